@@ -1,0 +1,1 @@
+"""Text to typed tree: preprocess, parse, resolve names and types, and check the rules."""

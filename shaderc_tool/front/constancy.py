@@ -1,0 +1,87 @@
+"""Expressions that must be known before a kernel runs: constants and sizes."""
+
+from __future__ import annotations
+
+from shaderc_tool.front.scope import Scope
+from shaderc_tool.syntax import build
+from shaderc_tool.syntax import nodes as n
+from shaderc_tool.syntax.builtins import GID, GROUP_SIZE, ITERATION, WORKLOAD
+from shaderc_tool.syntax.constants import evaluate, to_expr
+from shaderc_tool.syntax.types import INT, UINT, UNKNOWN, base_of
+from shaderc_tool.syntax.walk import map_children, symbols, walk
+
+
+def is_constant(expression: n.Expr) -> bool:
+    """Whether it is a constant expression in GLSL's sense."""
+    if isinstance(expression, n.Field) and expression.name == build.LENGTH:
+        return True
+    for node in walk(expression):
+        match node:
+            case n.Name(symbol) if symbol.constant is None and not _is_builtin_constant(symbol):
+                return evaluate(expression) is not None
+            case n.Access() | n.Assign() | n.Increment() | n.Call(callees=[_, *_]):
+                return False
+    return True
+
+
+def _is_builtin_constant(symbol: n.Symbol) -> bool:
+    return symbol is GROUP_SIZE or symbol.name.startswith("gl_Max")
+
+
+def refuse_params(scope: Scope, expression: n.Expr, place: str, fix: str) -> bool:
+    """Whether there was one. A parameter may be a uniform, so it is never a constant."""
+    if evaluate(expression) is None:
+        for symbol, name in symbols(expression).items():
+            if symbol.kind is n.Kind.PARAM or symbol is GID or symbol in WORKLOAD:
+                message = f"{place} needs a constant, but '{symbol.name}' is set at run time"
+                scope.error(message, name.span or expression.span, fix)
+                return True
+    return False
+
+
+def without_constants(expression: n.Expr) -> n.Expr:
+    """The same value, with no mention of the user's constants, so that it is valid anywhere."""
+    if (value := evaluate(expression, wrap=False)) is not None and expression.type != UNKNOWN:
+        return to_expr(value, expression.type)
+    if isinstance(expression, n.Name) and expression.symbol.constant:
+        return without_constants(expression.symbol.constant)
+    return map_children(expression, without_constants)
+
+
+def positive_constant(scope: Scope, expression: n.Expr, place: str) -> int | n.Expr:
+    """An expression comes back where only the driver can compute it."""
+    if refuse_params(scope, expression, place, "use a `const int` or a `tune` constant"):
+        return 1
+    value = evaluate(expression)
+    if expression.type not in (INT, UINT, UNKNOWN) or not is_constant(expression):
+        scope.error(f"{place} must be a constant integer", expression.span)
+        return 1
+    if value is not None and value < 1:
+        scope.error(f"{place} must be at least 1, not {value}", expression.span)
+        return 1
+    return without_constants(expression) if value is None else int(value)
+
+
+def size(scope: Scope, expression: n.Expr, *, in_repeat: bool = False) -> n.Expr:
+    """A size of an object or a grid, as a formula in parameters, which a host can compute."""
+    formula = without_constants(expression)
+    for node in walk(formula):
+        match node:
+            case n.Expr(type=type_) if type_ == UNKNOWN:
+                is_allowed = bool(scope.errors)
+            case n.Name(symbol):
+                is_allowed = symbol.kind is n.Kind.PARAM and (in_repeat or symbol is not ITERATION)
+            case n.Call(name, callees=()):
+                is_allowed = name in ("min", "max", "clamp", "abs")
+            case _:
+                is_allowed = not isinstance(node, n.Access | n.Assign | n.Increment | n.Call)
+        # Hosts and GPUs round differently, so a float could give them different sizes.
+        is_real = isinstance(node, n.Expr) and base_of(node.type) in ("float", "double")
+        if not is_allowed or is_real or formula.type not in (INT, UINT, UNKNOWN):
+            scope.error(
+                "a size must be an integer expression",
+                node.span or expression.span,
+                "use int parameters, constants, earlier objects' sizes, min, max and ?:",
+            )
+            return build.expr(1)
+    return without_constants(build.convert(formula, INT))

@@ -1,0 +1,232 @@
+"""Resolves the names and types of expressions."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+from typing import Any
+
+from shaderc_tool.front import accesses, constancy, literals
+from shaderc_tool.front.parse import Tree, Word, first_span
+from shaderc_tool.front.scope import Meaning, ObjectSize, Overload, Scope
+from shaderc_tool.syntax import build
+from shaderc_tool.syntax import nodes as n
+from shaderc_tool.syntax.builtins import FUNCTIONS, GID, GLOBAL_ID
+from shaderc_tool.syntax.diagnostics import counted, suggestion
+from shaderc_tool.syntax.effects import targets
+from shaderc_tool.syntax.elements import ELEMENTS
+from shaderc_tool.syntax.types import (
+    BUILTIN_TYPES,
+    UNKNOWN,
+    UVEC3,
+    Array,
+    Opaque,
+    Struct,
+    Type,
+    converts,
+    dimensions,
+)
+
+
+class Expressions:
+    def __init__(self, scope: Scope) -> None:
+        self.scope = scope
+
+    def resolve(self, tree: Tree) -> n.Expr:
+        c: list[Any] = tree.children
+        match tree.data:
+            case "name" | "subscript" | "field":
+                return self._path(tree, in_dollars=False)
+            case "binary":
+                return build.binary(str(c[1]), self.resolve(c[0]), self.resolve(c[2]), c[1].span)
+            case "number":
+                return literals.number(self.scope, c[0])
+            case "dollars":
+                return self._between_dollars(c[1])
+            case "call":
+                return self._call(c[0], c[1])
+            case "prefix":
+                return build.unary(str(c[0]), self.resolve(c[1]), c[0].span)
+            case "select":
+                condition, then = self.resolve(c[0]), self.resolve(c[2])
+                return build.select(condition, then, self.resolve(c[4]), c[1].span)
+            case "boolean":
+                return build.expr(c[0] == "true", c[0].span)
+        return self._update(tree, in_dollars=False)
+
+    def each(self, arguments: Tree | None) -> list[n.Expr]:
+        return [self.resolve(child) for child in arguments.children] if arguments else []
+
+    def type(self, tree: Tree) -> Type:
+        sizes = []
+        while tree.data == "subscript":
+            sizes.append(tree.children[2] and tree.children[2].children[0])
+            if tree.children[2] and len(tree.children[2].children) > 1:
+                self.scope.error("an array has one length in each [ ]", tree.children[1].span)
+            tree = tree.children[0]
+        if tree.data != "name":
+            self.scope.error("expected a type, or a ';' after this", first_span(tree))
+            return UNKNOWN
+        return self.array_of(self._named_type(tree.children[0]), sizes[::-1])
+
+    def array_of(self, element: Type, sizes: list[Tree | None]) -> Type:
+        for size in reversed(sizes):
+            length = size and constancy.positive_constant(
+                self.scope, self.resolve(size), "an array's length"
+            )
+            element = Array(element, length)
+        return element
+
+    def _named_type(self, word: Word) -> Type:
+        if isinstance(meaning := self.scope.names.get(word), Struct):
+            return meaning
+        if word in BUILTIN_TYPES:
+            return BUILTIN_TYPES[word]
+        if self.scope.has_extensions:
+            return Opaque(str(word))
+        if word in ELEMENTS:
+            fix = f"compute in {ELEMENTS[word].type}: accesses convert to it and from it"
+            self.scope.error(f"'{word}' is only for an object's storage", word.span, fix)
+        else:
+            structs = [struct.name for struct in self.scope.structs]
+            hint = suggestion(word, [*BUILTIN_TYPES, *structs, "return", "const"])
+            self.scope.error(f"unknown type '{word}'", word.span, hint)
+        return UNKNOWN
+
+    def _between_dollars(self, tree: Tree) -> n.Expr:
+        if tree.data in ("assign", "preincrement", "postincrement"):
+            return self._update(tree, in_dollars=True)
+        return self._path(tree, in_dollars=True)
+
+    def _update(self, tree: Tree, in_dollars: bool) -> n.Expr:
+        written, op = tree.children[1::-1] if tree.data == "preincrement" else tree.children[:2]
+        target = self._path(written, in_dollars)
+        accesses.check_target(self.scope, target, "inout")
+        if tree.data != "assign":
+            postfix = tree.data == "postincrement"
+            return n.Increment(op[0], target, postfix, type=target.type, span=op.span)
+        value = self.resolve(tree.children[2])
+        if op == "=":
+            accesses.check_stored_value(self.scope, target, value, op.span)
+        return build.assign(target, value, op[:-1], op.span)
+
+    def _path(self, tree: Tree, in_dollars: bool) -> n.Expr:
+        """A name with its subscripts and fields. Between dollars, locals do not hide the name."""
+        names = self.scope.top_level if in_dollars else self.scope.names
+        match tree:
+            case Tree("name", [word]):
+                return self._variable(word, names.get(word), in_dollars)
+            case Tree("subscript", [base, bracket, None]):
+                return self.scope.error("the index is missing", bracket.span)
+            case Tree("subscript", [Tree("name", [word]), _, indices]) if in_dollars and isinstance(
+                object_ := names.get(word), n.Object
+            ):
+                return accesses.access(self.scope, object_, self.each(indices), word.span)
+            case Tree("subscript", [base, bracket, indices]):
+                array, subscripts = self._path(base, in_dollars), self.each(indices)
+                if len(subscripts) > 1 and array.type != UNKNOWN:
+                    message = "only an object takes several indices in one [ ]"
+                    return self.scope.error(message, bracket.span, "write a[i][j]")
+                return build.index(array, subscripts[0], bracket.span)
+            case Tree("field", [base, word]):
+                return build.field(self._path(base, in_dollars), str(word), word.span)
+            case Tree("call", [Tree("field", [base, "length" as word]), None]):
+                return build.field(self._path(base, in_dollars), build.LENGTH, word.span)
+        if in_dollars:
+            return self.scope.error(
+                "between dollars stands one name, its subscripts and fields, and an assignment",
+                first_span(tree),
+                "close the access first, as in `$a[i]$ + 1.0`",
+            )
+        return self.resolve(tree)
+
+    def _variable(self, word: Word, meaning: Meaning | None, in_dollars: bool) -> n.Expr:
+        match meaning:
+            case n.Symbol() if meaning is GLOBAL_ID:
+                return build.construct(UVEC3, build.expr(GID, word.span), span=word.span)
+            case n.Symbol():
+                return build.expr(meaning, word.span)
+            case ObjectSize(_, value):
+                return replace(value, span=word.span)
+            case n.Object():
+                problem = "needs an index" if in_dollars else "is only accessed between dollars"
+                fix = f"write {accesses.example(meaning)}"
+                return self.scope.error(f"the object '{word}' {problem}", word.span, fix)
+            case None if word.startswith("gl_") and (self.scope.has_extensions or "Max" in word):
+                return build.expr(n.Symbol(str(word), n.Kind.BUILTIN, UNKNOWN), word.span)
+            case None if word in self.scope.names:
+                message = f"'{word}' is a local variable, and dollars are for top-level names"
+                return self.scope.error(message, word.span, "remove the dollars")
+            case None:
+                hint = suggestion(word, self.scope.names, "declare it before its use")
+                return self.scope.error(f"unknown name '{word}'", word.span, hint)
+        return self.scope.error(f"'{word}' is not a variable", word.span)
+
+    def _call(self, callee: Tree, given: Tree | None) -> n.Expr:
+        if callee.data == "field":
+            if callee.children[1] == "length" and given is None:
+                return self._path(Tree("call", [callee, None]), in_dollars=False)
+            return self.scope.error("the only method is length()", callee.children[1].span)
+        if given and given.children == [Tree("name", ["void"])]:
+            given = None
+        arguments, span = self.each(given), first_span(callee)
+        word: Any = callee.children[0] if callee.data == "name" else ""
+        meaning = self.scope.names.get(word)
+        is_narrow = word in ELEMENTS and meaning is None
+        if not word or word in BUILTIN_TYPES or is_narrow or isinstance(meaning, Struct):
+            type_ = sized_like(self.type(callee), arguments)
+            return build.construct(type_, *arguments, span=span)
+        call: n.Expr
+        if isinstance(meaning, list) and (overloads := _matching(meaning, arguments, word)):
+            call = _user_call(overloads, arguments, word)
+        elif word in FUNCTIONS or (meaning is None and self.scope.has_extensions):
+            call = build.builtin(str(word), *arguments, span=span)
+        elif isinstance(meaning, list):
+            types = ", ".join(str(argument.type) for argument in arguments)
+            due = " or ".join(", ".join(str(p.type) for p in o.parameters) for o in meaning)
+            message = f"'{word}' does not take {counted(len(arguments), 'argument')} ({types})"
+            return self.scope.error(message, span, f"it takes ({due})")
+        else:
+            functions = [name for name, m in self.scope.names.items() if isinstance(m, list)]
+            hint = suggestion(word, [*functions, *FUNCTIONS, *BUILTIN_TYPES], "define it first")
+            return self.scope.error(f"unknown function '{word}'", span, hint)
+        for target, mode in targets(call):
+            accesses.check_target(self.scope, target, mode)
+        return call
+
+
+def sized_like(type_: Type, items: list[n.Expr]) -> Type:
+    """Fills in the lengths that `[]` leaves to the items."""
+    if not isinstance(type_, Array):
+        return type_
+    is_unsized = None in dimensions(type_.element)[1]
+    element = items[0].type if is_unsized and items else type_.element
+    return Array(element, type_.length or len(items))
+
+
+def _mode(parameter: n.Symbol) -> str:
+    return next((q for q in parameter.qualifiers if q in ("out", "inout")), "in")
+
+
+def _matching(overloads: list[Overload], arguments: list[n.Expr], name: str) -> list[Overload]:
+    types = [argument.type for argument in arguments]
+    fitting = [overload for overload in overloads if len(overload.parameters) == len(types)]
+    if exact := [o for o in fitting if [parameter.type for parameter in o.parameters] == types]:
+        return exact
+    if name in FUNCTIONS and UNKNOWN not in types:
+        return []
+
+    def takes(parameter: n.Symbol, type_: Type) -> bool:
+        is_vague = isinstance(type_, Opaque | Array) or isinstance(parameter.type, Opaque)
+        pair = (parameter.type, type_) if _mode(parameter) == "out" else (type_, parameter.type)
+        return is_vague or converts(*pair)
+
+    return [overload for overload in fitting if all(map(takes, overload.parameters, types))]
+
+
+def _user_call(overloads: list[Overload], arguments: list[n.Expr], word: Word) -> n.Call:
+    by_argument = zip(*(map(_mode, overload.parameters) for overload in overloads), strict=True)
+    modes = tuple(each[0] if len(set(each)) == 1 else "inout" for each in by_argument)
+    results = {overload.symbol.type for overload in overloads}
+    type_ = results.pop() if len(results) == 1 else UNKNOWN
+    callees = tuple(overload.symbol for overload in overloads)
+    return n.Call(str(word), tuple(arguments), modes, callees, type=type_, span=word.span)

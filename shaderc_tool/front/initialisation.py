@@ -1,0 +1,66 @@
+"""Finds reads of `out` and `temp` objects that nothing can have written."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+
+from shaderc_tool.syntax import nodes as n
+from shaderc_tool.syntax.diagnostics import Diagnostic
+from shaderc_tool.syntax.effects import root_of, subscripts, targets
+from shaderc_tool.syntax.walk import children
+
+
+class _Uses:
+    """What some code writes outright, and what it reads before that."""
+
+    def __init__(self, functions: dict[n.Symbol, _Uses]) -> None:
+        self.functions = functions
+        self.early_reads: dict[n.Object, n.Access] = {}
+        self.written: set[n.Object] = set()
+
+    def then(self, later: _Uses, *, repeated: bool = False) -> None:
+        if repeated:  # a read may see an earlier round's write
+            self.written |= later.written
+        for access in later.early_reads.values():
+            self._read(access)
+        self.written |= later.written
+
+    def _read(self, access: n.Access) -> None:
+        if access.object not in self.written:
+            self.early_reads.setdefault(access.object, access)
+
+    def visit(self, nodes: Sequence[n.Node]) -> _Uses:
+        for node in nodes:
+            if isinstance(node, n.Loop):
+                self.then(_Uses(self.functions).visit(children(node)), repeated=True)
+                continue
+            is_exchange = isinstance(node, n.Call) and node.name == "atomicExchange"
+            outputs = [target for target, mode in targets(node) if mode == "out" or is_exchange]
+            self.visit([child for child in children(node) if child not in outputs])
+            self.visit([index for output in outputs for index in subscripts(output)])
+            if isinstance(node, n.Access):
+                self._read(node)
+            for callee in node.callees if isinstance(node, n.Call) else ():
+                self.then(self.functions[callee])
+            self.written |= {c.object for c in map(root_of, outputs) if isinstance(c, n.Access)}
+        return self
+
+
+def unwritten_reads(stages: Sequence[n.Stage]) -> Iterator[Diagnostic]:
+    functions: dict[n.Symbol, _Uses] = {}
+    whole = _Uses(functions)
+    for stage in stages:
+        uses = _Uses(functions)
+        for kernel in stage.kernels:
+            for function in kernel.functions:
+                if function.symbol not in functions:
+                    functions[function.symbol] = _Uses(functions).visit(function.body)
+            uses.visit(kernel.body)
+        whole.then(uses, repeated=stage.repeat is not None)
+    for object_, access in whole.early_reads.items():
+        if object_.role in ("out", "temp") and object_.clear is None:
+            yield Diagnostic(
+                f"'{object_.name}' is read here, but nothing has written or cleared it",
+                access.span,
+                "write it first, clear it with `= 0` in its declaration, or declare it `inout`",
+            )

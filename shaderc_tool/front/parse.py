@@ -1,0 +1,208 @@
+"""Tokens to Lark's parse tree, reporting as many syntax errors as can be told apart."""
+
+from __future__ import annotations
+
+import sys
+from collections import deque
+from collections.abc import Iterator
+from functools import cache
+from typing import Any, NamedTuple
+
+import lark
+from lark.lexer import Lexer
+
+from shaderc_tool import resources
+from shaderc_tool.front import lexer
+from shaderc_tool.syntax.diagnostics import MAX_ERRORS, CompileError, Diagnostic, suggestion
+from shaderc_tool.syntax.source import SourceFile, Span
+
+MAX_DEPTH = 2_500  # of the tree; each term of a sum is a level
+_FRAMES_PER_LEVEL = 12
+
+
+_CONTEXTUAL = {"param", "tune", "temp", "kernel", "repeat", "buffer", "texture", "workgroup"}
+_WRITTEN_BY_THE_COMPILER = {
+    "layout": "declare objects as `in vec4 src[W, H];` and groups as `workgroup(8, 8)`",
+    "uniform": "declare it as `param float gain = 1.0;`",
+    "buffer": "start with its role, as in `in buffer vec4 src[W, H];`",
+}
+
+
+class Tree(NamedTuple):
+    """A grammar rule's name, and its words and trees; None stands for an absent option."""
+
+    data: str
+    children: list[Any]
+
+
+class Word(lark.Token):
+    span: Span
+
+
+class _FedByHand(Lexer):
+    """Lark wants a lexer, but the preprocessor has made the tokens already."""
+
+    def __init__(self, _configuration: object) -> None:
+        pass
+
+    def lex(self, *_: Any) -> Any:
+        return iter(())
+
+
+@cache
+def _grammar() -> tuple[lark.Lark, dict[str, str]]:
+    folder = resources.cache_folder()
+    # Lark itself checks that the cached tables are for this grammar and version.
+    path = folder and str(folder / f"kernel-{sys.implementation.cache_tag}.lark-cache")
+    text = (resources.GRAMMARS / "kernel.lark").read_text(encoding="utf-8")
+    grammar = lark.Lark(text, parser="lalr", lexer=_FedByHand, tree_class=Tree, cache=path or False)
+    return grammar, {terminal.pattern.value: terminal.name for terminal in grammar.terminals}
+
+
+def parse(tokens: list[lexer.Token], file: SourceFile) -> Tree:
+    # Every stage recurses over the tree, whose depth is limited below.
+    sys.setrecursionlimit(max(sys.getrecursionlimit(), MAX_DEPTH * _FRAMES_PER_LEVEL))
+    tree = _Parser(tokens, file).run()
+    level, depth = [tree], 0
+    while deeper := [c for node in level for c in node.children if isinstance(c, Tree)]:
+        level, depth = deeper, depth + 1
+        if depth > MAX_DEPTH:
+            message = f"this is nested deeper than the limit of {MAX_DEPTH:,} levels"
+            raise CompileError(message, first_span(level[0]), "split it into several statements")
+    return tree
+
+
+def words_in(tree: Any) -> Iterator[Word]:
+    pending = [tree]
+    while pending:
+        if isinstance(item := pending.pop(), Word):
+            yield item
+        elif isinstance(item, Tree):
+            pending += reversed(item.children)
+
+
+def first_span(tree: Tree | None) -> Span | None:
+    return next((word.span for word in words_in(tree)), None)
+
+
+def _word(terminal: str, text: str, span: Span) -> Word:
+    word = Word(terminal, text)
+    word.span = span
+    return word
+
+
+class _Parser:
+    def __init__(self, tokens: list[lexer.Token], file: SourceFile) -> None:
+        grammar, self.terminals = _grammar()
+        self.lalr: Any = grammar.parse_interactive("")
+        self.pending = deque(tokens)
+        self.previous = self.first = _word(";", ";", Span(file, 0, 0))  # first: of the statement
+        self.errors: list[Diagnostic] = []
+
+    def run(self) -> Tree:
+        while self.pending and len(self.errors) < MAX_ERRORS:
+            word = self._classify(self.pending[0])
+            if self.previous in (";", "{", "}"):
+                self.first = word
+            try:
+                self.lalr.feed_token(word)
+            except lark.UnexpectedToken:
+                self._recover(word)
+            else:
+                self.previous = word
+                self.pending.popleft()
+        try:
+            tree: Tree = self.lalr.feed_eof()
+        except lark.UnexpectedToken:
+            if not self.errors:
+                message = f"expected {self._expected()} before the end of the file"
+                self.errors.append(Diagnostic(message, self.previous.span.just_after()))
+        CompileError.raise_for(self.errors)
+        return tree
+
+    def _classify(self, token: lexer.Token) -> Word:
+        terminal = self.terminals.get(token.value, "")
+        if token.type == lexer.NUMBER:
+            terminal = "NUMBER"
+        elif token.type == lexer.IDENTIFIER and (
+            not terminal or (token.value in _CONTEXTUAL and terminal not in self.lalr.choices())
+        ):
+            terminal = "IDENT"
+        return _word(terminal, token.value, token.span)
+
+    def _accepts(self, *texts: str) -> bool:
+        """Tries the tokens on a copy, as LALR's lookahead sets promise too much."""
+        trial = self.lalr.copy(deepcopy_values=False)
+        trial.parser_state.parse_conf = _without_callbacks(trial.parser_state)
+        try:
+            for text in texts:
+                trial.feed_token(lark.Token(self.terminals.get(text, text), text))
+        except lark.UnexpectedToken:
+            return False
+        return True
+
+    def _expected(self) -> str:
+        if self._accepts("return") and self._accepts("}"):
+            return "a statement or '}'"
+        for token, name in (("NUMBER", "an expression"), ("param", "a declaration")):
+            if self._accepts(token):
+                return name
+        closers = [f"'{text}'" for text in (";", ")", "]", "$", ":", "}") if self._accepts(text)]
+        others = [f"'{text}'" for text in self.terminals if self._accepts(text)]
+        return " or ".join(closers or ["a name"] * self._accepts("IDENT") or others[:3])
+
+    def _recover(self, word: Word) -> None:
+        on_new_line = word.span.line > self.previous.span.line
+        if on_new_line and word.type and self._accepts(";", word.type):
+            self.errors.append(Diagnostic("expected ';'", self.previous.span.just_after()))
+            self.lalr.feed_token(lark.Token("SEMICOLON", ";"))
+            return
+        self.errors.append(self._describe(word))
+        self._skip_statement()
+        self.previous = _word(";", ";", word.span)
+
+    def _describe(self, word: Word) -> Diagnostic:
+        if not word.type:
+            fix = "save the file as UTF-8" if word in ("\0", "\ufffd") else None
+            return Diagnostic(f"{str(word)!r} is not part of GLSL", word.span, fix)
+        if self.first in _WRITTEN_BY_THE_COMPILER:
+            message = f"the compiler writes the `{self.first}` declarations"
+            return Diagnostic(message, self.first.span, _WRITTEN_BY_THE_COMPILER[self.first])
+        fix = None
+        if self._accepts("$") and not self._accepts("NUMBER"):
+            fix = "close the access with '$'"
+        elif self.previous == "$" and self._accepts("NUMBER"):
+            fix = "the '$' before it opens an access: is a value missing, or is it one too many?"
+        elif self.first.type == "IDENT" and len(self.first) > 3:
+            fix = suggestion(self.first, ("param", "kernel", "inout", "repeat", "return", "const"))
+        return Diagnostic(f"expected {self._expected()}, found '{word}'", word.span, fix)
+
+    def _skip_statement(self) -> None:
+        """Drops what was read of the faulty statement or declaration, and the rest of it."""
+        state = self.lalr.parser_state
+        braces = 0
+        while len(state.state_stack) > 1 and not self._at_boundary():
+            state.state_stack.pop()
+            braces += state.value_stack.pop() == "{"
+        inside_block = self._accepts("}")
+        while self.pending:
+            token = self.pending[0]
+            if token.value == "}" and not braces and inside_block:
+                return
+            self.pending.popleft()
+            braces = max(0, braces + (token.value == "{") - (token.value == "}"))
+            following = self.pending[0] if self.pending else token
+            # A `;` in mid-line may be in a `for`.
+            ends = token.value == "}" or (token.value == ";" and following.lineno != token.lineno)
+            if ends and not braces and following.value != "else":
+                return
+
+    def _at_boundary(self) -> bool:
+        choices = self.lalr.choices()
+        return "KERNEL" in choices or ("RETURN" in choices and "RBRACE" in choices)
+
+
+def _without_callbacks(state: Any) -> Any:
+    """Tree builders extend their children in place, which a trial must not do."""
+    configuration = state.parse_conf
+    return type(configuration)(configuration.parse_table, {}, configuration.start)

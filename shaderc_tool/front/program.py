@@ -1,0 +1,114 @@
+"""A loaded kernel file."""
+
+from __future__ import annotations
+
+import os
+import re
+from collections.abc import Iterable, Mapping
+from pathlib import Path
+
+from shaderc_tool.front import sources
+from shaderc_tool.front.declarations import resolve
+from shaderc_tool.front.parse import Tree, parse
+from shaderc_tool.front.preprocess import Preprocessed, as_text, preprocess
+from shaderc_tool.syntax import nodes as n
+from shaderc_tool.syntax.diagnostics import CompileError, Diagnostic
+from shaderc_tool.syntax.source import SourceFile, Span
+
+StrPath = str | os.PathLike[str]
+Macros = Mapping[str, str]
+_PREDEFINED = re.compile(r"\b(GL_\w+|__VERSION__)\b")
+
+
+class Program:
+    """A kernel file with its includes. `#if` may ask for the target, so it has a tree for each."""
+
+    def __init__(
+        self,
+        file: SourceFile,
+        include_dirs: Iterable[StrPath] = (),
+        defines: Mapping[str, object] | None = None,
+    ) -> None:
+        self.path = Path(file.path)
+        self.name = self.path.stem
+        self._sources = sources.Sources(file, [Path(folder) for folder in include_dirs])
+        self._defines = {
+            name: str(int(value) if isinstance(value, bool) else value)
+            for name, value in (defines or {}).items()
+        }
+        self._parsed: dict[object, tuple[Preprocessed, Tree]] = {}
+        self._modules: dict[object, n.Module] = {}
+
+    @property
+    def includes(self) -> list[Path]:
+        """The files that were included, for any target so far."""
+        return list(self._sources.includes)
+
+    def _depends_on_target(self) -> bool:
+        files = [self._sources.main, *self._sources.includes.values()]
+        texts = [file.text for file in files] + list(self._defines.values())
+        return any(_PREDEFINED.search(text) for text in texts)
+
+    def check(self) -> Program:
+        """Raises what is wrong with the file, unless that may differ by target."""
+        try:
+            self.module({})
+        except CompileError:
+            if not self._depends_on_target():
+                raise
+        return self
+
+    def preprocessed(self, predefined: Macros) -> str:
+        return as_text(preprocess(self._sources, {**predefined, **self._defines}))
+
+    def _parse(self, predefined: Macros) -> tuple[Preprocessed, Tree]:
+        def key() -> object:
+            return tuple(predefined.items()) if self._depends_on_target() else ()
+
+        if key() not in self._parsed:
+            preprocessed = preprocess(self._sources, {**predefined, **self._defines})
+            # The key is asked for again, since includes were read in between.
+            self._parsed[key()] = preprocessed, parse(preprocessed.tokens, self._sources.main)
+        return self._parsed[key()]
+
+    def warnings(self, predefined: Macros) -> list[Diagnostic]:
+        return self._parse(predefined)[0].warnings
+
+    def tokens(self, predefined: Macros) -> list[str]:
+        """What the file says, without its comments and layout."""
+        preprocessed = self._parse(predefined)[0]
+        return [text for text, _ in preprocessed.extensions] + [
+            t.value for t in preprocessed.tokens
+        ]
+
+    def module(self, predefined: Macros, tuned: Mapping[str, int] | None = None) -> n.Module:
+        preprocessed, tree = self._parse(predefined)
+        key = id(tree), frozenset((tuned or {}).items())
+        if key not in self._modules:
+            module = resolve(tree, preprocessed, tuned or {})
+            if not module.stages:
+                fix = "add one, as in `kernel copy[N] { $dst[gid.x] = $src[gid.x]$$; }`"
+                raise CompileError("the file has no kernel", Span(self._sources.main, 0, 1), fix)
+            self._modules[key] = module
+        return self._modules[key]
+
+
+def load(
+    path: StrPath,
+    *,
+    include_dirs: Iterable[StrPath] = (),
+    defines: Mapping[str, object] | None = None,
+) -> Program:
+    """Reads and checks a kernel file."""
+    return Program(sources.from_path(Path(path)), include_dirs, defines).check()
+
+
+def loads(
+    text: str,
+    name: str = "kernel.tmpl",
+    *,
+    include_dirs: Iterable[StrPath] = (),
+    defines: Mapping[str, object] | None = None,
+) -> Program:
+    """Checks a kernel given as text, as if it were the file `name`."""
+    return Program(sources.from_text(name, text), include_dirs, defines).check()

@@ -1,0 +1,82 @@
+"""What names mean at a point in the file, and the errors found so far."""
+
+from __future__ import annotations
+
+from collections import ChainMap
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import NamedTuple
+
+from shaderc_tool.syntax import nodes as n
+from shaderc_tool.syntax.builtins import VARIABLES
+from shaderc_tool.syntax.diagnostics import MAX_ERRORS, CompileError, Diagnostic
+from shaderc_tool.syntax.source import Span
+from shaderc_tool.syntax.types import BUILTIN_TYPES, UNKNOWN, Struct, Type, base_of
+
+PRECISIONS = ("highp", "mediump", "lowp")
+
+
+class Overload(NamedTuple):
+    symbol: n.Symbol
+    parameters: tuple[n.Symbol, ...]
+
+
+class ObjectSize(NamedTuple):
+    """What `src_w` stands for."""
+
+    object: n.Object
+    value: n.Expr
+
+
+Meaning = n.Symbol | n.Object | ObjectSize | Struct | list[Overload]
+
+
+class Scope:
+    def __init__(self, has_extensions: bool) -> None:
+        # An extension may bring any function or type, so unknown ones are left to glslang.
+        self.has_extensions = has_extensions
+        self.top_level: ChainMap[str, Meaning] = ChainMap({}, {s.name: s for s in VARIABLES})
+        self.names = self.top_level
+        self.default_precision: ChainMap[str, str] = ChainMap()
+        self.structs: list[Struct] = []
+        self.errors: list[Diagnostic] = []
+
+    @contextmanager
+    def nested(self) -> Iterator[None]:
+        outer = self.names, self.default_precision
+        self.names = self.names.new_child()
+        self.default_precision = self.default_precision.new_child()
+        yield
+        self.names, self.default_precision = outer
+
+    def error(self, message: str, span: Span | None, fix: str | None = None) -> n.Expr:
+        """Records an error. The result stands in for the faulty expression, and fits anywhere."""
+        self.errors.append(Diagnostic(message, span, fix))
+        if len(self.errors) >= MAX_ERRORS:
+            CompileError.raise_for(self.errors)
+        return n.Literal(1, type=UNKNOWN, span=span)
+
+    def declare(self, name: str, meaning: Meaning, span: Span | None) -> None:
+        earlier = self.names.maps[0].get(name)
+        is_builtin = name in self.top_level.maps[1] and name != "iteration"
+        if isinstance(earlier, ObjectSize):
+            self.error(f"'{name}' is a size of '{earlier.object.name}'", span, "rename it")
+        elif isinstance(meaning, ObjectSize) and earlier is not None:
+            message = f"'{name}' is also a size of '{meaning.object.name}'"
+            self.error(message, getattr(earlier, "span", span), "rename it")
+        elif earlier is not None:
+            self.error(f"'{name}' is already declared", span, "rename one of the two")
+        elif name in BUILTIN_TYPES or name.startswith("gl_"):
+            self.error(f"the name '{name}' belongs to GLSL", span, "rename it")
+        elif is_builtin and self.names is self.top_level:
+            self.error(f"'{name}' is built in", span, "rename it")
+        else:
+            self.names[name] = meaning
+
+    def qualified(self, qualifiers: tuple[str, ...], type_: Type) -> tuple[str, ...]:
+        """Spells out what `precision` statements mean, so that declarations can be moved."""
+        family = "int" if base_of(type_) == "uint" else base_of(type_) or ""
+        if family in self.default_precision and not set(qualifiers) & set(PRECISIONS):
+            qualifiers = (*qualifiers, self.default_precision[family])
+        # Integers are highp unless they say otherwise, even under --mediump.
+        return tuple(q for q in qualifiers if (family, q) != ("int", "highp"))

@@ -1,0 +1,53 @@
+"""Reads a kernel file and its includes, each once."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import BinaryIO
+
+from shaderc_tool.syntax.diagnostics import CompileError
+from shaderc_tool.syntax.source import SourceFile, Span
+
+MAX_SOURCE_BYTES = 8 << 20
+
+
+def from_text(name: str, text: str) -> SourceFile:
+    return SourceFile(name, text.replace("\r\n", "\n").replace("\r", "\n"))
+
+
+def from_stream(name: str, stream: BinaryIO, wanted_at: Span | None = None) -> SourceFile:
+    data = stream.read(MAX_SOURCE_BYTES + 1)
+    if len(data) > MAX_SOURCE_BYTES:
+        message = f"'{name}' is larger than the limit of {MAX_SOURCE_BYTES >> 20} MiB"
+        raise CompileError(message, wanted_at, "pass large tables as `in` objects")
+    # GLSL itself is ASCII, so bytes that are not UTF-8 can only be comments.
+    return from_text(name, data.decode("utf-8-sig", errors="replace"))
+
+
+def from_path(path: Path, wanted_at: Span | None = None) -> SourceFile:
+    try:
+        with path.open("rb") as stream:
+            return from_stream(str(path), stream, wanted_at)
+    except OSError as error:
+        message = f"cannot read '{path}': {error.strerror}"
+        raise CompileError(message, wanted_at, "check the file's path") from None
+
+
+class Sources:
+    """A kernel file, and the includes that were read for it so far."""
+
+    def __init__(self, main: SourceFile, include_dirs: Sequence[Path]) -> None:
+        self.main = main
+        self.include_dirs = include_dirs
+        self.includes: dict[Path, SourceFile] = {}
+
+    def include(self, name: str, wanted_at: Span, *, quoted: bool) -> SourceFile:
+        """Searches as gcc does: beside the including file for "name", then along -I."""
+        folders = [Path(wanted_at.file.path).parent] * quoted + list(self.include_dirs)
+        for path in (folder / name for folder in folders):
+            if path not in self.includes and path.is_file():
+                self.includes[path] = from_path(path, wanted_at)
+            if path in self.includes:
+                return self.includes[path]
+        raise CompileError(f"cannot find the include '{name}'", wanted_at, "add its folder with -I")

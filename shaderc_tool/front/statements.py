@@ -1,0 +1,174 @@
+"""Resolves statements, and the declarations of variables and structs."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from shaderc_tool.front import constancy
+from shaderc_tool.front.expressions import Expressions, sized_like
+from shaderc_tool.front.parse import Tree, first_span
+from shaderc_tool.front.scope import Scope
+from shaderc_tool.syntax import build
+from shaderc_tool.syntax import nodes as n
+from shaderc_tool.syntax.types import (
+    UNKNOWN,
+    Array,
+    Member,
+    Struct,
+    Type,
+    converts,
+    dimensions,
+)
+
+
+def words(tree: Tree | None) -> tuple[str, ...]:
+    return tuple(map(str, tree.children)) if tree else ()
+
+
+class Statements:
+    def __init__(self, scope: Scope) -> None:
+        self.scope = scope
+        self.expressions = Expressions(scope)
+        self.enclosing: list[str] = []  # the keywords of the loops and switches around this point
+
+    def sequence(self, trees: list[Tree]) -> n.Body:
+        return tuple([statement for tree in trees for statement in self._statement(tree)])
+
+    def _nested(self, tree: Tree | None, keyword: str | None = None) -> n.Body:
+        if tree is None:
+            return ()
+        self.enclosing += [keyword] if keyword else []
+        with self.scope.nested():
+            body = self.sequence(tree.children if tree.data == "block" else [tree])
+        if keyword:
+            self.enclosing.pop()
+        return body
+
+    def _statement(self, tree: Tree) -> n.Body:
+        c: list[Any] = tree.children
+        resolve = self.expressions.resolve
+        span = first_span(tree) if tree.data != "block" else None
+        match tree.data:
+            case "evaluate":
+                return (n.Evaluate(resolve(c[0]), span=span),) if c[0] else ()
+            case "local":
+                return self.variables(tree, n.Kind.LOCAL)
+            case "block":
+                return (n.Block(self._nested(tree)),)
+            case "if":
+                return (n.If(resolve(c[0]), self._nested(c[1]), self._nested(c[2]), span=span),)
+            case "for":
+                return (self._loop(*c),)
+            case "while":
+                return (self._loop(None, c[0], None, c[1]),)
+            case "do":
+                body = self._nested(c[0], "loop")
+                return (n.Loop((), resolve(c[1]), None, body, tests_last=True, span=span),)
+            case "switch":
+                selector, cases = resolve(c[0]), Tree("block", c[1:])
+                return (n.Switch(selector, self._nested(cases, "switch"), span=span),)
+            case "case":
+                value = resolve(c[1]) if c[0] == "case" else None
+                if value:
+                    constancy.refuse_params(self.scope, value, "a case label", "use `if`")
+                return (n.Case(value, span=span),)
+            case "jump":
+                places = {"break": {"loop", "switch"}, "continue": {"loop"}}.get(c[0])
+                if places and not places.intersection(self.enclosing):
+                    self.scope.error(f"'{c[0]}' is outside any loop", span)
+                return (n.Jump(str(c[0]), resolve(c[1]) if len(c) > 2 else None, span=span),)
+        self.set_precision(tree)
+        return ()
+
+    def _loop(self, start: Tree | None, test: Tree | None, step: Tree | None, body: Tree) -> n.Loop:
+        with self.scope.nested():
+            first = self.sequence([start] if start else [])
+            condition = build.expr(True)
+            exit_test: n.Body = ()
+            if test and test.data == "declared_condition":
+                qualifiers, type_, declarator = test.children
+                flag = self._variable(
+                    declarator, words(qualifiers), self.expressions.type(type_), n.Kind.LOCAL
+                )
+                exit_test = (flag, n.If(build.unary("!", flag.symbol), (n.Jump("break"),)))
+            elif test:
+                condition = self.expressions.resolve(test)
+            advance = self.expressions.resolve(step) if step else None
+            statements = exit_test + self._nested(body, "loop")
+        return n.Loop(first, condition, advance, statements, span=first_span(test))
+
+    def set_precision(self, tree: Tree) -> None:
+        precision, type_name = words(tree)
+        self.scope.default_precision[type_name] = precision
+
+    def variables(self, tree: Tree, kind: n.Kind) -> tuple[n.Declare, ...]:
+        qualifiers, specifier, declarators = tree.children
+        is_struct = specifier.data == "struct"
+        type_ = self._struct(specifier) if is_struct else self.expressions.type(specifier)
+        return tuple(
+            self._variable(declarator, words(qualifiers), type_, kind)
+            for declarator in (declarators.children if declarators else ())
+        )
+
+    def declarator(self, tree: Tree, type_: Type) -> tuple[Type, n.Expr | None]:
+        """The declared type, complete with its lengths, and the initial value."""
+        _, sizes, _, initializer = tree.children
+        type_ = self.expressions.array_of(type_, [size.children[0] for size in sizes.children])
+        value = initializer and self._initializer(initializer, type_)
+        if value and None in dimensions(type_)[1] and isinstance(value.type, Array):
+            element, lengths = dimensions(type_)
+            given = dimensions(value.type)[1]
+            if len(given) == len(lengths):
+                for length, from_value in zip(lengths[::-1], given[::-1], strict=True):
+                    element = Array(element, length or from_value)
+                type_ = element
+        return type_, value
+
+    def _initializer(self, tree: Tree, type_: Type) -> n.Expr:
+        """Braces become constructors, which GLSL ES has too."""
+        if tree.data != "braces":
+            return self.expressions.resolve(tree)
+        brace, *items = tree.children
+        types = [build.part_type(type_)] * len(items)
+        if isinstance(type_, Struct):
+            types = [member.type for member in type_.members.values()] + types
+        values = [self._initializer(*pair) for pair in zip(items, types, strict=False)]
+        return build.construct(sized_like(type_, values), *values, span=brace.span)
+
+    def _variable(
+        self, tree: Tree, qualifiers: tuple[str, ...], type_: Type, kind: n.Kind
+    ) -> n.Declare:
+        name = tree.children[0]
+        type_, value = self.declarator(tree, type_)
+        constant = None
+        if "shared" in qualifiers and (kind is n.Kind.LOCAL or value):
+            fix = "declare it outside the kernel, and fill it inside"
+            self.scope.error("a shared variable is global and has no initialiser", name.span, fix)
+        elif "shared" in qualifiers:
+            kind = n.Kind.SHARED
+        elif "const" in qualifiers and value:
+            constancy.refuse_params(self.scope, value, f"`const {name}`", "remove `const`")
+            if constancy.is_constant(value) and value.type != UNKNOWN:
+                constant = build.convert(value, type_) if converts(value.type, type_) else value
+        qualifiers = self.scope.qualified(qualifiers, type_)
+        symbol = n.Symbol(str(name), kind, type_, qualifiers, name.span, constant)
+        self.scope.declare(symbol.name, symbol, name.span)
+        return n.Declare(symbol, value, span=(tree.children[2] or name).span)
+
+    def _struct(self, tree: Tree) -> Struct:
+        """Every struct goes to the top level, where code that is moved can still see it."""
+        keyword, name, *rows = tree.children
+        members = {}
+        for qualifiers, specifier, declarators in (row.children for row in rows):
+            for declarator in declarators.children:
+                word = declarator.children[0]
+                type_, value = self.declarator(declarator, self.expressions.type(specifier))
+                if value or word in members:
+                    problem = "cannot have an initialiser" if value else "is already declared"
+                    self.scope.error(f"the member '{word}' {problem}", word.span)
+                members[str(word)] = Member(type_, self.scope.qualified(words(qualifiers), type_))
+        struct = Struct(str(name or "Anonymous"), members, (name or keyword).span)
+        self.scope.structs.append(struct)
+        if name:
+            self.scope.declare(struct.name, struct, name.span)
+        return struct

@@ -1,0 +1,22 @@
+"""Where the grammars and templates are, and where their compiled forms are cached."""
+
+from __future__ import annotations
+
+import os
+from functools import cache
+from pathlib import Path
+
+GRAMMARS = Path(__file__).with_name("grammars")
+TEMPLATES = Path(__file__).with_name("templates")
+
+
+@cache
+def cache_folder() -> Path | None:
+    """The user's own folder, since cached code is run; None if there is no writable one."""
+    try:
+        folder = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "gpushade"
+        folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+        is_own = os.name != "posix" or folder.stat().st_uid == os.getuid()
+    except (OSError, RuntimeError):
+        return None
+    return folder if is_own and os.access(folder, os.W_OK) else None

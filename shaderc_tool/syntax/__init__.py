@@ -1,0 +1,1 @@
+"""What every stage shares: source positions, diagnostics, types and the typed tree."""
