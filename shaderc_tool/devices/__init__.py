@@ -1,0 +1,1 @@
+"""Facts about devices: names, limits, quirks and work groups. Opens no driver."""

@@ -1,0 +1,87 @@
+"""Where a device wants other treatment than its limits say. Most are from LiteRT's GPU delegate."""
+
+from __future__ import annotations
+
+import re
+from typing import NamedTuple
+
+from shaderc_tool.devices.renderers import Identity
+
+
+class Quirk(NamedTuple):
+    value: bool | int
+    reason: str
+
+
+# Name, family, pattern on the model, quirk. A later row replaces an earlier one of its name.
+_TABLE = (
+    (
+        "no_readonly_buffers",
+        "Mali",
+        ".*",
+        Quirk(True, "Mali drivers mishandle the readonly qualifier on storage blocks"),
+    ),
+    (
+        "textures_for_inputs",
+        "Adreno",
+        ".*",
+        Quirk(True, "Adreno reads constant data faster through its texture cache"),
+    ),
+    (
+        "textures_for_fp16",
+        "Adreno",
+        ".*",
+        Quirk(True, "Adreno is faster with fp16 intermediates in textures"),
+    ),
+    (
+        "textures_for_intermediates",
+        "Adreno",
+        "630",
+        Quirk(True, "the Adreno 630 is faster with intermediates in textures, in fp32 too"),
+    ),
+    (
+        "flush_every",
+        "Adreno",
+        ".*",
+        Quirk(1, "Adreno drivers hold work back until a flush"),
+    ),
+    (
+        "flush_every",
+        "Adreno",
+        "630|505",
+        Quirk(10, "the Adreno 630 and 505 do best with a flush after every tenth dispatch"),
+    ),
+    (
+        "no_single_layer_arrays",
+        "Adreno",
+        r"[345]\d\d",
+        Quirk(True, "OpenCL on Adreno 3xx to 5xx cannot use a texture array of one layer"),
+    ),
+    (
+        "no_compute",
+        "Adreno",
+        r"[123]\d\d",
+        Quirk(True, "Adreno before 4xx stops short of OpenGL ES 3.1"),
+    ),
+    (
+        "no_compute",
+        "Mali",
+        r"\d+",
+        Quirk(True, "Mali Utgard stops at OpenGL ES 2.0"),
+    ),
+    (
+        "no_compute",
+        "PowerVR",
+        "SGX.*",
+        Quirk(True, "PowerVR SGX stops at OpenGL ES 2.0"),
+    ),
+)
+NAMES = tuple(dict.fromkeys(row[0] for row in _TABLE))
+
+
+def quirks_of(identity: Identity) -> dict[str, Quirk]:
+    return {
+        name: quirk
+        for name, family, models, quirk in _TABLE
+        if family == identity.family and re.fullmatch(models, identity.model or "")
+    }
