@@ -1,0 +1,1 @@
+"""Typed tree to shaders, and the plan that tells a host how to run them."""

@@ -1,0 +1,112 @@
+"""The JSON description of a plan, from which a host can run it."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Sequence
+from typing import Any
+
+from shaderc_tool.back import barriers
+from shaderc_tool.back.bounds import largest_value
+from shaderc_tool.back.plan import Layout, Parameter, Plan, Shader
+from shaderc_tool.back.printer import show
+from shaderc_tool.syntax import nodes as n
+from shaderc_tool.syntax.arithmetic import shortest_float
+from shaderc_tool.syntax.builtins import ITERATION
+from shaderc_tool.syntax.constants import Value, Values, evaluate
+from shaderc_tool.syntax.types import base_of
+from shaderc_tool.syntax.walk import symbols
+
+FORMAT = 1
+Json = dict[str, Any]
+
+
+def manifest(plan: Plan) -> Json:
+    values = plan.values | {ITERATION: 0}
+    before, after = barriers.planned(plan)
+    shaders = plan.shaders
+    return {
+        "format": FORMAT,
+        "name": plan.name,
+        "target": plan.target.name,
+        "device": plan.profile.renderer or None,
+        "params": [_param(param, plan) for param in plan.params],
+        "tuned": plan.tuned,
+        "objects": [_object(layout, values) for layout in plan.layouts],
+        "dispatches": [_dispatch(*pair, values) for pair in zip(shaders, before, strict=True)],
+        "repeats": [
+            {
+                "first": shaders.index(step.shaders[0]),
+                "length": len(step.shaders),
+                "count": evaluate(step.repeat, values),
+                "count_formula": show(step.repeat),
+            }
+            for step in plan.steps
+            if step.repeat
+        ],
+        "barrier_bits_after": barriers.names(after),
+        "flush_every": plan.profile.quirk("flush_every") or None,
+        "constraints": [
+            {"formula": show(b.amount), "min": b.least, "max": b.limit.value, "what": b.what}
+            for b in plan.bounds
+            if symbols(b.amount)
+        ],
+    }
+
+
+def _value(value: Value, base: str) -> Any:
+    if isinstance(value, tuple):
+        return [_value(part, base) for part in value]
+    if isinstance(value, float):
+        # JSON has no infinity.
+        return shortest_float(value, base) if math.isfinite(value) else str(value)
+    return value
+
+
+def _numbers(formulas: Sequence[n.Expr], values: Values) -> list[int | None]:
+    return [evaluate(formula, values, wrap=False) for formula in formulas]
+
+
+def _param(param: Parameter, plan: Plan) -> Json:
+    return {
+        "name": param.name,
+        "type": str(param.symbol.type),
+        "value": _value(param.value, base_of(param.symbol.type) or ""),
+        "inlined": param.inlined,
+        "uniform": None if param.inlined else param.uniform,
+        "max": largest_value(param, plan),
+    }
+
+
+def _object(layout: Layout, values: Values) -> Json:
+    is_texture = layout.storage == "texture"
+    return {
+        "name": layout.name,
+        "role": layout.object.role,
+        "storage": layout.storage,
+        "element": str(layout.element),
+        "size": _numbers(layout.size, values),
+        "bytes": evaluate(layout.bytes, values, wrap=False),
+        "clear": layout.clear_word is not None,
+        "clear_word": layout.clear_word,
+        "bind_as": layout.kind,
+        "texture_format": layout.element.image_format if is_texture else None,
+        "size_formula": [show(size) for size in layout.size],
+        "bytes_formula": show(layout.bytes),
+    }
+
+
+def _dispatch(shader: Shader, barrier: int, values: Values) -> Json:
+    return {
+        "kernel": shader.kernel,
+        "shader": shader.name,
+        "workgroup": list(shader.workgroup),
+        "groups": _numbers(shader.groups, values),
+        "groups_formula": [show(count) for count in shader.groups],
+        "bindings": {binding.layout.name: binding.slot for binding in shader.bindings},
+        "reads": [binding.layout.name for binding in shader.bindings if binding.reads],
+        "writes": [binding.layout.name for binding in shader.bindings if binding.writes],
+        "uniforms": [param.uniform for param in shader.uniforms],
+        "barrier_before": barrier != 0,
+        "barrier_bits": barriers.names(barrier),
+    }

@@ -1,0 +1,29 @@
+"""Turns a shader compiler's log into diagnostics at the user's own tokens."""
+
+from __future__ import annotations
+
+import re
+
+from shaderc_tool.back.plan import Shader, Trace
+from shaderc_tool.syntax.diagnostics import Diagnostic
+
+_ERROR_LINES = (
+    r"^ERROR: [^:\n]*:(?P<line>\d+): (?P<text>.*)",  # glslang, AMD, Adreno
+    r"^\d+:(?P<line>\d+)\(\d+\): (?:preprocessor )?error: (?P<text>.*)",  # Mesa
+    r"^\d+\((?P<line>\d+)\) : (?:fatal )?error (?P<text>.*)",  # NVIDIA
+    r"^\d+:(?P<line>\d+): (?P<text>[A-Z]\d{4}: .*)",  # Mali
+)
+_NOISE = re.compile("compilation terminated|missing #endif")
+
+
+def diagnose(log: str, shader: Shader, trace: Trace, judge: str) -> list[Diagnostic]:
+    """`log` is what `judge` said of the trace's source."""
+    found: dict[object, Diagnostic] = {}
+    for pattern in _ERROR_LINES:
+        for match in re.finditer(pattern, log, re.MULTILINE):
+            line, text = int(match["line"]), " ".join(match["text"].removeprefix("'' :").split())
+            span = (trace.spans[line - 1] if 0 < line <= len(trace.spans) else None) or shader.span
+            if not _NOISE.search(text):
+                found.setdefault(span, Diagnostic(f"{text} [{judge}]", span))
+    whole_log = Diagnostic(f"{judge} refused this kernel: {' '.join(log.split())}", shader.span)
+    return list(found.values()) or [whole_log]

@@ -1,0 +1,175 @@
+"""The compiler's result. The manifest describes it and the runtime executes it."""
+
+from __future__ import annotations
+
+import struct
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from shaderc_tool.back.targets import Target
+from shaderc_tool.devices.limits import Limit
+from shaderc_tool.devices.profile import Profile
+from shaderc_tool.syntax import build
+from shaderc_tool.syntax import nodes as n
+from shaderc_tool.syntax.arithmetic import cast
+from shaderc_tool.syntax.constants import Value, Values, evaluate
+from shaderc_tool.syntax.diagnostics import Diagnostic
+from shaderc_tool.syntax.elements import UNORM8, Element
+from shaderc_tool.syntax.source import Span
+
+
+def compute(formulas: Sequence[n.Expr], values: Values) -> tuple[int, ...] | None:
+    """None if one of them needs a parameter that has no value."""
+    results = tuple(evaluate(formula, values, wrap=False) for formula in formulas)
+    return None if None in results else results
+
+
+class Parameter(NamedTuple):
+    symbol: n.Symbol
+    value: Value  # None if it has none yet
+    inlined: bool
+    uniform: str  # its name in shaders, which differs where GLSL reserves its own
+
+    @property
+    def name(self) -> str:
+        return self.symbol.name
+
+
+class Layout(NamedTuple):
+    """How an object is stored."""
+
+    object: n.Object
+    storage: str
+    element: Element
+    size: tuple[n.Expr, ...]  # in the parameters that are not inlined
+    sampled: bool = False
+    unpacked: bool = False  # a plain array of the 32-bit type, for a shader that is only checked
+
+    @property
+    def name(self) -> str:
+        return self.object.name
+
+    @property
+    def kind(self) -> str:
+        """What it is bound as."""
+        return "buffer" if self.storage == "buffer" else "sampler" if self.sampled else "image"
+
+    @property
+    def is_addressable(self) -> bool:
+        """Whether a cell is an l-value in GLSL. An array of vec3 would be padded."""
+        is_natural = not self.element.is_narrow and self.element.components != 3
+        return self.storage == "buffer" and (is_natural or self.unpacked)
+
+    @property
+    def bytes(self) -> n.Expr:
+        """What the host allocates: whole 32-bit words."""
+        exact = build.chain("*", (*self.size, self.element.bytes))
+        return build.binary("*", build.ceil_div(exact, 4), 4) if self.element.bytes % 4 else exact
+
+    @property
+    def clear_word(self) -> int | None:
+        """The 32 bits that fill it before each execution."""
+        value, channel = self.object.clear, self.element.channel
+        if value is None:
+            return None
+        if channel == UNORM8:
+            value = round(value * 255)
+        elif channel.code == "e" and abs(value) >= 65520:
+            value *= float("inf")
+        elif channel.code == "f":
+            value = cast(value, "float")
+        return int.from_bytes(
+            struct.pack(f"<{channel.code}", value) * (4 // channel.bytes), "little"
+        )
+
+
+class Binding(NamedTuple):
+    layout: Layout
+    slot: int  # buffers, images and samplers each count from 0
+    reads: bool
+    writes: bool
+
+
+class Trace(NamedTuple):
+    """A shader with a line for each of the user's tokens, so that a line number is a position."""
+
+    source: str
+    spans: list[Span | None]
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Shader:
+    kernel: str
+    name: str  # of its file
+    source: str
+    workgroup: n.Triple
+    groups: tuple[n.Expr, ...]
+    bindings: tuple[Binding, ...]
+    uniforms: tuple[Parameter, ...]
+    span: Span | None
+    trace: Callable[[], Trace]
+
+    def __str__(self) -> str:
+        return self.source
+
+    def __repr__(self) -> str:
+        return f"<Shader {self.name}>"
+
+
+class Step(NamedTuple):
+    shaders: tuple[Shader, ...]
+    repeat: n.Expr | None = None
+
+
+class Bound(NamedTuple):
+    """An amount that a limit of the device applies to."""
+
+    what: str
+    amount: n.Expr
+    limit_name: str
+    limit: Limit
+    span: Span | None
+    fix: str
+    least: int = 0
+    rounds: n.Expr | None = None  # the count of the enclosing `repeat`
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Plan:
+    """A compiled kernel file, and the sequence of its shaders."""
+
+    name: str
+    target: Target
+    profile: Profile
+    params: tuple[Parameter, ...]
+    tuned: dict[str, int]
+    layouts: tuple[Layout, ...]
+    steps: tuple[Step, ...]
+    bounds: tuple[Bound, ...]
+    full_barriers: bool
+    explanation: tuple[str, ...]
+    warnings: tuple[Diagnostic, ...]
+
+    @property
+    def shaders(self) -> list[Shader]:
+        return [shader for step in self.steps for shader in step.shaders]
+
+    @property
+    def values(self) -> dict[n.Symbol, Value]:
+        return {param.symbol: param.value for param in self.params}
+
+    def __iter__(self) -> Iterator[Shader]:
+        return iter(self.shaders)
+
+    def __len__(self) -> int:
+        return len(self.shaders)
+
+    def __getitem__(self, index: int) -> Shader:
+        return self.shaders[index]
+
+    def __str__(self) -> str:
+        return "\n".join(shader.source for shader in self)
+
+    def __repr__(self) -> str:
+        return f"<Plan {self.name} for {self.target.name}: {self.shaders}>"

@@ -1,0 +1,120 @@
+"""Lists what an object or a shader asks of the device."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Iterator
+from math import prod
+
+from shaderc_tool.back.plan import Bound, Layout, Shader
+from shaderc_tool.back.unit import Context
+from shaderc_tool.devices.limits import Limit
+from shaderc_tool.devices.profile import Profile
+from shaderc_tool.syntax import build
+from shaderc_tool.syntax import nodes as n
+from shaderc_tool.syntax.builtins import GROUP_SIZE
+from shaderc_tool.syntax.constants import evaluate
+from shaderc_tool.syntax.source import Span
+from shaderc_tool.syntax.types import Array, Numeric, Struct, Type
+
+# Short of 2^31, so that a grid rounded up to whole groups and tiles still fits in an int.
+_INDEX_LIMIT = Limit(2_000_000_000, "gpushade's 32-bit indices")
+
+
+def _index_bound(what: str, amount: n.Expr, span: Span | None, least: int) -> Bound:
+    return Bound(what, amount, "max_index", _INDEX_LIMIT, span, "work in several parts", least)
+
+
+def _device_bound(
+    profile: Profile, span: Span | None, what: str, amount: n.Expr | int, limit: str, fix: str
+) -> Bound:
+    if not profile.renderer:
+        fix += "; or name the device with --device"
+    return Bound(what, build.expr(amount), limit, profile.limits[limit], span, fix)
+
+
+def object_bounds(layout: Layout, profile: Profile) -> Iterator[Bound]:
+    name, span = f"'{layout.name}'", layout.object.span
+    sizes = list(zip(("width", "height", "depth"), layout.size, strict=False))
+    for axis, size in sizes:
+        yield _index_bound(f"the {axis} of {name}", size, span, least=1)
+    if layout.storage == "buffer":
+        fix = "make it smaller, use a narrower element (--half), or store it as a texture"
+        what = f"the size of {name} in bytes"
+        yield _device_bound(profile, span, what, layout.bytes, "max_storage_block_bytes", fix)
+    else:
+        for axis, size in sizes:
+            limit = "max_texture_layers" if axis == "depth" else "max_texture_size"
+            fix = "make it smaller, or store it as a buffer"
+            yield _device_bound(
+                profile, span, f"the {axis} of the texture {name}", size, limit, fix
+            )
+    if len(sizes) > 1:
+        yield _index_bound(f"the number of cells of {name}", build.chain("*", layout.size), span, 1)
+
+
+def repeat_bound(count: n.Expr) -> Bound:
+    return _index_bound("the count of `repeat`", count, count.span, least=0)
+
+
+def shader_bounds(kernel: n.Kernel, shader: Shader, context: Context) -> Iterator[Bound]:
+    def bound(what: str, amount: n.Expr | int, limit: str, fix: str) -> Bound:
+        what = f"{what} of kernel '{kernel.name}'"
+        return _device_bound(context.profile, kernel.span, what, amount, limit, fix)
+
+    for axis, size in zip("xyz", kernel.grid, strict=False):
+        yield _index_bound(f"the grid's {axis} size in '{kernel.name}'", size, kernel.span, least=0)
+    smaller = "declare a smaller workgroup(…)"
+    yield bound(
+        "the invocations per work group", prod(shader.workgroup), "max_invocations", smaller
+    )
+    for axis, side, count in zip("xyz", shader.workgroup, shader.groups, strict=True):
+        yield bound(f"the work group's {axis} size", side, f"max_group_size_{axis}", smaller)
+        fix = "use a larger workgroup(…), a smaller grid or a 1D grid"
+        yield bound(f"the number of groups along {axis}", count, f"max_group_count_{axis}", fix)
+
+    shared = [d.symbol.type for d in kernel.globals if d.symbol.kind is n.Kind.SHARED]
+    used = sum(std430(type_, shader.workgroup)[0] for type_ in shared)
+    yield bound("the shared memory in bytes", used, "max_shared_memory_bytes", "use smaller arrays")
+
+    kinds = Counter(binding.layout.kind for binding in shader.bindings)
+    for layout, _, reads, writes in shader.bindings:
+        if reads and writes and not context.target.reads_and_writes(layout.element):
+            kinds["image"] += layout.kind == "image"
+    split = "split the kernel, merge objects, or read inputs with --storage texture --samplers"
+    yield bound("the number of storage blocks", kinds["buffer"], "max_storage_blocks", split)
+    yield bound("the number of images", kinds["image"], "max_images", split)
+    yield bound("the number of samplers", kinds["sampler"], "max_samplers", "split the kernel")
+    together = kinds["buffer"] + kinds["image"]
+    yield bound("the number of storage blocks and images", together, "max_blocks_and_images", split)
+
+    components = sum(_uniform_components(param.symbol.type) for param in shader.uniforms)
+    fix = "inline parameters, or pass large arrays as `in` objects"
+    yield bound("the number of uniform components", components, "max_uniform_components", fix)
+
+
+def _uniform_components(type_: Type) -> int:
+    """The most that the specification lets a driver count (GLSL ES 3.1, section 7.6)."""
+    if isinstance(type_, Array) and isinstance(type_.length, int):
+        return type_.length * _uniform_components(type_.element)
+    assert isinstance(type_, Numeric)
+    count = 4 * min(type_.rows, type_.columns) if type_.is_matrix else type_.rows
+    return count * (2 if type_.base == "double" else 1)
+
+
+def std430(type_: Type, workgroup: n.Triple) -> tuple[int, int]:
+    """A type's padded size and its alignment, in bytes."""
+    if isinstance(type_, Array):
+        size, alignment = std430(type_.element, workgroup)
+        length = type_.length
+        count = evaluate(length, {GROUP_SIZE: workgroup}) if isinstance(length, n.Expr) else length
+        return size * (count or 0), alignment
+    if isinstance(type_, Struct):
+        end, widest = 0, 4
+        for size, alignment in (std430(m.type, workgroup) for m in type_.members.values()):
+            end, widest = end + -end % alignment + size, max(widest, alignment)
+        return end + -end % widest, widest
+    if isinstance(type_, Numeric):
+        column = (type_.rows + (type_.rows == 3)) * (8 if type_.base == "double" else 4)
+        return column * type_.columns, column
+    return 4, 4

@@ -1,0 +1,40 @@
+"""The choices that a user makes for a compilation."""
+
+from __future__ import annotations
+
+from collections.abc import Collection
+from typing import Any, NamedTuple
+
+from shaderc_tool.back.targets import TARGETS
+from shaderc_tool.syntax.diagnostics import UsageError, suggestion
+
+STORAGES = ("buffer", "texture", "auto")
+
+
+class Options(NamedTuple):
+    target: str = "gles"
+    inline: bool | Collection[str] = False  # all parameters, or the named ones
+    storage: str | None = None
+    samplers: bool = False
+    half: bool = False
+    mediump: bool = False
+    optimize: int = 1
+    validate: bool = True
+
+    @classmethod
+    def from_keywords(cls, **keywords: Any) -> Options:
+        for name in keywords.keys() - cls._fields:
+            raise UsageError(f"unknown option '{name}'", fix=suggestion(name, cls._fields))
+        options = cls(**{name: value for name, value in keywords.items() if value is not None})
+        for name, choices in ("target", TARGETS), ("storage", STORAGES), ("optimize", (0, 1)):
+            if (value := getattr(options, name)) not in (*choices, None):
+                fix = f"choose from {', '.join(map(str, choices))}"
+                raise UsageError(f"unknown {name} {value!r}", fix=fix)
+        return options
+
+    def inlining(self, names: Collection[str]) -> Options:
+        return (
+            self
+            if self.inline is True
+            else self._replace(inline=frozenset({*(self.inline or ()), *names}))
+        )

@@ -1,0 +1,78 @@
+"""Decides how each object is stored."""
+
+from __future__ import annotations
+
+from collections.abc import Collection, Iterator
+
+from shaderc_tool.back.bounds import violations
+from shaderc_tool.back.plan import Layout
+from shaderc_tool.back.targets import TARGETS
+from shaderc_tool.compiler.fit import object_bounds
+from shaderc_tool.compiler.options import Options
+from shaderc_tool.devices.profile import Profile
+from shaderc_tool.passes.specialise import formula
+from shaderc_tool.syntax import nodes as n
+from shaderc_tool.syntax.constants import Values
+from shaderc_tool.syntax.diagnostics import CompileError, Diagnostic
+from shaderc_tool.syntax.effects import Place, effects_of
+from shaderc_tool.syntax.elements import FLOAT16
+
+
+class StorageChooser:
+    def __init__(
+        self, options: Options, profile: Profile, values: Values, inlined: Values, for_run: bool
+    ) -> None:
+        self.options = options
+        self.target = TARGETS[options.target]
+        self.profile = profile
+        self.values = values
+        self.inlined = inlined
+        self.for_run = for_run
+
+    def layouts(self, module: n.Module, temps: dict[str, str]) -> dict[n.Object, Layout]:
+        """`temps` is the tuner's storage for `temp` objects."""
+        atomics = {place for kernel in module.kernels for place in effects_of(kernel).atomics}
+        layouts = {o: self._choose(o, temps.get(o.name), atomics) for o in module.objects}
+        CompileError.raise_for(self._unsupported(layouts.values()))
+        return layouts
+
+    def _as(self, object_: n.Object, storage: str) -> Layout:
+        element = object_.element.halved() if self.options.half else object_.element
+        size = tuple(formula(size, self.inlined) for size in object_.size)
+        sampled = self.options.samplers and storage == "texture" and object_.role == "in"
+        return Layout(object_, storage, element, size, sampled)
+
+    def _choose(self, object_: n.Object, tuned: str | None, atomics: Collection[Place]) -> Layout:
+        if object_.storage:
+            return self._as(object_, object_.storage)
+        buffer, texture = self._as(object_, "buffer"), self._as(object_, "texture")
+        if object_ in atomics or not self.target.holds(texture.element, sampled=texture.sampled):
+            return buffer
+        if self.options.storage in ("buffer", "texture"):
+            return texture if self.options.storage == "texture" else buffer
+        is_free = self.options.storage == "auto" or object_.role == "temp"
+        wants_texture = tuned == "texture" if tuned else is_free and self._prefers_texture(texture)
+        order = (texture, buffer) if wants_texture else (buffer, texture)
+        # A run hands its caller arrays, so it may move an object that no buffer here can hold.
+        return next(filter(self._fits, order), buffer) if is_free or self.for_run else buffer
+
+    def _prefers_texture(self, layout: Layout) -> bool:
+        quirk = self.profile.quirk
+        if layout.object.role == "in":
+            return bool(quirk("textures_for_inputs"))
+        is_half = layout.element.channel == FLOAT16
+        return bool(quirk("textures_for_intermediates") or (is_half and quirk("textures_for_fp16")))
+
+    def _fits(self, layout: Layout) -> bool:
+        return not violations(object_bounds(layout, self.profile), self.values)
+
+    def _unsupported(self, layouts: Collection[Layout]) -> Iterator[Diagnostic]:
+        for object_, storage, element, _, sampled, _ in layouts:
+            if storage == "texture" and not self.target.holds(element, sampled=sampled):
+                halved = f" ({object_.element} under --half)" if element != object_.element else ""
+                yield Diagnostic(
+                    f"{self.target.title} has no image format for {element}{halved}",
+                    object_.span,
+                    f"make '{object_.name}' a buffer, or a texture of"
+                    f" {object_.element._replace(components=4)}",
+                )

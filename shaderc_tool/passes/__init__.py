@@ -1,0 +1,1 @@
+"""Transformations from typed tree to typed tree, one to a file."""
