@@ -1,0 +1,55 @@
+"""gpushade: an ahead-of-time compiler for GPU compute kernels.
+
+Names load on first use, so that compiling never imports NumPy or a driver.
+"""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from shaderc_tool.api import compile as compile
+    from shaderc_tool.api import profile as profile
+    from shaderc_tool.back.manifest import manifest as manifest
+    from shaderc_tool.back.plan import Plan as Plan
+    from shaderc_tool.back.plan import Shader as Shader
+    from shaderc_tool.devices.profile import Profile as Profile
+    from shaderc_tool.devices.workgroups import first_suitable_workgroup as first_suitable_workgroup
+    from shaderc_tool.devices.workgroups import workgroups as workgroups
+    from shaderc_tool.devices.workgroups import xy128_needs_more_groups as xy128_needs_more_groups
+    from shaderc_tool.front.program import Program as Program
+    from shaderc_tool.front.program import load as load
+    from shaderc_tool.front.program import loads as loads
+    from shaderc_tool.runtime.array import DeviceArray as DeviceArray
+    from shaderc_tool.runtime.device import Device as Device
+    from shaderc_tool.runtime.device import list_devices as list_devices
+    from shaderc_tool.runtime.device import open_device as open_device
+    from shaderc_tool.syntax.diagnostics import CompileError as CompileError
+    from shaderc_tool.syntax.diagnostics import DataError as DataError
+    from shaderc_tool.syntax.diagnostics import DeviceError as DeviceError
+    from shaderc_tool.syntax.diagnostics import Error as Error
+    from shaderc_tool.syntax.diagnostics import LimitError as LimitError
+    from shaderc_tool.syntax.diagnostics import UsageError as UsageError
+
+_EXPORTS = {
+    "api": "compile profile",
+    "back.manifest": "manifest",
+    "back.plan": "Plan Shader",
+    "devices.profile": "Profile",
+    "devices.workgroups": "first_suitable_workgroup workgroups xy128_needs_more_groups",
+    "front.program": "Program load loads",
+    "runtime.array": "DeviceArray",
+    "runtime.device": "Device list_devices open_device",
+    "syntax.diagnostics": "CompileError DataError DeviceError Error LimitError UsageError",
+}
+_MODULES = {name: module for module, names in _EXPORTS.items() for name in names.split()}
+__all__ = list(_MODULES)
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _MODULES:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return getattr(import_module(f"{__name__}.{_MODULES[name]}"), name)
+
+
+def __dir__() -> list[str]:
+    return __all__

@@ -1,0 +1,3 @@
+from shaderc_tool.cli import main
+
+main()

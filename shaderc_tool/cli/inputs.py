@@ -1,0 +1,106 @@
+"""From a command's `-i` files to a compilation and its arrays."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from math import prod
+from pathlib import Path
+
+import click
+import numpy as np
+
+from shaderc_tool.back import glslang
+from shaderc_tool.back.plan import compute
+from shaderc_tool.cli import flags
+from shaderc_tool.compiler import values
+from shaderc_tool.compiler.pipeline import Compilation
+from shaderc_tool.front.program import Program
+from shaderc_tool.runtime import files, host
+from shaderc_tool.runtime.device import Device
+from shaderc_tool.runtime.driver import Format, HostArray
+from shaderc_tool.syntax import nodes as n
+from shaderc_tool.syntax.constants import evaluate
+from shaderc_tool.syntax.diagnostics import DataError, Diagnostic
+
+_SEED = 0
+
+options = flags.together(
+    click.argument("file", required=False),
+    click.option("--device", "selector", default="auto", show_default=True, help="A live device."),
+    click.option(
+        "-i",
+        "--input",
+        "input_paths",
+        multiple=True,
+        metavar="NAME=PATH",
+        callback=flags.pairs,
+        help="A .npy, .bin or image for an object. With none at all, inputs are random.",
+    ),
+    flags.source_options,
+    flags.lowering_options,
+)
+
+
+class Inputs:
+    def __init__(
+        self, device: Device, program: Program, paths: Mapping[str, str], chosen: flags.Flags
+    ) -> None:
+        self.chosen = chosen
+        options = device.options(**chosen.options).inlining(chosen.params)
+        self.module = module = device.module(program, options)
+        self.objects = {
+            name: host.find_object(module.objects, name, host.INPUT_ROLES) for name in paths
+        }
+        if paths:
+            DataError.raise_for(host.missing_inputs(module.objects, paths))
+        self.raw = {name for name, path in paths.items() if files.is_raw(Path(path))}
+        self.arrays = {
+            name: files.read(Path(path), self.objects[name]) for name, path in paths.items()
+        }
+        shaped = {name: data for name, data in self.arrays.items() if name not in self.raw}
+        params = {
+            **host.sizes_from_shapes(module, {k: v.shape for k, v in shaped.items()}),
+            **chosen.params,
+        }
+        for object_ in module.objects:
+            if object_.name in self.raw:
+                params |= self._size_from_length(object_, params, options.half)
+        self.compilation: Compilation = device.compilation(program, {}, params, options)
+        if options.validate and not glslang.find():
+            message = "glslang is not on the PATH, so only the driver checked the shaders"
+            chosen.warn([Diagnostic(message, fix=glslang.INSTALL, severity="note")])
+
+    def _size_from_length(
+        self, object_: n.Object, params: values.Given, half: bool
+    ) -> dict[str, int]:
+        """A `.bin` has no shape, but its length decides a size if just one is open."""
+        known = {
+            symbol: values.convert(symbol, params[symbol.name])
+            if symbol.name in params
+            else default and evaluate(default)
+            for symbol, default in self.module.params
+        }
+        open_sizes = [
+            size for size in object_.size if (name := host.bare_param(size)) and name not in params
+        ]
+        others = compute([size for size in object_.size if size not in open_sizes], known)
+        if len(open_sizes) != 1 or others is None or min(others, default=1) < 1:
+            return {}
+        stride = prod(others) * (object_.element.halved() if half else object_.element).bytes
+        length = self.arrays[object_.name].size
+        return {str(host.bare_param(open_sizes[0])): max(1, length // stride)}
+
+    def take(self, formats: Mapping[str, Format]) -> dict[str, HostArray]:
+        """The arrays, which are not kept here, so that each is freed once it is uploaded."""
+        arrays, self.arrays = self.arrays, {}
+        for name in self.raw:
+            arrays[name] = files.from_raw(arrays[name], self.objects[name], formats[name])
+        names = [
+            object_.name for object_ in self.module.objects if object_.role in host.INPUT_ROLES
+        ]
+        if names and not self.objects:
+            message = f"no -i was given, so {', '.join(names)} got random values (seed {_SEED})"
+            click.echo(str(Diagnostic(message, severity="note")), err=True)
+            generator = np.random.default_rng(_SEED)
+            arrays = {name: host.random_input(formats[name], generator) for name in names}
+        return arrays

@@ -1,0 +1,37 @@
+"""gpushade profile"""
+
+from __future__ import annotations
+
+import click
+
+from shaderc_tool import api
+from shaderc_tool.back.targets import TARGETS
+from shaderc_tool.cli import flags
+from shaderc_tool.syntax.documents import to_text
+
+
+@click.command("profile")
+@click.argument("device", required=False)
+@click.option("--device", "option", help="The same as DEVICE.")
+@click.option("--target", type=click.Choice(list(TARGETS)), help="Whose minimum fills the gaps.")
+@flags.json_option
+def command(device: str | None, option: str | None, target: str | None, as_json: bool) -> None:
+    """Show what is known of a device: live (the default, auto), named, or saved."""
+    profile = api.profile(device or option or "auto", target or "gles")
+    for warning in profile.warnings():
+        click.echo(str(warning), err=True)
+    if as_json:
+        click.echo(to_text(profile.to_json()), nl=False)
+        return
+    facts = {"renderer": profile.renderer, **profile.identity._asdict(), "version": profile.version}
+    facts["extensions"] = len(profile.extensions)
+    lines = [f"{name}: {value}" for name, value in facts.items() if value]
+    for source in dict.fromkeys(limit.source for limit in profile.limits.values()):
+        lines.append(f"limits from {source}:")
+        lines += [
+            f"  {k:<24}{v.value:>11}" for k, v in profile.limits.items() if v.source == source
+        ]
+    lines += [
+        f"quirk {name} = {value}: {reason}" for name, (value, reason) in profile.quirks.items()
+    ]
+    click.echo("\n".join(lines))

@@ -1,0 +1,1 @@
+"""Runs plans on a device: arrays, prepared programs and the queue, above one small interface."""

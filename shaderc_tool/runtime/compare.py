@@ -1,0 +1,44 @@
+"""Compares a result with what was expected."""
+
+from __future__ import annotations
+
+from typing import NamedTuple
+
+import numpy as np
+
+from shaderc_tool.runtime.driver import HostArray
+
+_CHUNK = 1 << 18  # so that comparing needs no copy of a large array
+
+
+class Mismatch(NamedTuple):
+    differing: int
+    total: int
+    worst: tuple[int, ...]
+    actual: float
+    expected: float
+
+    def __str__(self) -> str:
+        return (
+            f"{self.differing} of {self.total} values differ; the worst is at index"
+            f" {list(self.worst)}: got {self.actual:.9g}, expected {self.expected:.9g}"
+        )
+
+
+def compare(actual: HostArray, expected: HostArray, rtol: float, atol: float) -> Mismatch | None:
+    """By `numpy.isclose`'s rule, with NaN equal to NaN."""
+    differing, worst, worst_error = 0, 0, -1.0
+    flat_actual, flat_expected = actual.reshape(-1), expected.reshape(-1)
+    for start in range(0, actual.size, _CHUNK):
+        got, due = (x[start : start + _CHUNK].astype(float) for x in (flat_actual, flat_expected))
+        wrong = np.flatnonzero(~np.isclose(got, due, rtol, atol, equal_nan=True))
+        if wrong.size:
+            differing += wrong.size
+            with np.errstate(all="ignore"):
+                errors = np.nan_to_num(np.abs(got[wrong] - due[wrong]), nan=np.inf)
+            if errors.max() > worst_error:
+                worst, worst_error = start + int(wrong[errors.argmax()]), errors.max()
+    if not differing:
+        return None
+    index = tuple(map(int, np.unravel_index(worst, actual.shape)))
+    return Mismatch(differing, actual.size, index, actual[index].item(), expected[index].item())

@@ -1,0 +1,170 @@
+"""A live device: what users of the Python API hold."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+
+from shaderc_tool.back import glslang
+from shaderc_tool.back.plan import Plan
+from shaderc_tool.compiler.options import Options
+from shaderc_tool.compiler.pipeline import Compilation, predefined_macros
+from shaderc_tool.compiler.validation import validate
+from shaderc_tool.devices.profile import Profile
+from shaderc_tool.front.program import Program
+from shaderc_tool.runtime import discovery, host
+from shaderc_tool.runtime.array import DeviceArray
+from shaderc_tool.runtime.driver import Driver, Format, HostArray
+from shaderc_tool.runtime.prepared import Prepared
+from shaderc_tool.runtime.queue import Queue
+from shaderc_tool.syntax import nodes as n
+from shaderc_tool.syntax.diagnostics import DataError, DeviceError, UsageError
+from shaderc_tool.syntax.elements import CHANNELS, UNORM8, Element
+from shaderc_tool.syntax.walk import symbols
+
+Arrays = Mapping[str, Any]
+_CACHED_PROGRAMS = 32
+
+
+class Device:
+    def __init__(self, name: str, driver: Driver, like: Profile | None = None) -> None:
+        self.name = name
+        self.driver = driver
+        self.profile = driver.profile
+        if like:
+            limits = {k: min(limit, like.limits[k]) for k, limit in driver.profile.limits.items()}
+            self.profile = like._replace(limits=limits, api=driver.profile.api)
+        self._queue = Queue(driver, self.profile.quirk("flush_every"))
+        self._recent: dict[object, Prepared] = {}
+        self._is_open = True
+
+    def queue(self) -> Queue:
+        """The device's one queue."""
+        return self._queue
+
+    def array(self, data: Any) -> DeviceArray:
+        """A buffer with the data; 64-bit numbers become 32-bit."""
+        array = host.as_array("the array", data)
+        dtype = np.dtype(f"{array.dtype.kind.replace('b', 'i')}{min(array.itemsize, 4)}")
+        channel = next(c for c in CHANNELS if np.dtype(c.code) == dtype and c != UNORM8)
+        format_ = Format("buffer", Element(channel, 1), array.shape[::-1])
+        if not 0 < format_.bytes <= (limit := self.profile.limit("max_storage_block_bytes")):
+            raise DataError(f"a buffer here has 1 to {limit} bytes, not {format_.bytes}")
+        return DeviceArray(self._queue, format_, host.converted("the array", array, format_))
+
+    def options(self, **keywords: Any) -> Options:
+        keywords["target"] = keywords.get("target") or self.driver.targets[0]
+        options = Options.from_keywords(**keywords)
+        if options.target not in self.driver.targets:
+            message = f"{self.name} does not run the target '{options.target}'"
+            raise DeviceError(message, fix=f"use --target {' or '.join(self.driver.targets)}")
+        return options
+
+    def module(self, program: Program, options: Options) -> n.Module:
+        if not isinstance(program, Program):
+            raise UsageError(
+                f"expected a program, not {program!r:.60}", fix="call load(path) first"
+            )
+        return program.module(predefined_macros(options.target, self.profile))
+
+    def compilation(
+        self, program: Program, inputs: Arrays, params: Arrays, options: Options
+    ) -> Compilation:
+        """With the objects' sizes taken from the inputs, and baked in."""
+        module = self.module(program, options)
+        shapes = {
+            name: data.shape if isinstance(data, DeviceArray) else host.as_array(name, data).shape
+            for name, data in inputs.items()
+        }
+        sizing = symbols(*(size for object_ in module.objects for size in object_.size))
+        self.driver.activate()
+        return Compilation(
+            program,
+            options.inlining([symbol.name for symbol in sizing]),
+            self.profile,
+            {**host.sizes_from_shapes(module, shapes), **params},
+            for_run=True,
+            has_loop_budget=self.driver.has_loop_budget,
+        )
+
+    def prepare(
+        self,
+        program: Program,
+        inputs: Arrays | None = None,
+        params: Arrays | None = None,
+        **options: Any,
+    ) -> Prepared:
+        """Compiles once, for many dispatches. Of `inputs`, only the shapes are used."""
+        chosen = self.options(**options)
+        return self.build(self.compilation(program, inputs or {}, params or {}, chosen))
+
+    def build(self, compilation: Compilation) -> Prepared:
+        plan = compilation.plan()
+        if compilation.options.validate and glslang.find():
+            validate([(compilation, plan)])
+        return self.load(plan)
+
+    def load(self, plan: Plan) -> Prepared:
+        return Prepared(self._queue, plan)
+
+    def run(
+        self,
+        program: Program,
+        inputs: Arrays | None = None,
+        params: Arrays | None = None,
+        **options: Any,
+    ) -> dict[str, HostArray]:
+        """Runs once, and gives the `out` and `inout` objects. Recent shaders are kept."""
+        inputs = inputs or {}
+        compilation = self.compilation(program, inputs, params or {}, self.options(**options))
+        for name in inputs:
+            host.find_object(
+                self.module(program, compilation.options).objects, name, host.INPUT_ROLES
+            )
+        key, uniforms = compilation.identity()
+        prepared = self._recent.pop(key) if key in self._recent else self.build(compilation)
+        self._recent[key] = prepared
+        if len(self._recent) > _CACHED_PROGRAMS:
+            self._recent.pop(next(iter(self._recent))).release()
+        try:
+            return prepared.run(inputs, uniforms)
+        finally:
+            prepared.release_arrays()
+            self._queue.collect()
+
+    def close(self) -> None:
+        """Frees everything on the device."""
+        if self._is_open:
+            self.driver.close()
+            self._is_open = False
+            self._recent.clear()
+
+    def __enter__(self) -> Device:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def __repr__(self) -> str:
+        return f"<Device {self.name}: {self.driver.profile.renderer}>"
+
+
+def open_device(selector: str = "auto", *, like: Profile | str | None = None) -> Device:
+    """With `like`, programs are compiled within another device's limits and with its quirks."""
+    return Device(
+        *discovery.open_driver(selector), Profile.named(like) if isinstance(like, str) else like
+    )
+
+
+def list_devices() -> dict[str, Profile]:
+    """Every live device that opens, by the name that selects it."""
+    failures: list[DeviceError] = []
+    found = {}
+    for name, driver in discovery.each_driver("auto", failures):
+        found[name] = driver.profile
+        driver.close()
+    if not found:
+        DeviceError.raise_for(diagnostic for error in failures for diagnostic in error.diagnostics)
+    return found

@@ -1,0 +1,64 @@
+"""Finds and opens the live devices."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator
+from functools import partial
+
+from shaderc_tool.devices.selectors import LIVE
+from shaderc_tool.runtime.driver import Driver
+from shaderc_tool.syntax.diagnostics import DeviceError
+
+Openers = dict[str, Callable[[], Driver]]
+
+
+def _gl_devices() -> Openers:
+    try:
+        from shaderc_tool.runtime.gl import driver, egl
+    except ImportError as error:
+        fix = "on Linux, install it with `pip install moderngl`; compiling works without it"
+        raise DeviceError(f"running on OpenGL needs moderngl ({error})", fix=fix) from None
+    if not (indices := driver.best_first()):
+        raise DeviceError("no OpenGL driver was found: EGL lists no device", fix=egl.INSTALL)
+    return {f"gl:{index}": partial(driver.GLDriver, index) for index in indices}
+
+
+_APIS = {"gl": _gl_devices}
+
+
+def each_driver(selector: str, failures: list[DeviceError]) -> Iterator[tuple[str, Driver]]:
+    """Opens the matching devices in turn, each API's best first. The caller closes them."""
+    if not LIVE.fullmatch(selector):
+        fix = "use auto, or a name that `gpushade devices` lists; a profile is for `compile`"
+        raise DeviceError(f"running needs a live device, and '{selector}' is not one", fix=fix)
+    for api, find in _APIS.items():
+        if selector.partition(":")[0] not in ("auto", api):
+            continue
+        try:
+            openers = find()
+        except DeviceError as error:
+            failures.append(error)
+            continue
+        for name, open_driver in openers.items():
+            try:
+                if ":" not in selector or selector == name:
+                    yield name, open_driver()
+            except DeviceError as error:
+                failures.append(error)
+
+
+def open_driver(selector: str) -> tuple[str, Driver]:
+    """The first hardware device that opens, else the first that does."""
+    failures: list[DeviceError] = []
+    best = None
+    for name, driver in each_driver(selector, failures):
+        is_hardware = driver.profile.vendor != "software"
+        best, spare = ((name, driver), best) if is_hardware or not best else (best, (name, driver))
+        if spare:
+            spare[1].close()
+        if is_hardware:
+            break
+    if best:
+        return best
+    DeviceError.raise_for(diagnostic for error in failures for diagnostic in error.diagnostics)
+    raise DeviceError(f"there is no device '{selector}'", fix="`gpushade devices` lists them")

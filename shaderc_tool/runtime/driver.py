@@ -1,0 +1,88 @@
+"""What the runtime needs of a graphics or compute API. Nothing above it asks which one it has."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from math import prod
+from typing import Any, NamedTuple, Protocol
+
+import numpy as np
+from numpy.typing import NDArray
+
+from shaderc_tool.back.plan import Parameter, Shader
+from shaderc_tool.devices.profile import Profile
+from shaderc_tool.syntax.constants import Value, flatten
+from shaderc_tool.syntax.elements import Element
+from shaderc_tool.syntax.types import base_of
+
+HostArray = NDArray[Any]
+_PARAMETER_DTYPES = {"bool": "i4", "int": "i4", "uint": "u4", "float": "f4", "double": "f8"}
+
+
+class Format(NamedTuple):
+    """An object's storage, with its sizes known."""
+
+    storage: str
+    element: Element
+    size: tuple[int, ...]
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        components = self.element.components
+        return (*self.size[::-1], *[components] * (components > 1))
+
+    @property
+    def dtype(self) -> np.dtype[Any]:
+        return np.dtype(self.element.channel.code)
+
+    @property
+    def bytes(self) -> int:
+        return prod(self.size) * self.element.bytes
+
+    @property
+    def padded_bytes(self) -> int:
+        return self.bytes + -self.bytes % 4
+
+
+def parameter_data(param: Parameter, value: Value) -> HostArray:
+    return np.array(flatten(value), _PARAMETER_DTYPES[base_of(param.symbol.type) or ""])
+
+
+class Memory(Protocol):
+    """A buffer or a texture. The arrays that it is given are contiguous and of its size."""
+
+    def write(self, data: HostArray) -> None: ...
+    def read_into(self, data: HostArray) -> None: ...
+    def fill(self, word: int) -> None: ...
+    def release(self) -> None: ...
+
+
+class Executable(Protocol):
+    """A shader that the driver has compiled."""
+
+    def set(self, param: Parameter, value: Value) -> None: ...
+
+    def launcher(self, memories: Sequence[Any], groups: Sequence[int]) -> Callable[[], None]:
+        """A call that binds one memory for each of the shader's bindings, and dispatches."""
+
+    def release(self) -> None: ...
+
+
+class Driver(Protocol):
+    profile: Profile
+    targets: tuple[str, ...]  # those that it runs, the default first
+
+    def activate(self) -> None:
+        """Called before every group of other calls."""
+
+    def allocate(self, format_: Format, data: HostArray | None) -> Memory: ...
+    def build(self, shader: Shader) -> Executable: ...
+    def has_loop_budget(self) -> bool: ...
+    def barrier(self, bits: int) -> None: ...
+    def flush(self) -> None: ...
+    def finish(self) -> None: ...
+
+    def seconds(self, work: Callable[[], object]) -> float:
+        """The device's time for the commands that `work` issues."""
+
+    def close(self) -> None: ...

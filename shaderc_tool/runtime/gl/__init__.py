@@ -1,0 +1,1 @@
+"""OpenGL, through moderngl on a headless EGL context."""

@@ -1,0 +1,175 @@
+"""An OpenGL context."""
+
+from __future__ import annotations
+
+import ctypes
+import os
+import threading
+import weakref
+from collections.abc import Callable
+from ctypes import c_int, c_uint, c_void_p
+
+import moderngl
+
+from shaderc_tool import resources
+from shaderc_tool.back.plan import Shader
+from shaderc_tool.devices.limits import Limit
+from shaderc_tool.devices.profile import Profile
+from shaderc_tool.runtime.driver import Format, HostArray
+from shaderc_tool.runtime.gl import egl
+from shaderc_tool.runtime.gl.errors import check
+from shaderc_tool.runtime.gl.executable import GLExecutable
+from shaderc_tool.runtime.gl.memory import Buffer, Texture
+from shaderc_tool.syntax.diagnostics import DeviceError
+
+_VENDOR, _RENDERER, _VERSION, _TIMESTAMP, _QUERY_RESULT = 0x1F00, 0x1F01, 0x1F02, 0x8E28, 0x8866
+# Each limit is the least of these queries' answers.
+_LIMITS: dict[str, list[tuple[int, int | None]]] = {
+    **{f"max_group_size_{axis}": [(0x91BF, index)] for index, axis in enumerate("xyz")},
+    **{f"max_group_count_{axis}": [(0x91BE, index)] for index, axis in enumerate("xyz")},
+    "max_invocations": [(0x90EB, None)],
+    "max_shared_memory_bytes": [(0x8262, None)],
+    "max_storage_blocks": [(0x90DB, None), (0x90DD, None)],  # per shader; binding points
+    "max_storage_block_bytes": [(0x90DE, None)],
+    "max_images": [(0x91BD, None), (0x8F38, None)],  # per shader; units
+    "max_samplers": [(0x91BC, None)],
+    "max_blocks_and_images": [(0x8F39, None)],
+    "max_texture_size": [(0x0D33, None)],
+    "max_texture_layers": [(0x88FF, None)],
+    "max_uniform_components": [(0x8263, None)],
+}
+_FIRST_PROCESS: list[int] = []
+
+
+def best_first() -> list[int]:
+    """The devices' numbers, ranked without opening them: discrete, other hardware, software."""
+    described = egl.device_extensions()
+    return sorted(
+        range(len(described)),
+        key=lambda i: ("_device_software" in described[i], "_device_cuda" not in described[i]),
+    )
+
+
+def _refuse_forked_process() -> None:
+    _FIRST_PROCESS[:] = _FIRST_PROCESS or [os.getpid()]
+    if [os.getpid()] != _FIRST_PROCESS:
+        fix = 'start processes with multiprocessing.get_context("spawn")'
+        raise DeviceError("a driver cannot be used in a process forked after its use", fix=fix)
+
+
+class GLDriver:
+    def __init__(self, index: int) -> None:
+        _refuse_forked_process()
+        try:
+            self.context = moderngl.create_context(
+                require=430,
+                standalone=True,
+                backend="egl",  # type: ignore[arg-type]
+                device_index=index,  # type: ignore[arg-type]
+                libegl=egl.EGL_LIBRARY,  # type: ignore[arg-type]
+                libgl=egl.GL_LIBRARY,  # type: ignore[arg-type]
+            )
+        except Exception as error:  # moderngl raises nothing narrower
+            message = f"gl:{index} gives no OpenGL 4.3 context: {error}"
+            raise DeviceError(message, fix=egl.INSTALL) from None
+        self._current_context = egl.library().eglGetCurrentContext
+        self._handle = self._current_context()
+        self._thread = threading.get_ident()
+        self._has_loop_budget: bool | None = None
+        self.bound: object = None  # whose bindings are in place
+        self.profile = self._query_profile()
+        runs_es = "GL_ARB_ES3_1_compatibility" in self.profile.extensions
+        self.targets: tuple[str, ...] = ("gles", "gl") if runs_es else ("gl",)
+        _OPEN.add(self)
+
+    def _query_profile(self) -> Profile:
+        named = Profile.named(egl.string(_RENDERER))
+        source = f"the driver of {named.renderer}"
+        # moderngl takes sizes as C ints.
+        limits = {
+            name: Limit(min(2**31 - 1, *(egl.integer(*query) for query in _LIMITS[name])), source)
+            for name in named.limits
+        }
+        check(self.context, "report its limits")
+        return named._replace(
+            limits=limits,
+            driver_vendor=egl.string(_VENDOR),
+            version=egl.string(_VERSION),
+            extensions=tuple(sorted(self.context.extensions)),
+        )
+
+    def activate(self) -> None:
+        # Asked each time, as other devices, and other libraries, make their own contexts current.
+        if self._current_context() != self._handle:
+            _refuse_forked_process()
+            if not self._handle:
+                raise DeviceError("the device is closed", fix="use it inside its `with` block")
+            if threading.get_ident() != self._thread:
+                fix = "open a device in each thread"
+                raise DeviceError("a device belongs to the thread that opened it", fix=fix)
+            self.context.mglo.__enter__()
+
+    def allocate(self, format_: Format, data: HostArray | None) -> Buffer | Texture:
+        return (Buffer if format_.storage == "buffer" else Texture)(self.context, format_, data)
+
+    def build(self, shader: Shader) -> GLExecutable:
+        return GLExecutable(self, shader)
+
+    def has_loop_budget(self) -> bool:
+        if self._has_loop_budget is None:
+            source = (resources.TEMPLATES / "glsl" / "loop_probe.comp").read_text(encoding="utf-8")
+            probe, counts = self.context.compute_shader(source), self.context.buffer(c_int(300))
+            self.bound = None
+            counts.bind_to_storage_buffer(0)
+            probe.run()
+            self.context.memory_barrier()
+            self._has_loop_budget = c_int.from_buffer_copy(counts.read()).value != 300 * 300
+            probe.release()
+            counts.release()
+            check(self.context, "run a loop")
+        return self._has_loop_budget
+
+    def barrier(self, bits: int) -> None:
+        self.context.mglo.memory_barrier(bits, False)
+
+    def flush(self) -> None:
+        egl.function("glFlush")()
+
+    def finish(self) -> None:
+        egl.function("glFinish")()
+        check(self.context, "finish its work")
+
+    def seconds(self, work: Callable[[], object]) -> float:
+        # moderngl's own timer has 32 bits, and stands still on llvmpipe.
+        queries, stamps = (c_uint * 2)(), [ctypes.c_uint64(), ctypes.c_uint64()]
+        egl.function("glGenQueries", c_int, c_void_p)(2, queries)
+        stamp = egl.function("glQueryCounter", c_uint, c_uint)
+        stamp(queries[0], _TIMESTAMP)
+        work()
+        stamp(queries[1], _TIMESTAMP)
+        result = egl.function("glGetQueryObjectui64v", c_uint, c_uint, c_void_p)
+        for query, value in zip(queries, stamps, strict=True):
+            result(query, _QUERY_RESULT, ctypes.byref(value))
+        egl.function("glDeleteQueries", c_int, c_void_p)(2, queries)
+        check(self.context, "time its work")
+        return (stamps[1].value - stamps[0].value) / 1e9
+
+    def close(self) -> None:
+        self.activate()
+        self.context.mglo.__exit__(None, None, None)
+        self.context.release()
+        self.disown()
+
+    def disown(self) -> None:
+        """Makes every later use an error. No context has the handle 0; "none" is None."""
+        self._handle = 0
+
+
+def _disown_all() -> None:
+    for driver in _OPEN:
+        driver.disown()
+
+
+# A forked child inherits the context but not the driver's threads, and would hang.
+_OPEN: weakref.WeakSet[GLDriver] = weakref.WeakSet()
+os.register_at_fork(after_in_child=_disown_all)

@@ -1,0 +1,123 @@
+"""Fits users' arrays to objects: sizes from shapes, and checked conversions."""
+
+from __future__ import annotations
+
+from collections.abc import Collection, Mapping
+from typing import Any
+
+import numpy as np
+
+from shaderc_tool.back.printer import show
+from shaderc_tool.runtime.driver import Format, HostArray
+from shaderc_tool.syntax import nodes as n
+from shaderc_tool.syntax.diagnostics import DataError, Diagnostic, suggestion
+from shaderc_tool.syntax.elements import UNORM8
+from shaderc_tool.syntax.source import Span
+
+INPUT_ROLES, OUTPUT_ROLES = ("in", "inout"), ("out", "inout")
+
+
+def find_object(objects: Collection[n.Object], name: str, roles: Collection[str]) -> n.Object:
+    allowed = {object_.name: object_ for object_ in objects if object_.role in roles}
+    if name in allowed:
+        return allowed[name]
+    listed = f"choose from {', '.join(allowed)}" if allowed else None
+    if other := next((object_ for object_ in objects if object_.name == name), None):
+        message = f"'{name}' is declared `{other.role}`, not `{'` or `'.join(roles)}`"
+        raise DataError(message, other.span, listed)
+    raise DataError(f"there is no object '{name}'", fix=suggestion(name, allowed, listed))
+
+
+def missing_inputs(objects: Collection[n.Object], given: Collection[str]) -> list[Diagnostic]:
+    return [
+        Diagnostic(f"the input '{o.name}' is not given", o.span, f"give it, as in -i {o.name}=PATH")
+        for o in objects
+        if o.role in INPUT_ROLES and o.name not in given
+    ]
+
+
+def bare_param(size: n.Expr) -> str | None:
+    """The parameter that a size consists of, be it a uint."""
+    if isinstance(size, n.Construct) and len(size.arguments) == 1:
+        size = size.arguments[0]
+    return size.symbol.name if isinstance(size, n.Name) else None
+
+
+def sizes_from_shapes(module: n.Module, shapes: Mapping[str, tuple[int, ...]]) -> dict[str, int]:
+    """Where two inputs disagree, the one declared first decides, and the other is then refused."""
+    for name in shapes:
+        find_object(module.objects, name, (*INPUT_ROLES, "out"))
+    found: dict[str, int] = {}
+    for object_ in module.objects:
+        if (shape := shapes.get(object_.name)) is None:
+            continue
+        rank, components = len(object_.size), object_.element.components
+        if len(shape) < rank or shape[rank:] != (components,) * (components > 1):
+            due = [*map(show, object_.size[::-1]), *[str(components)] * (components > 1)]
+            raise wrong_shape(
+                object_.name, shape, f"({', '.join(due)}{',' * (len(due) == 1)})", object_.span
+            )
+        for size, extent in zip(object_.size, shape[rank - 1 :: -1], strict=True):
+            if name := bare_param(size) or "":
+                found.setdefault(name, extent)
+    return found
+
+
+def wrong_shape(name: str, shape: object, due: object, span: Span | None) -> DataError:
+    fix = "an object [X, Y, Z] of vecN is an array of shape (Z, Y, X, N)"
+    return DataError(f"'{name}' needs an array of shape {due}, not {shape}", span, fix)
+
+
+def as_array(name: str, data: Any) -> HostArray:
+    try:
+        array = np.asarray(data)
+    except (ValueError, TypeError, RuntimeError) as error:
+        raise DataError(f"'{name}' is not an array of numbers: {error}") from None
+    if array.dtype.kind not in "biuf":
+        raise DataError(f"'{name}' holds {array.dtype}", fix="give real numbers or integers")
+    return array
+
+
+def converted(name: str, data: Any, format_: Format, span: Span | None = None) -> HostArray:
+    """Contiguous and of the element's dtype, without a copy if it is already."""
+    array = as_array(name, data)
+    if array.shape != format_.shape:
+        raise wrong_shape(name, array.shape, format_.shape, span)
+    is_real, element = array.dtype.kind == "f", format_.element
+    if is_real and element.channel == UNORM8:
+        return to_bytes(array)
+    with np.errstate(all="ignore"):
+        result = np.ascontiguousarray(array, format_.dtype)
+        is_rounded = is_real and not element.type.is_integer
+        if is_rounded or np.can_cast(array.dtype, result.dtype):
+            return result
+        misfits = (
+            result != array
+            if element.type.base != "float" or element.channel == UNORM8
+            else ~np.isfinite(result)
+        )
+    if misfits.any():
+        index = np.unravel_index(misfits.argmax(), array.shape)
+        raise DataError(
+            f"{array[index]} at index {list(map(int, index))} of '{name}' does not fit"
+            f" in a {element._replace(components=1)}",
+            span,
+            "use a wider element, or clip and round the array first",
+        )
+    return result
+
+
+def to_bytes(unit_range: HostArray) -> HostArray:
+    """0..1 as 0..255."""
+    scaled = np.fmax(unit_range, 0, dtype=np.float32, order="C")  # fmax turns NaN into 0
+    np.minimum(scaled, 1, out=scaled)
+    scaled *= 255
+    return np.asarray(np.rint(scaled, out=scaled).astype(np.uint8))
+
+
+def random_input(format_: Format, generator: np.random.Generator) -> HostArray:
+    if format_.dtype.kind == "f":
+        return generator.random(format_.shape, np.float32).astype(format_.dtype, copy=False)
+    # Small, so that a kernel that uses them as counts ends soon.
+    end = 256 if format_.element.channel == UNORM8 else 16
+    return np.asarray(generator.integers(0, end, format_.shape, format_.dtype))
