@@ -1,0 +1,36 @@
+VENV := .venv
+BIN := $(VENV)/bin
+
+.PHONY: demo test lint bench system clean
+
+demo: system $(VENV)/demo.installed
+	$(BIN)/python examples/photograph.py build/astronaut.png
+	$(BIN)/gpushade compile examples/blur.tmpl -o build/
+	$(BIN)/gpushade run examples/blur.tmpl -i src=build/astronaut.png -o dst=build/blurred.png
+	$(BIN)/gpushade run examples/sobel.tmpl -i src=build/astronaut.png -o dst=build/edges.png
+	@echo "The pictures are build/blurred.png and build/edges.png."
+
+test: lint
+	$(BIN)/pytest --numprocesses auto --maxprocesses 4
+
+lint: $(VENV)/dev.installed
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+system:
+	@sh scripts/system-packages.sh demo
+
+$(VENV)/dev.installed: | system-dev
+.PHONY: system-dev
+system-dev:
+	@sh scripts/system-packages.sh dev
+
+$(VENV)/%.installed: pyproject.toml | system
+	test -x $(BIN)/pip || python3 -m venv $(VENV)
+	$(BIN)/pip install --quiet --disable-pip-version-check --editable ".[$*]"
+	touch $@
+
+clean:
+	rm -rf build dist $(VENV)

@@ -1,0 +1,75 @@
+import os
+from pathlib import Path
+
+import hypothesis
+import numpy as np
+import pytest
+from click.testing import CliRunner
+
+import shaderc_tool as gs
+from shaderc_tool.cli.group import gpushade
+
+hypothesis.settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
+hypothesis.settings.load_profile("seeded")
+
+ROOT = Path(__file__).parent.parent
+
+
+@pytest.fixture(scope="session")
+def gl():
+    """The best GL device. A missing driver is a failure, not a skip."""
+    with gs.open_device("gl") as opened:
+        yield opened
+
+
+@pytest.fixture(scope="session")
+def device(gl):
+    return gl
+
+
+@pytest.fixture
+def run(device):
+    """Runs kernel text. The driver alone checks it, as starting glslang costs more than a test."""
+
+    def run_text(text, inputs=None, params=None, **options):
+        return device.run(gs.loads(text), inputs, params, **{"validate": False, **options})
+
+    return run_text
+
+
+@pytest.fixture
+def rng():
+    return np.random.default_rng(7)
+
+
+@pytest.fixture
+def folder(tmp_path, monkeypatch):
+    """An empty working folder, with a space and an accent in its path."""
+    path = tmp_path / "my café"
+    path.mkdir()
+    monkeypatch.chdir(path)
+    return path
+
+
+@pytest.fixture
+def cli(folder):
+    def invoke(*arguments, status=0, stdin=None):
+        arguments = [os.fspath(argument) for argument in arguments]
+        result = CliRunner().invoke(gpushade, arguments, input=stdin, catch_exceptions=False)
+        assert result.exit_code == status, result.output
+        return result
+
+    return invoke
+
+
+@pytest.fixture(scope="session")
+def examples():
+    return ROOT / "examples"
+
+
+@pytest.fixture(scope="session")
+def reference_data():
+    path = ROOT.parent / "shared" / "data"
+    if not path.is_dir():
+        pytest.skip("the reference data is not beside the checkout")
+    return path
