@@ -12,7 +12,7 @@ KERNEL = Path(__file__).with_name("camera60.tmpl")
 def one_file(folder):
     ours = [*GPUSHADE, "compile", KERNEL, "-o", folder / "one.comp"]
     subprocess.run(ours, check=True)
-    glslc = ["glslc", "--target-env=opengl", "-fauto-map-locations", "-std=430", "-w"]
+    glslc = ["glslc", "--target-env=opengl", "-fauto-map-locations"]
     theirs = [*glslc, folder / "one.comp", "-o", folder / "one.spv"]
     compare("One 60-line kernel", {"glslc": theirs, "gpushade compile": ours}, rounds=21)
 

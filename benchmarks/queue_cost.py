@@ -69,7 +69,8 @@ def memory():
 
 def cycles(device, count):
     text = """in float a[65536]; temp texture float t[256, 256]; out float b[65536];
-    kernel one[65536] { $t[gid.x] = $a[gid.x]$$; } kernel two[65536] { $b[gid.x] = $t[65535 - gid.x]$$; }"""
+    kernel one[65536] { $t[gid.x] = $a[gid.x]$$; }
+    kernel two[65536] { $b[gid.x] = $t[65535 - gid.x]$$; }"""
     loaded, inputs = gs.loads(text), {"a": np.ones(65536, np.float32)}
     for cycle in range(1, count + 1):
         with device.prepare(loaded, validate=False) as prepared:

@@ -1,15 +1,19 @@
 """`gpushade run` beside a hand-written moderngl script: time, and peak memory of the process."""
 
+import filecmp
+import subprocess
 import sys
 import tempfile
 from pathlib import Path
 
-import numpy as np
 from timing import GPUSHADE, compare
 
 KERNEL = """param int W; param int H;
 in vec4 src[W, H]; out vec4 dst[W, H];
 kernel brighten[W, H] { $dst[gid.xy] = $src[gid.xy]$ * 2.0 + 0.5$; }"""
+
+MAKE_INPUT = """import sys, numpy as np
+np.save(sys.argv[1], np.random.default_rng(0).random({}, np.float32))"""
 
 BY_HAND = '''import sys, moderngl, numpy as np
 src = np.load(sys.argv[1])
@@ -21,7 +25,8 @@ layout(std430, binding = 0) readonly buffer A {{ vec4 src[]; }};
 layout(std430, binding = 1) writeonly buffer B {{ vec4 dst[]; }};
 void main() {{
   uvec2 p = gl_GlobalInvocationID.xy;
-  if (p.x < {width}u && p.y < {height}u) dst[p.x + {width}u * p.y] = src[p.x + {width}u * p.y] * 2.0 + 0.5;
+  uint i = p.x + {width}u * p.y;
+  if (p.x < {width}u && p.y < {height}u) dst[i] = src[i] * 2.0 + 0.5;
 }}""")
 a, b = context.buffer(src), context.buffer(reserve=src.nbytes)
 a.bind_to_storage_buffer(0)
@@ -38,10 +43,11 @@ if __name__ == "__main__":
         )
         kernel.write_text(KERNEL)
         for shape in (4096, 4096, 4), (2160, 3840, 4), (48, 64, 4):
-            np.save(src, np.random.default_rng(0).random(shape, np.float32))
+            # In other processes, since a child's peak memory starts from its parent's.
+            subprocess.run([sys.executable, "-c", MAKE_INPUT.format(shape), src], check=True)
             commands = {
                 "moderngl by hand": [sys.executable, "-c", BY_HAND, src, theirs],
                 "gpushade run": [*GPUSHADE, "run", kernel, "-i", f"src={src}", "-o", f"dst={ours}"],
             }
             compare(f"{shape} float32, {src.stat().st_size >> 20} MiB an array", commands, rounds=5)
-            np.testing.assert_array_equal(np.load(ours), np.load(theirs))
+            assert filecmp.cmp(ours, theirs, shallow=False)

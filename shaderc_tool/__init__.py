@@ -29,6 +29,8 @@ if TYPE_CHECKING:
     from shaderc_tool.syntax.diagnostics import Error as Error
     from shaderc_tool.syntax.diagnostics import LimitError as LimitError
     from shaderc_tool.syntax.diagnostics import UsageError as UsageError
+    from shaderc_tool.tuning.bench import bench as bench
+    from shaderc_tool.tuning.tuner import tune as tune
 
 _EXPORTS = {
     "api": "compile profile",
@@ -40,6 +42,8 @@ _EXPORTS = {
     "runtime.array": "DeviceArray",
     "runtime.device": "Device list_devices open_device",
     "syntax.diagnostics": "CompileError DataError DeviceError Error LimitError UsageError",
+    "tuning.bench": "bench",
+    "tuning.tuner": "tune",
 }
 _MODULES = {name: module for module, names in _EXPORTS.items() for name in names.split()}
 __all__ = list(_MODULES)

@@ -239,6 +239,22 @@ def test_loops_are_never_silently_cut_short(gl, optimize):
     assert queue.dispatch(job, params={"n": 250})["o"].read()[1] == 62_500
 
 
+@pytest.mark.parametrize(
+    "search",
+    [
+        "do { v = $a[i++]$; } while (v < 5);",
+        "for (;; ++i) { v = $a[i]$; if (v >= 5) break; }",
+        "while ($a[i]$ < 5) ++i; v = $a[i]$;",
+        "v = find(i);",
+    ],
+)
+def test_a_value_loaded_before_a_loops_exit_survives_it(run, search):
+    text = f"""in int a[8]; out int o[8];
+    int find(int i) {{ while (true) {{ int v = $a[i++]$; if (v >= 5) return v; }} }}
+    kernel k[8] {{ int i = gid.x, v; {search} $o[gid.x] = v$; }}"""
+    assert run(text, {"a": [1, 5, 0, 0, 0, 6, 7, 8]})["o"].tolist() == [5, 5, 6, 6, 6, 6, 7, 8]
+
+
 @pytest.mark.parametrize("group", ["", "workgroup(2)"])
 def test_a_long_1d_grid_continues_along_y(group):
     text = f"out int o[300001] = 0; kernel k[300001] {group} {{ $o[gid.x] += gid.x + gid.y$; }}"

@@ -63,6 +63,10 @@ def _value(value: Value, base: str) -> Any:
     return value
 
 
+def json_value(param: Parameter) -> Any:
+    return _value(param.value, base_of(param.symbol.type) or "")
+
+
 def _numbers(formulas: Sequence[n.Expr], values: Values) -> list[int | None]:
     return [evaluate(formula, values, wrap=False) for formula in formulas]
 
@@ -71,7 +75,7 @@ def _param(param: Parameter, plan: Plan) -> Json:
     return {
         "name": param.name,
         "type": str(param.symbol.type),
-        "value": _value(param.value, base_of(param.symbol.type) or ""),
+        "value": json_value(param),
         "inlined": param.inlined,
         "uniform": None if param.inlined else param.uniform,
         "max": largest_value(param, plan),
@@ -98,7 +102,7 @@ def _object(layout: Layout, values: Values) -> Json:
 
 def _dispatch(shader: Shader, barrier: int, values: Values) -> Json:
     return {
-        "kernel": shader.kernel,
+        "kernels": list(shader.parts),
         "shader": shader.name,
         "workgroup": list(shader.workgroup),
         "groups": _numbers(shader.groups, values),

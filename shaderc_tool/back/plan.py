@@ -101,6 +101,7 @@ class Trace(NamedTuple):
 @dataclass(frozen=True, eq=False, repr=False)
 class Shader:
     kernel: str
+    parts: tuple[str, ...]  # the kernels of the file that it runs
     name: str  # of its file
     source: str
     workgroup: n.Triple
@@ -150,6 +151,7 @@ class Plan:
     full_barriers: bool
     explanation: tuple[str, ...]
     warnings: tuple[Diagnostic, ...]
+    is_tuned: bool = False
 
     @property
     def shaders(self) -> list[Shader]:

@@ -108,6 +108,7 @@ class Unit:
         assert kernel.workgroup
         return Shader(
             kernel.name,
+            kernel.parts or (kernel.name,),
             f"{self.context.name}.{kernel.name}{self.context.target.suffix}",
             write(False)[0],
             kernel.workgroup,

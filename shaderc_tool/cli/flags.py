@@ -109,7 +109,7 @@ class Flags(NamedTuple):
         )
         split = (define.partition("=") for define in self.defines)
         defines = {name: value if equals else "1" for name, equals, value in split}
-        return Program(source, self.include_dirs, defines)
+        return Program(source, self.include_dirs, defines, is_file=file != "-")
 
     def warn(self, diagnostics: Iterable[Diagnostic]) -> None:
         warnings = [d for d in dict.fromkeys(diagnostics) if not self.quiet]

@@ -7,22 +7,19 @@ from math import prod
 from pathlib import Path
 
 import click
-import numpy as np
 
 from shaderc_tool.back import glslang
-from shaderc_tool.back.plan import compute
+from shaderc_tool.back.plan import Plan, compute
 from shaderc_tool.cli import flags
 from shaderc_tool.compiler import values
 from shaderc_tool.compiler.pipeline import Compilation
 from shaderc_tool.front.program import Program
 from shaderc_tool.runtime import files, host
 from shaderc_tool.runtime.device import Device
-from shaderc_tool.runtime.driver import Format, HostArray
+from shaderc_tool.runtime.driver import HostArray, formats_of
 from shaderc_tool.syntax import nodes as n
 from shaderc_tool.syntax.constants import evaluate
 from shaderc_tool.syntax.diagnostics import DataError, Diagnostic
-
-_SEED = 0
 
 options = flags.together(
     click.argument("file", required=False),
@@ -90,17 +87,16 @@ class Inputs:
         length = self.arrays[object_.name].size
         return {str(host.bare_param(open_sizes[0])): max(1, length // stride)}
 
-    def take(self, formats: Mapping[str, Format]) -> dict[str, HostArray]:
+    def take(self, plan: Plan) -> dict[str, HostArray]:
         """The arrays, which are not kept here, so that each is freed once it is uploaded."""
-        arrays, self.arrays = self.arrays, {}
+        arrays, self.arrays, formats = self.arrays, {}, formats_of(plan)
         for name in self.raw:
             arrays[name] = files.from_raw(arrays[name], self.objects[name], formats[name])
         names = [
             object_.name for object_ in self.module.objects if object_.role in host.INPUT_ROLES
         ]
         if names and not self.objects:
-            message = f"no -i was given, so {', '.join(names)} got random values (seed {_SEED})"
+            message = f"no -i was given, so {', '.join(names)} got random values (seed {host.SEED})"
             click.echo(str(Diagnostic(message, severity="note")), err=True)
-            generator = np.random.default_rng(_SEED)
-            arrays = {name: host.random_input(formats[name], generator) for name in names}
+            arrays = host.random_inputs(self.module.objects, formats)
         return arrays

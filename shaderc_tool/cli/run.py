@@ -78,7 +78,7 @@ def command(
 
         prepared = device.build(loaded.compilation)
         chosen.warn(prepared.plan.warnings)
-        job, queue = prepared.bind(loaded.take(prepared.formats)), device.queue()
+        job, queue = prepared.bind(loaded.take(prepared.plan)), device.queue()
         queue.wait()
         start = time.perf_counter()
         queue.dispatch(job)

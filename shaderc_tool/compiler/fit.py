@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from functools import partial
 from math import prod
 
-from shaderc_tool.back.plan import Bound, Layout, Shader
+from shaderc_tool.back.plan import Binding, Bound, Layout, Parameter, Shader
 from shaderc_tool.back.unit import Context
 from shaderc_tool.devices.limits import Limit
 from shaderc_tool.devices.profile import Profile
@@ -57,11 +58,16 @@ def repeat_bound(count: n.Expr) -> Bound:
     return _index_bound("the count of `repeat`", count, count.span, least=0)
 
 
-def shader_bounds(kernel: n.Kernel, shader: Shader, context: Context) -> Iterator[Bound]:
-    def bound(what: str, amount: n.Expr | int, limit: str, fix: str) -> Bound:
-        what = f"{what} of kernel '{kernel.name}'"
-        return _device_bound(context.profile, kernel.span, what, amount, limit, fix)
+def _kernel_bound(
+    kernel: n.Kernel, profile: Profile, what: str, amount: n.Expr | int, limit: str, fix: str
+) -> Bound:
+    return _device_bound(
+        profile, kernel.span, f"{what} of kernel '{kernel.name}'", amount, limit, fix
+    )
 
+
+def shader_bounds(kernel: n.Kernel, shader: Shader, context: Context) -> Iterator[Bound]:
+    bound = partial(_kernel_bound, kernel, context.profile)
     for axis, size in zip("xyz", kernel.grid, strict=False):
         yield _index_bound(f"the grid's {axis} size in '{kernel.name}'", size, kernel.span, least=0)
     smaller = "declare a smaller workgroup(…)"
@@ -76,9 +82,15 @@ def shader_bounds(kernel: n.Kernel, shader: Shader, context: Context) -> Iterato
     shared = [d.symbol.type for d in kernel.globals if d.symbol.kind is n.Kind.SHARED]
     used = sum(std430(type_, shader.workgroup)[0] for type_ in shared)
     yield bound("the shared memory in bytes", used, "max_shared_memory_bytes", "use smaller arrays")
+    yield from resource_bounds(kernel, shader.bindings, shader.uniforms, context)
 
-    kinds = Counter(binding.layout.kind for binding in shader.bindings)
-    for layout, _, reads, writes in shader.bindings:
+
+def resource_bounds(
+    kernel: n.Kernel, bindings: Sequence[Binding], uniforms: Sequence[Parameter], context: Context
+) -> Iterator[Bound]:
+    bound = partial(_kernel_bound, kernel, context.profile)
+    kinds = Counter(binding.layout.kind for binding in bindings)
+    for layout, _, reads, writes in bindings:
         if reads and writes and not context.target.reads_and_writes(layout.element):
             kinds["image"] += layout.kind == "image"
     split = "split the kernel, merge objects, or read inputs with --storage texture --samplers"
@@ -88,7 +100,7 @@ def shader_bounds(kernel: n.Kernel, shader: Shader, context: Context) -> Iterato
     together = kinds["buffer"] + kinds["image"]
     yield bound("the number of storage blocks and images", together, "max_blocks_and_images", split)
 
-    components = sum(_uniform_components(param.symbol.type) for param in shader.uniforms)
+    components = sum(_uniform_components(param.symbol.type) for param in uniforms)
     fix = "inline parameters, or pass large arrays as `in` objects"
     yield bound("the number of uniform components", components, "max_uniform_components", fix)
 

@@ -4,33 +4,25 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from dataclasses import replace
+from functools import cached_property
 from itertools import islice, product
 
 from shaderc_tool.back import reserved
-from shaderc_tool.back.bounds import violations
-from shaderc_tool.back.glsl import write_glsl
+from shaderc_tool.back.manifest import json_value
 from shaderc_tool.back.namer import Namer
-from shaderc_tool.back.plan import Bound, Layout, Parameter, Plan, Shader, Step
+from shaderc_tool.back.plan import Parameter, Plan
 from shaderc_tool.back.targets import TARGETS
-from shaderc_tool.back.unit import Context
-from shaderc_tool.compiler import fit, values
+from shaderc_tool.compiler import tuning_file, values
 from shaderc_tool.compiler.options import Options
-from shaderc_tool.compiler.schedule import group_for
-from shaderc_tool.compiler.storage import StorageChooser
+from shaderc_tool.compiler.schedule import Schedule
+from shaderc_tool.compiler.variant import Setting, Variant
 from shaderc_tool.devices.profile import Profile
-from shaderc_tool.devices.workgroups import workgroups
 from shaderc_tool.front.program import Program
-from shaderc_tool.passes import loop_budget
-from shaderc_tool.passes.entry import add_entry, group_counts
-from shaderc_tool.passes.specialise import formula, specialise, tame_subscripts, with_workload
-from shaderc_tool.syntax import build
 from shaderc_tool.syntax import nodes as n
-from shaderc_tool.syntax.builtins import ITERATION
 from shaderc_tool.syntax.constants import evaluate
-from shaderc_tool.syntax.diagnostics import DataError, LimitError
-from shaderc_tool.syntax.effects import effects_of
+from shaderc_tool.syntax.diagnostics import DataError, Diagnostic, LimitError
+from shaderc_tool.syntax.walk import symbols
 
-_NOMINAL_SIZE = 1024  # of an axis whose parameter has no value yet
 _MOST_TUNE_COMBINATIONS = 256
 
 
@@ -52,79 +44,16 @@ class Compilation:
     ) -> None:
         self.program = program
         self.options = options
-        self.profile = profile
         self.given = given
-        self.for_run = for_run
-        self.has_loop_budget = has_loop_budget
-        self.target = TARGETS[options.target]
+        self.setting = Setting(program.name, options, profile, for_run, has_loop_budget)
         self.macros = predefined_macros(options.target, profile)
-        module = program.module(self.macros)
+        self.module = module = program.module(self.macros)
         known = [*(param.symbol.name for param in module.params), *module.tunables]
         values.check_names(given, known)
         values.check_names(() if isinstance(options.inline, bool) else options.inline, known)
-
-    def identity(self) -> tuple[object, values.Given]:
-        """What decides the shaders, and the given values that do not."""
-        module = self.program.module(self.macros)
-        params = self._params(module)
-        baked = repr(
-            [(p.name, p.value) for p in params if p.inlined] + [values.pinned(module, self.given)]
-        )
-        uniforms = {param.name: param.value for param in params if not param.inlined}
-        return (self.program, self.options, baked), uniforms
-
-    def plan(self) -> Plan:
-        """With the first values of the `tune` constants that fit the device."""
-        module = self.program.module(self.macros)
-        choices = module.tunables | {k: (v,) for k, v in values.pinned(module, self.given).items()}
-        failures = []
-        for picked in islice(product(*choices.values()), _MOST_TUNE_COMBINATIONS):
-            try:
-                return self._plan(dict(zip(choices, picked, strict=True)))
-            except LimitError as error:
-                failures.append(error)
-        raise failures[0]
-
-    def _plan(self, tuned: dict[str, int]) -> Plan:
-        module = self.program.module(self.macros, tuned)
-        params = self._params(module)
-        current = {param.symbol: param.value for param in params}
-        inlined = {param.symbol: param.value for param in params if param.inlined}
-        chooser = StorageChooser(self.options, self.profile, current, inlined, self.for_run)
-        layouts = chooser.layouts(module, {})
-        bounds = [b for layout in layouts.values() for b in fit.object_bounds(layout, self.profile)]
-        context = self._context(module, params, layouts)
-        steps = []
-        for kernels, count in module.stages:
-            repeat = count and formula(count, inlined)
-            bounds += [fit.repeat_bound(repeat)] if repeat else []
-            shaders = []
-            for kernel in kernels:
-                kernel = specialise(kernel, inlined)
-                grid = [
-                    evaluate(size, current | {ITERATION: 0}) for size in build.padded(kernel.grid)
-                ]
-                kernel = self._scheduled(
-                    kernel, [_NOMINAL_SIZE if s is None else max(s, 1) for s in grid]
-                )
-                shader, needs = self._emit(kernel, context)
-                shaders.append(shader)
-                bounds += [bound._replace(rounds=repeat) for bound in needs]
-            steps.append(Step(tuple(shaders), repeat))
-        LimitError.raise_for(violations(bounds, current))
-        return Plan(
-            self.program.name,
-            self.target,
-            self.profile,
-            params,
-            tuned,
-            tuple(layouts.values()),
-            tuple(steps),
-            tuple(bounds),
-            full_barriers=not self.options.optimize,
-            explanation=(),
-            warnings=(*self.program.warnings(self.macros), *self.profile.warnings()),
-        )
+        self.pinned = values.pinned(module, given)
+        self.params = self._params(module)
+        self._variants: dict[object, Variant] = {}
 
     def _params(self, module: n.Module) -> tuple[Parameter, ...]:
         namer = Namer(module.identifiers, reserved.in_glsl)
@@ -135,64 +64,85 @@ class Compilation:
             if name in self.given:
                 value = values.convert(symbol, self.given[name])
             inlined = inline if isinstance(inline, bool) else name in inline
-            if value is None and (inlined or self.for_run):
+            if value is None and (inlined or self.setting.for_run):
                 message = f"the parameter '{name}' has no default, so it needs a value"
                 raise DataError(message, symbol.span, f"set it with -p {name}=VALUE")
-            params.append(
-                Parameter(symbol, value, inlined, namer.global_(symbol, name, is_users=True))
-            )
+            uniform = namer.global_(symbol, name, is_users=True)
+            params.append(Parameter(symbol, value, inlined, uniform))
         return tuple(params)
 
-    def _context(
-        self, module: n.Module, params: tuple[Parameter, ...], layouts: dict[n.Object, Layout]
-    ) -> Context:
-        flag = loop_budget.FLAG
-        return Context(
-            self.program.name,
-            module,
-            self.target,
-            self.profile,
-            self.options.mediump,
-            (*params, Parameter(ITERATION, 0, False, ITERATION.name)),
-            layouts | {flag: Layout(flag, "buffer", flag.element, flag.size)},
+    def at_level(self, optimize: int) -> Compilation:
+        _, options, profile, for_run, has_loop_budget = self.setting
+        options = options._replace(optimize=optimize)
+        return Compilation(
+            self.program,
+            options,
+            profile,
+            self.given,
+            for_run=for_run,
+            has_loop_budget=has_loop_budget,
         )
 
-    def _scheduled(self, kernel: n.Kernel, grid: list[int]) -> n.Kernel:
-        if kernel.workgroup:
-            return kernel
-        if self.options.optimize:
-            return replace(kernel, workgroup=group_for(grid, self.profile))
-        return replace(kernel, workgroup=workgroups(grid, "default", self.profile)[0])
+    def identity(self) -> tuple[object, values.Given]:
+        """What decides the shaders, and the values of the parameters that do not."""
+        baked = repr([(p.name, p.value) for p in self.params if p.inlined] + [self.pinned])
+        uniforms = {param.name: param.value for param in self.params if not param.inlined}
+        return (self.program, self.options, baked, repr(self._stored[0])), uniforms
 
-    def _emit(self, kernel: n.Kernel, context: Context) -> tuple[Shader, list[Bound]]:
-        max_count = self.profile.limit("max_group_count_x")
-        groups = tuple(formula(count, {}) for count in group_counts(kernel, max_count))
-        kernel = tame_subscripts(kernel)
-        if effects_of(kernel).loops and self.has_loop_budget():
-            kernel = loop_budget.watch_loop_budget(kernel)
-        shader = write_glsl(add_entry(kernel, max_count), groups, context)
-        return shader, list(fit.shader_bounds(kernel, shader, context))
+    def tuning_key(self) -> tuning_file.Key:
+        module, options = self.module, self.options._asdict()
+        sizes = [size for part in module.objects for size in part.size]
+        sizing = symbols(*sizes, *(size for kernel in module.kernels for size in kernel.grid))
+        return tuning_file.Key(
+            self.setting.profile.renderer,
+            {
+                k: options[k]
+                for k in ("target", "storage", "samplers", "half", "mediump")
+                if options[k]
+            },
+            {p.name: json_value(p) for p in self.params if p.symbol in sizing} | self.pinned,
+            tuning_file.source_hash(self.program.tokens(self.macros)),
+        )
 
-    def as_written(self, tuned: dict[str, int]) -> list[Shader]:
-        """All of the user's code, changed as little as can be, for glslang to find faults in.
+    @cached_property
+    def _stored(self) -> tuple[Schedule | None, Diagnostic | None]:
+        path = self.program.tuning_path
+        if not (path and self.options.optimize and self.setting.profile.renderer and path.exists()):
+            return None, None
+        return tuning_file.TuningFile(path).find(self.tuning_key())
 
-        The real shaders leave out what is unused, and their errors would name generated code.
-        """
-        module = self.program.module(self.macros, tuned)
-        layouts = {o: Layout(o, "buffer", o.element, o.size, unpacked=True) for o in module.objects}
-        context = self._context(module, self._params(module), layouts)
-        used = {part for k in module.kernels for part in (*k.functions, *k.globals)}
-        kernels = module.kernels
-        if not used.issuperset((*module.functions, *module.globals)):
-            widest = max(kernels, key=lambda kernel: kernel.workgroup or ())
-            kernels.append(
-                replace(widest, globals=module.globals, functions=module.functions, body=())
-            )
-        return [
-            write_glsl(
-                add_entry(with_workload(replace(k, workgroup=k.workgroup or (1, 1, 1))), 2**31),
-                (),
-                context,
-            )
-            for k in kernels
-        ]
+    def tune_choices(self) -> dict[str, tuple[int, ...]]:
+        return self.module.tunables | {name: (value,) for name, value in self.pinned.items()}
+
+    def variant(self, schedule: Schedule) -> Variant:
+        key = tuple(sorted(schedule.tuned.items())), tuple(sorted(schedule.temps.items()))
+        if key not in self._variants:
+            module = self.program.module(self.macros, schedule.tuned)
+            params = self.params if module is self.module else self._params(module)
+            self._variants[key] = Variant(self.setting, module, params, schedule)
+        return self._variants[key]
+
+    def plan(self, schedule: Schedule | None = None) -> Plan:
+        """By the schedule, else the tuning file's. Open `tune` constants take what fits first."""
+        warnings = [*self.program.warnings(self.macros), *self.setting.profile.warnings()]
+        stored, staleness = (None, None) if schedule else self._stored
+        if stored:
+            try:
+                plan = self.plan(stored)
+                explanation = (f"tuned by {self.program.tuning_path}", *plan.explanation)
+                return replace(plan, explanation=explanation, is_tuned=True)
+            except LimitError:
+                message = (
+                    f"'{self.program.tuning_path}' is not used: it exceeds this profile's limits"
+                )
+                staleness = Diagnostic(message, severity="warning")
+        schedule, failures = schedule or Schedule(), []
+        choices = self.tune_choices()
+        choices |= {name: (value,) for name, value in schedule.tuned.items() if name in choices}
+        for picked in islice(product(*choices.values()), _MOST_TUNE_COMBINATIONS):
+            variant = self.variant(schedule._replace(tuned=dict(zip(choices, picked, strict=True))))
+            try:
+                return variant.plan(schedule.kernels, (*warnings, *filter(None, [staleness])))
+            except LimitError as error:
+                failures.append(error)
+        raise failures[0]

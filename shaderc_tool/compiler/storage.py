@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterator, Mapping
 
 from shaderc_tool.back.bounds import violations
 from shaderc_tool.back.plan import Layout
@@ -29,7 +29,7 @@ class StorageChooser:
         self.inlined = inlined
         self.for_run = for_run
 
-    def layouts(self, module: n.Module, temps: dict[str, str]) -> dict[n.Object, Layout]:
+    def layouts(self, module: n.Module, temps: Mapping[str, str]) -> dict[n.Object, Layout]:
         """`temps` is the tuner's storage for `temp` objects."""
         atomics = {place for kernel in module.kernels for place in effects_of(kernel).atomics}
         layouts = {o: self._choose(o, temps.get(o.name), atomics) for o in module.objects}

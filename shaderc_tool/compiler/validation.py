@@ -3,15 +3,42 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 from shaderc_tool.back import glslang
-from shaderc_tool.back.plan import Plan
+from shaderc_tool.back.glsl import write_glsl
+from shaderc_tool.back.plan import Layout, Plan, Shader
 from shaderc_tool.compiler.pipeline import Compilation
+from shaderc_tool.compiler.schedule import Schedule
+from shaderc_tool.passes.entry import add_entry
+from shaderc_tool.passes.specialise import with_workload
 from shaderc_tool.syntax.diagnostics import CompileError
 
 
+def as_written(compilation: Compilation, plan: Plan) -> list[Shader]:
+    """All of the user's code, changed as little as can be, for glslang to find faults in.
+
+    The real shaders leave out what is unused, and their errors would name generated code.
+    """
+    context = compilation.variant(Schedule(plan.tuned)).context
+    module = context.module
+    layouts = {o: Layout(o, "buffer", o.element, o.size, unpacked=True) for o in module.objects}
+    kernels = [
+        replace(kernel, workgroup=kernel.workgroup or (1, 1, 1)) for kernel in module.kernels
+    ]
+    used = {part.symbol for kernel in kernels for part in kernel.functions}
+    used |= {part.symbol for kernel in kernels for part in kernel.globals}
+    if len(used) < len(module.functions) + len(module.globals):
+        widest = max(kernels, key=lambda kernel: kernel.workgroup or ())
+        kernels.append(replace(widest, globals=module.globals, functions=module.functions, body=()))
+    return [
+        write_glsl(add_entry(with_workload(kernel), 2**31), (), context._replace(layouts=layouts))
+        for kernel in kernels
+    ]
+
+
 def validate(results: Sequence[tuple[Compilation, Plan]]) -> None:
-    written = [shader for each, plan in results for shader in each.as_written(plan.tuned)]
+    written = [shader for result in results for shader in as_written(*result)]
     errors = glslang.validate([*written, *(shader for _, plan in results for shader in plan)])
     # A fault of the user's shows in both, and reads better as written.
     for found in (errors[: len(written)], errors[len(written) :]):

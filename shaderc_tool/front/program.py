@@ -28,9 +28,13 @@ class Program:
         file: SourceFile,
         include_dirs: Iterable[StrPath] = (),
         defines: Mapping[str, object] | None = None,
+        *,
+        is_file: bool = True,
     ) -> None:
         self.path = Path(file.path)
         self.name = self.path.stem
+        # Text that came from no file has no tuning file.
+        self.tuning_path = self.path.with_name(f"{self.name}.tune.json") if is_file else None
         self._sources = sources.Sources(file, [Path(folder) for folder in include_dirs])
         self._defines = {
             name: str(int(value) if isinstance(value, bool) else value)
@@ -111,4 +115,4 @@ def loads(
     defines: Mapping[str, object] | None = None,
 ) -> Program:
     """Checks a kernel given as text, as if it were the file `name`."""
-    return Program(sources.from_text(name, text), include_dirs, defines).check()
+    return Program(sources.from_text(name, text), include_dirs, defines, is_file=False).check()

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Mapping
 from dataclasses import replace
 
 from shaderc_tool.syntax import build
@@ -16,10 +17,9 @@ def with_workload(kernel: n.Kernel) -> n.Kernel:
     return substitute(kernel, dict(zip(WORKLOAD, build.padded(kernel.grid), strict=True)))
 
 
-def specialise(kernel: n.Kernel, inlined: Values) -> n.Kernel:
-    """Inlined parameters become `const` globals of the same name."""
-    kernel = with_workload(kernel)
-    constants = {
+def constants_for(inlined: Values) -> dict[n.Symbol, n.Symbol]:
+    """For each inlined parameter, a `const` global of the same name."""
+    return {
         param: replace(
             param,
             kind=n.Kind.GLOBAL,
@@ -28,8 +28,12 @@ def specialise(kernel: n.Kernel, inlined: Values) -> n.Kernel:
         )
         for param, value in inlined.items()
     }
-    grid = tuple(formula(size, inlined) for size in kernel.grid)
-    kernel = substitute(kernel, {param: build.expr(c) for param, c in constants.items()})
+
+
+def specialise(kernel: n.Kernel, constants: Mapping[n.Symbol, n.Symbol]) -> n.Kernel:
+    names = {param: build.expr(constant) for param, constant in constants.items()}
+    kernel = substitute(with_workload(kernel), names)
+    grid = tuple(formula(size, {}) for size in kernel.grid)
     declarations = tuple(n.Declare(symbol, symbol.constant) for symbol in constants.values())
     return prune(replace(kernel, grid=grid, globals=declarations + kernel.globals))
 

@@ -63,6 +63,11 @@ class DeviceArray:
         self.queue.loop_watch.spoiled.discard(self)
         self.memory.write(converted)
 
+    def clear(self) -> None:
+        self.check_usable(self.queue)
+        self.queue.before_transfer(self)
+        self.memory.fill(0)
+
     def release(self) -> None:
         for job in list(self.jobs):
             job.invalidate()

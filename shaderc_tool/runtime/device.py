@@ -11,6 +11,7 @@ from shaderc_tool.back import glslang
 from shaderc_tool.back.plan import Plan
 from shaderc_tool.compiler.options import Options
 from shaderc_tool.compiler.pipeline import Compilation, predefined_macros
+from shaderc_tool.compiler.schedule import Schedule
 from shaderc_tool.compiler.validation import validate
 from shaderc_tool.devices.profile import Profile
 from shaderc_tool.front.program import Program
@@ -94,20 +95,23 @@ class Device:
         program: Program,
         inputs: Arrays | None = None,
         params: Arrays | None = None,
+        *,
+        schedule: Schedule | None = None,
         **options: Any,
     ) -> Prepared:
         """Compiles once, for many dispatches. Of `inputs`, only the shapes are used."""
         chosen = self.options(**options)
-        return self.build(self.compilation(program, inputs or {}, params or {}, chosen))
+        return self.build(self.compilation(program, inputs or {}, params or {}, chosen), schedule)
 
-    def build(self, compilation: Compilation) -> Prepared:
-        plan = compilation.plan()
+    def checked_plan(self, compilation: Compilation, schedule: Schedule | None = None) -> Plan:
+        """Where glslang is missing, the driver alone checks the shaders."""
+        plan = compilation.plan(schedule)
         if compilation.options.validate and glslang.find():
             validate([(compilation, plan)])
-        return self.load(plan)
+        return plan
 
-    def load(self, plan: Plan) -> Prepared:
-        return Prepared(self._queue, plan)
+    def build(self, compilation: Compilation, schedule: Schedule | None = None) -> Prepared:
+        return Prepared(self._queue, self.checked_plan(compilation, schedule))
 
     def run(
         self,
@@ -120,9 +124,7 @@ class Device:
         inputs = inputs or {}
         compilation = self.compilation(program, inputs, params or {}, self.options(**options))
         for name in inputs:
-            host.find_object(
-                self.module(program, compilation.options).objects, name, host.INPUT_ROLES
-            )
+            host.find_object(compilation.module.objects, name, host.INPUT_ROLES)
         key, uniforms = compilation.identity()
         prepared = self._recent.pop(key) if key in self._recent else self.build(compilation)
         self._recent[key] = prepared

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple, Protocol
 import numpy as np
 from numpy.typing import NDArray
 
-from shaderc_tool.back.plan import Parameter, Shader
+from shaderc_tool.back.plan import Parameter, Plan, Shader, compute
 from shaderc_tool.devices.profile import Profile
 from shaderc_tool.syntax.constants import Value, flatten
 from shaderc_tool.syntax.elements import Element
@@ -42,6 +42,14 @@ class Format(NamedTuple):
     @property
     def padded_bytes(self) -> int:
         return self.bytes + -self.bytes % 4
+
+
+def formats_of(plan: Plan) -> dict[str, Format]:
+    values = plan.values
+    return {
+        layout.name: Format(layout.storage, layout.element, compute(layout.size, values) or ())
+        for layout in plan.layouts
+    }
 
 
 def parameter_data(param: Parameter, value: Value) -> HostArray:

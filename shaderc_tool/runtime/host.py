@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from typing import Any
 
 import numpy as np
@@ -14,6 +14,7 @@ from shaderc_tool.syntax.diagnostics import DataError, Diagnostic, suggestion
 from shaderc_tool.syntax.elements import UNORM8
 from shaderc_tool.syntax.source import Span
 
+SEED = 0
 INPUT_ROLES, OUTPUT_ROLES = ("in", "inout"), ("out", "inout")
 
 
@@ -115,9 +116,16 @@ def to_bytes(unit_range: HostArray) -> HostArray:
     return np.asarray(np.rint(scaled, out=scaled).astype(np.uint8))
 
 
-def random_input(format_: Format, generator: np.random.Generator) -> HostArray:
-    if format_.dtype.kind == "f":
-        return generator.random(format_.shape, np.float32).astype(format_.dtype, copy=False)
-    # Small, so that a kernel that uses them as counts ends soon.
-    end = 256 if format_.element.channel == UNORM8 else 16
-    return np.asarray(generator.integers(0, end, format_.shape, format_.dtype))
+def random_inputs(
+    objects: Iterable[n.Object], formats: Mapping[str, Format]
+) -> dict[str, HostArray]:
+    generator = np.random.default_rng(SEED)
+
+    def draw(format_: Format) -> HostArray:
+        if format_.dtype.kind == "f":
+            return generator.random(format_.shape, np.float32).astype(format_.dtype, copy=False)
+        # Small, so that a kernel that uses them as counts ends soon.
+        end = 256 if format_.element.channel == UNORM8 else 16
+        return np.asarray(generator.integers(0, end, format_.shape, format_.dtype))
+
+    return {o.name: draw(formats[o.name]) for o in objects if o.role in INPUT_ROLES}

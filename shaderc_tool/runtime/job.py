@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from functools import cached_property, partial
 from typing import TYPE_CHECKING, Any
 
 from shaderc_tool.back import barriers
 from shaderc_tool.back.plan import Shader, Step, compute
+from shaderc_tool.passes.loop_budget import FLAG
 from shaderc_tool.runtime.array import DeviceArray
 from shaderc_tool.syntax.builtins import ITERATION
 from shaderc_tool.syntax.constants import evaluate
@@ -63,15 +64,15 @@ class Job:
         # With overrides in place, the next dispatch must come back here to undo them.
         self.overrides = None if params else self.prepared.overrides
         if counts != self._counts:
-            self._counts, self.commands = counts, list(self._all_commands())
+            self._counts, self.commands = counts, list(self.commands_for(self.prepared.plan.steps))
 
-    def _all_commands(self) -> Iterator[Command]:
+    def commands_for(self, steps: Iterable[Step]) -> Iterator[Command]:
         queue, plan = self.prepared.queue, self.prepared.plan
         for layout in plan.layouts:
             if (word := layout.clear_word) is not None and layout.name in self.arrays:
                 array = self.arrays[layout.name]
                 yield queue.command(array.transfer, partial(array.memory.fill, word))
-        for step in plan.steps:
+        for step in steps:
             if step.repeat is None:
                 yield from (self.dispatch_of(shader) for shader in step.shaders)
             else:
@@ -79,7 +80,10 @@ class Job:
 
     def dispatch_of(self, shader: Shader, iteration: int = 0) -> Command:
         prepared, queue = self.prepared, self.prepared.queue
-        arrays = [self.arrays[binding.layout.name] for binding in shader.bindings]
+        arrays = [
+            queue.loop_watch.flag_array() if layout.object is FLAG else self.arrays[layout.name]
+            for layout, *_ in shader.bindings
+        ]
         groups = compute(shader.groups, prepared.values | {ITERATION: iteration})
         assert groups
         if min(groups) < 1:

@@ -3,17 +3,16 @@
 from __future__ import annotations
 
 import weakref
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from itertools import combinations
 from typing import TYPE_CHECKING, Any
 
 from shaderc_tool.back.bounds import violations
-from shaderc_tool.back.plan import Plan, compute
+from shaderc_tool.back.plan import Plan, Shader
 from shaderc_tool.compiler import values
-from shaderc_tool.passes.loop_budget import FLAG
 from shaderc_tool.runtime import host
 from shaderc_tool.runtime.array import DeviceArray
-from shaderc_tool.runtime.driver import Format, HostArray
+from shaderc_tool.runtime.driver import Executable, HostArray, formats_of
 from shaderc_tool.runtime.job import Job
 from shaderc_tool.runtime.sharing import share_temps
 from shaderc_tool.syntax import nodes as n
@@ -29,17 +28,12 @@ _HOST_ROLES = ("in", "out", "inout")
 
 
 class Prepared:
-    def __init__(self, queue: Queue, plan: Plan) -> None:
+    def __init__(self, queue: Queue, plan: Plan, *, shares_temps: bool = True) -> None:
         self.queue = queue
         self.plan = plan
         self.objects = [layout.object for layout in plan.layouts]
         self.values = plan.values
-        self.formats = {
-            layout.name: Format(
-                layout.storage, layout.element, compute(layout.size, self.values) or ()
-            )
-            for layout in plan.layouts
-        }
+        self.formats = formats_of(plan)
         self.overrides = object()  # a new one whenever the uniforms leave their own values
         self._overridden: set[n.Symbol] = set()
         self._params = {param.name: param for param in plan.params}
@@ -49,12 +43,18 @@ class Prepared:
         self._temps: dict[str, DeviceArray] | None = None
         self._cached_jobs: dict[object, Job] = {}
         self._jobs: weakref.WeakSet[Job] = weakref.WeakSet()
-        self._frees = []
-        self.executables = {}
-        queue.collect()
+        self._shares_temps = shares_temps
+        self._frees: list[Callable[[], object]] = []
+        self.executables: dict[Shader, Executable] = {}
         for shader in plan:
-            executable = self.executables[shader] = queue.driver.build(shader)
-            self._frees.append(queue.free_later(self, executable))
+            self.build(shader)
+
+    def build(self, shader: Shader) -> None:
+        """Has the driver compile one of the plan's shaders, or another schedule of one."""
+        self.queue.collect()
+        if shader not in self.executables:
+            executable = self.executables[shader] = self.queue.driver.build(shader)
+            self._frees.append(self.queue.free_later(self, executable))
             for param in shader.uniforms:
                 executable.set(param, param.value)
 
@@ -121,10 +121,8 @@ class Prepared:
         if self._temps is None:
             self._temps = {}
             groups = share_temps(self.plan, self.formats)
-            for names in groups:
+            for names in groups if self._shares_temps else [[name] for g in groups for name in g]:
                 self._temps |= dict.fromkeys(names, DeviceArray(self.queue, self.formats[names[0]]))
-            if any(b.layout.object is FLAG for shader in self.plan for b in shader.bindings):
-                self._temps[FLAG.name] = self.queue.loop_watch.flag_array()
         return self._temps
 
     def run(

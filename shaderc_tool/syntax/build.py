@@ -78,6 +78,12 @@ def unary(op: str, operand: Operand, span: Span | None = None) -> n.Expr:
     return n.Unary(op, operand, type=operand.type, span=span)
 
 
+def negation(condition: n.Expr) -> n.Expr:
+    if isinstance(condition, n.Unary) and condition.op == "!":
+        return condition.operand
+    return unary("!", condition, condition.span)
+
+
 def select(
     condition: Operand, then: Operand, otherwise: Operand, span: Span | None = None
 ) -> n.Expr:

@@ -46,6 +46,17 @@ class Effects:
         self.builtins: set[str] = set()
         self.loops = False
 
+    def include(self, other: Effects) -> None:
+        self.reads |= other.reads
+        self.writes |= other.writes
+        self.atomics |= other.atomics
+        self.builtins |= other.builtins
+        self.loops |= other.loops
+
+    def conflicts(self, other: Effects) -> set[Place]:
+        """What one of the two writes and the other touches."""
+        return (self.writes & other.touches) | (other.writes & self.reads)
+
     @property
     def touches(self) -> set[Place]:
         return self.reads | self.writes
@@ -102,11 +113,7 @@ class Analysis:
             effects.builtins.add(call.name)
         for callee in call.callees:
             if summary := self.summaries.get(callee):
-                effects.reads |= summary.reads
-                effects.writes |= summary.writes
-                effects.atomics |= summary.atomics
-                effects.builtins |= summary.builtins
-                effects.loops |= summary.loops
+                effects.include(summary)
 
 
 def subscripts(target: n.Expr) -> list[n.Expr]:
@@ -144,3 +151,14 @@ def prune(kernel: n.Kernel) -> n.Kernel:
             used.update(symbols(declaration))
     globals_ = tuple(declaration for declaration in kernel.globals if declaration.symbol in used)
     return replace(kernel, functions=functions, globals=globals_)
+
+
+def is_speculable(root: n.Node) -> bool:
+    """Whether it is harmless with any values, as it can index nothing out of range."""
+    for node in walk(root):
+        match node:
+            case n.Access() | n.Call(callees=[_, *_]):
+                return False
+            case n.Index(_, index) if not isinstance(index, n.Literal):
+                return False
+    return True

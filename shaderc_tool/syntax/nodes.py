@@ -197,6 +197,7 @@ class Kernel(Node):
     functions: tuple[Function, ...]
     body: Body
     whole_groups: bool = False  # as written, it reaches a barrier or a subgroup operation
+    parts: tuple[str, ...] = ()  # the kernels that were fused into it
 
 
 class Stage(NamedTuple):

@@ -1,0 +1,76 @@
+"""gpushade tune"""
+
+from __future__ import annotations
+
+import sys
+import time
+from typing import Any
+
+import click
+
+from shaderc_tool.cli import flags, inputs
+from shaderc_tool.cli.tables import duration, table
+from shaderc_tool.compiler.tuning_file import TuningFile
+from shaderc_tool.runtime.device import open_device
+from shaderc_tool.syntax.diagnostics import UsageError, counted
+from shaderc_tool.syntax.documents import to_text
+from shaderc_tool.tuning.tuner import Tuner, save
+
+
+@click.command("tune")
+@inputs.options
+@click.option(
+    "--budget",
+    type=click.FloatRange(0, 1e6, min_open=True),
+    default=30.0,
+    show_default=True,
+    help="Seconds to search for.",
+)
+@flags.json_option
+def command(
+    file: str | None,
+    selector: str,
+    input_paths: dict[str, str],
+    budget: float,
+    as_json: bool,
+    **given: Any,
+) -> None:
+    """Search for the fastest correct schedule, and store it beside the kernel file."""
+    start = time.monotonic()
+    chosen = flags.Flags.of(given)
+    program = chosen.load(file).check()
+    if not program.tuning_path:
+        raise UsageError(
+            "results are stored beside the kernel file, so it cannot be standard input"
+        )
+    TuningFile(program.tuning_path)  # a damaged one is found before the search, not after
+    with open_device(selector) as device:
+        loaded = inputs.Inputs(device, program, input_paths, chosen)
+        plain = loaded.compilation.at_level(0).plan()
+        chosen.warn(plain.warnings)
+        arrays = loaded.take(plain)
+        with click.progressbar(length=100, label="Tuning", show_eta=False, file=sys.stderr) as bar:
+
+            def advance() -> None:
+                bar.update(min(100, int(100 * (time.monotonic() - start) / budget)) - bar.pos)
+
+            tuning = Tuner(device, loaded.compilation, arrays, advance).run(start + budget)
+            bar.update(100 - bar.pos)
+    save(loaded.compilation, tuning)
+    if as_json:
+        report = vars(tuning) | {"rows": [row._asdict() for row in tuning.rows]}
+        del report["schedule"]
+        click.echo(to_text({"format": 1, "file": str(program.tuning_path), **report}), nl=False)
+        return
+    cells = [
+        (subject or "(all)", text + " (default)" * is_default, duration(seconds))
+        for subject, text, seconds, is_default in tuning.rows
+    ]
+    plain_time, default, tuned = tuning.seconds.values()
+    click.echo(table([("kernel", "schedule", "median"), *cells], text_columns=2))
+    click.echo(
+        f"{duration(tuned)}: {default / tuned:.2f}x the default, {plain_time / tuned:.2f}x -O0"
+    )
+    ending = "Interrupted after" if tuning.interrupted else "Tried"
+    tally = f"{ending} {counted(tuning.tried, 'candidate')} ({tuning.wrong} wrong)"
+    click.echo(f"{tally} on {device.profile.renderer}; see {program.tuning_path}", err=True)

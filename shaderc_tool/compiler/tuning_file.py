@@ -1,0 +1,124 @@
+"""The tuner's results, in a file beside the kernel file."""
+
+from __future__ import annotations
+
+import hashlib
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from shaderc_tool import outputs
+from shaderc_tool.compiler.schedule import KernelSchedule, Schedule
+from shaderc_tool.devices.renderers import identify
+from shaderc_tool.passes.cells import Tile
+from shaderc_tool.syntax.diagnostics import DataError, Diagnostic
+from shaderc_tool.syntax.documents import read_document, to_text
+from shaderc_tool.syntax.nodes import Triple
+
+FORMAT = 1
+_MAX_SIDE = 4096
+Json = dict[str, Any]
+
+
+class Key(NamedTuple):
+    """What a result was measured for."""
+
+    device: str
+    options: Json
+    sizes: Json
+    source: str  # a hash of the tokens, so comments and layout may change
+
+
+def source_hash(tokens: Sequence[str]) -> str:
+    return hashlib.sha256(" ".join(tokens).encode("utf-8", "replace")).hexdigest()[:16]
+
+
+def _triple(numbers: Any) -> Triple:
+    x, y, z = map(_whole, numbers)
+    if not all(1 <= side <= _MAX_SIDE for side in (x, y, z)):
+        raise ValueError(f"{numbers} is out of range")
+    return x, y, z
+
+
+def _whole(number: Any) -> int:
+    if number != int(number) or abs(number) >= 2**31:
+        raise ValueError(f"{number!r} is not an int")
+    return int(number)
+
+
+def _schedule(entry: Json) -> Schedule:
+    kernels = {
+        name: KernelSchedule(
+            Tile(_triple(k["tile"]), k["strided"] is True), _triple(k["workgroup"])
+        )
+        for name, k in entry["kernels"].items()
+    }
+    if not {"buffer", "texture"}.issuperset(entry["temps"].values()):
+        raise ValueError("a temp is a buffer or a texture")
+    return Schedule(
+        {name: _whole(v) for name, v in entry["tuned"].items()}, entry["temps"], kernels
+    )
+
+
+class TuningFile:
+    def __init__(self, path: Path) -> None:
+        self.path = path
+        self.document: Json = {"format": FORMAT, "results": []}
+        if path.exists():
+            self.document = read_document(path, "tuning file", FORMAT, DataError)
+        try:
+            self.results = [
+                (
+                    Key(str(e["device"]), dict(e["options"]), dict(e["sizes"]), e["source"]),
+                    _schedule(e),
+                )
+                for e in self.document["results"]
+            ]
+        except (KeyError, TypeError, ValueError, AttributeError, OverflowError) as error:
+            problem = f"{error} is missing" if isinstance(error, KeyError) else error
+            fix = "correct it, or delete it and run `gpushade tune`"
+            raise DataError(f"the tuning file '{path}' is damaged: {problem}", fix=fix) from None
+
+    def find(self, key: Key) -> tuple[Schedule | None, Diagnostic | None]:
+        """The schedule for the key, or why this device's results are not used."""
+        identity = identify(key.device)
+        own = [result for result in self.results if result[0].device == key.device] or [
+            result
+            for result in self.results
+            if identity.model and identify(result[0].device) == identity
+        ]
+        if not own:
+            return None, None
+        nearest, schedule = max(
+            own, key=lambda result: [a == b for a, b in zip(result[0], key, strict=True)]
+        )
+        differences = {
+            "options": "other options",
+            "sizes": "other sizes",
+            "source": "an earlier source",
+        }
+        if stale := [
+            text
+            for field, text in differences.items()
+            if getattr(nearest, field) != getattr(key, field)
+        ]:
+            message = f"'{self.path}' is stale, and is not used: it is for {' and '.join(stale)}"
+            return None, Diagnostic(message, fix="run `gpushade tune` again", severity="warning")
+        return schedule, None
+
+    def store(self, key: Key, schedule: Schedule, microseconds: Mapping[str, float]) -> None:
+        """Replaces the result for this device, options and sizes. Others stay as they are."""
+        entry = {
+            **key._asdict(),
+            "tuned": dict(schedule.tuned),
+            "temps": dict(schedule.temps),
+            "kernels": {
+                name: {"tile": tile.size, "strided": tile.strided, "workgroup": workgroup}
+                for name, (tile, workgroup) in schedule.kernels.items()
+            },
+            "microseconds": {name: float(f"{time:.3g}") for name, time in microseconds.items()},
+        }
+        pairs = zip(self.document["results"], self.results, strict=True)
+        kept = [old for old, (old_key, _) in pairs if old_key[:3] != key[:3]]
+        results = sorted([*kept, entry], key=lambda e: str((e["device"], e["options"], e["sizes"])))
+        outputs.write_all([(self.path, to_text(self.document | {"results": results}))])

@@ -1,0 +1,160 @@
+"""A file with its `tune` constants and storage decided, and its kernels' schedules open."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping
+from dataclasses import replace
+from typing import NamedTuple
+
+from shaderc_tool.back.accessors import bindings_of
+from shaderc_tool.back.bounds import violations
+from shaderc_tool.back.glsl import write_glsl
+from shaderc_tool.back.plan import Bound, Layout, Parameter, Plan, Shader, Step
+from shaderc_tool.back.targets import TARGETS
+from shaderc_tool.back.unit import Context
+from shaderc_tool.compiler import fit
+from shaderc_tool.compiler.optimiser import Optimiser, expected_grid
+from shaderc_tool.compiler.options import Options
+from shaderc_tool.compiler.schedule import KernelSchedule, Schedule
+from shaderc_tool.compiler.storage import StorageChooser
+from shaderc_tool.devices.profile import Profile
+from shaderc_tool.devices.workgroups import workgroups
+from shaderc_tool.passes import loop_budget
+from shaderc_tool.passes.entry import add_entry, group_counts
+from shaderc_tool.passes.fold import fold
+from shaderc_tool.passes.fuse import Fusion
+from shaderc_tool.passes.loop_exits import leave_loops_at_the_top
+from shaderc_tool.passes.specialise import constants_for, formula, specialise, tame_subscripts
+from shaderc_tool.syntax import nodes as n
+from shaderc_tool.syntax.builtins import ITERATION
+from shaderc_tool.syntax.diagnostics import Diagnostic, LimitError
+from shaderc_tool.syntax.effects import effects_of
+
+
+class Setting(NamedTuple):
+    """What all variants of a compilation share."""
+
+    name: str
+    options: Options
+    profile: Profile
+    for_run: bool
+    has_loop_budget: Callable[[], bool]
+
+
+class Emitted(NamedTuple):
+    shader: Shader
+    bounds: list[Bound]
+    schedule: KernelSchedule
+    notes: list[str]
+
+
+class Variant:
+    def __init__(
+        self, setting: Setting, module: n.Module, params: tuple[Parameter, ...], schedule: Schedule
+    ) -> None:
+        self.setting = setting
+        self.params = params
+        self.tuned = dict(schedule.tuned)
+        options, profile = setting.options, setting.profile
+        self.values = {param.symbol: param.value for param in params}
+        inlined = {param.symbol: param.value for param in params if param.inlined}
+        chooser = StorageChooser(options, profile, self.values, inlined, setting.for_run)
+        layouts, flag = chooser.layouts(module, schedule.temps), loop_budget.FLAG
+        self.context = Context(
+            setting.name,
+            module,
+            TARGETS[options.target],
+            profile,
+            options.mediump,
+            (*params, Parameter(ITERATION, 0, False, ITERATION.name)),
+            layouts | {flag: Layout(flag, "buffer", flag.element, flag.size)},
+        )
+        constants = constants_for(inlined)
+        self.stages = [
+            n.Stage(
+                tuple(specialise(k, constants) for k in kernels), count and formula(count, inlined)
+            )
+            for kernels, count in module.stages
+        ]
+        self.notes: list[tuple[str, str]] = []
+        if options.optimize:
+            fusion = Fusion({o: layout.element for o, layout in layouts.items()}, self._objection)
+            self.stages = fusion.stages(
+                [s._replace(kernels=tuple(map(fold, s.kernels))) for s in self.stages]
+            )
+            self.notes = fusion.notes
+        self.kernels = {kernel.name: kernel for stage in self.stages for kernel in stage.kernels}
+        used = {place for kernel in self.kernels.values() for place in effects_of(kernel).touches}
+        self.layouts = tuple(
+            layout
+            for o, layout in layouts.items()
+            if o.role != "temp" or o in used or not options.optimize
+        )
+        self._optimisers: dict[str, Optimiser] = {}
+        self._emitted: dict[tuple[str, KernelSchedule | None], Emitted] = {}
+
+    def _objection(self, first: n.Kernel, second: n.Kernel, joined: n.Kernel) -> str | None:
+        if effects_of(first).loops and effects_of(second).loops and self.setting.has_loop_budget():
+            return "their loops would share this driver's budget"
+        bindings = bindings_of(joined, self.context.layouts)
+        uniforms = [p for p in self.params if p.symbol in effects_of(joined).reads]
+        found = violations(fit.resource_bounds(joined, bindings, uniforms, self.context), {})
+        return found[0].message if found else None
+
+    def optimiser(self, name: str) -> Optimiser:
+        if name not in self._optimisers:
+            values, setting = self.values | {ITERATION: 0}, self.setting
+            optimiser = Optimiser(
+                self.kernels[name], values, setting.profile, setting.options.mediump
+            )
+            self._optimisers[name] = optimiser
+        return self._optimisers[name]
+
+    def emitted(self, name: str, wish: KernelSchedule | None) -> Emitted:
+        if (name, wish) not in self._emitted:
+            kernel, profile = self.kernels[name], self.setting.profile
+            if self.setting.options.optimize:
+                kernel, schedule, notes = self.optimiser(name).optimised(wish)
+            else:
+                grid = expected_grid(kernel, self.values | {ITERATION: 0})
+                group = kernel.workgroup or workgroups(grid, "default", profile)[0]
+                kernel, schedule = replace(kernel, workgroup=group), KernelSchedule(workgroup=group)
+                notes = ["not optimised, as -O0 asks"]
+            self._emitted[name, wish] = Emitted(*self._write(kernel), schedule, notes)
+        return self._emitted[name, wish]
+
+    def _write(self, kernel: n.Kernel) -> tuple[Shader, list[Bound]]:
+        max_count = self.setting.profile.limit("max_group_count_x")
+        groups = tuple(formula(count, {}) for count in group_counts(kernel, max_count))
+        kernel = tame_subscripts(kernel)
+        if effects_of(kernel).loops and self.setting.has_loop_budget():
+            kernel = loop_budget.watch_loop_budget(leave_loops_at_the_top(kernel))
+        shader = write_glsl(add_entry(kernel, max_count), groups, self.context)
+        grid = self.kernels[kernel.name].grid
+        return shader, list(fit.shader_bounds(replace(kernel, grid=grid), shader, self.context))
+
+    def plan(self, wishes: Mapping[str, KernelSchedule], warnings: tuple[Diagnostic, ...]) -> Plan:
+        profile = self.setting.profile
+        bounds = [bound for layout in self.layouts for bound in fit.object_bounds(layout, profile)]
+        steps, notes = [], list(self.notes)
+        for kernels, repeat in self.stages:
+            bounds += [fit.repeat_bound(repeat)] if repeat else []
+            results = [self.emitted(kernel.name, wishes.get(kernel.name)) for kernel in kernels]
+            for shader, needs, _, account in results:
+                bounds += [bound._replace(rounds=repeat) for bound in needs]
+                notes += [(shader.kernel, note) for note in account]
+            steps.append(Step(tuple(result.shader for result in results), repeat))
+        LimitError.raise_for(violations(bounds, self.values))
+        return Plan(
+            self.setting.name,
+            self.context.target,
+            profile,
+            self.params,
+            self.tuned,
+            self.layouts,
+            tuple(steps),
+            tuple(bounds),
+            full_barriers=not self.setting.options.optimize,
+            explanation=tuple(f"kernel {name}: {note}" for name, note in notes),
+            warnings=warnings,
+        )

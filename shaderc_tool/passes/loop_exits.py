@@ -1,0 +1,44 @@
+"""Keeps loads away from loops' exits, which older llvmpipe gets wrong.
+
+It runs eight invocations in step, and a load gives 0 in those that have left the loop. If the load
+comes before the exit, and its value is used after it, that 0 replaces the value. Loops that leave
+only at the top, on a test that loads nothing, are safe.
+"""
+
+from __future__ import annotations
+
+from contextlib import suppress
+from dataclasses import replace
+
+from shaderc_tool.passes import DeclinedError, jumps
+from shaderc_tool.syntax import build
+from shaderc_tool.syntax import nodes as n
+from shaderc_tool.syntax.effects import Analysis, is_speculable
+from shaderc_tool.syntax.types import VOID
+from shaderc_tool.syntax.walk import walk
+
+
+def _is_at_risk(node: n.Node) -> bool:
+    if not isinstance(node, n.Loop):
+        return False
+    leaves_late = node.tests_last or jumps.escapes(n.Block(node.body), ["break", "return"])
+    return not is_speculable(node if leaves_late else node.condition)
+
+
+def leave_loops_at_the_top(kernel: n.Kernel) -> n.Kernel:
+    analysis = Analysis(kernel.functions)
+
+    def rewritten(body: n.Body, function: n.Symbol | None) -> n.Body:
+        if any(map(_is_at_risk, walk(*body))):
+            with suppress(DeclinedError):
+                if function is None or function.type == VOID:
+                    return jumps.plain_loops(jumps.without_returns(body), analysis, is_speculable)
+                result = replace(function, name="result", kind=n.Kind.LOCAL, span=None)
+                flat = jumps.plain_loops(
+                    jumps.without_returns(body, result), analysis, is_speculable
+                )
+                return n.Declare(result), *flat, n.Jump("return", build.expr(result))
+        return body
+
+    functions = tuple(replace(f, body=rewritten(f.body, f.symbol)) for f in kernel.functions)
+    return replace(kernel, functions=functions, body=rewritten(kernel.body, None))

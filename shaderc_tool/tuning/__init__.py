@@ -1,0 +1,1 @@
+"""Times kernels on a device, and searches for their fastest schedules."""

@@ -1,0 +1,75 @@
+"""Times a file's kernels beside their plain lowering."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from typing import Any, NamedTuple
+
+from shaderc_tool.back.plan import Plan, Shader
+from shaderc_tool.front.program import Program
+from shaderc_tool.runtime.device import Device
+from shaderc_tool.syntax.constants import evaluate
+from shaderc_tool.tuning.rig import Rig
+from shaderc_tool.tuning.stopwatch import Stopwatch, Work
+
+TOTAL = "(all)"
+_ROUNDS, _SECONDS = 31, 3.0
+
+
+class Measurement(NamedTuple):
+    kernel: str
+    seconds: float  # the median
+    spread: float  # the interquartile range, as a share of the median
+    bytes: int  # of its objects: once if read, once if written
+    plain_seconds: float  # at -O0
+
+    @property
+    def gigabytes_per_second(self) -> float:
+        return self.bytes / self.seconds / 1e9
+
+    @property
+    def speedup(self) -> float:
+        return self.plain_seconds / self.seconds
+
+
+def measure(
+    device: Device, plan: Plan, plain: Plan, inputs: Mapping[str, Any]
+) -> list[Measurement]:
+    """A row for each dispatch, and a last one for a whole execution."""
+    baseline = Rig(device, plain, inputs)
+    rig = Rig(device, plan, baseline.scratch)
+    entrants: dict[tuple[Rig, str], Work] = {}
+    for each in (baseline, rig):
+        each.run_afresh()
+        entrants |= {(each, shader.kernel): each.alone(shader) for shader in each.plan}
+        entrants[each, TOTAL] = each.whole()
+    timings = Stopwatch(device).race(entrants, _ROUNDS, _SECONDS)
+
+    def traffic(shader: Shader) -> int:
+        formats = rig.prepared.formats
+        uses = [(b.layout.name, b.reads + b.writes) for b in shader.bindings]
+        return sum(formats[name].bytes * times for name, times in uses if name in formats)
+
+    def row(name: str, parts: tuple[str, ...], moved: int) -> Measurement:
+        before = sum(timings[baseline, part].seconds for part in parts)
+        return Measurement(name, *timings[rig, name], moved, before)
+
+    total = sum(
+        traffic(shader) * (1 if repeat is None else evaluate(repeat, plan.values))
+        for shaders, repeat in plan.steps
+        for shader in shaders
+    )
+    return [*(row(s.kernel, s.parts, traffic(s)) for s in plan), row(TOTAL, (TOTAL,), total)]
+
+
+def bench(
+    device: Device,
+    program: Program,
+    inputs: Mapping[str, Any] | None = None,
+    params: Mapping[str, Any] | None = None,
+    **options: Any,
+) -> list[Measurement]:
+    """On random inputs if none are given."""
+    compilation = device.compilation(program, inputs or {}, params or {}, device.options(**options))
+    plan = device.checked_plan(compilation)
+    return measure(device, plan, compilation.at_level(0).plan(), inputs or {})

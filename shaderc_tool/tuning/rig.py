@@ -1,0 +1,71 @@
+"""A plan on scratch arrays, whose kernels can be timed, and swapped for other schedules."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from functools import partial
+from typing import Any
+
+from shaderc_tool.back.plan import Plan, Shader
+from shaderc_tool.runtime import host
+from shaderc_tool.runtime.array import DeviceArray
+from shaderc_tool.runtime.device import Device
+from shaderc_tool.runtime.prepared import Prepared
+from shaderc_tool.syntax.diagnostics import DataError
+from shaderc_tool.tuning.stopwatch import Work
+
+
+class Scratch:
+    """The arrays that all of a file's rigs work on. The caller's own are never written."""
+
+    def __init__(self, prepared: Prepared, inputs: Mapping[str, Any]) -> None:
+        given = inputs or host.random_inputs(prepared.objects, prepared.formats)
+        DataError.raise_for(host.missing_inputs(prepared.objects, given))
+        self.initial = {o.name: given[o.name] for o in prepared.objects if o.role == "inout"}
+        self.outputs = [o.name for o in prepared.objects if o.role in host.OUTPUT_ROLES]
+        self.arrays: dict[str, DeviceArray] = {
+            o.name: prepared.array(o.name, given.get(o.name))
+            for o in prepared.objects
+            if o.role != "temp"
+        }
+
+    def reset(self) -> None:
+        """So that no result can be left over from another run."""
+        for name in self.outputs:
+            if name in self.initial:
+                self.arrays[name].write(self.initial[name])
+            else:
+                self.arrays[name].clear()
+
+
+class Rig:
+    def __init__(self, device: Device, plan: Plan, inputs: Scratch | Mapping[str, Any]) -> None:
+        self.plan = plan
+        self.queue = device.queue()
+        # A kernel that is timed alone needs its `temp` inputs intact.
+        self.prepared = Prepared(self.queue, plan, shares_temps=False)
+        self.scratch = inputs if isinstance(inputs, Scratch) else Scratch(self.prepared, inputs)
+        self.job = self.prepared.bind(self.scratch.arrays)
+
+    def alone(self, shader: Shader) -> Work:
+        self.prepared.build(shader)
+        return partial(self.queue.execute, [self.job.dispatch_of(shader)])
+
+    def whole(self, *substitutes: Shader) -> Work:
+        by_kernel = {shader.kernel: shader for shader in (*self.plan, *substitutes)}
+        for shader in substitutes:
+            self.prepared.build(shader)
+        steps = [
+            step._replace(shaders=tuple(by_kernel[shader.kernel] for shader in step.shaders))
+            for step in self.plan.steps
+        ]
+        return partial(self.queue.execute, list(self.job.commands_for(steps)))
+
+    def run_afresh(self, *substitutes: Shader) -> None:
+        work = self.whole(*substitutes)
+        self.scratch.reset()
+        for name in self.job.arrays.keys() - self.scratch.arrays.keys():
+            self.job.arrays[name].clear()
+        work()
+        self.queue.loop_watch.note([*self.plan, *substitutes], set(), set())
+        self.queue.wait()

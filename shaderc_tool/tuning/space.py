@@ -1,0 +1,90 @@
+"""The schedules of one kernel that are worth trying, and which of them are neighbours."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from itertools import product
+from math import prod
+
+from shaderc_tool.compiler import heuristics
+from shaderc_tool.compiler.optimiser import Optimiser
+from shaderc_tool.compiler.schedule import KernelSchedule
+from shaderc_tool.devices.workgroups import STRATEGIES, ceil_div, workgroups
+from shaderc_tool.passes import DeclinedError
+from shaderc_tool.passes.cells import Tile
+from shaderc_tool.syntax.nodes import Triple
+
+_MOST_CELLS, _LONGEST_SIDE = 64, 16
+_GROUP_TOTALS = range(32, 513)
+_PREDICTED_TILES = 5
+
+
+def _steps(triple: Triple) -> Iterator[Triple]:
+    """One side doubled, one halved, or both."""
+    for grown, shrunk in product((None, 0, 1, 2), repeat=2):
+        x, y, z = (side << (axis == grown) >> (axis == shrunk) for axis, side in enumerate(triple))
+        if grown != shrunk and min(x, y, z):
+            yield x, y, z
+
+
+class Space:
+    def __init__(self, optimiser: Optimiser) -> None:
+        self.optimiser = optimiser
+        self.profile = optimiser.profile
+        try:
+            ranked = heuristics.ranked_tiles(optimiser.reuse, optimiser.grid, optimiser.machine)
+            self.predicted, self.most_cells = [tile for _, tile in ranked], _MOST_CELLS
+        except DeclinedError:
+            self.predicted, self.most_cells = [], 1
+
+    def _tiles_along(self, tile: Tile) -> list[int]:
+        return list(map(ceil_div, self.optimiser.grid, tile.size))
+
+    def allows_tile(self, tile: Tile) -> bool:
+        within = all(
+            side <= min(size, _LONGEST_SIDE)
+            for side, size in zip(tile.size, self.optimiser.grid, strict=True)
+        )
+        return (
+            within and prod(tile.size) <= self.most_cells and (tile.size[0] > 1 or not tile.strided)
+        )
+
+    def allows_group(self, group: Triple, tile: Tile) -> bool:
+        sizes = self._tiles_along(tile)
+        sides = zip(group, sizes, self.profile.max_group_size, strict=True)
+        return (
+            all(side < 2 * size and side <= most for side, size, most in sides)
+            and prod(group) <= self.profile.limit("max_invocations")
+            and (prod(group) in _GROUP_TOTALS or prod(group) >= prod(sizes))
+        )
+
+    def with_tile(self, tile: Tile, group: Triple | None = None) -> KernelSchedule:
+        if not (group and self.allows_group(group, tile)):
+            group = heuristics.group_for(self._tiles_along(tile), self.profile)
+        return KernelSchedule(tile, group)
+
+    def first_tiles(self) -> list[KernelSchedule]:
+        """Those that the model likes, and small ones, whose shared neighbours it does not see."""
+        small = [Tile(size) for size in ((1, 1, 1), (1, 2, 1), (1, 4, 1), (1, 1, 2), (4, 1, 1))]
+        tiles = [*self.predicted[:_PREDICTED_TILES], *small, Tile((2, 1, 1), strided=True)]
+        return [self.with_tile(tile) for tile in tiles if self.allows_tile(tile)]
+
+    def first_groups(self, tile: Tile) -> list[KernelSchedule]:
+        """The strategies that pick a single group, and a few shapes that they do not."""
+        picks = (workgroups(self._tiles_along(tile), name, self.profile) for name in STRATEGIES)
+        groups = [found[0] for found in picks if len(found) == 1]
+        groups += [(64, 1, 1), (256, 1, 1), (32, 8, 1), (16, 16, 1), (32, 1, 4), (8, 8, 1)]
+        return [KernelSchedule(tile, group) for group in groups if self.allows_group(group, tile)]
+
+    def nearby_tiles(self, schedule: KernelSchedule) -> list[KernelSchedule]:
+        (size, strided), group = schedule
+        # From a single column, both kinds of wider tile are a step away.
+        kinds = (False, True) if size[0] == 1 else (strided,)
+        tiles = [Tile(step, kind and step[0] > 1) for step in _steps(size) for kind in kinds]
+        tiles.append(Tile(size, not strided))
+        return [self.with_tile(tile, group) for tile in tiles if self.allows_tile(tile)]
+
+    def nearby_groups(self, schedule: KernelSchedule) -> list[KernelSchedule]:
+        tile, group = schedule
+        steps = _steps(group or (1, 1, 1))
+        return [KernelSchedule(tile, step) for step in steps if self.allows_group(step, tile)]

@@ -1,0 +1,261 @@
+"""Random kernel files with defined results, for comparing the optimiser with the plain lowering.
+
+    python tests/kernel_generator.py 0 3000 [DEVICE]
+
+Floats hold small whole numbers, so regrouping their sums changes nothing, and all results are exact.
+"""
+
+import random
+import sys
+
+import numpy as np
+
+import shaderc_tool as gs
+from shaderc_tool import api
+from shaderc_tool.compiler.schedule import KernelSchedule, Schedule
+from shaderc_tool.passes.cells import Tile
+
+
+class Generator:
+    def __init__(self, seed):
+        self.random = random.Random(seed)
+        self.pick = self.random.choice
+        self.rank = self.pick([1, 2, 2, 3, 3])
+        self.size = [self.pick([1, 2, 3, 4, 5, 7, 8, 12, 13, 16]) for _ in range(self.rank)]
+        self.grid = ", ".join("WHD"[: self.rank])
+        self.own = ", ".join(f"gid.{axis}" for axis in "xyz"[: self.rank])
+        self.names = 0
+        self.helpers = []  # (name, whether it has side effects)
+        self.readable, self.own_only, self.writable = ["a"], ["io"], ["io"]
+        self.variables, self.assignable, self.floats = [], [], []
+        self.jumps = []
+
+    def chance(self, probability):
+        return self.random.random() < probability
+
+    def name(self, stem):
+        self.names += 1
+        return f"{stem}{self.names}"
+
+    def atom(self):
+        axes = [f"gid.{axis}" for axis in "xyz"[: self.rank]]
+        constants = [str(self.random.randint(0, 5)), "P", "Q", "W", "counter"]
+        return self.pick([*self.variables[-4:] * 2, *axes, *constants[: 4 + self.chance(0.3)]])
+
+    def load(self, depth):
+        source = self.pick(self.readable)
+        match self.random.randint(0, 7):
+            case 0:
+                return f"${self.pick(self.own_only + self.readable)}[{self.own}]$"
+            case 1:
+                axes = zip("xyz", "WHD"[: self.rank], strict=False)
+                at = ", ".join(
+                    f"clamp(gid.{a} + {self.random.randint(-1, 1)}, 0, {s} - 1)" for a, s in axes
+                )
+                return f"${source}[{at}]$"
+            case 2:
+                at = f"({self.atom()} - 2)"
+                return f"({at} >= 0 && {at} < 16 ? $table[{at}]$ : -1)"
+            case 3:
+                return f"$quads[{self.expression(depth)} & 7].{self.pick('xyzw')}$"
+            case 4:
+                return f"PRIMES[{self.expression(depth)} & 3]"
+            case 5:
+                return f"$table[gid.x + {self.pick('0048')}]$"
+        return f"$table[{self.expression(depth)} & 15]$"
+
+    def expression(self, depth=2):
+        if depth == 0 or self.chance(0.2):
+            return self.atom()
+        first, second = self.expression(depth - 1), self.expression(depth - 1)
+        pure = [name for name, has_effects in self.helpers if not has_effects]
+        match self.random.randint(0, 9):
+            case 0 | 1 | 2:
+                return self.load(depth - 1)
+            case 3:
+                return f"({self.condition(depth - 1)} ? {first} : {second})"
+            case 4 if pure:
+                return f"{self.pick(pure)}({first}, {second})"
+            case 5:
+                return self.pick(
+                    [f"min({first}, {second})", f"(ivec2({first}, {second}) + gid.xy).yx.x"]
+                )
+        return f"({first} {self.pick('++-*^&')} {second})"
+
+    def condition(self, depth=1):
+        test = f"({self.expression(depth)} & 7) {self.pick(['<', '>', '==', '!='])} {self.random.randint(1, 5)}"
+        return (
+            f"({test} {self.pick(['&&', '||'])} {self.condition(depth - 1)})"
+            if depth and self.chance(0.3)
+            else test
+        )
+
+    def block(self, depth, jumps=None, variables=()):
+        outer = self.variables, self.assignable, self.jumps
+        self.variables, self.assignable = [*self.variables, *variables], list(self.assignable)
+        self.jumps = self.jumps if jumps is None else jumps
+        text = " ".join(self.statement(depth) for _ in range(self.random.randint(1, 3)))
+        self.variables, self.assignable, self.jumps = outer
+        return "{ " + text + " }\n"
+
+    def loop(self, depth):
+        counter, returns = self.name("i"), [j for j in self.jumps if j.startswith("return")]
+        bound = self.pick(
+            ["3", "2", "P", "10" if depth == 1 else "4", f"({self.expression(1)} & 3)"]
+        )
+        start = self.pick(["0", "0", f"({self.atom()} & 1)"])
+        body = self.block(depth - 1, ["break", "continue", "continue", *returns], [counter])
+        match self.random.randint(0, 6):
+            case 0:
+                return f"int {counter} = 0; while ({counter}++ < {bound}) {body}"
+            case 1:
+                return f"int {counter} = 0; do {body} while (++{counter} < {bound});"
+            case 2:
+                return f"for (int {counter} = {start}; {counter} < {bound}; ++{counter}, {self.assignable[0]} += 2) {body}"
+        return f"for (int {counter} = {start}; {counter} < {bound}; ++{counter}) {body}"
+
+    def effect(self):
+        cell = f"{self.pick(self.writable)}[{self.own}]"
+        return self.pick(
+            [
+                f"${cell} {self.pick(['=', '+=', '^='])} {self.expression()}$;",
+                f"atomicAdd($bins[{self.expression(1)} & 3]$, {self.expression(1)});",
+                f"counter += {self.expression(1)};",
+                f"{self.pick(self.assignable)} = ${cell}++$;",
+            ]
+        )
+
+    def statement(self, depth):
+        target = self.pick(self.assignable)
+        impure = [name for name, has_effects in self.helpers if has_effects]
+        match self.random.randint(0, 15):
+            case 0 | 1:
+                text = f"int {(name := self.name('v'))} = {self.expression()};"
+                self.variables.append(name)
+                self.assignable += [name] * self.chance(0.4)
+                return text
+            case 2 | 3 if depth:
+                otherwise = f" else {self.block(depth - 1)}" if self.chance(0.4) else ""
+                return f"if ({self.condition()}) {self.block(depth - 1)}{otherwise}"
+            case 4 | 5 | 6 if depth:
+                return self.loop(depth)
+            case 7 | 8 if self.jumps:
+                return f"if ({self.condition()}) {self.pick(self.jumps)};"
+            case 9 if self.writable:
+                return self.effect()
+            case 10 if impure and self.writable:
+                call = f"{self.pick(impure)}({self.expression(1)}, {target})"
+                return self.pick(
+                    [f"{call};", f"if ({self.condition(0)} && {call} > 2) {target} += 1;"]
+                )
+            case 11 if self.floats:
+                a, b = (f"$reals[{self.expression(1)} & 7]$" for _ in range(2))
+                forms = [
+                    f"f.x += dot({a}, {b});",
+                    f"f += {a} * {b}.x + {b} * 2.0;",
+                    f"f += {a} * mat4({a}, {b}, {b}, {a});",
+                ]
+                return self.pick(forms)
+            case 12 if self.floats:
+                return f"pair.items[{self.expression(1)} & 1] += {self.expression(1)};"
+            case 13 if depth and self.chance(0.4):
+                first, second = (
+                    self.block(0, [j for j in self.jumps if j != "continue"]) for _ in range(2)
+                )
+                return f"switch ({self.expression(1)} & 3) {{ case 0: {first} case 1: {target}++; break; default: {second} }}"
+        return f"{target} {self.pick(['+=', '+=', '^=', '='])} {self.expression()};"
+
+    def helper(self):
+        name, has_effects = self.name("h"), self.chance(0.4)
+        self.variables, self.assignable, self.floats = ["p", "q"], ["q"], []
+        self.writable, self.jumps = ["io"] * has_effects, ["return p + q"]
+        body = self.block(1) if has_effects or self.chance(0.6) else ""
+        text = f"int {name}(int p, {'inout ' * has_effects}int q) {{ {body} return {self.expression()}; }}\n"
+        self.helpers.append((name, has_effects))
+        return text
+
+    def kernel(self, result, is_last):
+        self.variables, self.assignable, self.floats = ["r", "s"], ["r", "s"], ["f"]
+        self.writable, self.jumps = (
+            ["io"] if self.chance(0.6) else [],
+            ["return"] * self.chance(0.5),
+        )
+        body = " ".join(
+            self.statement(3 if is_last else 1) for _ in range(self.random.randint(1, 4))
+        )
+        passed = "".join(f" + ${name}[{self.own}]$" for name in self.own_only[1:])
+        return f"""kernel {self.name("k")}[{self.grid}] {{
+          int r = 1, s = {self.pick(["0", "gid.x"])}; vec4 f = vec4(0.0); Pair pair = Pair(int[](1, 2));
+          {body}
+          ${result}[{self.own}] = r + 3 * s + int(f.x + f.y - f.w) + pair.items[0] - pair.items[1]{passed}$;
+        }}\n"""
+
+    def file(self):
+        storage = ["", "", "", "texture"]
+        text = "".join(
+            f"param int {name} = {size};" for name, size in zip("WHD", self.size, strict=False)
+        )
+        text += f"""param int P = 3; param int Q = -2;
+        in int a[{self.grid}]; in int table[32]; in {self.pick(["ivec4", "i8vec4"])} quads[8]; in vec4 reals[8];
+        inout {self.pick(storage)} int io[{self.grid}]; out int bins[4] = 0; out int o[{self.grid}] = 0;
+        const int PRIMES[4] = int[](2, 3, 5, 7); struct Pair {{ int items[2]; }}; int counter = 1;\n"""
+        text += "".join(self.helper() for _ in range(self.random.randint(0, 3)))
+        for _ in range(self.pick([0, 0, 1, 2])):
+            temp = self.name("t")
+            text += (
+                f"temp {self.pick(['int', 'int', 'int8_t'])} {temp}[{self.grid}] = 7;\n"
+                + self.kernel(temp, False)
+            )
+            self.own_only.append(temp)
+            self.readable += [temp] * self.chance(0.3)
+        return text + self.kernel("o", True)
+
+    def schedule(self):
+        sides = [self.pick([1, 2, 2, 3, 4]) if axis < self.rank else 1 for axis in range(3)]
+        while np.prod(sides) > 8:
+            sides[self.random.randrange(3)] = 1
+        group = self.pick([(8, 4, 2), (32, 1, 1), (3, 5, 1), (1, 1, 1)])
+        return KernelSchedule(Tile(tuple(sides), sides[0] > 1 and self.chance(0.5)), group)
+
+
+def check(device, seed):
+    """Runs one file at -O0 and under a random schedule. Gives the optimiser's account."""
+    generator = Generator(seed)
+    program, rng = gs.loads(text := generator.file()), np.random.default_rng(seed)
+    shapes = {
+        "a": generator.size[::-1],
+        "io": generator.size[::-1],
+        "table": [32],
+        "quads": [8, 4],
+        "reals": [8, 4],
+    }
+    inputs = {name: rng.integers(-3, 9, shape) for name, shape in shapes.items()}
+    expected = device.run(program, inputs, optimize=0, validate=False)
+    options = device.options(inline=generator.chance(0.5), validate=False)
+    # Unlike `prepare`, this can leave sizes as uniforms.
+    compilation = api.compilation(program, device, None, **options._asdict())
+    kernels = {name: generator.schedule() for name in compilation.variant(Schedule()).kernels}
+    with device.build(compilation, Schedule(kernels=kernels)) as prepared:
+        for name, actual in prepared.run(inputs).items():
+            np.testing.assert_array_equal(
+                actual, expected[name], f"seed {seed}, {kernels}:\n{text}"
+            )
+        return "\n".join(prepared.plan.explanation)
+
+
+if __name__ == "__main__":
+    seeds, failures, accounts = range(int(sys.argv[1]), int(sys.argv[2])), [], []
+    with gs.open_device(*sys.argv[3:]) as opened:
+        for each in seeds:
+            try:
+                accounts.append(check(opened, each))
+            except Exception as error:
+                failures.append(each)
+                print(each, repr(error)[:300])
+    tiled, fused = (
+        sum(f": {word} " in account for account in accounts) for word in ("tiled", "fused")
+    )
+    print(
+        f"{opened.profile.renderer}: {len(seeds)} files, {tiled} tiled, {fused} fused, failed: {failures}"
+    )
+    sys.exit(bool(failures))
