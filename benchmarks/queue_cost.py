@@ -50,7 +50,6 @@ def dispatch_costs(device):
     samples = {name: [] for name in cases}
     for _ in range(15):
         for name, (call, dispatches) in cases.items():
-            device.driver.bound = None  # the bare case binds behind the queue's back
             start = time.perf_counter()
             for _ in range(4000 // dispatches):
                 call()

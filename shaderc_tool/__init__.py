@@ -23,6 +23,8 @@ if TYPE_CHECKING:
     from shaderc_tool.runtime.device import Device as Device
     from shaderc_tool.runtime.device import list_devices as list_devices
     from shaderc_tool.runtime.device import open_device as open_device
+    from shaderc_tool.runtime.slices import from_slices as from_slices
+    from shaderc_tool.runtime.slices import to_slices as to_slices
     from shaderc_tool.syntax.diagnostics import CompileError as CompileError
     from shaderc_tool.syntax.diagnostics import DataError as DataError
     from shaderc_tool.syntax.diagnostics import DeviceError as DeviceError
@@ -41,6 +43,7 @@ _EXPORTS = {
     "front.program": "Program load loads",
     "runtime.array": "DeviceArray",
     "runtime.device": "Device list_devices open_device",
+    "runtime.slices": "from_slices to_slices",
     "syntax.diagnostics": "CompileError DataError DeviceError Error LimitError UsageError",
     "tuning.bench": "bench",
     "tuning.tuner": "tune",

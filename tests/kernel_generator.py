@@ -101,7 +101,7 @@ class Generator:
     def loop(self, depth):
         counter, returns = self.name("i"), [j for j in self.jumps if j.startswith("return")]
         bound = self.pick(
-            ["3", "2", "P", "10" if depth == 1 else "4", f"({self.expression(1)} & 3)"]
+            ["3", "2", "P", "11" if depth == 1 else "4", f"({self.expression(1)} & 3)"]
         )
         start = self.pick(["0", "0", f"({self.atom()} & 1)"])
         body = self.block(depth - 1, ["break", "continue", "continue", *returns], [counter])
@@ -211,11 +211,13 @@ class Generator:
         return text + self.kernel("o", True)
 
     def schedule(self):
-        sides = [self.pick([1, 2, 2, 3, 4]) if axis < self.rank else 1 for axis in range(3)]
+        sides = [self.pick([1, 2, 2, 3, 4, 4]) if axis < self.rank else 1 for axis in range(3)]
         while np.prod(sides) > 8:
             sides[self.random.randrange(3)] = 1
         group = self.pick([(8, 4, 2), (32, 1, 1), (3, 5, 1), (1, 1, 1)])
-        return KernelSchedule(Tile(tuple(sides), sides[0] > 1 and self.chance(0.5)), group)
+        return KernelSchedule(
+            Tile(tuple(sides), sides[0] > 1 and self.chance(0.5)), group, self.pick([1, 2, 4])
+        )
 
 
 def check(device, seed):

@@ -11,16 +11,20 @@ from shaderc_tool.syntax import build
 from shaderc_tool.syntax import nodes as n
 from shaderc_tool.syntax.effects import Analysis
 from shaderc_tool.syntax.types import INT, VOID, Array, Numeric, Type
-from shaderc_tool.syntax.walk import map_children
+from shaderc_tool.syntax.walk import map_children, walk
 
 
 def bindings_of(kernel: n.Kernel, layouts: Mapping[n.Object, Layout]) -> tuple[Binding, ...]:
     """Numbered from 0 in each shader, since a phone may have only four of a kind."""
     effects = Analysis(()).of(*kernel.body, *kernel.functions)
+    read, written = (
+        {place.view_of or place for place in places if isinstance(place, n.Object)}
+        for places in (effects.reads, effects.writes)
+    )
     slots: Counter[str] = Counter()
     bindings = []
     for object_, layout in layouts.items():
-        reads, writes = object_ in effects.reads, object_ in effects.writes
+        reads, writes = object_ in read, object_ in written
         if reads or writes:
             bindings.append(Binding(layout, slots[layout.kind], reads, writes))
             slots[layout.kind] += 1
@@ -34,9 +38,12 @@ class Accessors:
     coordinates of a linear index, and `load` and `store` take whichever the storage uses.
     """
 
-    def __init__(self, binding: Binding) -> None:
-        self.binding = binding
-        self.layout = layout = binding.layout
+    def __init__(self, binding: Binding, view: n.Object | None) -> None:
+        layout = binding.layout
+        if view:
+            layout = Layout(view, layout.storage, layout.element._replace(components=4), view.size)
+        self.binding = binding._replace(layout=layout)
+        self.layout = layout
         type_ = Array(layout.element.type, None)
         self.variable = n.Symbol(layout.name, n.Kind.GLOBAL, type_, span=layout.object.span)
         self.functions: dict[str, n.Symbol] = {}
@@ -79,7 +86,11 @@ def lower_accesses(
     kernel: n.Kernel, bindings: tuple[Binding, ...]
 ) -> tuple[n.Kernel, list[Accessors]]:
     """For a kernel that `lower_updates` has been through."""
-    accessors = {binding.layout.object: Accessors(binding) for binding in bindings}
+    views = {
+        node.object.view_of: node.object for node in walk(kernel) if isinstance(node, n.Access)
+    }
+    listed = [Accessors(binding, views.get(binding.layout.object)) for binding in bindings]
+    accessors = {each.layout.object: each for each in listed}
 
     def lower(node: Any) -> Any:
         match node:
@@ -91,4 +102,4 @@ def lower_accesses(
                 return accessors[object_].load(map_children(node, lower))
         return map_children(node, lower)
 
-    return map_children(kernel, lower), list(accessors.values())
+    return map_children(kernel, lower), listed

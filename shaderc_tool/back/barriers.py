@@ -71,6 +71,10 @@ class Hazards:
                 for bit, mark in _WRITTEN.items()
             }
 
+    def marks_of(self, bits: int) -> int:
+        """Those that a barrier with these bits covers."""
+        return sum(marks for bit, marks in self._covered.items() if bit & bits)
+
     def forget(self, memory: int) -> None:
         self.pending &= ~(0xFF << 8 * memory)
 

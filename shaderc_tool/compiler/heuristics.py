@@ -13,71 +13,81 @@ from shaderc_tool.devices.workgroups import ceil_div
 from shaderc_tool.passes.cells import Tile
 from shaderc_tool.syntax.nodes import Triple
 
-_SIDES = (1, 2, 4, 8)
+_SIDES = (1, 2, 4, 8, 16)
 _LEAST_GAIN = 1.2  # a prediction is rough, so a smaller one leaves the kernel as it is
+_CELL_PENALTY = 0.1
 _COALESCED_WIDTH = 32
 
 
 class Machine(NamedTuple):
     """A class of device. Costs are in multiply-adds."""
 
-    cells: int
-    registers: int
+    cells: int  # the most in a tile
+    registers: int  # the most to hold across a loop
     invocations: int  # that keep it busy
     access_cost: float
-    word_cost: float  # for a word that differs along x, and so between a group's neighbours
-    uniform_word_cost: float
+    word_cost: float  # from the cache
+    byte_cost: float  # from memory
+    unroll: int = 1
     group: int = 128
     splits_interior: bool = True
 
 
 _MEASURED = {
-    "nvidia": Machine(64, 72, 65_536, access_cost=2, word_cost=3, uniform_word_cost=1),
+    "nvidia": Machine(64, 64, 65_536, access_cost=2, word_cost=2, byte_cost=10, unroll=8),
     # Both sides of a branch cost time on a CPU's vector lanes.
-    "software": Machine(16, 72, 512, 10, 10, 10, splits_interior=False),
+    "software": Machine(32, 72, 256, 10, 10, byte_cost=0.5, group=64, splits_interior=False),
 }
 # Phones and the rest cannot be measured here, so they get small tiles.
-_CAUTIOUS = Machine(4, 24, 4096, access_cost=2, word_cost=3, uniform_word_cost=1)
+_CAUTIOUS = Machine(4, 24, 4096, access_cost=2, word_cost=2, byte_cost=8)
 
 
 def machine_of(profile: Profile) -> Machine:
-    return (
-        _CAUTIOUS
-        if profile.identity.family == "Tegra"
-        else _MEASURED.get(profile.vendor, _CAUTIOUS)
+    is_phone = profile.identity.family == "Tegra"
+    return _CAUTIOUS if is_phone else _MEASURED.get(profile.vendor, _CAUTIOUS)
+
+
+def ranked_tiles(
+    reuse: Reuse, grid: Sequence[int], machine: Machine, floor: float = 0
+) -> list[tuple[float, Tile]]:
+    """The tiles that suit the machine, best first, each with its predicted time."""
+
+    def time(tile: Tile) -> float:
+        work = per_tile(reuse.operations, tile) + per_tile(reuse.words, tile) * machine.word_cost
+        work += per_tile(reuse.accesses, tile) * machine.access_cost
+        return max(
+            floor, (work + 1) * max(prod(map(ceil_div, grid, tile.size)), machine.invocations)
+        )
+
+    sides = [[side for side in _SIDES if side <= size] for size in grid]
+    # Four scalars side by side are one wide access; wider elements coalesce only if strided.
+    is_scalar = all(
+        reuse.words[axes] == count for axes, count in reuse.accesses.items() if axes & 1
+    )
+    tiles = [
+        Tile((x, y, z), strided=x > 1 and not (is_scalar and x >= 4 and grid[0] % x == 0))
+        for x, y, z in product(*sides)
+        if x * y * z <= machine.cells
+    ]
+    timed = [
+        (time(tile), tile)
+        for tile in tiles
+        if not tile.axes
+        or (
+            per_tile(reuse.registers, tile) <= machine.registers and not tile.axes & reuse.loop_axes
+        )
+    ]
+    # Of near equals, the one with fewer cells, and then the one that leaves x alone.
+    return sorted(
+        timed, key=lambda t: t[0] * prod(t[1].size) ** _CELL_PENALTY * t[1].size[0] ** 0.005
     )
 
 
-def predicted_time(reuse: Reuse, tile: Tile, grid: Sequence[int], machine: Machine) -> float:
-    words = {
-        axes: count * (machine.word_cost if axes & 1 else machine.uniform_word_cost)
-        for axes, count in reuse.words.items()
-    }
-    work = per_tile(reuse.operations, tile) + per_tile(words, tile)
-    work += per_tile(reuse.accesses, tile) * machine.access_cost
-    invocations = prod(map(ceil_div, grid, tile.size))
-    return (work + 1) * max(invocations, machine.invocations)
-
-
-def ranked_tiles(reuse: Reuse, grid: Sequence[int], machine: Machine) -> list[tuple[float, Tile]]:
-    """The tiles that suit the machine, best first, each with its predicted gain."""
-    sides = [[side for side in _SIDES if side <= size] for size in grid]
-    tiles = [
-        Tile((x, y, z), strided=x > 1) for x, y, z in product(*sides) if x * y * z <= machine.cells
-    ]
-    plain = predicted_time(reuse, Tile(), grid, machine)
-    gains = [
-        (plain / predicted_time(reuse, tile, grid, machine), tile)
-        for tile in tiles
-        if per_tile(reuse.registers, tile) <= machine.registers and not tile.axes & reuse.loop_axes
-    ]
-    # Of near equals, the one with fewer cells, and then the one that leaves x alone.
-    return sorted(gains, key=lambda g: -g[0] / prod(g[1].size) ** 0.03 / g[1].size[0] ** 0.005)
-
-
-def tile_for(reuse: Reuse, grid: Sequence[int], machine: Machine) -> tuple[float, Tile]:
-    gain, tile = next(iter(ranked_tiles(reuse, grid, machine)), (1.0, Tile()))
-    return (gain, tile) if gain >= _LEAST_GAIN else (1.0, Tile())
+def tile_for(reuse: Reuse, grid: Sequence[int], traffic: int, machine: Machine) -> Tile:
+    """No tile makes a kernel faster than memory can move its `traffic`, in bytes."""
+    ranked = ranked_tiles(reuse, grid, machine, traffic * machine.byte_cost)
+    (best, tile), plain = ranked[0], next(time for time, tile in ranked if not tile.axes)
+    return tile if plain >= _LEAST_GAIN * best else Tile()
 
 
 def group_for(grid: Sequence[int], profile: Profile) -> Triple:

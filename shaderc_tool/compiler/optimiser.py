@@ -4,11 +4,13 @@ from __future__ import annotations
 
 from dataclasses import replace
 from functools import cached_property
+from math import prod
 
+from shaderc_tool.back.plan import compute
+from shaderc_tool.back.unit import Context
 from shaderc_tool.compiler import heuristics
 from shaderc_tool.compiler.reuse import Reuse
 from shaderc_tool.compiler.schedule import KernelSchedule
-from shaderc_tool.devices.profile import Profile
 from shaderc_tool.devices.workgroups import ceil_div
 from shaderc_tool.passes import DeclinedError
 from shaderc_tool.passes.accumulate import chain_multiply_adds
@@ -16,11 +18,13 @@ from shaderc_tool.passes.cells import Tile
 from shaderc_tool.passes.fold import explicit_precisions, fold
 from shaderc_tool.passes.inline import flatten_calls
 from shaderc_tool.passes.tile import tile
-from shaderc_tool.passes.unroll import unroll
+from shaderc_tool.passes.unroll import unroll_partly, unroll_wholly
+from shaderc_tool.passes.widen import widen
 from shaderc_tool.syntax import build
 from shaderc_tool.syntax import nodes as n
 from shaderc_tool.syntax.constants import Values, evaluate
 from shaderc_tool.syntax.diagnostics import counted
+from shaderc_tool.syntax.effects import effects_of
 
 _NOMINAL_SIZE = 1024  # of an axis whose parameter has no value yet
 
@@ -33,15 +37,14 @@ def expected_grid(kernel: n.Kernel, values: Values) -> list[int]:
 class Optimiser:
     """For a folded kernel. The tuner asks one of these for many schedules."""
 
-    def __init__(self, kernel: n.Kernel, values: Values, profile: Profile, mediump: bool) -> None:
+    def __init__(self, kernel: n.Kernel, values: Values, context: Context) -> None:
         self.kernel = kernel
         self.values = values
-        self.profile = profile
-        self.machine = heuristics.machine_of(profile)
+        self.context = context
+        self.profile = context.profile
+        self.machine = heuristics.machine_of(context.profile)
         self.grid = expected_grid(kernel, values)
-        # Regrouping a sum changes its rounding, which 16 bits and `precise` cannot afford.
-        self.may_regroup = not mediump and "float" not in explicit_precisions(kernel)
-        self._tiled: dict[Tile, tuple[n.Kernel, list[str]]] = {}
+        self._transformed: dict[tuple[Tile, int], tuple[n.Kernel, list[str]]] = {}
 
     @cached_property
     def _flattened(self) -> n.Kernel:
@@ -53,42 +56,62 @@ class Optimiser:
     def reuse(self) -> Reuse:
         return Reuse(self._flattened, self.values)
 
-    def _simplified(self, kernel: n.Kernel, notes: list[str]) -> n.Kernel:
-        kernel, loops = unroll(kernel)
-        if loops:
-            kernel = fold(kernel)
-            notes.append(f"unrolled {counted(loops, 'loop')}")
-        if self.may_regroup:
-            kernel, sums = chain_multiply_adds(kernel)
-            notes += [f"turned {counted(sums, 'sum')} into multiply-adds"] * bool(sums)
-        return kernel
-
-    def _with_tile(self, shape: Tile) -> tuple[n.Kernel, list[str]]:
-        if shape not in self._tiled:
-            notes: list[str] = []
-            kernel = self._simplified(self._flattened if shape.axes else self.kernel, notes)
-            if shape.axes:
-                kernel = fold(tile(kernel, shape, split_interior=self.machine.splits_interior))
-                notes.append(f"tiled {shape}")
-            self._tiled[shape] = kernel, notes
-        return self._tiled[shape]
-
     def _predicted_tile(self) -> Tile:
-        _, shape = heuristics.tile_for(self.reuse, self.grid, self.machine)
+        layouts, touched = self.context.layouts, effects_of(self.kernel).touches
+        sizes = (
+            evaluate(layout.bytes, self.values) for o, layout in layouts.items() if o in touched
+        )
+        traffic = sum(size or 16 * prod(self.grid) for size in sizes)
+        shape = heuristics.tile_for(self.reuse, self.grid, traffic, self.machine)
         if not shape.axes:
             raise DeclinedError("its cells share too little, or are too few, for a tile to pay")
         return shape
 
+    def _transform(self, shape: Tile, unroll: int) -> tuple[n.Kernel, list[str]]:
+        notes = []
+        kernel, cells = self._flattened if shape.axes else self.kernel, prod(shape.size)
+        kernel, count = unroll_wholly(kernel, cells)
+        if count:
+            kernel = fold(kernel)
+            notes.append(f"unrolled {counted(count, 'loop')}")
+        kernel, count = unroll_partly(kernel, cells, unroll)
+        if count:
+            kernel = fold(kernel)
+            notes.append(f"unrolled {counted(count, 'long loop')} up to {unroll} times")
+        # Regrouping a sum changes its rounding, which 16 bits and `precise` cannot afford.
+        if not self.context.mediump and "float" not in explicit_precisions(kernel):
+            kernel, count = chain_multiply_adds(kernel)
+            notes += [f"turned {counted(count, 'sum')} into multiply-adds"] * bool(count)
+        if shape.axes:
+            kernel = tile(kernel, shape, split_interior=self.machine.splits_interior)
+            kernel, widened = widen(fold(kernel), self._constant_buffers())
+            kernel = fold(kernel) if widened else kernel
+            notes += [
+                f"tiled {shape}",
+                *(f"'{o.name}' is accessed four cells at a time" for o in widened),
+            ]
+        return kernel, notes
+
+    def _constant_buffers(self) -> dict[n.Object, tuple[int, ...]]:
+        buffers = (layout for layout in self.context.layouts.values() if layout.storage == "buffer")
+        return {layout.object: size for layout in buffers if (size := compute(layout.size, {}))}
+
+    def transformed(self, shape: Tile, unroll: int) -> tuple[n.Kernel, list[str]]:
+        if shape.axes >> len(self.kernel.grid):
+            raise DeclinedError("the tile has more axes than the grid")
+        if (shape, unroll) not in self._transformed:
+            self._transformed[shape, unroll] = self._transform(shape, unroll)
+        return self._transformed[shape, unroll]
+
     def optimised(self, wish: KernelSchedule | None) -> tuple[n.Kernel, KernelSchedule, list[str]]:
         """The kernel, the schedule that it got, and an account."""
+        unroll = wish.unroll if wish else self.machine.unroll
         try:
             shape = wish.tile if wish else self._predicted_tile()
-            if shape.axes >> len(self.kernel.grid):
-                raise DeclinedError("the tile has more axes than the grid")
-            kernel, notes = self._with_tile(shape)
+            kernel, notes = self.transformed(shape, unroll)
         except DeclinedError as reason:
             shape, wish = Tile(), None
-            kernel, notes = self._with_tile(shape)
+            kernel, notes = self.transformed(shape, unroll)
             notes = [*notes, f"not tiled: {reason}"]
         tiles = list(map(ceil_div, self.grid, shape.size))
         group = (
@@ -97,4 +120,4 @@ class Optimiser:
             or heuristics.group_for(tiles, self.profile)
         )
         notes = [*notes, f"work group {'×'.join(map(str, group))}"]
-        return replace(kernel, workgroup=group), KernelSchedule(shape, group), notes
+        return replace(kernel, workgroup=group), KernelSchedule(shape, group, unroll), notes

@@ -13,9 +13,11 @@ from shaderc_tool.syntax.nodes import Triple
 class KernelSchedule(NamedTuple):
     tile: Tile = Tile()
     workgroup: Triple | None = None  # None leaves it to the compiler
+    unroll: int = 1  # the most rounds of a long loop that run as one
 
     def __str__(self) -> str:
-        return f"tile {self.tile}, group {'×'.join(map(str, self.workgroup or '???'))}"
+        group = "×".join(map(str, self.workgroup or "???"))
+        return f"tile {self.tile}, group {group}, unroll {self.unroll}"
 
 
 class Schedule(NamedTuple):

@@ -49,9 +49,11 @@ def _whole(number: Any) -> int:
 def _schedule(entry: Json) -> Schedule:
     kernels = {
         name: KernelSchedule(
-            Tile(_triple(k["tile"]), k["strided"] is True), _triple(k["workgroup"])
+            Tile(_triple(kernel["tile"]), kernel["strided"] is True),
+            _triple(kernel["workgroup"]),
+            _whole(kernel["unroll"]),
         )
-        for name, k in entry["kernels"].items()
+        for name, kernel in entry["kernels"].items()
     }
     if not {"buffer", "texture"}.issuperset(entry["temps"].values()):
         raise ValueError("a temp is a buffer or a texture")
@@ -113,8 +115,13 @@ class TuningFile:
             "tuned": dict(schedule.tuned),
             "temps": dict(schedule.temps),
             "kernels": {
-                name: {"tile": tile.size, "strided": tile.strided, "workgroup": workgroup}
-                for name, (tile, workgroup) in schedule.kernels.items()
+                name: {
+                    "tile": tile.size,
+                    "strided": tile.strided,
+                    "workgroup": workgroup,
+                    "unroll": unroll,
+                }
+                for name, (tile, workgroup, unroll) in schedule.kernels.items()
             },
             "microseconds": {name: float(f"{time:.3g}") for name, time in microseconds.items()},
         }

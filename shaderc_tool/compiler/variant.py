@@ -103,11 +103,8 @@ class Variant:
 
     def optimiser(self, name: str) -> Optimiser:
         if name not in self._optimisers:
-            values, setting = self.values | {ITERATION: 0}, self.setting
-            optimiser = Optimiser(
-                self.kernels[name], values, setting.profile, setting.options.mediump
-            )
-            self._optimisers[name] = optimiser
+            values = self.values | {ITERATION: 0}
+            self._optimisers[name] = Optimiser(self.kernels[name], values, self.context)
         return self._optimisers[name]
 
     def emitted(self, name: str, wish: KernelSchedule | None) -> Emitted:

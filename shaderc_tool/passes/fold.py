@@ -95,7 +95,20 @@ class _Folder:
                 and value.type == symbol.type
             ):
                 self.values[symbol] = value
+        elif isinstance(node, n.Declare) and node.value and self._is_alias(node.symbol, node.value):
+            self.values[node.symbol] = node.value
         return (node,)
+
+    def _is_alias(self, symbol: n.Symbol, value: n.Expr) -> bool:
+        """Whether a pass made the variable, as a mere copy of one that never changes."""
+        source = value.base if isinstance(value, n.Field) else value
+        return (
+            isinstance(source, n.Name)
+            and self.written.isdisjoint({symbol, source.symbol})
+            and (symbol.span, symbol.qualifiers, symbol.type)
+            == (None, source.symbol.qualifiers, value.type)
+            and source.symbol.kind is n.Kind.LOCAL
+        )
 
     def _is_foldable(self, node: n.Expr) -> bool:
         type_ = node.type
@@ -133,6 +146,12 @@ class _Folder:
             case n.Binary("&&" | "||" as op, left, n.Literal(value) as right):
                 is_decided = value == (op == "||")
                 return left if not is_decided else right if self.analysis.of(left).is_pure else node
+            case n.Field(n.Construct(parts), "x" | "y" | "z" | "w" as name) if (
+                len(parts) == build.part_count(node.base.type)
+                and all(part.type == node.type for part in parts)
+                and self.analysis.of(*parts).is_pure
+            ):
+                return parts["xyzw".index(name)]
             case n.Binary(op, left, right) if node.type == left.type == right.type == INT:
                 return self._integer(node, op, left, right)
         return node

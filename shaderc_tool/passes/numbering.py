@@ -50,8 +50,9 @@ class Numbering:
     def define(self, symbol: n.Symbol, value: n.Expr) -> None:
         self.variables[symbol] = self.form(build.convert(value, symbol.type))
 
-    def forget(self, symbol: n.Symbol) -> None:
-        self.variables.pop(symbol, None)
+    def forget(self, *changed: n.Symbol) -> None:
+        for symbol in changed:
+            self.variables.pop(symbol, None)
 
     def _atom(self, key: Hashable) -> Polynomial:
         return frozenset([((self.atoms.setdefault(key, len(self.atoms)),), 1)])

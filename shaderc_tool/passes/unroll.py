@@ -1,65 +1,164 @@
-"""Unrolls small innermost loops, so that neighbouring cells' loads can be seen to be the same."""
+"""Unrolls innermost loops: small ones wholly, and long ones several rounds at a time."""
 
 from __future__ import annotations
 
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import replace
 from typing import Any
 
 from shaderc_tool.passes import DeclinedError, jumps
 from shaderc_tool.syntax import build
 from shaderc_tool.syntax import nodes as n
-from shaderc_tool.syntax.constants import Values, evaluate, to_expr
-from shaderc_tool.syntax.effects import Analysis
+from shaderc_tool.syntax.constants import evaluate, to_expr
+from shaderc_tool.syntax.effects import Analysis, Effects, place_of
 from shaderc_tool.syntax.types import INT, UINT
-from shaderc_tool.syntax.walk import fresh_copy, rewrite, size
+from shaderc_tool.syntax.walk import fresh_copy, rewrite, size, symbols, walk
 
-MAX_ROUNDS = 9
-MAX_NODES = 1200  # of an unrolled loop
+# Drivers compile slowly beyond these.
+_MAX_ROUNDS, _MAX_NODES, _MAX_TILED_NODES = 9, 1200, 6000
+# An array stays in registers only if all its subscripts are constant, which is worth more.
+_MAX_ROUNDS_OVER_ARRAY, _MAX_NODES_OVER_ARRAY = 32, 16_000
+
+Unroller = Callable[[n.Loop, n.Symbol, n.Expr, Effects], n.Statement | None]
 
 
-def counter_values(loop: n.Loop, most: int, known: Values | None = None) -> list[int] | None:
-    """What the counter runs through, if the body leaves it alone; None past `most` rounds."""
-    match loop.start, loop.step:
-        case [n.Declare(counter, n.Expr() as start), *_], n.Increment(op, n.Name(symbol)):
-            following = build.binary(op, counter, to_expr(1, counter.type))
-        case [n.Declare(counter, n.Expr() as start), *_], n.Assign(op, n.Name(symbol), value):
-            following = build.binary(op, counter, value) if op else value
-        case _:
-            return None
-    if symbol is not counter or counter.type not in (INT, UINT) or following.type != counter.type:
-        return None
-    values: list[int] = []
-    state = {**(known or {}), counter: evaluate(build.convert(start, counter.type), known)}
-    while state[counter] is not None and len(values) <= most:
-        if not (goes_on := evaluate(loop.condition, state)):
-            return None if goes_on is None else values
-        values.append(state[counter])
-        state[counter] = evaluate(following, state)
+def _each_counted_loop(kernel: n.Kernel, unroller: Unroller) -> tuple[n.Kernel, int]:
+    """Offers each innermost loop whose body leaves its counter alone, without its `continue`s."""
+    analysis, count = Analysis(kernel.functions), 0
+
+    def change(node: Any) -> Any:
+        nonlocal count
+        match node:
+            case n.Loop([n.Declare(counter, n.Expr() as first)]) if counter.type in (INT, UINT):
+                effects = analysis.of(*node.body)
+                if effects.loops or counter in effects.writes or counter.qualifiers:
+                    return node
+                with suppress(DeclinedError):
+                    loop = replace(node, body=jumps.without(node.body, ["continue"]))
+                    if unrolled := unroller(
+                        loop, counter, build.convert(first, counter.type), effects
+                    ):
+                        count += 1
+                        return unrolled
+        return node
+
+    changed = rewrite(kernel, change)
+    return changed, count
+
+
+def _following(loop: n.Loop, counter: n.Symbol) -> n.Expr | None:
+    """The counter's next value."""
+    match loop.step:
+        case n.Increment(op, n.Name(symbol)) if symbol is counter:
+            return build.binary(op, counter, to_expr(1, counter.type))
+        case n.Assign(op, n.Name(symbol), value) if (
+            symbol is counter and value.type == counter.type
+        ):
+            return build.binary(op, counter, value) if op else value
     return None
 
 
-def unroll(kernel: n.Kernel) -> tuple[n.Kernel, int]:
-    """Also gives the number of loops that were unrolled."""
-    analysis, count = Analysis(kernel.functions), 0
+def _indexes_local_array(loop: n.Loop, counter: n.Symbol) -> bool:
+    return any(
+        isinstance(node, n.Index)
+        and getattr(place_of(node), "kind", None) is n.Kind.LOCAL
+        and counter in symbols(node.index)
+        for node in walk(*loop.body)
+    )
 
-    def change(loop: Any) -> Any:
-        nonlocal count
-        if not isinstance(loop, n.Loop) or len(loop.start) != 1:
-            return loop
-        values = counter_values(loop, MAX_ROUNDS)
-        if values is None or len(values) * size(*loop.body) > MAX_NODES:
-            return loop
-        (declaration,), effects = loop.start, analysis.of(*loop.body)
-        assert isinstance(declaration, n.Declare)
-        counter = declaration.symbol
-        if effects.loops or counter in effects.writes or counter.qualifiers:
-            return loop
-        try:
-            body = jumps.without(loop.body, ["continue"])
-        except DeclinedError:
-            return loop
-        count += 1
-        rounds = [n.Block(fresh_copy(body, {counter: to_expr(v, counter.type)})) for v in values]
-        return n.Block(jumps.without(tuple(rounds), ["break"]))
 
-    unrolled = rewrite(kernel, change)
-    return unrolled, count
+def unroll_wholly(kernel: n.Kernel, cells: int) -> tuple[n.Kernel, int]:
+    """For a tile of so many cells. Also gives the number of loops that were unrolled."""
+
+    def unroller(loop: n.Loop, counter: n.Symbol, first: n.Expr, _: Effects) -> n.Statement | None:
+        most = min(
+            _MAX_ROUNDS, min(_MAX_NODES, _MAX_TILED_NODES // cells) // (size(*loop.body) or 1)
+        )
+        if _indexes_local_array(loop, counter):
+            most = min(_MAX_ROUNDS_OVER_ARRAY, _MAX_NODES_OVER_ARRAY // cells // size(*loop.body))
+        values: list[int] = []
+        value, following = evaluate(first), _following(loop, counter)
+        while following and value is not None and len(values) <= most:
+            if (goes_on := evaluate(loop.condition, {counter: value})) is None:
+                break
+            if not goes_on:
+                rounds = (
+                    fresh_copy(loop.body, {counter: to_expr(v, counter.type)}) for v in values
+                )
+                return n.Block(jumps.without(tuple(map(n.Block, rounds)), ["break"]))
+            values.append(value)
+            value = evaluate(following, {counter: value})
+        return None
+
+    return _each_counted_loop(kernel, unroller)
+
+
+def unroll_partly(kernel: n.Kernel, cells: int, factor: int) -> tuple[n.Kernel, int]:
+    """Up to `factor` rounds at a time, so that their loads are in flight together."""
+    analysis = Analysis(kernel.functions)
+
+    def unroller(
+        loop: n.Loop, counter: n.Symbol, first: n.Expr, effects: Effects
+    ) -> n.Statement | None:
+        match loop.condition, _following(loop, counter):
+            case n.Binary("<" | "<=" as op, n.Name(symbol), last), n.Binary(
+                "+", n.Name(same), step
+            ):
+                stride, bound = evaluate(step), analysis.of(last)
+            case _:
+                return None
+        is_plain = symbol is same is counter and counter.type == last.type == INT
+        is_fixed = bound.is_pure and bound.reads.isdisjoint({counter, *effects.writes})
+        loads = any(isinstance(place, n.Object) for place in effects.reads)
+        if not (is_plain and is_fixed and loads and 0 < (stride or 0) < 2**20) or effects.is_opaque:
+            return None
+        end = build.binary("+", last, 1) if op == "<=" else last
+        length = evaluate(build.binary("-", end, first))
+        most = min(
+            factor, _MAX_TILED_NODES // cells // size(*loop.body), (length or 2**31) // stride
+        )
+        if most < 2 or jumps.escapes(n.Block(loop.body), ["break", "return"]):
+            return None
+        return _in_blocks(loop, counter, first, end, stride, 1 << most.bit_length() - 1, length)
+
+    return _each_counted_loop(kernel, unroller)
+
+
+def _in_blocks(
+    loop: n.Loop,
+    counter: n.Symbol,
+    first: n.Expr,
+    end: n.Expr,
+    stride: int,
+    factor: int,
+    length: int | None,
+) -> n.Statement:
+    start, blocks, block = (build.local(name, INT) for name in ("first", "blocks", "block"))
+    base = replace(counter)
+    reach = build.binary(
+        "/", build.binary("+", build.binary("-", end, start), stride - 1), stride * factor
+    )
+
+    def after(count: n.Symbol) -> n.Expr:
+        return build.binary("+", start, build.binary("*", count, stride * factor))
+
+    rounds = (
+        fresh_copy(loop.body, {counter: build.binary("+", base, stride * i)}) for i in range(factor)
+    )
+    main = n.Loop(
+        (n.Declare(block, build.expr(0)),),
+        build.binary("<", block, blocks),
+        n.Increment("+", build.expr(block), False, type=INT),
+        (n.Declare(base, after(block)), *map(n.Block, rounds)),
+        span=loop.span,
+    )
+    is_whole = length is not None and -(-length // stride) % factor == 0
+    return n.Block(
+        (
+            n.Declare(start, first),
+            n.Declare(blocks, build.select(build.binary(">", end, start), reach, 0)),
+            main,
+            *(() if is_whole else (replace(loop, start=(n.Declare(counter, after(blocks)),)),)),
+        )
+    )

@@ -70,8 +70,13 @@ class Executable(Protocol):
 
     def set(self, param: Parameter, value: Value) -> None: ...
 
-    def launcher(self, memories: Sequence[Any], groups: Sequence[int]) -> Callable[[], None]:
-        """A call that binds one memory for each of the shader's bindings, and dispatches."""
+    def calls(
+        self, memories: Sequence[Any], groups: Sequence[int], bound: dict[object, object]
+    ) -> list[Callable[[], object]]:
+        """Those that bind a memory for each of the shader's bindings, and dispatch.
+
+        `bound` is the driver's own note of what the calls before these left in place.
+        """
 
     def release(self) -> None: ...
 
@@ -87,6 +92,10 @@ class Driver(Protocol):
     def build(self, shader: Shader) -> Executable: ...
     def has_loop_budget(self) -> bool: ...
     def barrier(self, bits: int) -> None: ...
+
+    def check(self) -> None:
+        """Raises if one of an executable's calls has failed."""
+
     def flush(self) -> None: ...
     def finish(self) -> None: ...
 

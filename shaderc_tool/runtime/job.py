@@ -6,10 +6,10 @@ from collections.abc import Callable, Iterable, Iterator, Mapping
 from functools import cached_property, partial
 from typing import TYPE_CHECKING, Any
 
-from shaderc_tool.back import barriers
 from shaderc_tool.back.plan import Shader, Step, compute
 from shaderc_tool.passes.loop_budget import FLAG
 from shaderc_tool.runtime.array import DeviceArray
+from shaderc_tool.runtime.recording import Recording
 from shaderc_tool.syntax.builtins import ITERATION
 from shaderc_tool.syntax.constants import evaluate
 from shaderc_tool.syntax.diagnostics import DataError, suggestion
@@ -20,9 +20,7 @@ if TYPE_CHECKING:
     from shaderc_tool.runtime.prepared import Prepared
     from shaderc_tool.runtime.queue import Queue
 
-# A footprint's two masks, unpacked for speed; the footprint; and the call.
-Command = tuple[int, int, barriers.Footprint, Callable[[], object]]
-_NO_FOOTPRINT = barriers.Footprint(0, 0, ())
+Player = Callable[[], None]
 
 
 class Job:
@@ -33,8 +31,8 @@ class Job:
         self.arrays = arrays
         self.queue: Queue | None = prepared.queue
         self.problem: str | None = None
-        self.overrides: object = None  # the prepared program's, when the commands were made
-        self.commands: list[Command] = []
+        self.overrides: object = None  # the prepared program's, when the players were made
+        self.players: list[Player] = []
         self._counts: object = None
         for array in arrays.values():
             array.jobs.add(self)
@@ -50,7 +48,7 @@ class Job:
         return self.arrays[name]
 
     def invalidate(self) -> None:
-        self.queue, self.commands = None, []
+        self.queue, self.players = None, []
         self.arrays = {o.name: self.arrays[o.name] for o in self._visible()}
         self.problem = "this job's program, or one of its arrays, was released"
 
@@ -64,56 +62,57 @@ class Job:
         # With overrides in place, the next dispatch must come back here to undo them.
         self.overrides = None if params else self.prepared.overrides
         if counts != self._counts:
-            self._counts, self.commands = counts, list(self.commands_for(self.prepared.plan.steps))
+            self._counts, self.players = counts, list(self.players_for(self.prepared.plan.steps))
 
-    def commands_for(self, steps: Iterable[Step]) -> Iterator[Command]:
-        queue, plan = self.prepared.queue, self.prepared.plan
-        for layout in plan.layouts:
+    def players_for(self, steps: Iterable[Step]) -> Iterator[Player]:
+        """One execution: the clears, and then these steps."""
+        recording = self._recording()
+        for layout in self.prepared.plan.layouts:
             if (word := layout.clear_word) is not None and layout.name in self.arrays:
-                array = self.arrays[layout.name]
-                yield queue.command(array.transfer, partial(array.memory.fill, word))
+                recording.clear(self.arrays[layout.name], word)
         for step in steps:
             if step.repeat is None:
-                yield from (self.dispatch_of(shader) for shader in step.shaders)
+                self._record(recording, step.shaders, 0)
             else:
-                yield queue.command(_NO_FOOTPRINT, self._repeater(step))
+                yield recording.player()
+                yield self._repeater(step)
+                recording = self._recording()
+        yield recording.player()
 
-    def dispatch_of(self, shader: Shader, iteration: int = 0) -> Command:
-        prepared, queue = self.prepared, self.prepared.queue
-        arrays = [
-            queue.loop_watch.flag_array() if layout.object is FLAG else self.arrays[layout.name]
-            for layout, *_ in shader.bindings
-        ]
-        groups = compute(shader.groups, prepared.values | {ITERATION: iteration})
-        assert groups
-        if min(groups) < 1:
-            return queue.command(_NO_FOOTPRINT, int)
-        launch = prepared.executables[shader].launcher([a.memory for a in arrays], groups)
-        uses = zip(shader.bindings, (array.number for array in arrays), strict=True)
-        return queue.command(
-            barriers.of_dispatch(uses), queue.dispatcher(launch, prepared.plan.full_barriers)
-        )
+    def player_of(self, shaders: Iterable[Shader], iteration: int = 0) -> Player:
+        self._record(recording := self._recording(), shaders, iteration)
+        return recording.player()
 
-    def _repeater(self, step: Step) -> Callable[[], None]:
+    def _recording(self) -> Recording:
+        return Recording(self.prepared.queue, self.prepared.plan.full_barriers)
+
+    def _record(self, recording: Recording, shaders: Iterable[Shader], iteration: int) -> None:
+        prepared, watch = self.prepared, self.prepared.queue.loop_watch
+        for shader in shaders:
+            groups = compute(shader.groups, prepared.values | {ITERATION: iteration})
+            if groups and min(groups) > 0:
+                arrays = [
+                    watch.flag_array() if layout.object is FLAG else self.arrays[layout.name]
+                    for layout, *_ in shader.bindings
+                ]
+                recording.dispatch(shader, prepared.executables[shader], arrays, groups)
+
+    def _repeater(self, step: Step) -> Player:
         assert step.repeat
-        prepared, execute = self.prepared, self.prepared.queue.execute
-        rounds = range(evaluate(step.repeat, prepared.values))
+        rounds = range(evaluate(step.repeat, self.prepared.values))
         setters = [
-            partial(prepared.executables[shader].set, param)
+            partial(self.prepared.executables[shader].set, param)
             for shader in step.shaders
             for param in shader.uniforms
             if param.symbol is ITERATION
         ]
         grids_vary = any(ITERATION in symbols(*shader.groups) for shader in step.shaders)
-        commands = [
-            [self.dispatch_of(shader, iteration) for shader in step.shaders]
-            for iteration in (rounds if grids_vary else range(1))
-        ]
+        players = [self.player_of(step.shaders, at) for at in (rounds if grids_vary else [0])]
 
         def repeat() -> None:
             for iteration in rounds:
                 for set_iteration in setters:
                     set_iteration(iteration)
-                execute(commands[iteration * grids_vary])
+                players[iteration * grids_vary]()
 
         return repeat

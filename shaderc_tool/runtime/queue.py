@@ -4,14 +4,14 @@ from __future__ import annotations
 
 import heapq
 import weakref
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping
 from contextlib import suppress
 from typing import Any
 
-from shaderc_tool.back.barriers import ALL, Footprint, Hazards
+from shaderc_tool.back.barriers import Hazards
 from shaderc_tool.runtime.array import DeviceArray
 from shaderc_tool.runtime.driver import Driver, Executable, Memory
-from shaderc_tool.runtime.job import Command, Job
+from shaderc_tool.runtime.job import Job
 from shaderc_tool.runtime.loop_watch import LoopWatch
 from shaderc_tool.runtime.prepared import Prepared
 from shaderc_tool.syntax.diagnostics import DeviceError, UsageError
@@ -40,10 +40,10 @@ class _Numbers:
 class Queue:
     def __init__(self, driver: Driver, flush_every: int) -> None:
         self.driver = driver
-        self._hazards = Hazards()
-        self.numbers = _Numbers(self._hazards)
+        self.hazards = Hazards()
+        self.numbers = _Numbers(self.hazards)
         self.loop_watch = LoopWatch(self)
-        self._flush_every = flush_every
+        self.flush_every = flush_every
         self._unflushed = 0
         self._garbage: list[tuple[Memory | Executable, int | None]] = []
 
@@ -62,7 +62,8 @@ class Queue:
             job.set_params(params or {})
         if self.loop_watch.flag:
             self.loop_watch.note(job.prepared.plan, *job.reads_and_writes)
-        self.execute(job.commands)
+        for play in job.players:
+            play()
         return job
 
     def _bind(self, work: object, arrays: Mapping[str, Any] | None) -> Job:
@@ -70,35 +71,14 @@ class Queue:
             raise UsageError("dispatch takes the result of device.prepare, or a job with no arrays")
         return work.bind(arrays)
 
-    def execute(self, commands: Sequence[Command]) -> None:
-        hazards = self._hazards
-        for waits_for, leaves, footprint, run in commands:
-            if hazards.pending & waits_for:
-                self.driver.barrier(hazards.before(footprint))
-            else:
-                hazards.pending |= leaves
-            run()
-
-    def command(self, footprint: Footprint, run: Callable[[], object]) -> Command:
-        return footprint.waits_for, footprint.leaves, footprint, run
-
-    def dispatcher(self, launch: Callable[[], None], full_barrier: bool) -> Callable[[], None]:
-        """The launch, with whatever must follow every dispatch."""
-
-        def run() -> None:
-            launch()
-            if full_barrier:
-                self.driver.barrier(ALL)
-                self._hazards.pending = 0
-            self._unflushed += 1
-            if self._unflushed == self._flush_every:
-                self.flush()
-
-        return run if full_barrier or self._flush_every else launch
+    def count_dispatch(self) -> None:
+        self._unflushed += 1
+        if self._unflushed == self.flush_every:
+            self.flush()
 
     def before_transfer(self, array: DeviceArray) -> None:
         self.driver.activate()
-        if bits := self._hazards.before(array.transfer):
+        if bits := self.hazards.before(array.transfer):
             self.driver.barrier(bits)
 
     def flush(self) -> None:

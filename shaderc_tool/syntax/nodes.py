@@ -216,6 +216,7 @@ class Object:
     size: tuple[Expr, ...]
     clear: int | float | None = None
     span: Span | None = None
+    view_of: Object | None = None  # the object whose memory it sees with a wider element
 
 
 class Param(NamedTuple):

@@ -52,7 +52,8 @@ def measure(
 
     def row(name: str, parts: tuple[str, ...], moved: int) -> Measurement:
         before = sum(timings[baseline, part].seconds for part in parts)
-        return Measurement(name, *timings[rig, name], moved, before)
+        timing = timings[rig, name]
+        return Measurement(name, timing.seconds, timing.spread, moved, before)
 
     total = sum(
         traffic(shader) * (1 if repeat is None else evaluate(repeat, plan.values))

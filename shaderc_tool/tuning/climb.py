@@ -6,19 +6,12 @@ import time
 from collections.abc import Callable, Hashable, Iterable
 from typing import Generic, TypeVar
 
-from shaderc_tool.tuning.stopwatch import Stopwatch, Timing, Work
+from shaderc_tool.tuning.stopwatch import Stopwatch, Work
 
 C = TypeVar("C", bound=Hashable)
 
-_LEAST_GAIN = 0.015
-_HOPELESS = 1.5  # times the best, in a single run
+_HOPELESS = 2.0  # times the best, in a single run
 _BATCH = 12
-
-
-def is_faster(candidate: Timing, incumbent: Timing) -> bool:
-    """By more than the noise."""
-    noise = max(_LEAST_GAIN, min(candidate.spread, incumbent.spread))
-    return candidate.seconds < incumbent.seconds * (1 - noise)
 
 
 class Climb(Generic[C]):
@@ -61,13 +54,13 @@ class Climb(Generic[C]):
         hopeful = {c: work for c, work in entrants.items() if once[c] < limit or c == self.best}
         timings = self.stopwatch.race(hopeful, rounds, seconds=rounds / 25)
         # Scaled by the incumbent, times from different moments can be compared.
-        scale = self.seconds[self.best] / timings[self.best].seconds
-        self.seconds |= {
-            c: (timings[c].seconds if c in timings else once[c]) * scale for c in batch
-        }
-        winner = min(timings, key=lambda candidate: timings[candidate].seconds)
-        if is_faster(timings[winner], timings[self.best]):
-            self.best = winner
+        incumbent, known = timings[self.best], self.seconds[self.best]
+        for candidate in batch:
+            timing = timings.get(candidate)
+            ratio = timing.ratio_to(incumbent) if timing else once[candidate] / once[self.best]
+            self.seconds[candidate] = known * ratio
+        winners = [candidate for candidate, timing in timings.items() if timing.beats(incumbent)]
+        self.best = min(winners, key=self.seconds.__getitem__, default=self.best)
 
     def ranking(self) -> list[C]:
         return sorted(self.seconds, key=lambda c: (c != self.best, self.seconds[c]))

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from functools import partial
 from typing import Any
 
 from shaderc_tool.back.plan import Plan, Shader
@@ -49,7 +48,7 @@ class Rig:
 
     def alone(self, shader: Shader) -> Work:
         self.prepared.build(shader)
-        return partial(self.queue.execute, [self.job.dispatch_of(shader)])
+        return self.job.player_of([shader])
 
     def whole(self, *substitutes: Shader) -> Work:
         by_kernel = {shader.kernel: shader for shader in (*self.plan, *substitutes)}
@@ -59,7 +58,8 @@ class Rig:
             step._replace(shaders=tuple(by_kernel[shader.kernel] for shader in step.shaders))
             for step in self.plan.steps
         ]
-        return partial(self.queue.execute, list(self.job.commands_for(steps)))
+        players = list(self.job.players_for(steps))
+        return lambda: [play() for play in players]
 
     def run_afresh(self, *substitutes: Shader) -> None:
         work = self.whole(*substitutes)

@@ -17,6 +17,7 @@ from shaderc_tool.syntax.nodes import Triple
 _MOST_CELLS, _LONGEST_SIDE = 64, 16
 _GROUP_TOTALS = range(32, 513)
 _PREDICTED_TILES = 5
+UNROLLS = (1, 2, 4, 8)
 
 
 def _steps(triple: Triple) -> Iterator[Triple]:
@@ -58,33 +59,42 @@ class Space:
             and (prod(group) in _GROUP_TOTALS or prod(group) >= prod(sizes))
         )
 
-    def with_tile(self, tile: Tile, group: Triple | None = None) -> KernelSchedule:
+    def with_tile(self, schedule: KernelSchedule, tile: Tile) -> KernelSchedule:
+        group = schedule.workgroup
         if not (group and self.allows_group(group, tile)):
             group = heuristics.group_for(self._tiles_along(tile), self.profile)
-        return KernelSchedule(tile, group)
+        return schedule._replace(tile=tile, workgroup=group)
 
-    def first_tiles(self) -> list[KernelSchedule]:
+    def first_tiles(self, schedule: KernelSchedule) -> list[KernelSchedule]:
         """Those that the model likes, and small ones, whose shared neighbours it does not see."""
         small = [Tile(size) for size in ((1, 1, 1), (1, 2, 1), (1, 4, 1), (1, 1, 2), (4, 1, 1))]
         tiles = [*self.predicted[:_PREDICTED_TILES], *small, Tile((2, 1, 1), strided=True)]
-        return [self.with_tile(tile) for tile in tiles if self.allows_tile(tile)]
+        return [self.with_tile(schedule, tile) for tile in tiles if self.allows_tile(tile)]
 
-    def first_groups(self, tile: Tile) -> list[KernelSchedule]:
+    def first_groups(self, schedule: KernelSchedule) -> list[KernelSchedule]:
         """The strategies that pick a single group, and a few shapes that they do not."""
+        tile = schedule.tile
         picks = (workgroups(self._tiles_along(tile), name, self.profile) for name in STRATEGIES)
         groups = [found[0] for found in picks if len(found) == 1]
         groups += [(64, 1, 1), (256, 1, 1), (32, 8, 1), (16, 16, 1), (32, 1, 4), (8, 8, 1)]
-        return [KernelSchedule(tile, group) for group in groups if self.allows_group(group, tile)]
+        return [
+            schedule._replace(workgroup=group) for group in groups if self.allows_group(group, tile)
+        ]
 
     def nearby_tiles(self, schedule: KernelSchedule) -> list[KernelSchedule]:
-        (size, strided), group = schedule
+        size, strided = schedule.tile
         # From a single column, both kinds of wider tile are a step away.
         kinds = (False, True) if size[0] == 1 else (strided,)
         tiles = [Tile(step, kind and step[0] > 1) for step in _steps(size) for kind in kinds]
         tiles.append(Tile(size, not strided))
-        return [self.with_tile(tile, group) for tile in tiles if self.allows_tile(tile)]
+        return [self.with_tile(schedule, tile) for tile in tiles if self.allows_tile(tile)]
 
     def nearby_groups(self, schedule: KernelSchedule) -> list[KernelSchedule]:
-        tile, group = schedule
+        tile, group, _ = schedule
         steps = _steps(group or (1, 1, 1))
-        return [KernelSchedule(tile, step) for step in steps if self.allows_group(step, tile)]
+        return [
+            schedule._replace(workgroup=step) for step in steps if self.allows_group(step, tile)
+        ]
+
+    def other_unrolls(self, schedule: KernelSchedule) -> list[KernelSchedule]:
+        return [schedule._replace(unroll=unroll) for unroll in UNROLLS]

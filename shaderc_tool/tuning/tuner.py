@@ -79,6 +79,7 @@ class Tuner:
         self.rigs = {first: self.default}
         self.settings = Climb(self.stopwatch, first, self.default.whole(), self._build_settings)
         self.kernels: dict[str, Climb[KernelSchedule]] = {}
+        self.sources: set[str] = set()  # two schedules may give one shader
 
     def _is_right(self, rig: Rig, *substitutes: Any) -> bool:
         self.result.tried += 1
@@ -109,7 +110,9 @@ class Tuner:
     def build_kernel(self, name: str, wish: KernelSchedule) -> Work | None:
         variant = self.compilation.variant(self._schedule(self.settings.best))
         rig, emitted = self.rigs[self.settings.best], variant.emitted(name, wish)
-        if emitted.schedule == wish and not violations(emitted.bounds, rig.plan.values):
+        is_new = emitted.shader.source not in self.sources
+        self.sources.add(emitted.shader.source)
+        if is_new and emitted.schedule == wish and not violations(emitted.bounds, rig.plan.values):
             with suppress(CompileError, DeviceError):
                 return rig.alone(emitted.shader) if self._is_right(rig, emitted.shader) else None
         return None
@@ -121,6 +124,7 @@ class Tuner:
         rig.run_afresh()
         for name in (name for name, kernel in variant.kernels.items() if not kernel.workgroup):
             shader, _, schedule, _ = variant.emitted(name, None)
+            self.sources.add(shader.source)
             build = partial(self.build_kernel, name)
             self.kernels[name] = Climb(self.stopwatch, schedule, rig.alone(shader), build)
         return {name: Space(variant.optimiser(name)) for name in self.kernels}
@@ -139,9 +143,9 @@ class Tuner:
             until = time.monotonic() + (deadline - time.monotonic()) * share
             climb, space = self.kernels[name], spaces[name]
             del weights[name]
-            climb.step(space.first_tiles(), until)
-            climb.step(space.first_groups(climb.best.tile), until)
-            moves = space.nearby_tiles, space.nearby_groups
+            for first_move in space.first_tiles, space.other_unrolls, space.first_groups:
+                climb.step(first_move(climb.best), until)
+            moves = space.nearby_tiles, space.other_unrolls, space.nearby_groups
             while sum(climb.step(move(climb.best), until) for move in moves):
                 pass
             climb.settle()

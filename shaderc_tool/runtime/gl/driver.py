@@ -76,7 +76,6 @@ class GLDriver:
         self._handle = self._current_context()
         self._thread = threading.get_ident()
         self._has_loop_budget: bool | None = None
-        self.bound: object = None  # whose bindings are in place
         self.profile = self._query_profile()
         runs_es = "GL_ARB_ES3_1_compatibility" in self.profile.extensions
         self.targets: tuple[str, ...] = ("gles", "gl") if runs_es else ("gl",)
@@ -113,13 +112,12 @@ class GLDriver:
         return (Buffer if format_.storage == "buffer" else Texture)(self.context, format_, data)
 
     def build(self, shader: Shader) -> GLExecutable:
-        return GLExecutable(self, shader)
+        return GLExecutable(self.context, shader)
 
     def has_loop_budget(self) -> bool:
         if self._has_loop_budget is None:
             source = (resources.TEMPLATES / "glsl" / "loop_probe.comp").read_text(encoding="utf-8")
             probe, counts = self.context.compute_shader(source), self.context.buffer(c_int(300))
-            self.bound = None
             counts.bind_to_storage_buffer(0)
             probe.run()
             self.context.memory_barrier()
@@ -131,6 +129,9 @@ class GLDriver:
 
     def barrier(self, bits: int) -> None:
         self.context.mglo.memory_barrier(bits, False)
+
+    def check(self) -> None:
+        check(self.context, "dispatch a kernel")
 
     def flush(self) -> None:
         egl.function("glFlush")()
