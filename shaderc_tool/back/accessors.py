@@ -9,6 +9,7 @@ from typing import Any
 from shaderc_tool.back.plan import Binding, Layout
 from shaderc_tool.syntax import build
 from shaderc_tool.syntax import nodes as n
+from shaderc_tool.syntax.constants import zero
 from shaderc_tool.syntax.effects import Analysis
 from shaderc_tool.syntax.types import INT, VOID, Array, Numeric, Type
 from shaderc_tool.syntax.walk import map_children, walk
@@ -72,11 +73,12 @@ class Accessors:
         return indices[0] if len(indices) == 1 else build.construct(point, *indices)
 
     def load(self, access: n.Access) -> n.Expr:
+        address = self._address(access)
+        if access.only_if and isinstance(address.type, Numeric):
+            address = build.select(access.only_if, address, zero(address.type))
         if self.layout.is_addressable:
-            return build.index(
-                build.expr(self.variable, access.span), self._address(access), access.span
-            )
-        return self._call("load", access.type, access, self._address(access))
+            return build.index(build.expr(self.variable, access.span), address, access.span)
+        return self._call("load", access.type, access, address)
 
     def store(self, access: n.Access, value: n.Expr) -> n.Expr:
         return self._call("store", VOID, access, self._address(access), value)

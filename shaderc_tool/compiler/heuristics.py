@@ -90,6 +90,12 @@ def tile_for(reuse: Reuse, grid: Sequence[int], traffic: int, machine: Machine) 
     return tile if plain >= _LEAST_GAIN * best else Tile()
 
 
+def unroll_for(reuse: Reuse, tile: Tile, machine: Machine) -> int:
+    """As many rounds as leave room in the registers for their loads."""
+    words = per_tile(reuse.words, tile) / reuse.most_rounds
+    return max(1, min(machine.unroll, round(machine.registers / max(words, 1))))
+
+
 def group_for(grid: Sequence[int], profile: Profile) -> Triple:
     """The group that wastes few invocations on the grid's edges, and is wide along x."""
     total = min(machine_of(profile).group, profile.limit("max_invocations"))

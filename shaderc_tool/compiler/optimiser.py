@@ -25,13 +25,19 @@ from shaderc_tool.syntax import nodes as n
 from shaderc_tool.syntax.constants import Values, evaluate
 from shaderc_tool.syntax.diagnostics import counted
 from shaderc_tool.syntax.effects import effects_of
+from shaderc_tool.syntax.walk import walk
 
+_FEW_ACCESSES = 3
 _NOMINAL_SIZE = 1024  # of an axis whose parameter has no value yet
 
 
 def expected_grid(kernel: n.Kernel, values: Values) -> list[int]:
     sizes = (evaluate(size, values) for size in build.padded(kernel.grid))
     return [_NOMINAL_SIZE if size is None else max(size, 1) for size in sizes]
+
+
+def _loads(kernel: n.Kernel) -> list[n.Access]:
+    return [node for node in walk(*kernel.body) if isinstance(node, n.Access)]
 
 
 class Optimiser:
@@ -62,14 +68,38 @@ class Optimiser:
             evaluate(layout.bytes, self.values) for o, layout in layouts.items() if o in touched
         )
         traffic = sum(size or 16 * prod(self.grid) for size in sizes)
-        shape = heuristics.tile_for(self.reuse, self.grid, traffic, self.machine)
-        if not shape.axes:
-            raise DeclinedError("its cells share too little, or are too few, for a tile to pay")
-        return shape
+        return heuristics.tile_for(self.reuse, self.grid, traffic, self.machine)
 
     def _transform(self, shape: Tile, unroll: int) -> tuple[n.Kernel, list[str]]:
-        notes = []
-        kernel, cells = self._flattened if shape.axes else self.kernel, prod(shape.size)
+        if not shape.axes and self._has_loads_to_gather:
+            # A tile of one cell still shares equal loads, and takes loads out of branches.
+            kernel, notes = self._with_loops_unrolled(self._flattened, shape, unroll)
+            gathered = fold(tile(kernel, shape, split_interior=False))
+            before, after = _loads(kernel), _loads(gathered)
+            if len(after) < len(before) or sum(bool(load.only_if) for load in after) > 1:
+                return gathered, [*notes, "moved its loads ahead, and merged equal ones"]
+        if not shape.axes:
+            return self._with_loops_unrolled(self.kernel, shape, unroll)
+        kernel, notes = self._with_loops_unrolled(self._flattened, shape, unroll)
+        kernel = fold(tile(kernel, shape, split_interior=self.machine.splits_interior))
+        kernel, widened = widen(kernel, self._constant_buffers())
+        notes += [
+            f"tiled {shape}",
+            *(f"'{o.name}' is accessed four cells at a time" for o in widened),
+        ]
+        return fold(kernel) if widened else kernel, notes
+
+    @property
+    def _has_loads_to_gather(self) -> bool:
+        try:
+            return sum(self.reuse.accesses.values()) > _FEW_ACCESSES
+        except DeclinedError:
+            return False
+
+    def _with_loops_unrolled(
+        self, kernel: n.Kernel, shape: Tile, unroll: int
+    ) -> tuple[n.Kernel, list[str]]:
+        notes, cells = [], prod(shape.size)
         kernel, count = unroll_wholly(kernel, cells)
         if count:
             kernel = fold(kernel)
@@ -82,14 +112,6 @@ class Optimiser:
         if not self.context.mediump and "float" not in explicit_precisions(kernel):
             kernel, count = chain_multiply_adds(kernel)
             notes += [f"turned {counted(count, 'sum')} into multiply-adds"] * bool(count)
-        if shape.axes:
-            kernel = tile(kernel, shape, split_interior=self.machine.splits_interior)
-            kernel, widened = widen(fold(kernel), self._constant_buffers())
-            kernel = fold(kernel) if widened else kernel
-            notes += [
-                f"tiled {shape}",
-                *(f"'{o.name}' is accessed four cells at a time" for o in widened),
-            ]
         return kernel, notes
 
     def _constant_buffers(self) -> dict[n.Object, tuple[int, ...]]:
@@ -105,10 +127,16 @@ class Optimiser:
 
     def optimised(self, wish: KernelSchedule | None) -> tuple[n.Kernel, KernelSchedule, list[str]]:
         """The kernel, the schedule that it got, and an account."""
-        unroll = wish.unroll if wish else self.machine.unroll
+        unroll = wish.unroll if wish else min(2, self.machine.unroll)
         try:
             shape = wish.tile if wish else self._predicted_tile()
+            unroll = unroll if wish else heuristics.unroll_for(self.reuse, shape, self.machine)
             kernel, notes = self.transformed(shape, unroll)
+            if not (wish or shape.axes):
+                notes = [
+                    *notes,
+                    "not tiled: its cells share too little, or are too few, for it to pay",
+                ]
         except DeclinedError as reason:
             shape, wish = Tile(), None
             kernel, notes = self.transformed(shape, unroll)

@@ -45,6 +45,7 @@ class Reuse:
         self.words: dict[Axes, float] = defaultdict(float)
         self.operations: dict[Axes, float] = defaultdict(float)
         self.registers: dict[Axes, float] = defaultdict(float)  # held across a loop
+        self.most_rounds = 1.0  # of any statement
         self.loop_axes: Axes = 0  # along which cells loop for different lengths
         self._carried: set[n.Symbol] = set()
         self._declared: set[n.Symbol] = set()
@@ -62,6 +63,7 @@ class Reuse:
     def _visit(self, node: n.Node, weight: float) -> Axes:
         if isinstance(node, n.Loop):
             weight *= _rounds(node, self.values)
+            self.most_rounds = max(self.most_rounds, weight)
             self.loop_axes |= self.variance.of(node.condition)
             self._carried |= self._declared & self.variance.analysis.of(node).touches
         elif isinstance(node, n.Declare):

@@ -12,7 +12,7 @@ from shaderc_tool.compiler.options import Options
 from shaderc_tool.devices.profile import Profile
 from shaderc_tool.passes.specialise import formula
 from shaderc_tool.syntax import nodes as n
-from shaderc_tool.syntax.constants import Values
+from shaderc_tool.syntax.constants import Values, evaluate
 from shaderc_tool.syntax.diagnostics import CompileError, Diagnostic
 from shaderc_tool.syntax.effects import Place, effects_of
 from shaderc_tool.syntax.elements import FLOAT16
@@ -58,6 +58,8 @@ class StorageChooser:
 
     def _prefers_texture(self, layout: Layout) -> bool:
         quirk = self.profile.quirk
+        if 0 < quirk("textures_from_bytes") <= (evaluate(layout.bytes, self.values) or 0):
+            return True
         if layout.object.role == "in":
             return bool(quirk("textures_for_inputs"))
         is_half = layout.element.channel == FLOAT16

@@ -40,6 +40,15 @@ _TABLE = (
         Quirk(True, "the Adreno 630 is faster with intermediates in textures, in fp32 too"),
     ),
     (
+        "textures_from_bytes",
+        "Tesla",
+        ".*",
+        Quirk(
+            1 << 27,
+            "under GL, an H100 slows once a kernel's buffers pass 512 MiB, but not its textures",
+        ),
+    ),
+    (
         "flush_every",
         "Adreno",
         ".*",

@@ -24,7 +24,7 @@ from shaderc_tool.syntax import nodes as n
 from shaderc_tool.syntax.builtins import GID
 from shaderc_tool.syntax.constants import evaluate, zero
 from shaderc_tool.syntax.effects import Effects, is_speculable, subscripts
-from shaderc_tool.syntax.types import BOOL, IVEC3, Numeric
+from shaderc_tool.syntax.types import BOOL, IVEC3, UNKNOWN, Numeric
 from shaderc_tool.syntax.walk import map_children, walk
 
 MAX_STATEMENTS = 20_000
@@ -160,6 +160,8 @@ class _Tiler:
         name, type_ = access.object.name, access.object.element.type
         if not guard or (self.numbering.form(access), type_, ()) in self.available:
             return self._named(name, access)
+        if all(is_speculable(index) and index.type != UNKNOWN for index in access.indices):
+            return self._named(name, replace(access, only_if=self._test(guard)))
         return self._named(name, build.select(self._test(guard), access, zero(type_)))
 
     def _test(self, guard: list[n.Expr]) -> n.Expr:

@@ -62,7 +62,9 @@ def _following(loop: n.Loop, counter: n.Symbol) -> n.Expr | None:
 def _indexes_local_array(loop: n.Loop, counter: n.Symbol) -> bool:
     return any(
         isinstance(node, n.Index)
-        and getattr(place_of(node), "kind", None) is n.Kind.LOCAL
+        and isinstance(array := place_of(node), n.Symbol)
+        and array.kind in (n.Kind.LOCAL, n.Kind.GLOBAL)
+        and not array.constant
         and counter in symbols(node.index)
         for node in walk(*loop.body)
     )

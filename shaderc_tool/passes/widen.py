@@ -15,7 +15,6 @@ from typing import Any, NamedTuple
 from shaderc_tool.passes.numbering import Numbering
 from shaderc_tool.syntax import build
 from shaderc_tool.syntax import nodes as n
-from shaderc_tool.syntax.constants import zero
 from shaderc_tool.syntax.effects import Analysis, place_of, targets
 from shaderc_tool.syntax.types import INT
 from shaderc_tool.syntax.walk import map_children, symbols, walk
@@ -73,12 +72,12 @@ def widen(kernel: n.Kernel, sizes: Sizes) -> tuple[n.Kernel, list[n.Object]]:
 
 def _widened(group: list[_Use], view: n.Object) -> dict[n.Node, n.Body]:
     first = group[0]
-    quad: n.Expr = build.access(view, build.binary(">>", first.address, 2))
+    quad = n.Access(
+        view, (build.binary(">>", first.address, 2),), first.guard, type=view.element.type
+    )
     if values := [use.stored for use in group if use.stored]:
         joined = build.store(quad, build.construct(quad.type, *values))
         return {use.statement: (joined,) if use is first else () for use in group}
-    if first.guard:
-        quad = build.select(first.guard, quad, zero(view.element.type))
     load = n.Declare(build.local(f"{view.name}_quad", quad.type), quad)
     picks: dict[n.Node, n.Body] = {
         use.statement: (replace(use.statement, value=build.component(load.symbol, use.lane)),)
@@ -132,7 +131,6 @@ class _Finder:
         self.groups += loads.values()
 
     def _use(self, statement: n.Statement) -> tuple[object, _Use] | None:
-        guard: n.Expr | None = None
         stored: n.Expr | None = None
         match statement:
             case n.Declare(_, n.Access() as access):
@@ -141,10 +139,9 @@ class _Finder:
                 stored.type == access.type
             ):
                 pass
-            case n.Declare(_, n.Select(condition, n.Access() as access, n.Literal(0))):
-                guard = condition
             case _:
                 return None
+        guard = access.only_if
         operands = filter(None, [*access.indices, guard, stored])
         if access.object not in self.sizes or not self.analysis.of(*operands).is_pure:
             return None

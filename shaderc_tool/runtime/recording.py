@@ -16,7 +16,7 @@ if TYPE_CHECKING:
 
 
 class Recording:
-    """The barriers between its commands are part of it. The one before it is decided when it plays."""
+    """It holds the barriers between its commands. The one before it is decided as it plays."""
 
     def __init__(self, queue: Queue, full_barriers: bool) -> None:
         self._queue = queue

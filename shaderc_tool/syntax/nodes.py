@@ -59,6 +59,8 @@ class Access(Expr):
 
     object: Object
     indices: tuple[Expr, ...]
+    # Where this is false the first cell is read instead: a safe load that needs no branch.
+    only_if: Expr | None = None
 
 
 @dataclass(frozen=True, eq=False, repr=False)

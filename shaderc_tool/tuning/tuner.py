@@ -7,6 +7,7 @@ from collections.abc import Callable, Iterator, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import partial
+from itertools import combinations, product
 from typing import Any, NamedTuple
 
 from shaderc_tool.back.bounds import violations
@@ -103,9 +104,10 @@ class Tuner:
                 return rig.whole()
         return None
 
-    def _nearby_settings(self, name: str) -> Iterator[Settings]:
+    def _nearby_settings(self, *names: str) -> Iterator[Settings]:
         best = dict(self.settings.best)
-        return (tuple((best | {name: value}).items()) for value in self.choices[name])
+        for values in product(*(self.choices[name] for name in names)):
+            yield tuple((best | dict(zip(names, values, strict=True))).items())
 
     def build_kernel(self, name: str, wish: KernelSchedule) -> Work | None:
         variant = self.compilation.variant(self._schedule(self.settings.best))
@@ -132,7 +134,11 @@ class Tuner:
     def _search(self, deadline: float) -> None:
         is_open = any(not kernel.workgroup for kernel in self.compilation.module.kernels)
         until = deadline - (deadline - time.monotonic()) * 0.5 * is_open
-        while sum(self.settings.step(self._nearby_settings(name), until) for name in self.choices):
+        # Constants act together, so where no single change helps, two at once are tried.
+        pairs = list(combinations(self.compilation.tune_choices(), 2))
+        while sum(
+            self.settings.step(self._nearby_settings(name), until) for name in self.choices
+        ) or any(self.settings.step(self._nearby_settings(*pair), until) for pair in pairs):
             pass
         self.settings.settle()
         spaces = self.start_kernels()
