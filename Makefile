@@ -19,6 +19,9 @@ lint: $(VENV)/dev.installed
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
+bench: $(VENV)/bench.installed
+	$(BIN)/python benchmarks/kernels.py --chart build/performance.svg
+
 system:
 	@sh scripts/system-packages.sh demo
 
@@ -30,6 +33,7 @@ system-dev:
 $(VENV)/%.installed: pyproject.toml | system
 	test -x $(BIN)/pip || python3 -m venv $(VENV)
 	$(BIN)/pip install --quiet --disable-pip-version-check --editable ".[$*]"
+	$(BIN)/python -m compileall -q shaderc_tool
 	touch $@
 
 clean:

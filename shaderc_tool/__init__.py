@@ -12,6 +12,8 @@ if TYPE_CHECKING:
     from shaderc_tool.back.manifest import manifest as manifest
     from shaderc_tool.back.plan import Plan as Plan
     from shaderc_tool.back.plan import Shader as Shader
+    from shaderc_tool.compiler.schedule import KernelSchedule as KernelSchedule
+    from shaderc_tool.compiler.schedule import Schedule as Schedule
     from shaderc_tool.devices.profile import Profile as Profile
     from shaderc_tool.devices.workgroups import first_suitable_workgroup as first_suitable_workgroup
     from shaderc_tool.devices.workgroups import workgroups as workgroups
@@ -19,6 +21,7 @@ if TYPE_CHECKING:
     from shaderc_tool.front.program import Program as Program
     from shaderc_tool.front.program import load as load
     from shaderc_tool.front.program import loads as loads
+    from shaderc_tool.passes.cells import Tile as Tile
     from shaderc_tool.runtime.array import DeviceArray as DeviceArray
     from shaderc_tool.runtime.device import Device as Device
     from shaderc_tool.runtime.device import list_devices as list_devices
@@ -38,9 +41,11 @@ _EXPORTS = {
     "api": "compile profile",
     "back.manifest": "manifest",
     "back.plan": "Plan Shader",
+    "compiler.schedule": "KernelSchedule Schedule",
     "devices.profile": "Profile",
     "devices.workgroups": "first_suitable_workgroup workgroups xy128_needs_more_groups",
     "front.program": "Program load loads",
+    "passes.cells": "Tile",
     "runtime.array": "DeviceArray",
     "runtime.device": "Device list_devices open_device",
     "runtime.slices": "from_slices to_slices",

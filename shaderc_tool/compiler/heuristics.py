@@ -93,7 +93,9 @@ def tile_for(reuse: Reuse, grid: Sequence[int], traffic: int, machine: Machine) 
 def unroll_for(reuse: Reuse, tile: Tile, machine: Machine) -> int:
     """As many rounds as leave room in the registers for their loads."""
     words = per_tile(reuse.words, tile) / reuse.most_rounds
-    return max(1, min(machine.unroll, round(machine.registers / max(words, 1))))
+    return (
+        1 << max(1, min(machine.unroll, round(machine.registers / max(words, 1)))).bit_length() - 1
+    )
 
 
 def group_for(grid: Sequence[int], profile: Profile) -> Triple:

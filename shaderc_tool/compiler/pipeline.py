@@ -90,14 +90,14 @@ class Compilation:
         return (self.program, self.options, baked, repr(self._stored[0])), uniforms
 
     def tuning_key(self) -> tuning_file.Key:
-        module, options = self.module, self.options._asdict()
+        module, options = self.module, self.options._asdict() | {"defines": self.program.defines}
         sizes = [size for part in module.objects for size in part.size]
         sizing = symbols(*sizes, *(size for kernel in module.kernels for size in kernel.grid))
         return tuning_file.Key(
             self.setting.profile.renderer,
             {
                 k: options[k]
-                for k in ("target", "storage", "samplers", "half", "mediump")
+                for k in ("target", "storage", "samplers", "half", "mediump", "defines")
                 if options[k]
             },
             {p.name: json_value(p) for p in self.params if p.symbol in sizing} | self.pinned,

@@ -36,7 +36,7 @@ class Program:
         # Text that came from no file has no tuning file.
         self.tuning_path = self.path.with_name(f"{self.name}.tune.json") if is_file else None
         self._sources = sources.Sources(file, [Path(folder) for folder in include_dirs])
-        self._defines = {
+        self.defines = {
             name: str(int(value) if isinstance(value, bool) else value)
             for name, value in (defines or {}).items()
         }
@@ -50,7 +50,7 @@ class Program:
 
     def _depends_on_target(self) -> bool:
         files = [self._sources.main, *self._sources.includes.values()]
-        texts = [file.text for file in files] + list(self._defines.values())
+        texts = [file.text for file in files] + list(self.defines.values())
         return any(_PREDEFINED.search(text) for text in texts)
 
     def check(self) -> Program:
@@ -63,14 +63,14 @@ class Program:
         return self
 
     def preprocessed(self, predefined: Macros) -> str:
-        return as_text(preprocess(self._sources, {**predefined, **self._defines}))
+        return as_text(preprocess(self._sources, {**predefined, **self.defines}))
 
     def _parse(self, predefined: Macros) -> tuple[Preprocessed, Tree]:
         def key() -> object:
             return tuple(predefined.items()) if self._depends_on_target() else ()
 
         if key() not in self._parsed:
-            preprocessed = preprocess(self._sources, {**predefined, **self._defines})
+            preprocessed = preprocess(self._sources, {**predefined, **self.defines})
             # The key is asked for again, since includes were read in between.
             self._parsed[key()] = preprocessed, parse(preprocessed.tokens, self._sources.main)
         return self._parsed[key()]

@@ -20,7 +20,11 @@ class Scratch:
     def __init__(self, prepared: Prepared, inputs: Mapping[str, Any]) -> None:
         given = inputs or host.random_inputs(prepared.objects, prepared.formats)
         DataError.raise_for(host.missing_inputs(prepared.objects, given))
-        self.initial = {o.name: given[o.name] for o in prepared.objects if o.role == "inout"}
+        self.initial = {
+            o.name: host.as_array(o.name, given[o.name])
+            for o in prepared.objects
+            if o.role == "inout"
+        }
         self.outputs = [o.name for o in prepared.objects if o.role in host.OUTPUT_ROLES]
         self.arrays: dict[str, DeviceArray] = {
             o.name: prepared.array(o.name, given.get(o.name))

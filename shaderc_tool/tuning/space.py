@@ -8,6 +8,7 @@ from math import prod
 
 from shaderc_tool.compiler import heuristics
 from shaderc_tool.compiler.optimiser import Optimiser
+from shaderc_tool.compiler.reuse import per_tile
 from shaderc_tool.compiler.schedule import KernelSchedule
 from shaderc_tool.devices.workgroups import STRATEGIES, ceil_div, workgroups
 from shaderc_tool.passes import DeclinedError
@@ -16,6 +17,7 @@ from shaderc_tool.syntax.nodes import Triple
 
 _MOST_CELLS, _LONGEST_SIDE = 64, 16
 _GROUP_TOTALS = range(32, 513)
+_MOST_REGISTERS = 160
 _PREDICTED_TILES = 5
 UNROLLS = (1, 2, 4, 8)
 
@@ -46,6 +48,9 @@ class Space:
             side <= min(size, _LONGEST_SIDE)
             for side, size in zip(tile.size, self.optimiser.grid, strict=True)
         )
+        # A tile that spills many registers takes the driver seconds to compile, and never wins.
+        if tile.axes and within and self.most_cells > 1:
+            within = per_tile(self.optimiser.reuse.registers, tile) <= _MOST_REGISTERS
         return (
             within and prod(tile.size) <= self.most_cells and (tile.size[0] > 1 or not tile.strided)
         )

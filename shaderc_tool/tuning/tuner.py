@@ -133,7 +133,7 @@ class Tuner:
 
     def _search(self, deadline: float) -> None:
         is_open = any(not kernel.workgroup for kernel in self.compilation.module.kernels)
-        until = deadline - (deadline - time.monotonic()) * 0.5 * is_open
+        until = (time.monotonic() + deadline) / 2 if is_open else deadline
         # Constants act together, so where no single change helps, two at once are tried.
         pairs = list(combinations(self.compilation.tune_choices(), 2))
         while sum(
