@@ -9,6 +9,8 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from shaderc_tool.api import compile as compile
     from shaderc_tool.api import profile as profile
+    from shaderc_tool.artifacts.header import header as header
+    from shaderc_tool.back.glslang import spirv as spirv
     from shaderc_tool.back.manifest import manifest as manifest
     from shaderc_tool.back.plan import Plan as Plan
     from shaderc_tool.back.plan import Shader as Shader
@@ -39,6 +41,8 @@ if TYPE_CHECKING:
 
 _EXPORTS = {
     "api": "compile profile",
+    "artifacts.header": "header",
+    "back.glslang": "spirv",
     "back.manifest": "manifest",
     "back.plan": "Plan Shader",
     "compiler.schedule": "KernelSchedule Schedule",

@@ -21,7 +21,7 @@ if TYPE_CHECKING:
     DeviceLike = Device | Profile | str | os.PathLike[str] | None
 
 
-def profile(device: DeviceLike = None, target: str = "gles") -> Profile:
+def profile(device: DeviceLike = None, target: str | None = None) -> Profile:
     """The profile of a live device, a saved file or a renderer string; None is the minimum."""
     if isinstance(device, Profile):
         return device
@@ -57,5 +57,5 @@ def compile(
     prepared = compilation(program, device, params, **options)
     plan = prepared.plan()
     if prepared.options.validate:
-        validate([(prepared, plan)])
+        validate(prepared, plan)
     return plan

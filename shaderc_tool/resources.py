@@ -8,6 +8,7 @@ from pathlib import Path
 
 GRAMMARS = Path(__file__).with_name("grammars")
 TEMPLATES = Path(__file__).with_name("templates")
+INTEGRATION = Path(__file__).with_name("integration")
 
 
 @cache

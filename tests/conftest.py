@@ -7,7 +7,9 @@ import pytest
 from click.testing import CliRunner
 
 import shaderc_tool as gs
+from shaderc_tool.back import glslang
 from shaderc_tool.cli.group import gpushade
+from shaderc_tool.compiler.validation import to_check
 
 hypothesis.settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 hypothesis.settings.load_profile("seeded")
@@ -35,6 +37,17 @@ def run(device):
         return device.run(gs.loads(text), inputs, params, **{"validate": False, **options})
 
     return run_text
+
+
+@pytest.fixture
+def assert_valid():
+    """Has one call of glslang check many (compilation, plan) pairs."""
+
+    def check(results):
+        shaders = [shader for result in results for part in to_check(*result) for shader in part]
+        assert not any(glslang.validate(shaders))
+
+    return check
 
 
 @pytest.fixture

@@ -5,7 +5,6 @@ import pytest
 
 import shaderc_tool as gs
 from shaderc_tool import api
-from shaderc_tool.compiler.validation import validate
 from shaderc_tool.syntax.elements import ELEMENTS, UNORM8
 
 SIZES = {1: (37,), 2: (13, 5), 3: (7, 3, 5)}
@@ -68,7 +67,7 @@ def test_runs_or_names_the_alternative(device, run, rng, name, variant):
         np.testing.assert_array_equal(result["b"], total, strict=True)
 
 
-def test_glslang_accepts_them_all():
+def test_glslang_accepts_them_all(assert_valid):
     compilations = [
         api.compilation(gs.loads(kernel_text(name, storage, rank)), None, None, **options)
         for name, element in ELEMENTS.items()
@@ -77,7 +76,7 @@ def test_glslang_accepts_them_all():
         if is_supported(element, variant)
     ]
     assert len(compilations) == 261
-    validate([(compilation, compilation.plan()) for compilation in compilations])
+    assert_valid((compilation, compilation.plan()) for compilation in compilations)
 
 
 @pytest.mark.parametrize("name", [n for n, e in ELEMENTS.items() if e.components in (1, 2)])

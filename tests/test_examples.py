@@ -5,7 +5,6 @@ import resnet18
 
 import shaderc_tool as gs
 from shaderc_tool import api
-from shaderc_tool.compiler.validation import validate
 
 CASES = {
     **{name: (make, small, {}) for name, (make, _, _, small) in operations.OPERATIONS.items()},
@@ -82,10 +81,10 @@ def test_camera(example, examples, rng):
 
 
 @pytest.mark.parametrize("phone", [None, "Mali-G76"])
-def test_all_compile_for_a_small_phone(examples, phone):
+def test_all_compile_for_a_small_phone(examples, phone, assert_valid):
     compilations = [api.compilation(gs.load(path), phone, None) for path in examples.glob("*.tmpl")]
     plans = [compilation.plan() for compilation in compilations]
-    validate(list(zip(compilations, plans, strict=True)))
+    assert_valid(zip(compilations, plans, strict=True))
     assert len(plans) >= 19
     assert [warning for plan in plans for warning in plan.warnings] == []
 

@@ -40,7 +40,7 @@ def test_stored_results_are_used_until_they_are_stale(cli, folder, tuned):
 
 
 def test_other_devices_results_are_kept(cli, tuned):
-    edit(tuned, lambda results: results[0].update(device="Mali-G76 MC4", note="mine"))
+    edit(tuned, lambda results: results[0].update(device="Mali-G76 MC4", note="mine", kernels={}))
     cli("tune", "--budget", "0.01", "--no-validate")
     cli("tune", "--budget", "0.01", "--no-validate")
     assert [result.get("note") for result in json.loads(tuned.read_text())["results"]].count(

@@ -34,7 +34,7 @@ def write_glsl(kernel: n.Kernel, groups: tuple[n.Expr, ...], context: Context) -
             context=context,
             unit=unit,
             printer=printer,
-            uniforms=[printer.declaration(n.Declare(param.symbol)) for param in unit.uniforms],
+            uniforms={p.symbol: printer.declaration(n.Declare(p.symbol)) for p in unit.uniforms},
             objects=objects,
             functions=[*functions, main],
         )

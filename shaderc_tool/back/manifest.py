@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 from shaderc_tool.back import barriers
 from shaderc_tool.back.bounds import largest_value
-from shaderc_tool.back.plan import Layout, Parameter, Plan, Shader
+from shaderc_tool.back.plan import Block, BlockMember, Layout, Parameter, Plan, Shader
 from shaderc_tool.back.printer import show
+from shaderc_tool.back.targets import VULKAN
 from shaderc_tool.syntax import nodes as n
 from shaderc_tool.syntax.arithmetic import shortest_float
 from shaderc_tool.syntax.builtins import ITERATION
@@ -21,7 +22,8 @@ FORMAT = 1
 Json = dict[str, Any]
 
 
-def manifest(plan: Plan) -> Json:
+def manifest(plan: Plan, files: Mapping[Shader, str] | None = None) -> Json:
+    """`files` names the shaders' files, where they are not their own names."""
     values = plan.values | {ITERATION: 0}
     before, after = barriers.planned(plan)
     shaders = plan.shaders
@@ -31,9 +33,13 @@ def manifest(plan: Plan) -> Json:
         "target": plan.target.name,
         "device": plan.profile.renderer or None,
         "params": [_param(param, plan) for param in plan.params],
+        "parameter_blocks": [_block(block) for block in plan.blocks],
         "tuned": plan.tuned,
         "objects": [_object(layout, values) for layout in plan.layouts],
-        "dispatches": [_dispatch(*pair, values) for pair in zip(shaders, before, strict=True)],
+        "dispatches": [
+            _dispatch(shader, (files or {}).get(shader, shader.name), barrier, plan)
+            for shader, barrier in zip(shaders, before, strict=True)
+        ],
         "repeats": [
             {
                 "first": shaders.index(step.shaders[0]),
@@ -72,6 +78,7 @@ def _numbers(formulas: Sequence[n.Expr], values: Values) -> list[int | None]:
 
 
 def _param(param: Parameter, plan: Plan) -> Json:
+    members = (member for block in plan.blocks for member in block.members)
     return {
         "name": param.name,
         "type": str(param.symbol.type),
@@ -79,6 +86,7 @@ def _param(param: Parameter, plan: Plan) -> Json:
         "inlined": param.inlined,
         "uniform": None if param.inlined else param.uniform,
         "max": largest_value(param, plan),
+        **next((_placement(member) for member in members if member.param is param), {}),
     }
 
 
@@ -100,10 +108,26 @@ def _object(layout: Layout, values: Values) -> Json:
     }
 
 
-def _dispatch(shader: Shader, barrier: int, values: Values) -> Json:
+def _block(block: Block) -> Json:
+    return {
+        "kind": "push_constant" if block.binding is None else "uniform",
+        "binding": block.binding,
+        "bytes": block.bytes,
+        "members": [{"name": member.param.name, **_placement(member)} for member in block.members],
+    }
+
+
+def _placement(member: BlockMember) -> Json:
+    return {key: value for key, value in member._asdict().items() if key != "param"}
+
+
+def _dispatch(shader: Shader, file: str, barrier: int, plan: Plan) -> Json:
+    values = plan.values | {ITERATION: 0}
+    spirv = {"spirv": f"{file.removesuffix('.comp')}.spv"} if plan.target is VULKAN else {}
     return {
         "kernels": list(shader.parts),
-        "shader": shader.name,
+        "shader": file,
+        **spirv,
         "workgroup": list(shader.workgroup),
         "groups": _numbers(shader.groups, values),
         "groups_formula": [show(count) for count in shader.groups],

@@ -36,6 +36,21 @@ class Parameter(NamedTuple):
         return self.symbol.name
 
 
+class BlockMember(NamedTuple):
+    param: Parameter
+    offset: int
+    array_stride: int | None
+    matrix_stride: int | None  # from one column to the next
+
+
+class Block(NamedTuple):
+    """Parameters in a uniform buffer or, with no binding, in push constants."""
+
+    binding: int | None
+    bytes: int
+    members: tuple[BlockMember, ...]
+
+
 class Layout(NamedTuple):
     """How an object is stored."""
 
@@ -86,7 +101,7 @@ class Layout(NamedTuple):
 
 class Binding(NamedTuple):
     layout: Layout
-    slot: int  # buffers, images and samplers each count from 0
+    slot: int  # in GL, buffers, images and samplers each count from 0
     reads: bool
     writes: bool
 
@@ -148,6 +163,7 @@ class Plan:
     layouts: tuple[Layout, ...]
     steps: tuple[Step, ...]
     bounds: tuple[Bound, ...]
+    blocks: tuple[Block, ...]
     full_barriers: bool
     explanation: tuple[str, ...]
     warnings: tuple[Diagnostic, ...]

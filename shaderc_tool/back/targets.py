@@ -10,30 +10,31 @@ from shaderc_tool.syntax.elements import Element
 class Target(NamedTuple):
     name: str
     title: str
-    version: int
-    is_es: bool
+    macros: dict[str, str]
+    version_line: str = ""
     suffix: str = ".comp"
-
-    @property
-    def macros(self) -> dict[str, str]:
-        return {"__VERSION__": str(self.version), "GL_ES" if self.is_es else "GL_core_profile": "1"}
+    has_all_formats: bool = False  # else images have four components, or one of 32 bits
+    has_twin_images: bool = False  # most formats are read and written through two variables
 
     def holds(self, element: Element, *, sampled: bool) -> bool:
         """Whether its textures have a format for the element."""
-        if element.components == 3:
-            return False
-        is_es_image = element.components == 4 or (element.components == 1 and not element.is_narrow)
-        return is_es_image or sampled or not self.is_es
+        is_common = element.components == 4 or _is_one_word(element)
+        return element.components != 3 and (is_common or sampled or self.has_all_formats)
 
     def reads_and_writes(self, element: Element) -> bool:
         """Whether one image variable may do both."""
-        return not self.is_es or (element.components == 1 and not element.is_narrow)
+        return not self.has_twin_images or _is_one_word(element)
 
 
-TARGETS = {
-    target.name: target
-    for target in (
-        Target("gles", "OpenGL ES 3.1", 310, is_es=True),
-        Target("gl", "OpenGL 4.3", 430, is_es=False),
-    )
-}
+def _is_one_word(element: Element) -> bool:
+    return element.components == 1 and not element.is_narrow
+
+
+GLES = Target(
+    "gles", "OpenGL ES 3.1", {"__VERSION__": "310", "GL_ES": "1"}, "310 es", has_twin_images=True
+)
+GL = Target(
+    "gl", "OpenGL 4.3", {"__VERSION__": "430", "GL_core_profile": "1"}, "430", has_all_formats=True
+)
+VULKAN = Target("vulkan", "Vulkan 1.0", {"__VERSION__": "450", "VULKAN": "100"}, "450")
+TARGETS = {target.name: target for target in (GLES, GL, VULKAN)}

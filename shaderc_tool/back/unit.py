@@ -7,10 +7,10 @@ from typing import NamedTuple
 
 from shaderc_tool.back.accessors import Accessors, bindings_of, lower_accesses
 from shaderc_tool.back.namer import IsReserved, Namer
-from shaderc_tool.back.plan import Layout, Parameter, Shader, Trace
+from shaderc_tool.back.plan import Binding, Block, Layout, Parameter, Shader, Trace
 from shaderc_tool.back.printer import Printer
 from shaderc_tool.back.summary import summary
-from shaderc_tool.back.targets import Target
+from shaderc_tool.back.targets import VULKAN, Target
 from shaderc_tool.devices.profile import Profile
 from shaderc_tool.passes.updates import lower_updates
 from shaderc_tool.syntax import nodes as n
@@ -29,6 +29,14 @@ class Context(NamedTuple):
     mediump: bool
     params: tuple[Parameter, ...]
     layouts: Mapping[n.Object, Layout]
+    blocks: tuple[Block, ...] = ()  # where the parameters are, for a target with no plain uniforms
+
+    def bindings_of(self, kernel: n.Kernel) -> tuple[Binding, ...]:
+        bindings = bindings_of(kernel, self.layouts)
+        if self.target is not VULKAN:
+            return bindings
+        first = sum(block.binding is not None for block in self.blocks)
+        return tuple(binding._replace(slot=slot) for slot, binding in enumerate(bindings, first))
 
 
 class Unit:
@@ -37,10 +45,13 @@ class Unit:
         self.groups = groups
         indirect = [o for o, layout in context.layouts.items() if not layout.is_addressable]
         kernel = lower_updates(kernel, indirect)
-        self.bindings = bindings_of(kernel, context.layouts)
+        self.bindings = context.bindings_of(kernel)
         self.kernel, self.accessors = lower_accesses(kernel, self.bindings)
         used = symbols(self.kernel, *(size for each in self.accessors for size in each.strides))
         self.uniforms = tuple(param for param in context.params if param.symbol in used)
+        self.blocks = [
+            b for b in context.blocks if any(m.param in self.uniforms for m in b.members)
+        ]
         self.structs = self._structs()
         self.summary = list(summary(kernel, groups, self.bindings, self.uniforms))
 
@@ -86,6 +97,8 @@ class Unit:
         return {
             "at": printer.mark(layout.object.span),
             "binding": accessors.binding,
+            "place": "set = 0, " * (self.context.target is VULKAN)
+            + f"binding = {accessors.binding.slot}",
             "element": layout.element,
             "rank": len(layout.size),
             "strides": [printer.operand(size) for size in accessors.strides],

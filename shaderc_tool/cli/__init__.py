@@ -3,11 +3,15 @@
 from __future__ import annotations
 
 import gc
+import signal
+import sys
 
 
 def main() -> None:
     # Starting is most of a small compile, and nothing that is imported becomes garbage.
     gc.set_threshold(200_000)
+    # A build that is killed still removes its temporary files.
+    signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
     from shaderc_tool.cli.group import gpushade
 
     try:

@@ -12,7 +12,7 @@ import click
 from shaderc_tool.back.targets import TARGETS
 from shaderc_tool.compiler.options import STORAGES
 from shaderc_tool.front import sources
-from shaderc_tool.front.program import Program
+from shaderc_tool.front.program import Program, Source
 from shaderc_tool.syntax.diagnostics import CompileError, Diagnostic, UsageError
 
 F = TypeVar("F", bound=Callable[..., Any])
@@ -94,7 +94,7 @@ class Flags(NamedTuple):
         options = dict(given)
         return cls(**{name: options.pop(name) for name in cls._fields[:-1]}, options=options)
 
-    def load(self, file: str | None) -> Program:
+    def source(self, file: str | None) -> Source:
         """`-` is standard input, and None the folder's only kernel file."""
         if file is None:
             found = sorted(Path().glob("*.tmpl"))
@@ -102,14 +102,13 @@ class Flags(NamedTuple):
                 listed = ", ".join(map(str, found)) or "none"
                 raise UsageError(f"name a kernel file: this folder has {listed}")
             file = str(found[0])
-        source = (
-            sources.from_stream("stdin", sys.stdin.buffer)
-            if file == "-"
-            else sources.from_path(Path(file))
-        )
         split = (define.partition("=") for define in self.defines)
         defines = {name: value if equals else "1" for name, equals, value in split}
-        return Program(source, self.include_dirs, defines, is_file=file != "-")
+        given = sources.from_stream("stdin", sys.stdin.buffer) if file == "-" else Path(file)
+        return Source(given, self.include_dirs, defines)
+
+    def load(self, file: str | None) -> Program:
+        return self.source(file).program()
 
     def warn(self, diagnostics: Iterable[Diagnostic]) -> None:
         warnings = [d for d in dict.fromkeys(diagnostics) if not self.quiet]

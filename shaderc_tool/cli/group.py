@@ -9,7 +9,7 @@ import click
 
 from shaderc_tool.syntax.diagnostics import Error, UsageError, suggestion
 
-_COMMANDS = ("compile", "run", "tune", "bench", "devices", "profile", "workgroups")
+_COMMANDS = ("compile", "run", "tune", "bench", "devices", "profile", "workgroups", "init", "paths")
 
 
 class _Group(click.Group):

@@ -17,7 +17,7 @@ from shaderc_tool.syntax.documents import to_text
 @flags.json_option
 def command(device: str | None, option: str | None, target: str | None, as_json: bool) -> None:
     """Show what is known of a device: live (the default, auto), named, or saved."""
-    profile = api.profile(device or option or "auto", target or "gles")
+    profile = api.profile(device or option or "auto", target)
     for warning in profile.warnings():
         click.echo(str(warning), err=True)
     if as_json:

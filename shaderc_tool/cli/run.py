@@ -72,7 +72,7 @@ def command(
             files.check_writable(Path(path), wanted[name])
         # An `inout` may be updated in place.
         kept = [path for name, path in input_paths.items() if name not in output_paths]
-        sources = [program.path, *program.includes, *map(Path, (*kept, *expected_paths.values()))]
+        sources = [*program.inputs, *map(Path, (*kept, *expected_paths.values()))]
         outputs.check_distinct(map(Path, output_paths.values()), sources)
         expected = {name: files.read(Path(p), wanted[name]) for name, p in expected_paths.items()}
 

@@ -7,16 +7,15 @@ from collections.abc import Iterator, Sequence
 from functools import partial
 from math import prod
 
+from shaderc_tool.back.blocks import padded_size
 from shaderc_tool.back.plan import Binding, Bound, Layout, Parameter, Shader
 from shaderc_tool.back.unit import Context
 from shaderc_tool.devices.limits import Limit
 from shaderc_tool.devices.profile import Profile
 from shaderc_tool.syntax import build
 from shaderc_tool.syntax import nodes as n
-from shaderc_tool.syntax.builtins import GROUP_SIZE
-from shaderc_tool.syntax.constants import evaluate
 from shaderc_tool.syntax.source import Span
-from shaderc_tool.syntax.types import Array, Numeric, Struct, Type
+from shaderc_tool.syntax.types import Array, Numeric, Type
 
 # Short of 2^31, so that a grid rounded up to whole groups and tiles still fits in an int.
 _INDEX_LIMIT = Limit(2_000_000_000, "gpushade's 32-bit indices")
@@ -80,7 +79,7 @@ def shader_bounds(kernel: n.Kernel, shader: Shader, context: Context) -> Iterato
         yield bound(f"the number of groups along {axis}", count, f"max_group_count_{axis}", fix)
 
     shared = [d.symbol.type for d in kernel.globals if d.symbol.kind is n.Kind.SHARED]
-    used = sum(std430(type_, shader.workgroup)[0] for type_ in shared)
+    used = sum(padded_size(type_, shader.workgroup) for type_ in shared)
     yield bound("the shared memory in bytes", used, "max_shared_memory_bytes", "use smaller arrays")
     yield from resource_bounds(kernel, shader.bindings, shader.uniforms, context)
 
@@ -112,21 +111,3 @@ def _uniform_components(type_: Type) -> int:
     assert isinstance(type_, Numeric)
     count = 4 * min(type_.rows, type_.columns) if type_.is_matrix else type_.rows
     return count * (2 if type_.base == "double" else 1)
-
-
-def std430(type_: Type, workgroup: n.Triple) -> tuple[int, int]:
-    """A type's padded size and its alignment, in bytes."""
-    if isinstance(type_, Array):
-        size, alignment = std430(type_.element, workgroup)
-        length = type_.length
-        count = evaluate(length, {GROUP_SIZE: workgroup}) if isinstance(length, n.Expr) else length
-        return size * (count or 0), alignment
-    if isinstance(type_, Struct):
-        end, widest = 0, 4
-        for size, alignment in (std430(m.type, workgroup) for m in type_.members.values()):
-            end, widest = end + -end % alignment + size, max(widest, alignment)
-        return end + -end % widest, widest
-    if isinstance(type_, Numeric):
-        column = (type_.rows + (type_.rows == 3)) * (8 if type_.base == "double" else 4)
-        return column * type_.columns, column
-    return 4, 4

@@ -16,7 +16,7 @@ from shaderc_tool.syntax.nodes import Triple
 _SIDES = (1, 2, 4, 8, 16)
 _LEAST_GAIN = 1.2  # a prediction is rough, so a smaller one leaves the kernel as it is
 _CELL_PENALTY = 0.1
-_COALESCED_WIDTH = 32
+_COALESCED_WIDTH, _TEXTURE_WIDTH = 32, 8
 
 
 class Machine(NamedTuple):
@@ -28,15 +28,29 @@ class Machine(NamedTuple):
     access_cost: float
     word_cost: float  # from the cache
     byte_cost: float  # from memory
+    invocation_cost: float = 1
     unroll: int = 1
     group: int = 128
+    untiled_group: int = 128
     splits_interior: bool = True
 
 
 _MEASURED = {
-    "nvidia": Machine(64, 64, 65_536, access_cost=2, word_cost=2, byte_cost=10, unroll=8),
+    "nvidia": Machine(
+        64,
+        64,
+        65_536,
+        access_cost=2,
+        word_cost=2,
+        byte_cost=10,
+        invocation_cost=120,
+        unroll=8,
+        untiled_group=256,
+    ),
     # Both sides of a branch cost time on a CPU's vector lanes.
-    "software": Machine(32, 72, 256, 10, 10, byte_cost=0.5, group=64, splits_interior=False),
+    "software": Machine(
+        32, 72, 256, 10, 10, byte_cost=0.5, group=64, untiled_group=64, splits_interior=False
+    ),
 }
 # Phones and the rest cannot be measured here, so they get small tiles.
 _CAUTIOUS = Machine(4, 24, 4096, access_cost=2, word_cost=2, byte_cost=8)
@@ -56,7 +70,9 @@ def ranked_tiles(
         work = per_tile(reuse.operations, tile) + per_tile(reuse.words, tile) * machine.word_cost
         work += per_tile(reuse.accesses, tile) * machine.access_cost
         return max(
-            floor, (work + 1) * max(prod(map(ceil_div, grid, tile.size)), machine.invocations)
+            floor,
+            (work + machine.invocation_cost)
+            * max(prod(map(ceil_div, grid, tile.size)), machine.invocations),
         )
 
     sides = [[side for side in _SIDES if side <= size] for size in grid]
@@ -98,9 +114,14 @@ def unroll_for(reuse: Reuse, tile: Tile, machine: Machine) -> int:
     )
 
 
-def group_for(grid: Sequence[int], profile: Profile) -> Triple:
+def group_for(grid: Sequence[int], profile: Profile, tile: Tile, has_textures: bool) -> Triple:
     """The group that wastes few invocations on the grid's edges, and is wide along x."""
-    total = min(machine_of(profile).group, profile.limit("max_invocations"))
+    machine = machine_of(profile)
+    total = min(
+        machine.group if tile.axes else machine.untiled_group, profile.limit("max_invocations")
+    )
+    # A buffer's neighbours lie along a row, and a texture's in a square.
+    width = _TEXTURE_WIDTH if has_textures else _COALESCED_WIDTH
     powers = [1 << shift for shift in range(total.bit_length())]
     xs, ys, zs = ([side for side in powers if side <= most] for most in profile.max_group_size)
     count_limits = [profile.limit(f"max_group_count_{axis}") for axis in "xyz"]
@@ -108,8 +129,8 @@ def group_for(grid: Sequence[int], profile: Profile) -> Triple:
     def cost(group: Triple) -> tuple[bool, float, int, int]:
         counts = list(map(ceil_div, grid, group))
         too_many = prod(grid[1:]) > 1 and any(map(int.__gt__, counts, count_limits))
-        narrowness = max(1.0, min(_COALESCED_WIDTH, grid[0]) / group[0])
+        narrowness = max(1.0, min(width, grid[0]) / group[0])
         waste = prod(counts) * narrowness**0.25 * 1.01 ** (group[2] > 1)
-        return too_many, waste, abs(group[0] - _COALESCED_WIDTH), prod(group)
+        return too_many, waste, abs(group[0] - width), prod(group)
 
     return min(((x, y, z) for x, y, z in product(xs, ys, zs) if x * y * z <= total), key=cost)

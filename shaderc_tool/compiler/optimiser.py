@@ -50,6 +50,8 @@ class Optimiser:
         self.profile = context.profile
         self.machine = heuristics.machine_of(context.profile)
         self.grid = expected_grid(kernel, values)
+        touched = effects_of(kernel).touches
+        self._layouts = [layout for o, layout in context.layouts.items() if o in touched]
         self._transformed: dict[tuple[Tile, int], tuple[n.Kernel, list[str]]] = {}
 
     @cached_property
@@ -63,10 +65,7 @@ class Optimiser:
         return Reuse(self._flattened, self.values)
 
     def _predicted_tile(self) -> Tile:
-        layouts, touched = self.context.layouts, effects_of(self.kernel).touches
-        sizes = (
-            evaluate(layout.bytes, self.values) for o, layout in layouts.items() if o in touched
-        )
+        sizes = (evaluate(layout.bytes, self.values) for layout in self._layouts)
         traffic = sum(size or 16 * prod(self.grid) for size in sizes)
         return heuristics.tile_for(self.reuse, self.grid, traffic, self.machine)
 
@@ -115,7 +114,7 @@ class Optimiser:
         return kernel, notes
 
     def _constant_buffers(self) -> dict[n.Object, tuple[int, ...]]:
-        buffers = (layout for layout in self.context.layouts.values() if layout.storage == "buffer")
+        buffers = (layout for layout in self._layouts if layout.storage == "buffer")
         return {layout.object: size for layout in buffers if (size := compute(layout.size, {}))}
 
     def transformed(self, shape: Tile, unroll: int) -> tuple[n.Kernel, list[str]]:
@@ -124,6 +123,11 @@ class Optimiser:
         if (shape, unroll) not in self._transformed:
             self._transformed[shape, unroll] = self._transform(shape, unroll)
         return self._transformed[shape, unroll]
+
+    def group_for(self, shape: Tile) -> n.Triple:
+        has_textures = any(layout.storage == "texture" for layout in self._layouts)
+        tiles = list(map(ceil_div, self.grid, shape.size))
+        return heuristics.group_for(tiles, self.profile, shape, has_textures)
 
     def optimised(self, wish: KernelSchedule | None) -> tuple[n.Kernel, KernelSchedule, list[str]]:
         """The kernel, the schedule that it got, and an account."""
@@ -141,11 +145,6 @@ class Optimiser:
             shape, wish = Tile(), None
             kernel, notes = self.transformed(shape, unroll)
             notes = [*notes, f"not tiled: {reason}"]
-        tiles = list(map(ceil_div, self.grid, shape.size))
-        group = (
-            kernel.workgroup
-            or (wish and wish.workgroup)
-            or heuristics.group_for(tiles, self.profile)
-        )
+        group = kernel.workgroup or (wish and wish.workgroup) or self.group_for(shape)
         notes = [*notes, f"work group {'×'.join(map(str, group))}"]
         return replace(kernel, workgroup=group), KernelSchedule(shape, group, unroll), notes

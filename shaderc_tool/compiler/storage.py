@@ -28,10 +28,15 @@ class StorageChooser:
         self.values = values
         self.inlined = inlined
         self.for_run = for_run
+        self._total_bytes = 0
 
     def layouts(self, module: n.Module, temps: Mapping[str, str]) -> dict[n.Object, Layout]:
         """`temps` is the tuner's storage for `temp` objects."""
         atomics = {place for kernel in module.kernels for place in effects_of(kernel).atomics}
+        sizes = (
+            evaluate(self._as(o, "buffer").bytes, self.values, wrap=False) for o in module.objects
+        )
+        self._total_bytes = sum(filter(None, sizes))
         layouts = {o: self._choose(o, temps.get(o.name), atomics) for o in module.objects}
         CompileError.raise_for(self._unsupported(layouts.values()))
         return layouts
@@ -58,7 +63,7 @@ class StorageChooser:
 
     def _prefers_texture(self, layout: Layout) -> bool:
         quirk = self.profile.quirk
-        if 0 < quirk("textures_from_bytes") <= (evaluate(layout.bytes, self.values) or 0):
+        if 0 < quirk("textures_from_bytes") <= self._total_bytes:
             return True
         if layout.object.role == "in":
             return bool(quirk("textures_for_inputs"))

@@ -2,12 +2,12 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
 from dataclasses import replace
 
 from shaderc_tool.back import glslang
 from shaderc_tool.back.glsl import write_glsl
 from shaderc_tool.back.plan import Layout, Plan, Shader
+from shaderc_tool.back.targets import GL, VULKAN
 from shaderc_tool.compiler.pipeline import Compilation
 from shaderc_tool.compiler.schedule import Schedule
 from shaderc_tool.passes.entry import add_entry
@@ -31,15 +31,23 @@ def as_written(compilation: Compilation, plan: Plan) -> list[Shader]:
     if len(used) < len(module.functions) + len(module.globals):
         widest = max(kernels, key=lambda kernel: kernel.workgroup or ())
         kernels.append(replace(widest, globals=module.globals, functions=module.functions, body=()))
-    return [
-        write_glsl(add_entry(with_workload(kernel), 2**31), (), context._replace(layouts=layouts))
-        for kernel in kernels
-    ]
+    # Vulkan's rules would have glslang link, which it cannot do for a batch.
+    target = GL._replace(version_line="450") if context.target is VULKAN else context.target
+    context = context._replace(layouts=layouts, target=target, blocks=())
+    return [write_glsl(add_entry(with_workload(k), 2**31), (), context) for k in kernels]
 
 
-def validate(results: Sequence[tuple[Compilation, Plan]]) -> None:
-    written = [shader for result in results for shader in as_written(*result)]
-    errors = glslang.validate([*written, *(shader for _, plan in results for shader in plan)])
+def to_check(compilation: Compilation, plan: Plan) -> tuple[list[Shader], list[Shader]]:
+    """The shaders as written, and the real ones that glslang can take in the same batch."""
+    return as_written(compilation, plan), [] if plan.target is VULKAN else plan.shaders
+
+
+def validate(compilation: Compilation, plan: Plan) -> None:
+    written, real = to_check(compilation, plan)
+    errors = glslang.validate([*written, *real])
     # A fault of the user's shows in both, and reads better as written.
     for found in (errors[: len(written)], errors[len(written) :]):
         CompileError.raise_for(diagnostic for each in found for diagnostic in each)
+    if plan.target is VULKAN:
+        for shader in plan:
+            glslang.spirv(shader)

@@ -6,7 +6,7 @@ from collections.abc import Callable, Mapping
 from dataclasses import replace
 from typing import NamedTuple
 
-from shaderc_tool.back.accessors import bindings_of
+from shaderc_tool.back.blocks import parameter_blocks
 from shaderc_tool.back.bounds import violations
 from shaderc_tool.back.glsl import write_glsl
 from shaderc_tool.back.plan import Bound, Layout, Parameter, Plan, Shader, Step
@@ -60,14 +60,17 @@ class Variant:
         inlined = {param.symbol: param.value for param in params if param.inlined}
         chooser = StorageChooser(options, profile, self.values, inlined, setting.for_run)
         layouts, flag = chooser.layouts(module, schedule.temps), loop_budget.FLAG
+        repeats = any(stage.repeat for stage in module.stages)
+        uniforms = (*params, *[Parameter(ITERATION, 0, False, ITERATION.name)] * repeats)
         self.context = Context(
             setting.name,
             module,
             TARGETS[options.target],
             profile,
             options.mediump,
-            (*params, Parameter(ITERATION, 0, False, ITERATION.name)),
+            uniforms,
             layouts | {flag: Layout(flag, "buffer", flag.element, flag.size)},
+            parameter_blocks(uniforms) if options.target == "vulkan" else (),
         )
         constants = constants_for(inlined)
         self.stages = [
@@ -96,7 +99,7 @@ class Variant:
     def _objection(self, first: n.Kernel, second: n.Kernel, joined: n.Kernel) -> str | None:
         if effects_of(first).loops and effects_of(second).loops and self.setting.has_loop_budget():
             return "their loops would share this driver's budget"
-        bindings = bindings_of(joined, self.context.layouts)
+        bindings = self.context.bindings_of(joined)
         uniforms = [p for p in self.params if p.symbol in effects_of(joined).reads]
         found = violations(fit.resource_bounds(joined, bindings, uniforms, self.context), {})
         return found[0].message if found else None
@@ -151,6 +154,7 @@ class Variant:
             self.layouts,
             tuple(steps),
             tuple(bounds),
+            self.context.blocks,
             full_barriers=not self.setting.options.optimize,
             explanation=tuple(f"kernel {name}: {note}" for name, note in notes),
             warnings=warnings,

@@ -44,7 +44,7 @@ _TABLE = (
         "Tesla",
         ".*",
         Quirk(
-            1 << 27,
+            1 << 29,
             "under GL, an H100 slows once a kernel's buffers pass 512 MiB, but not its textures",
         ),
     ),

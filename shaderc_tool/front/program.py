@@ -4,8 +4,9 @@ from __future__ import annotations
 
 import os
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
+from typing import NamedTuple
 
 from shaderc_tool.front import sources
 from shaderc_tool.front.declarations import resolve
@@ -44,9 +45,10 @@ class Program:
         self._modules: dict[object, n.Module] = {}
 
     @property
-    def includes(self) -> list[Path]:
-        """The files that were included, for any target so far."""
-        return list(self._sources.includes)
+    def inputs(self) -> list[Path]:
+        """The files that it depends on: itself, what it has included so far, and its tuning."""
+        tuning = [self.tuning_path] if self.tuning_path and self.tuning_path.exists() else []
+        return [*[self.path] * bool(self.tuning_path), *self._sources.includes, *tuning]
 
     def _depends_on_target(self) -> bool:
         files = [self._sources.main, *self._sources.includes.values()]
@@ -95,6 +97,18 @@ class Program:
                 raise CompileError("the file has no kernel", Span(self._sources.main, 0, 1), fix)
             self._modules[key] = module
         return self._modules[key]
+
+
+class Source(NamedTuple):
+    """What a program is loaded from, in a form that can go to another process."""
+
+    file: Path | SourceFile
+    include_dirs: Sequence[StrPath]
+    defines: Mapping[str, object]
+
+    def program(self) -> Program:
+        file = sources.from_path(self.file) if isinstance(self.file, Path) else self.file
+        return Program(file, self.include_dirs, self.defines, is_file=file is not self.file)
 
 
 def load(

@@ -107,7 +107,7 @@ class Device:
         """Where glslang is missing, the driver alone checks the shaders."""
         plan = compilation.plan(schedule)
         if compilation.options.validate and glslang.find():
-            validate([(compilation, plan)])
+            validate(compilation, plan)
         return plan
 
     def build(self, compilation: Compilation, schedule: Schedule | None = None) -> Prepared:

@@ -67,7 +67,7 @@ class Space:
     def with_tile(self, schedule: KernelSchedule, tile: Tile) -> KernelSchedule:
         group = schedule.workgroup
         if not (group and self.allows_group(group, tile)):
-            group = heuristics.group_for(self._tiles_along(tile), self.profile)
+            group = self.optimiser.group_for(tile)
         return schedule._replace(tile=tile, workgroup=group)
 
     def first_tiles(self, schedule: KernelSchedule) -> list[KernelSchedule]:

@@ -10,6 +10,7 @@ from collections.abc import Callable
 from ctypes import c_int, c_uint, c_void_p
 
 import moderngl
+import numpy as np
 
 from shaderc_tool import resources
 from shaderc_tool.back.plan import Shader
@@ -19,8 +20,9 @@ from shaderc_tool.runtime.driver import Format, HostArray
 from shaderc_tool.runtime.gl import egl
 from shaderc_tool.runtime.gl.errors import check
 from shaderc_tool.runtime.gl.executable import GLExecutable
-from shaderc_tool.runtime.gl.memory import Buffer, Texture
+from shaderc_tool.runtime.gl.memory import Buffer, Staging, Texture
 from shaderc_tool.syntax.diagnostics import DeviceError
+from shaderc_tool.syntax.elements import ELEMENTS
 
 _VENDOR, _RENDERER, _VERSION, _TIMESTAMP, _QUERY_RESULT = 0x1F00, 0x1F01, 0x1F02, 0x8E28, 0x8866
 # Each limit is the least of these queries' answers.
@@ -77,6 +79,7 @@ class GLDriver:
         self._thread = threading.get_ident()
         self._has_loop_budget: bool | None = None
         self.profile = self._query_profile()
+        self._staging = Staging(self.context)
         runs_es = "GL_ARB_ES3_1_compatibility" in self.profile.extensions
         self.targets: tuple[str, ...] = ("gles", "gl") if runs_es else ("gl",)
         _OPEN.add(self)
@@ -109,7 +112,9 @@ class GLDriver:
             self.context.mglo.__enter__()
 
     def allocate(self, format_: Format, data: HostArray | None) -> Buffer | Texture:
-        return (Buffer if format_.storage == "buffer" else Texture)(self.context, format_, data)
+        if format_.storage == "buffer":
+            return Buffer(self._staging, format_, data)
+        return Texture(self.context, format_, data)
 
     def build(self, shader: Shader) -> GLExecutable:
         return GLExecutable(self.context, shader)
@@ -117,14 +122,15 @@ class GLDriver:
     def has_loop_budget(self) -> bool:
         if self._has_loop_budget is None:
             source = (resources.TEMPLATES / "glsl" / "loop_probe.comp").read_text(encoding="utf-8")
-            probe, counts = self.context.compute_shader(source), self.context.buffer(c_int(300))
-            counts.bind_to_storage_buffer(0)
+            count, probe = np.array([300], np.int32), self.context.compute_shader(source)
+            buffer = Buffer(self._staging, Format("buffer", ELEMENTS["int"], (1,)), count)
+            buffer.buffer.bind_to_storage_buffer(0)
             probe.run()
             self.context.memory_barrier()
-            self._has_loop_budget = c_int.from_buffer_copy(counts.read()).value != 300 * 300
+            buffer.read_into(count)
             probe.release()
-            counts.release()
-            check(self.context, "run a loop")
+            buffer.release()
+            self._has_loop_budget = bool(count[0] != 300 * 300)
         return self._has_loop_budget
 
     def barrier(self, bits: int) -> None:

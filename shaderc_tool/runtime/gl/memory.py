@@ -11,27 +11,65 @@ from typing import Any
 import moderngl
 import numpy as np
 
+from shaderc_tool.back.formats import gl_format
 from shaderc_tool.back.plan import Binding
 from shaderc_tool.runtime.driver import Format, HostArray
 from shaderc_tool.runtime.gl import egl
 from shaderc_tool.runtime.gl.errors import check
-from shaderc_tool.syntax.elements import UNORM8
+from shaderc_tool.syntax.elements import ELEMENTS, UNORM8
 
-_COPY_READ_BUFFER, _R32UI, _RED_INTEGER, _UNSIGNED_INT = 0x8F36, 0x8236, 0x8D94, 0x1405
-_PIXEL_TYPES = {"b": 0x1400, "B": 0x1401, "h": 0x1402, "H": 0x1403, "i": 0x1404, "I": 0x1405}
-_PIXEL_TYPES |= {"f": 0x1406, "e": 0x140B}
-_REAL_PIXELS = {1: 0x1903, 2: 0x8227, 4: 0x1908}
-_INTEGER_PIXELS = {1: 0x8D94, 2: 0x8228, 4: 0x8D99}
+_STAGING_BYTES = 4 << 20
+_SOURCE, _DESTINATION = 0x8F36, 0x8F37  # GL_COPY_READ_BUFFER and GL_COPY_WRITE_BUFFER
+_READABLE = 0x01 | 0x40 | 0x80  # GL_MAP_READ_BIT, persistent and coherent
+_DYNAMIC_STORAGE, _CLIENT_STORAGE = 0x100, 0x200
+
+
+def _storage(target: int, size: int, data: HostArray | None, flags: int) -> int:
+    """A new buffer, left bound. Unlike moderngl's, the driver cannot move it to the host."""
+    name = c_uint()
+    egl.function("glGenBuffers", c_int, c_void_p)(1, ctypes.byref(name))
+    _bind(target, name.value)
+    allocate = egl.function("glBufferStorage", c_uint, c_ssize_t, c_void_p, c_uint)
+    allocate(target, size, None if data is None else data.ctypes.data, flags)
+    return name.value
+
+
+def _bind(target: int, name: int) -> int:
+    egl.function("glBindBuffer", c_uint, c_uint)(target, name)
+    return target
+
+
+class Staging:
+    """Host memory that readbacks pass through. Reading a buffer itself is slow on NVIDIA."""
+
+    def __init__(self, context: moderngl.Context) -> None:
+        self.context = context
+        self.name = _storage(_DESTINATION, _STAGING_BYTES, None, _READABLE | _CLIENT_STORAGE)
+        mapper = egl.function(
+            "glMapBufferRange", c_uint, c_ssize_t, c_ssize_t, c_uint, result=c_void_p
+        )
+        self.address = mapper(_DESTINATION, 0, _STAGING_BYTES, _READABLE)
+        check(context, "map a buffer")
+
+    def read_into(self, source: int, data: HostArray) -> None:
+        copy = egl.function("glCopyBufferSubData", c_uint, c_uint, *[c_ssize_t] * 3)
+        targets = _bind(_SOURCE, source), _bind(_DESTINATION, self.name)
+        for offset in range(0, data.nbytes, _STAGING_BYTES):
+            size = min(_STAGING_BYTES, data.nbytes - offset)
+            copy(*targets, offset, 0, size)
+            self.context.finish()
+            check(self.context, "read a buffer")
+            ctypes.memmove(data.ctypes.data + offset, self.address, size)
 
 
 class Buffer:
-    def __init__(self, context: moderngl.Context, format_: Format, data: HostArray | None) -> None:
-        self.context = context
-        is_whole = data is not None and data.nbytes == format_.padded_bytes
-        self.buffer = (
-            context.buffer(data) if is_whole else context.buffer(reserve=format_.padded_bytes)
-        )
-        check(context, f"allocate a buffer of {format_.padded_bytes} bytes")
+    def __init__(self, staging: Staging, format_: Format, data: HostArray | None) -> None:
+        self.staging, self.context = staging, staging.context
+        size = format_.padded_bytes
+        is_whole = data is not None and data.nbytes == size
+        self.name = _storage(_SOURCE, size, data if is_whole else None, _DYNAMIC_STORAGE)
+        check(self.context, f"allocate a buffer of {size} bytes")
+        self.buffer = self.context.external_buffer(self.name, size)
         if data is not None and not is_whole:
             self.write(data)
 
@@ -39,26 +77,20 @@ class Buffer:
         return partial(self.buffer.mglo.bind_to_storage_buffer, binding.slot, 0, -1)
 
     def write(self, data: HostArray) -> None:
-        self.buffer.write(data)
+        write = egl.function("glBufferSubData", c_uint, c_ssize_t, c_ssize_t, c_void_p)
+        write(_bind(_SOURCE, self.name), 0, data.nbytes, data.ctypes.data)
         check(self.context, "write a buffer")
 
-    def _bind(self) -> int:
-        egl.function("glBindBuffer", c_uint, c_uint)(_COPY_READ_BUFFER, self.buffer.glo)
-        return _COPY_READ_BUFFER
-
     def read_into(self, data: HostArray) -> None:
-        # moderngl would map the buffer, which moves it out of a GPU's own memory.
-        read = egl.function("glGetBufferSubData", c_uint, c_ssize_t, c_ssize_t, c_void_p)
-        read(self._bind(), 0, data.nbytes, data.ctypes.data)
-        check(self.context, "read a buffer")
+        self.staging.read_into(self.name, data)
 
     def fill(self, word: int) -> None:
         clear = egl.function("glClearBufferData", c_uint, c_uint, c_uint, c_uint, c_void_p)
-        clear(self._bind(), _R32UI, _RED_INTEGER, _UNSIGNED_INT, ctypes.byref(c_uint(word)))
+        clear(_bind(_SOURCE, self.name), *gl_format(ELEMENTS["uint"]), ctypes.byref(c_uint(word)))
         check(self.context, "clear a buffer")
 
     def release(self) -> None:
-        self.buffer.release()
+        egl.function("glDeleteBuffers", c_int, c_void_p)(1, ctypes.byref(c_uint(self.name)))
 
 
 class Texture:
@@ -87,13 +119,13 @@ class Texture:
         check(self.context, "read a texture")
 
     def fill(self, word: int) -> None:
-        pixels = _INTEGER_PIXELS if self.element.type.is_integer else _REAL_PIXELS
+        _, pixels, type_ = gl_format(self.element)
         texel = np.full(4, word, np.uint32)
         egl.function("glClearTexImage", c_uint, c_int, c_uint, c_uint, c_void_p)(
             self.texture.glo,
             0,
-            pixels[self.element.components],
-            _PIXEL_TYPES[self.element.channel.code],
+            pixels,
+            type_,
             texel.ctypes.data,
         )
         check(self.context, "clear a texture")

@@ -1,0 +1,1 @@
+"""The files that a build gets: shaders, manifests, headers and depfiles."""

@@ -1,0 +1,93 @@
+"""Compiles many files, or many variants, over all cores, with one call of glslang for all."""
+
+from __future__ import annotations
+
+import os
+import sys
+from collections.abc import Callable, Mapping, Sequence
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from shaderc_tool import api
+from shaderc_tool.artifacts.destinations import Destination, Files
+from shaderc_tool.back import glslang
+from shaderc_tool.back.plan import Plan
+from shaderc_tool.back.targets import VULKAN
+from shaderc_tool.compiler.pipeline import Compilation
+from shaderc_tool.compiler.validation import to_check, validate
+from shaderc_tool.devices.profile import Profile
+from shaderc_tool.front.program import Source
+from shaderc_tool.syntax.diagnostics import MAX_ERRORS, Diagnostic, Error, UsageError
+
+_FEWEST_FOR_PROCESSES = 4
+
+
+class Request(NamedTuple):
+    source: Source
+    profile: Profile
+    params: Mapping[str, str]
+    options: Mapping[str, Any]
+    destination: Destination
+
+    def compiled(self) -> tuple[Compilation, Plan]:
+        compilation = api.compilation(
+            self.source.program(), self.profile, self.params, **self.options
+        )
+        return compilation, compilation.plan()
+
+
+class Result(NamedTuple):
+    files: Files
+    to_check: list[str]
+    inputs: list[Path]  # the kernel file first
+    warnings: tuple[Diagnostic, ...]
+    explanation: tuple[str, ...]
+
+
+def _build(request: Request) -> Result | list[Diagnostic]:
+    try:
+        compilation, plan = request.compiled()
+        unchecked = []
+        if compilation.options.validate and plan.target is VULKAN:
+            validate(compilation, plan)  # SPIR-V takes a call for each shader in any case
+        elif compilation.options.validate:
+            unchecked = [shader.source for part in to_check(compilation, plan) for shader in part]
+        files = request.destination.files(plan)
+    except UsageError:
+        raise
+    except Error as error:
+        return error.diagnostics
+    return Result(files, unchecked, compilation.program.inputs, plan.warnings, plan.explanation)
+
+
+def _in_parallel(function: Callable[[Request], Any], requests: Sequence[Request]) -> list[Any]:
+    cores = len(os.sched_getaffinity(0)) if sys.platform == "linux" else os.cpu_count() or 1
+    if cores == 1 or len(requests) < _FEWEST_FOR_PROCESSES:
+        return [function(request) for request in requests]
+    import multiprocessing
+    from concurrent.futures import ProcessPoolExecutor
+
+    # Forked workers inherit the imports, and the grammar and templates that the first file loads.
+    first = function(requests[0])
+    context = multiprocessing.get_context("fork" if sys.platform == "linux" else None)
+    with ProcessPoolExecutor(min(cores, len(requests)), context) as pool:
+        chunk = max(1, len(requests) // (8 * cores))
+        return [first, *pool.map(function, requests[1:], chunksize=chunk)]
+
+
+def build_all(requests: Sequence[Request]) -> list[Result]:
+    """Raises the errors of all of them together."""
+    outcomes = _in_parallel(_build, requests)
+    errors = [error for outcome in outcomes if isinstance(outcome, list) for error in outcome]
+    built = [pair for pair in zip(requests, outcomes, strict=True) if isinstance(pair[1], Result)]
+    sources = [source for _, result in built for source in result.to_check]
+    logs = glslang.logs_of(sources) if sources else []
+    faulty = {source for source, log in zip(sources, logs, strict=True) if log}
+    for request, result in built:
+        if len(errors) < MAX_ERRORS and not faulty.isdisjoint(result.to_check):
+            try:
+                validate(*request.compiled())  # again, for the positions
+            except Error as error:
+                errors += error.diagnostics
+    Error.raise_for(errors)
+    return [result for _, result in built]

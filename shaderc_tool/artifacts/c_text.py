@@ -1,0 +1,107 @@
+"""Names, strings, numbers and size formulas as C99 and C++ both read them."""
+
+from __future__ import annotations
+
+import hashlib
+import math
+import re
+from collections.abc import Mapping
+
+from shaderc_tool.syntax import build
+from shaderc_tool.syntax import nodes as n
+from shaderc_tool.syntax.arithmetic import Scalar, shortest_float
+from shaderc_tool.syntax.constants import evaluate, flatten
+from shaderc_tool.syntax.diagnostics import CompileError
+from shaderc_tool.syntax.types import BOOL, Array, Numeric
+
+TYPES = {
+    "bool": "int32_t",
+    "int": "int32_t",
+    "uint": "uint32_t",
+    "float": "float",
+    "double": "double",
+}
+_KEYWORDS = """alignas alignof and and_eq asm auto bitand bitor catch char class co_await co_return
+co_yield compl concept const_cast consteval constexpr constinit decltype delete dynamic_cast enum
+explicit export extern friend goto inline long mutable namespace new noexcept not not_eq nullptr
+operator or or_eq private protected public register reinterpret_cast requires restrict short signed
+sizeof static static_assert static_cast template this thread_local throw try typedef typeid typename
+typeof union unsigned using virtual volatile xor xor_eq"""
+_MACROS = r"""errno linux unix i386 near far stdin stdout stderr I NULL EOF INFINITY NAN
+\w+_t _[A-Z]\w* (GL|CL|M|EXIT)_\w+ \w+_(MAX|MIN)"""
+_RESERVED = re.compile("|".join([*_KEYWORDS.split(), *_MACROS.split()]))
+_PIECE = 1000  # C99 promises only strings of 4095 characters
+_FUNCTIONS = {"*": "mul", "/": "div", "%": "mod", "<<": "shl", ">>": "shr"}
+
+
+def is_reserved(name: str, *, is_global: bool) -> bool:
+    return _RESERVED.fullmatch(name) is not None
+
+
+def identifier(name: str) -> str:
+    """A name that has to be changed gets a hash, so that `a-b` and `a_b` can be used together."""
+    if re.fullmatch(r"[A-Za-z][A-Za-z0-9]*(_[A-Za-z0-9]+)*", name) and name != "gpushade":
+        return name
+    stem = "_".join(re.findall(r"[A-Za-z0-9]+", name))
+    digest = hashlib.sha256(name.encode("utf-8", "surrogateescape")).hexdigest()[:4]
+    return "_".join(filter(None, ["" if stem[:1].isalpha() else "k", stem, digest]))
+
+
+def string(text: str) -> str:
+    """`?` is escaped where it could start a trigraph."""
+    data = text.encode("utf-8", "surrogateescape").replace(b"\\", b"\\\\").replace(b'"', b'\\"')
+    data = re.sub(rb"[^ -~\n]", lambda match: b"\\%03o" % match[0][0], data)
+    return '"' + re.sub(r"(?<=\?)\?", r"\\?", data.decode()).replace("\n", "\\n") + '"'
+
+
+def pieces(source: str) -> list[str]:
+    return [string(piece) for piece in re.findall(rf"[^\n]{{1,{_PIECE}}}\n?|\n", source)]
+
+
+def number(value: Scalar, base: str) -> str:
+    if not isinstance(value, float):
+        return "INT32_MIN" if value == -(2**31) else f"{int(value)}{'u' * (base == 'uint')}"
+    if not math.isfinite(value):
+        return "NAN" if math.isnan(value) else "-" * (value < 0) + "INFINITY"
+    return f"{shortest_float(value, base)!r}{'f' * (base == 'float')}"
+
+
+def formula(node: n.Expr, names: Mapping[n.Symbol, str], position: int = 0) -> str:
+    """One component, in 64 bits, with helpers for the operations that could overflow or trap."""
+
+    def part(operand: n.Expr) -> str:
+        return formula(operand, names, position if build.part_count(operand.type) else 0)
+
+    if (value := evaluate(node, wrap=False)) is not None:
+        return f"INT64_C({int(flatten(value)[position])})"
+    match node:
+        case n.Name(symbol):
+            return f"(int64_t){names[symbol]}" + f"[{position}]" * bool(build.part_count(node.type))
+        case n.Field(base, name) if positions := build.swizzle_positions(name):
+            return formula(base, names, positions[position])
+        case n.Index(base, index):
+            count = build.part_count(base.type) or 1
+            stride = node.type.rows if isinstance(node.type, Numeric) else 1
+            options = [formula(base, names, i * stride + position) for i in range(count)]
+            if (known := evaluate(index)) in range(count):
+                return str(options[known])
+            tests = (
+                f"{formula(index, names)} == {i} ? {option} : " for i, option in enumerate(options)
+            )
+            return f"({''.join(tests)}0)"
+        case n.Construct(arguments) if not isinstance(node.type, Array):
+            parts = [(a, i) for a in arguments for i in range(build.part_count(a.type) or 1)]
+            argument, i = parts[position % len(parts)]
+            text = formula(argument, names, i)
+            return f"({text} != 0)" if str(node.type)[0] == "b" else text
+        case n.Unary(op, operand):
+            return f"({op}{part(operand)})"
+        case n.Binary(op, left, right) if op in _FUNCTIONS:
+            return f"gpushade_{_FUNCTIONS[op]}({part(left)}, {part(right)})"
+        case n.Binary(op, left, right) if node.type != BOOL or not build.part_count(left.type):
+            return f"({part(left)} {op.replace('^^', '!=')} {part(right)})"
+        case n.Select(condition, then, otherwise):
+            return f"({formula(condition, names)} ? {part(then)} : {part(otherwise)})"
+        case n.Call(name, arguments):
+            return f"gpushade_{name}({', '.join(map(part, arguments))})"
+    raise CompileError("a header cannot compute this size", node.span, "write it with scalars")

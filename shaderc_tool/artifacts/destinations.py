@@ -1,0 +1,89 @@
+"""What `-o` asks for, by its path's ending."""
+
+from __future__ import annotations
+
+import hashlib
+from pathlib import Path
+from typing import NamedTuple
+
+from shaderc_tool.back import glslang
+from shaderc_tool.back.manifest import manifest
+from shaderc_tool.back.plan import Plan, Shader
+from shaderc_tool.back.targets import TARGETS, VULKAN
+from shaderc_tool.syntax.diagnostics import Error, UsageError
+from shaderc_tool.syntax.documents import to_text
+
+_ONE_SHADER = {".comp": ("gles", "gl", "vulkan"), ".spv": ("vulkan",), ".cl": ("opencl",)}
+
+
+class Files(NamedTuple):
+    printed: str
+    shaders: dict[Path, str | bytes]
+    main: dict[Path, str | bytes]  # the one that a rule names, which is written last
+
+
+class Destination(NamedTuple):
+    path: Path | None
+    kind: str  # a suffix; "/" for a folder; "" for standard output
+    prints_manifest: bool
+    variant: str = ""
+
+    @classmethod
+    def of(cls, output: str | None, prints_manifest: bool) -> Destination:
+        if output is None or output == "-":
+            return cls(None, "", prints_manifest)
+        path = Path(output)
+        if output.endswith("/") or path.is_dir():
+            return cls(path, "/", prints_manifest)
+        if path.is_char_device() or path.is_fifo():
+            return cls(path, "text", prints_manifest)
+        if (suffix := path.suffix.lower()) and suffix not in (*_ONE_SHADER, ".h", ".hpp", ".json"):
+            fix = "end it in .comp, .spv, .cl, .h or .json, or in / for a folder"
+            raise UsageError(f"cannot tell what to write to '{output}'", fix=fix)
+        return cls(path, suffix or "/", prints_manifest)
+
+    def target(self, given: str | None) -> str | None:
+        """A shader's ending may decide the target, and must suit it."""
+        fitting = _ONE_SHADER.get(self.kind, ())
+        if given and fitting and given not in fitting:
+            message = f"a {self.kind} file cannot hold the target '{given}'"
+            raise UsageError(message, fix=f"write a {TARGETS[given].suffix}, or change --target")
+        return given or (fitting[0] if len(fitting) == 1 else None)
+
+    def files(self, plan: Plan) -> Files:
+        printed = (
+            to_text(manifest(plan)) if self.prints_manifest else "" if self.path else str(plan)
+        )
+        if self.path is None:
+            return Files(printed, {}, {})
+        if self.kind not in ("/", ".json"):
+            return Files(printed, {}, {self.path: self._single(plan, self.path)})
+        path = self.path
+        if self.kind == "/":
+            path /= ".".join(filter(None, [plan.name, self.variant, "json"]))
+        names = {shader: self._file_name(shader, plan, path) for shader in plan}
+        shaders: dict[Path, str | bytes] = {}
+        for shader, name in names.items():
+            shaders[path.with_name(name)] = shader.source
+            if plan.target is VULKAN:
+                shaders[path.with_name(name).with_suffix(".spv")] = glslang.spirv(shader)
+        text = to_text(manifest(plan, names))
+        return Files(printed and text, shaders, {path: text})
+
+    def _file_name(self, shader: Shader, plan: Plan, manifest_path: Path) -> str:
+        if not self.variant:
+            return f"{manifest_path.stem}.{shader.kernel}{plan.target.suffix}"
+        # Named by their content, variants' equal shaders are one file.
+        digest = hashlib.sha256(shader.source.encode()).hexdigest()[:8]
+        return f"{plan.name}.{shader.kernel}.{digest}{plan.target.suffix}"
+
+    def _single(self, plan: Plan, path: Path) -> str | bytes:
+        if self.kind in (".h", ".hpp"):
+            from shaderc_tool.artifacts.header import header
+
+            return header(plan, path.stem)
+        if len(plan) > 1 and self.kind != "text":
+            names = ", ".join(shader.kernel for shader in plan)
+            message = f"'{path}' holds one shader, but there are {len(plan)}: {names}"
+            raise Error(message, plan[1].span, "write a .json manifest, a .h header or a folder")
+        return glslang.spirv(plan[0]) if self.kind == ".spv" else str(plan)

@@ -1,0 +1,82 @@
+"""A plan as one C header, with which an app needs no library."""
+
+from __future__ import annotations
+
+import hashlib
+from itertools import count
+from typing import Any
+
+from shaderc_tool import api
+from shaderc_tool.artifacts import c_text
+from shaderc_tool.back import barriers, glslang
+from shaderc_tool.back.formats import gl_format
+from shaderc_tool.back.namer import Namer
+from shaderc_tool.back.plan import Layout, Parameter, Plan
+from shaderc_tool.back.render import render
+from shaderc_tool.back.targets import VULKAN
+from shaderc_tool.front.program import loads
+from shaderc_tool.syntax import build
+from shaderc_tool.syntax.builtins import ITERATION
+from shaderc_tool.syntax.constants import flatten
+from shaderc_tool.syntax.types import Array, Numeric
+from shaderc_tool.syntax.walk import symbols
+
+
+def _field(param: Parameter, name: str, plan: Plan) -> dict[str, Any]:
+    type_ = param.symbol.type
+    element, length = type_ if isinstance(type_, Array) else (type_, 1)
+    assert isinstance(element, Numeric) and isinstance(length, int)
+    members = (member for block in plan.blocks for member in block.members)
+    values = [] if param.value is None else flatten(param.value)
+    return {
+        "param": param,
+        "name": name,
+        "element": element,
+        "length": length,
+        "c_type": c_text.TYPES[element.base],
+        "count": element.components * length if build.part_count(type_) else None,
+        "default": [c_text.number(value, element.base) for value in values] or ["0"],
+        "member": next((member for member in members if member.param is param), None),
+    }
+
+
+def _reader(layout: Layout, plan: Plan) -> str | None:
+    """GLES cannot read a texture back, so a shader copies it to a buffer."""
+    if (
+        layout.storage == "buffer"
+        or layout.object.role in ("in", "temp")
+        or "gl" not in plan.target.name
+    ):
+        return None
+    program = loads(render("kernels/read_texture.tmpl.j2", layout=layout))
+    return api.compile(program, target=plan.target.name, samplers=True, validate=False)[0].source
+
+
+def header(plan: Plan, name: str | None = None) -> str:
+    """Its identifiers start with `name`, which defaults to the kernel file's."""
+    uniforms = [param for param in plan.params if not param.inlined]
+    namer = Namer({param.name for param in uniforms}, c_text.is_reserved)
+    fields = [_field(p, namer.global_(p.symbol, p.name, is_users=True), plan) for p in uniforms]
+    names = {field["param"].symbol: f"p->{field['name']}" for field in fields}
+    names[ITERATION] = "iteration"
+    before, after = barriers.planned(plan)
+    firsts, members = count(), (member for block in plan.blocks for member in block.members)
+    return render(
+        "c/header.h.j2",
+        plan=plan,
+        prefix=c_text.identifier(name or plan.name),
+        fields=fields,
+        uniforms=uniforms,
+        objects=[layout.object for layout in plan.layouts],
+        readers=[_reader(layout, plan) for layout in plan.layouts],
+        words={s: memoryview(glslang.spirv(s)).cast("I") for s in plan if plan.target is VULKAN},
+        stages=[([next(firsts) for _ in step.shaders], step.repeat) for step in plan.steps],
+        before=before,
+        after=after,
+        bounds=[bound for bound in plan.bounds if symbols(bound.amount)],
+        digest=lambda text: hashlib.sha256(str(text).encode()).hexdigest()[:32],
+        formula=lambda expression: c_text.formula(expression, names),
+        iteration_offset=next((m.offset for m in members if m.param.symbol is ITERATION), -1),
+        gl_format=gl_format,
+        c=c_text,
+    )

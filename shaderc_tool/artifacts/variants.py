@@ -1,0 +1,48 @@
+"""The matrix that `--vary` spans."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterable, Iterator
+from itertools import product
+from pathlib import Path
+from typing import Any
+
+from shaderc_tool.compiler.options import STORAGES
+from shaderc_tool.syntax.diagnostics import UsageError, suggestion
+
+_AXES: dict[str, dict[str, dict[str, Any]]] = {
+    "storage": {storage: {"storage": storage} for storage in STORAGES},
+    "precision": {
+        "fp32": {"half": False, "mediump": False},
+        "half": {"half": True, "mediump": False},
+        "mediump": {"half": False, "mediump": True},
+        "half-mediump": {"half": True, "mediump": True},
+    },
+}
+
+
+def _choices(axis: str, text: str) -> Iterator[tuple[str, dict[str, Any]]]:
+    if axis == "device":  # its names may hold commas
+        name = Path(text).stem if text.endswith(".json") else text.replace("(TM)", "")
+        yield "-".join(re.findall(r"[a-z0-9]+", name.lower())) or "any", {"device": text}
+        return
+    if axis not in _AXES:
+        raise UsageError(f"cannot vary '{axis}'", fix="vary storage, precision or device")
+    for value in text.split(","):
+        if value not in _AXES[axis]:
+            fix = suggestion(value, _AXES[axis], f"choose from {', '.join(_AXES[axis])}")
+            raise UsageError(f"unknown {axis} '{value}'", fix=fix)
+        yield value, _AXES[axis][value]
+
+
+def variants(given: Iterable[str]) -> Iterator[tuple[str, dict[str, Any]]]:
+    """Each variant's name, and the options that it sets. With nothing given, one with neither."""
+    axes: dict[str, list[tuple[str, dict[str, Any]]]] = {}
+    for axis, _, text in (item.partition("=") for item in given):
+        axes.setdefault(axis, []).extend(_choices(axis, text))
+    for picks in product(*axes.values()):
+        yield (
+            ".".join(name for name, _ in picks),
+            {k: v for _, set_ in picks for k, v in set_.items()},
+        )

@@ -1,0 +1,26 @@
+"""gpushade paths"""
+
+from __future__ import annotations
+
+import click
+
+from shaderc_tool import resources
+from shaderc_tool.cli import flags
+from shaderc_tool.syntax.documents import to_text
+
+_FILES = {"make": "gpushade.mk", "cmake": "gpushade.cmake"}
+
+
+@click.command("paths")
+@click.argument("tool", type=click.Choice(list(_FILES)), required=False)
+@flags.json_option
+def command(tool: str | None, as_json: bool) -> None:
+    """Print where the Make fragment and the CMake function are."""
+    paths = {
+        name: str(resources.INTEGRATION / file)
+        for name, file in _FILES.items()
+        if tool in (None, name)
+    }
+    click.echo(
+        to_text(paths) if as_json else "".join(f"{path}\n" for path in paths.values()), nl=False
+    )
