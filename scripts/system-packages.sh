@@ -4,7 +4,7 @@ set -eu
 
 wanted="glslang-tools libegl1 libgl1 libgl1-mesa-dri"
 [ "$1" = dev ] && wanted="$wanted git gcc g++ cmake libc6-dev libegl-dev libgles-dev libvulkan1
-    mesa-vulkan-drivers spirv-tools pocl-opencl-icd"
+    mesa-vulkan-drivers spirv-tools pocl-opencl-icd ocl-icd-opencl-dev"
 python3 -c "import ensurepip" 2>/dev/null || wanted="$wanted python3 python3-venv"
 # moderngl has no wheel for other processors, so pip builds it.
 [ "$(uname -m)" = x86_64 ] || wanted="$wanted g++ python3-dev libegl-dev libgl-dev libx11-dev"

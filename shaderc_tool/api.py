@@ -42,8 +42,11 @@ def compilation(
 ) -> Compilation:
     if not isinstance(program, Program):
         raise UsageError(f"expected a program, not {program!r:.60}", fix="call load(path) first")
-    options = Options.from_keywords(**keywords).inlining(params or ())
-    return Compilation(program, options, profile(device, options.target), params or {})
+    found = profile(device, keywords.get("target"))
+    keywords["target"] = keywords.get("target") or found.default_target
+    return Compilation(
+        program, Options.from_keywords(**keywords).inlining(params or ()), found, params or {}
+    )
 
 
 def compile(

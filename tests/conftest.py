@@ -25,8 +25,14 @@ def gl():
 
 
 @pytest.fixture(scope="session")
-def device(gl):
-    return gl
+def cl():
+    with gs.open_device("cl") as opened:
+        yield opened
+
+
+@pytest.fixture(scope="session", params=["gl", "cl"])
+def device(request):
+    return request.getfixturevalue(request.param)
 
 
 @pytest.fixture

@@ -31,6 +31,7 @@ def listing(folder):
         ("camera.comp", "camera", {"inline": True, "target": "gl"}),
         ("matmul.comp", "matmul", {"device": "Mali-G76", "half": True}),
         ("sum.comp", "sum", {"mediump": True}),
+        ("enhance.cl", "consumer/enhance", {"target": "opencl"}),
     ],
 )
 def test_snapshots(examples, name, example, options):

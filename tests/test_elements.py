@@ -51,6 +51,9 @@ def random_cells(rng, element, size):
 @pytest.mark.parametrize("name", ELEMENTS)
 def test_runs_or_names_the_alternative(device, run, rng, name, variant):
     element, (storage, options) = ELEMENTS[name], STORAGES[variant]
+    if device.profile.api == "cl":  # it has one target, which falls back to buffers
+        options = {"samplers": variant == "sampler"}
+        variant = variant if variant == "buffer" else "desktop image"
     if not is_supported(element, variant):
         with pytest.raises(
             gs.CompileError, match=r"(?s)no image format.*a buffer, or a texture of"

@@ -9,7 +9,7 @@ from typing import Any
 from shaderc_tool import api
 from shaderc_tool.artifacts import c_text
 from shaderc_tool.back import barriers, glslang
-from shaderc_tool.back.formats import gl_format
+from shaderc_tool.back.formats import cl_format, gl_format
 from shaderc_tool.back.namer import Namer
 from shaderc_tool.back.plan import Layout, Parameter, Plan
 from shaderc_tool.back.render import render
@@ -78,5 +78,6 @@ def header(plan: Plan, name: str | None = None) -> str:
         formula=lambda expression: c_text.formula(expression, names),
         iteration_offset=next((m.offset for m in members if m.param.symbol is ITERATION), -1),
         gl_format=gl_format,
+        cl_format=cl_format,
         c=c_text,
     )

@@ -128,6 +128,7 @@ def _dispatch(shader: Shader, file: str, barrier: int, plan: Plan) -> Json:
         "kernels": list(shader.parts),
         "shader": file,
         **spirv,
+        "entry": shader.entry,
         "workgroup": list(shader.workgroup),
         "groups": _numbers(shader.groups, values),
         "groups_formula": [show(count) for count in shader.groups],

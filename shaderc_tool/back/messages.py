@@ -12,6 +12,8 @@ _ERROR_LINES = (
     r"^\d+:(?P<line>\d+)\(\d+\): (?:preprocessor )?error: (?P<text>.*)",  # Mesa
     r"^\d+\((?P<line>\d+)\) : (?:fatal )?error (?P<text>.*)",  # NVIDIA
     r"^\d+:(?P<line>\d+): (?P<text>[A-Z]\d{4}: .*)",  # Mali
+    r":(?P<line>\d+):\d+: error: (?P<text>.*)",  # Clang, in most OpenCL drivers
+    r"^error: .*?:(?P<line>\d+):\d+(?: <.*?>)?: (?P<text>.*)",  # PoCL
 )
 _NOISE = re.compile("compilation terminated|missing #endif")
 

@@ -65,6 +65,8 @@ class Namer:
             or (name in self.users_names and not (is_users and name == wish))
             or self.is_reserved(name, is_global=is_global)
         ):
+            if self.is_reserved(f"{stem}_2", is_global=is_global):
+                stem = f"v{stem}"  # a whole family of names is reserved
             suffixes[stem] = suffixes.get(stem, 1) + 1
             name = f"{stem}_{suffixes[stem]}"
         return name

@@ -125,6 +125,7 @@ class Shader:
     uniforms: tuple[Parameter, ...]
     span: Span | None
     trace: Callable[[], Trace]
+    entry: str = "main"
 
     def __str__(self) -> str:
         return self.source

@@ -1,4 +1,4 @@
-"""Prints the tree in C's syntax, as GLSL spells it."""
+"""Prints the tree in C's syntax, as GLSL spells it. A dialect overrides the spellings."""
 
 from __future__ import annotations
 
@@ -19,7 +19,7 @@ from shaderc_tool.syntax.walk import symbols, walk
 _COMMA, _ASSIGN, _SELECT = 0, 1, 2
 _LEVELS = ("||", "^^", "&&", "|", "^", "&", "== !=", "< > <= >=", "<< >>", "+ -", "* / %")
 _PRECEDENCE = {op: level for level, ops in enumerate(_LEVELS, 3) for op in ops.split()} | {",": 0}
-_PREFIX, _POSTFIX = 14, 15
+PREFIX, POSTFIX = 14, 15
 # Operators whose precedence few remember: a different operator beneath them gets parentheses.
 _EASILY_MISREAD = ("|", "^", "&", "<<", ">>")
 _QUALIFIER_ORDER = "precise const shared coherent volatile in out inout highp mediump lowp"
@@ -27,6 +27,8 @@ _MARK = re.compile("\0(\\d+)\0")
 
 
 class Printer:
+    after_label = ""
+
     def __init__(self, namer: Namer, *, tracing: bool = False) -> None:
         self.namer = namer
         self.marks: list[Span] | None = [] if tracing else None
@@ -84,51 +86,58 @@ class Printer:
         return (self.namer[node.callees[0]] if node.callees else node.name) + self.arguments(node)
 
     def arguments(self, node: n.Call | n.Construct) -> str:
-        listed = ", ".join([self.expr(argument, _ASSIGN) for argument in node.arguments])
+        listed = ", ".join([self.argument(argument) for argument in node.arguments])
         # glslang places an error in a call at its closing parenthesis.
         return f"({listed}{self.mark(node.span)})"
 
     def expr(self, node: n.Expr, least: int = _COMMA) -> str:
-        text, precedence = self._expr(node)
+        text, precedence = self.parts(node)
         return f"({text})" if precedence < least else text
+
+    def argument(self, node: n.Expr) -> str:
+        return self.expr(node, _ASSIGN)
+
+    def label(self, value: n.Expr) -> str:
+        return self.expr(value)
 
     def operand(self, node: n.Expr) -> str:
         """Text that is safe beside any operator."""
-        return self.expr(node, _POSTFIX)
+        return self.expr(node, POSTFIX)
 
-    def _expr(self, node: n.Expr) -> tuple[str, int]:
+    def parts(self, node: n.Expr) -> tuple[str, int]:
+        """The text, and the precedence of its outermost operator."""
         at = self.mark(node.span)
         match node:
             case n.Name(symbol):
-                return at + self.name(symbol), _POSTFIX
+                return at + self.name(symbol), POSTFIX
             case n.Literal():
                 text = self.literal(node)
-                return at + text, _PREFIX if text[0] == "-" else _POSTFIX
+                return at + text, PREFIX if text[0] == "-" else POSTFIX
             case n.Binary(op, left, right):
                 level = _PRECEDENCE[op]
                 first = self.expr(left, _least_beneath(op, left, level))
                 second = self.expr(right, _least_beneath(op, right, level + 1))
                 return f"{first}{' ' * (op != ',')}{at}{op} {second}", level
             case n.Field(base, name):
-                owner = self.expr(base, _POSTFIX + isinstance(base, n.Literal))
-                return f"{owner}{at}.{name}", _POSTFIX
+                owner = self.expr(base, POSTFIX + isinstance(base, n.Literal))
+                return f"{owner}{at}.{name}", POSTFIX
             case n.Index(base, index):
-                return f"{self.expr(base, _POSTFIX)}{at}[{self.expr(index)}]", _POSTFIX
+                return f"{self.expr(base, POSTFIX)}{at}[{self.expr(index)}]", POSTFIX
             case n.Call():
-                return at + self.call(node), _POSTFIX
+                return at + self.call(node), POSTFIX
             case n.Construct():
-                return at + self.construct(node), _POSTFIX
+                return at + self.construct(node), POSTFIX
             case n.Unary(op, operand):
-                return at + op + self.expr(operand, _POSTFIX), _PREFIX
+                return at + op + self.expr(operand, POSTFIX), PREFIX
             case n.Increment(op, target, postfix):
-                text = self.expr(target, _POSTFIX)
-                return (text + at + op * 2, _POSTFIX) if postfix else (at + op * 2 + text, _PREFIX)
+                text = self.expr(target, POSTFIX)
+                return (text + at + op * 2, POSTFIX) if postfix else (at + op * 2 + text, PREFIX)
             case n.Select(condition, then, otherwise):
                 test, first = self.expr(condition, _SELECT + 1), self.expr(then, _SELECT + 1)
                 return f"{test} {at}? {first} : {self.expr(otherwise, _SELECT)}", _SELECT
             case n.Assign(op, target, value):
                 return (
-                    f"{self.expr(target, _PREFIX)} {at}{op}= {self.expr(value, _ASSIGN)}",
+                    f"{self.expr(target, PREFIX)} {at}{op}= {self.expr(value, _ASSIGN)}",
                     _ASSIGN,
                 )
         raise AssertionError(f"{node} must be lowered before it is printed")
@@ -165,8 +174,8 @@ class Printer:
             result = self.specifier(node.symbol) + self.lengths(node.symbol.type)
             return self.definition(f"{result} {self.namer[node.symbol]}({parameters})", node.body)
 
-    def definition(self, head: str, body: n.Body) -> str:
-        lines = [head + " {"]
+    def definition(self, head: str, body: n.Body, first_lines: Iterable[str] = ()) -> str:
+        lines = [head + " {", *first_lines]
         self._body(body, lines, "  ")
         return "\n".join([*lines, "}"])
 
@@ -200,9 +209,8 @@ class Printer:
             case n.Jump(keyword, value):
                 lines.append(f"{indent}{at}{keyword}{' ' + self.expr(value) if value else ''};")
             case n.Case(value):
-                lines.append(
-                    f"{indent[2:]}{at}{'case ' + self.expr(value) if value else 'default'}:"
-                )
+                label = f"case {self.label(value)}" if value else "default"
+                lines.append(f"{indent[2:]}{at}{label}:{self.after_label}")
             case n.Block(body):
                 self._braced("", body, lines, indent)
             case n.Switch(selector, body):
@@ -263,7 +271,7 @@ class Printer:
 
 def _least_beneath(op: str, operand: n.Expr, level: int) -> int:
     is_other = isinstance(operand, n.Binary) and operand.op != op
-    return _PREFIX if is_other and op in _EASILY_MISREAD else level
+    return PREFIX if is_other and op in _EASILY_MISREAD else level
 
 
 def show(expression: n.Expr) -> str:

@@ -37,4 +37,12 @@ GL = Target(
     "gl", "OpenGL 4.3", {"__VERSION__": "430", "GL_core_profile": "1"}, "430", has_all_formats=True
 )
 VULKAN = Target("vulkan", "Vulkan 1.0", {"__VERSION__": "450", "VULKAN": "100"}, "450")
-TARGETS = {target.name: target for target in (GLES, GL, VULKAN)}
+# Its kernels are GLSL ES too. An object that a device's images cannot hold becomes a buffer.
+OPENCL = Target(
+    "opencl",
+    "OpenCL 1.2",
+    GLES.macros | {"__OPENCL_VERSION__": "120"},
+    suffix=".cl",
+    has_all_formats=True,
+)
+TARGETS = {target.name: target for target in (GLES, GL, VULKAN, OPENCL)}

@@ -10,7 +10,7 @@ from shaderc_tool.back.namer import IsReserved, Namer
 from shaderc_tool.back.plan import Binding, Block, Layout, Parameter, Shader, Trace
 from shaderc_tool.back.printer import Printer
 from shaderc_tool.back.summary import summary
-from shaderc_tool.back.targets import VULKAN, Target
+from shaderc_tool.back.targets import OPENCL, VULKAN, Target
 from shaderc_tool.devices.profile import Profile
 from shaderc_tool.passes.updates import lower_updates
 from shaderc_tool.syntax import nodes as n
@@ -33,7 +33,7 @@ class Context(NamedTuple):
 
     def bindings_of(self, kernel: n.Kernel) -> tuple[Binding, ...]:
         bindings = bindings_of(kernel, self.layouts)
-        if self.target is not VULKAN:
+        if self.target not in (VULKAN, OPENCL):
             return bindings
         first = sum(block.binding is not None for block in self.blocks)
         return tuple(binding._replace(slot=slot) for slot, binding in enumerate(bindings, first))
@@ -53,7 +53,7 @@ class Unit:
             b for b in context.blocks if any(m.param in self.uniforms for m in b.members)
         ]
         self.structs = self._structs()
-        self.summary = list(summary(kernel, groups, self.bindings, self.uniforms))
+        self.summary = list(summary(kernel, groups, self.bindings, self.uniforms, context.target))
 
     def _structs(self) -> list[Struct]:
         if not self.context.module.structs:
@@ -70,9 +70,12 @@ class Unit:
                 used.update(dimensions(member.type)[0] for member in struct.members.values())
         return [struct for struct in self.context.module.structs if struct in used]
 
-    def namer(self, is_reserved: IsReserved) -> Namer:
+    def namer(
+        self, is_reserved: IsReserved, *, has_overloads: bool = True, taken: str = "main"
+    ) -> Namer:
         """A namer that knows every global. Uniforms come first, as the host has their names."""
         namer = Namer(self.context.module.identifiers, is_reserved)
+        namer.globals.add(taken)
         for param in self.uniforms:
             namer.global_(param.symbol, param.uniform, is_users=True)
         variables = [each.variable for each in self.accessors]
@@ -80,7 +83,7 @@ class Unit:
             namer.global_(symbol, symbol.name, is_users=symbol.span is not None or symbol is GID)
         overloads: dict[str, str] = {}
         for symbol in (function.symbol for function in self.kernel.functions):
-            if symbol.span and symbol.name in overloads:
+            if has_overloads and symbol.span and symbol.name in overloads:
                 namer.names[symbol] = overloads[symbol.name]
             else:
                 name = namer.global_(symbol, symbol.name, is_users=symbol.span is not None)

@@ -22,7 +22,7 @@ def command(
     """Time each kernel, beside its plain lowering."""
     chosen = flags.Flags.of(given)
     program = chosen.load(file).check()
-    with open_device(selector) as device:
+    with open_device(inputs.selected(selector, chosen)) as device:
         loaded = inputs.Inputs(device, program, input_paths, chosen)
         plan = device.checked_plan(loaded.compilation)
         chosen.warn(plan.warnings)

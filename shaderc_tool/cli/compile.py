@@ -109,7 +109,7 @@ def _preprocess(
     files: tuple[str, ...], output: str | None, device: str | None, chosen: flags.Flags
 ) -> None:
     profile, programs = api.profile(device, chosen.options["target"]), list(map(chosen.load, files))
-    macros = predefined_macros(chosen.options["target"] or "gles", profile)
+    macros = predefined_macros(chosen.options["target"] or profile.default_target, profile)
     text = "".join(program.preprocessed(macros) for program in programs)
     if output in (None, "-"):
         click.echo(text, nl=False)

@@ -59,7 +59,9 @@ source_options = together(
 )
 lowering_options = together(
     click.option(
-        "--target", type=click.Choice(list(TARGETS)), help="The language.  [default: gles]"
+        "--target",
+        type=click.Choice(list(TARGETS)),
+        help="The language.  [default: gles; opencl for an OpenCL device]",
     ),
     click.option("--inline", is_flag=True, help="Bake in every parameter."),
     click.option("--storage", type=click.Choice(STORAGES), help="For objects that name none."),

@@ -21,6 +21,13 @@ from shaderc_tool.syntax import nodes as n
 from shaderc_tool.syntax.constants import evaluate
 from shaderc_tool.syntax.diagnostics import DataError, Diagnostic
 
+
+def selected(selector: str, chosen: flags.Flags) -> str:
+    """A target narrows `auto` to the API that runs it."""
+    target = chosen.options["target"]
+    return ("cl" if target == "opencl" else "gl") if selector == "auto" and target else selector
+
+
 options = flags.together(
     click.argument("file", required=False),
     click.option("--device", "selector", default="auto", show_default=True, help="A live device."),

@@ -62,7 +62,7 @@ def command(
     """Validate a kernel file and run it. Without FILE: the folder's only .tmpl."""
     chosen = flags.Flags.of(given)
     program = chosen.load(file).check()
-    with open_device(selector) as device:
+    with open_device(inputs.selected(selector, chosen)) as device:
         loaded = inputs.Inputs(device, program, input_paths, chosen)
         wanted = {
             name: host.find_object(loaded.module.objects, name, host.OUTPUT_ROLES)

@@ -44,7 +44,7 @@ def command(
             "results are stored beside the kernel file, so it cannot be standard input"
         )
     TuningFile(program.tuning_path)  # a damaged one is found before the search, not after
-    with open_device(selector) as device:
+    with open_device(inputs.selected(selector, chosen)) as device:
         loaded = inputs.Inputs(device, program, input_paths, chosen)
         plain = loaded.compilation.at_level(0).plan()
         chosen.warn(plain.warnings)

@@ -84,6 +84,12 @@ def shader_bounds(kernel: n.Kernel, shader: Shader, context: Context) -> Iterato
     yield from resource_bounds(kernel, shader.bindings, shader.uniforms, context)
 
 
+def own_group_bound(kernel: n.Kernel, shader: Shader, limit: int) -> Bound:
+    what = f"the invocations per work group of kernel '{kernel.name}'"
+    own, fix = Limit(limit, "the driver, for this kernel"), "declare a smaller workgroup(…)"
+    return Bound(what, build.expr(prod(shader.workgroup)), "max_invocations", own, kernel.span, fix)
+
+
 def resource_bounds(
     kernel: n.Kernel, bindings: Sequence[Binding], uniforms: Sequence[Parameter], context: Context
 ) -> Iterator[Bound]:

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
 from dataclasses import replace
 from functools import cached_property
 from itertools import islice, product
@@ -15,7 +14,7 @@ from shaderc_tool.back.targets import TARGETS
 from shaderc_tool.compiler import tuning_file, values
 from shaderc_tool.compiler.options import Options
 from shaderc_tool.compiler.schedule import Schedule
-from shaderc_tool.compiler.variant import Setting, Variant
+from shaderc_tool.compiler.variant import LiveDevice, Setting, Variant
 from shaderc_tool.devices.profile import Profile
 from shaderc_tool.front.program import Program
 from shaderc_tool.syntax import nodes as n
@@ -38,14 +37,12 @@ class Compilation:
         options: Options,
         profile: Profile,
         given: values.Given,
-        *,
-        for_run: bool = False,
-        has_loop_budget: Callable[[], bool] = bool,
+        live: LiveDevice | None = None,
     ) -> None:
         self.program = program
         self.options = options
         self.given = given
-        self.setting = Setting(program.name, options, profile, for_run, has_loop_budget)
+        self.setting = Setting(program.name, options, profile, live)
         self.macros = predefined_macros(options.target, profile)
         self.module = module = program.module(self.macros)
         known = [*(param.symbol.name for param in module.params), *module.tunables]
@@ -64,7 +61,7 @@ class Compilation:
             if name in self.given:
                 value = values.convert(symbol, self.given[name])
             inlined = inline if isinstance(inline, bool) else name in inline
-            if value is None and (inlined or self.setting.for_run):
+            if value is None and (inlined or self.setting.live):
                 message = f"the parameter '{name}' has no default, so it needs a value"
                 raise DataError(message, symbol.span, f"set it with -p {name}=VALUE")
             uniform = namer.global_(symbol, name, is_users=True)
@@ -72,15 +69,9 @@ class Compilation:
         return tuple(params)
 
     def at_level(self, optimize: int) -> Compilation:
-        _, options, profile, for_run, has_loop_budget = self.setting
-        options = options._replace(optimize=optimize)
+        _, options, profile, live = self.setting
         return Compilation(
-            self.program,
-            options,
-            profile,
-            self.given,
-            for_run=for_run,
-            has_loop_budget=has_loop_budget,
+            self.program, options._replace(optimize=optimize), profile, self.given, live
         )
 
     def identity(self) -> tuple[object, values.Given]:

@@ -6,11 +6,12 @@ from collections.abc import Collection, Iterator, Mapping
 
 from shaderc_tool.back.bounds import violations
 from shaderc_tool.back.plan import Layout
-from shaderc_tool.back.targets import TARGETS
+from shaderc_tool.back.targets import OPENCL, TARGETS
 from shaderc_tool.compiler.fit import object_bounds
 from shaderc_tool.compiler.options import Options
 from shaderc_tool.devices.profile import Profile
 from shaderc_tool.passes.specialise import formula
+from shaderc_tool.passes.updates import lower_updates
 from shaderc_tool.syntax import nodes as n
 from shaderc_tool.syntax.constants import Values, evaluate
 from shaderc_tool.syntax.diagnostics import CompileError, Diagnostic
@@ -29,6 +30,7 @@ class StorageChooser:
         self.inlined = inlined
         self.for_run = for_run
         self._total_bytes = 0
+        self._updated: set[Place] = set()  # what one kernel both reads and writes
 
     def layouts(self, module: n.Module, temps: Mapping[str, str]) -> dict[n.Object, Layout]:
         """`temps` is the tuner's storage for `temp` objects."""
@@ -37,6 +39,9 @@ class StorageChooser:
             evaluate(self._as(o, "buffer").bytes, self.values, wrap=False) for o in module.objects
         )
         self._total_bytes = sum(filter(None, sizes))
+        for kernel in module.kernels if self.target is OPENCL else ():
+            effects = effects_of(lower_updates(kernel, module.objects))
+            self._updated |= effects.reads & effects.writes
         layouts = {o: self._choose(o, temps.get(o.name), atomics) for o in module.objects}
         CompileError.raise_for(self._unsupported(layouts.values()))
         return layouts
@@ -48,9 +53,11 @@ class StorageChooser:
         return Layout(object_, storage, element, size, sampled)
 
     def _choose(self, object_: n.Object, tuned: str | None, atomics: Collection[Place]) -> Layout:
-        if object_.storage:
-            return self._as(object_, object_.storage)
         buffer, texture = self._as(object_, "buffer"), self._as(object_, "texture")
+        if self.target is OPENCL and not self._can_be_opencl_image(texture):
+            return buffer
+        if object_.storage:
+            return texture if object_.storage == "texture" else buffer
         if object_ in atomics or not self.target.holds(texture.element, sampled=texture.sampled):
             return buffer
         if self.options.storage in ("buffer", "texture"):
@@ -61,9 +68,20 @@ class StorageChooser:
         # A run hands its caller arrays, so it may move an object that no buffer here can hold.
         return next(filter(self._fits, order), buffer) if is_free or self.for_run else buffer
 
+    def _can_be_opencl_image(self, layout: Layout) -> bool:
+        """A buffer does the same, so one file serves both APIs. Three components stay an error."""
+        element, quirk, formats = layout.element, self.profile.quirk, self.profile.image_formats
+        may_have_one_layer = len(layout.size) == 3 and (evaluate(layout.size[2]) or 1) == 1
+        return element.components == 3 or not (
+            layout.object in self._updated
+            or (element.components != 4 if formats is None else element.image_format not in formats)
+            or (may_have_one_layer and quirk("no_single_layer_arrays"))
+            or (element.image_format == "r16f" and quirk("no_half_scalar_images"))
+        )
+
     def _prefers_texture(self, layout: Layout) -> bool:
         quirk = self.profile.quirk
-        if 0 < quirk("textures_from_bytes") <= self._total_bytes:
+        if 0 < quirk("textures_from_bytes") <= self._total_bytes and self.target is not OPENCL:
             return True
         if layout.object.role == "in":
             return bool(quirk("textures_for_inputs"))

@@ -7,7 +7,7 @@ from dataclasses import replace
 from shaderc_tool.back import glslang
 from shaderc_tool.back.glsl import write_glsl
 from shaderc_tool.back.plan import Layout, Plan, Shader
-from shaderc_tool.back.targets import GL, VULKAN
+from shaderc_tool.back.targets import GL, GLES, OPENCL, VULKAN
 from shaderc_tool.compiler.pipeline import Compilation
 from shaderc_tool.compiler.schedule import Schedule
 from shaderc_tool.passes.entry import add_entry
@@ -32,14 +32,15 @@ def as_written(compilation: Compilation, plan: Plan) -> list[Shader]:
         widest = max(kernels, key=lambda kernel: kernel.workgroup or ())
         kernels.append(replace(widest, globals=module.globals, functions=module.functions, body=()))
     # Vulkan's rules would have glslang link, which it cannot do for a batch.
-    target = GL._replace(version_line="450") if context.target is VULKAN else context.target
+    stand_ins = {VULKAN.name: GL._replace(version_line="450"), OPENCL.name: GLES}
+    target = stand_ins.get(context.target.name, context.target)
     context = context._replace(layouts=layouts, target=target, blocks=())
     return [write_glsl(add_entry(with_workload(k), 2**31), (), context) for k in kernels]
 
 
 def to_check(compilation: Compilation, plan: Plan) -> tuple[list[Shader], list[Shader]]:
     """The shaders as written, and the real ones that glslang can take in the same batch."""
-    return as_written(compilation, plan), [] if plan.target is VULKAN else plan.shaders
+    return as_written(compilation, plan), plan.shaders if plan.target in (GLES, GL) else []
 
 
 def validate(compilation: Compilation, plan: Plan) -> None:

@@ -2,15 +2,16 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from dataclasses import replace
-from typing import NamedTuple
+from math import prod
+from typing import NamedTuple, Protocol
 
 from shaderc_tool.back.blocks import parameter_blocks
 from shaderc_tool.back.bounds import violations
 from shaderc_tool.back.glsl import write_glsl
 from shaderc_tool.back.plan import Bound, Layout, Parameter, Plan, Shader, Step
-from shaderc_tool.back.targets import TARGETS
+from shaderc_tool.back.targets import OPENCL, TARGETS
 from shaderc_tool.back.unit import Context
 from shaderc_tool.compiler import fit
 from shaderc_tool.compiler.optimiser import Optimiser, expected_grid
@@ -18,7 +19,7 @@ from shaderc_tool.compiler.options import Options
 from shaderc_tool.compiler.schedule import KernelSchedule, Schedule
 from shaderc_tool.compiler.storage import StorageChooser
 from shaderc_tool.devices.profile import Profile
-from shaderc_tool.devices.workgroups import workgroups
+from shaderc_tool.devices.workgroups import shrunk, workgroups
 from shaderc_tool.passes import loop_budget
 from shaderc_tool.passes.entry import add_entry, group_counts
 from shaderc_tool.passes.fold import fold
@@ -31,14 +32,25 @@ from shaderc_tool.syntax.diagnostics import Diagnostic, LimitError
 from shaderc_tool.syntax.effects import effects_of
 
 
+class LiveDevice(Protocol):
+    """What only a driver can tell."""
+
+    def has_loop_budget(self) -> bool: ...
+
+    def group_limit(self, shader: Shader) -> int | None:
+        """The most invocations in a group of this very shader, if the driver says."""
+
+
 class Setting(NamedTuple):
     """What all variants of a compilation share."""
 
     name: str
     options: Options
     profile: Profile
-    for_run: bool
-    has_loop_budget: Callable[[], bool]
+    live: LiveDevice | None  # that the plan is to run on
+
+    def has_loop_budget(self) -> bool:
+        return self.live is not None and self.live.has_loop_budget()
 
 
 class Emitted(NamedTuple):
@@ -58,7 +70,7 @@ class Variant:
         options, profile = setting.options, setting.profile
         self.values = {param.symbol: param.value for param in params}
         inlined = {param.symbol: param.value for param in params if param.inlined}
-        chooser = StorageChooser(options, profile, self.values, inlined, setting.for_run)
+        chooser = StorageChooser(options, profile, self.values, inlined, setting.live is not None)
         layouts, flag = chooser.layouts(module, schedule.temps), loop_budget.FLAG
         repeats = any(stage.repeat for stage in module.stages)
         uniforms = (*params, *[Parameter(ITERATION, 0, False, ITERATION.name)] * repeats)
@@ -100,6 +112,10 @@ class Variant:
         if effects_of(first).loops and effects_of(second).loops and self.setting.has_loop_budget():
             return "their loops would share this driver's budget"
         bindings = self.context.bindings_of(joined)
+        if self.context.target is OPENCL and any(
+            b.layout.storage == "texture" and b.reads and b.writes for b in bindings
+        ):
+            return "an OpenCL kernel cannot both read and write an image"
         uniforms = [p for p in self.params if p.symbol in effects_of(joined).reads]
         found = violations(fit.resource_bounds(joined, bindings, uniforms, self.context), {})
         return found[0].message if found else None
@@ -120,7 +136,20 @@ class Variant:
                 group = kernel.workgroup or workgroups(grid, "default", profile)[0]
                 kernel, schedule = replace(kernel, workgroup=group), KernelSchedule(workgroup=group)
                 notes = ["not optimised, as -O0 asks"]
-            self._emitted[name, wish] = Emitted(*self._write(kernel), schedule, notes)
+            shader, bounds = self._write(kernel)
+            # A kernel that needs many registers may allow a smaller group than the device does.
+            while (live := self.setting.live) and not violations(bounds, self.values):
+                limit = live.group_limit(shader)
+                if limit is None or prod(shader.workgroup) <= limit:
+                    break
+                if self.kernels[name].workgroup:
+                    bounds.append(fit.own_group_bound(kernel, shader, limit))
+                    break
+                schedule = schedule._replace(
+                    workgroup=shrunk(shader.workgroup, profile.max_group_size, limit)
+                )
+                shader, bounds = self._write(replace(kernel, workgroup=schedule.workgroup))
+            self._emitted[name, wish] = Emitted(shader, bounds, schedule, notes)
         return self._emitted[name, wish]
 
     def _write(self, kernel: n.Kernel) -> tuple[Shader, list[Bound]]:
@@ -129,7 +158,10 @@ class Variant:
         kernel = tame_subscripts(kernel)
         if effects_of(kernel).loops and self.setting.has_loop_budget():
             kernel = loop_budget.watch_loop_budget(leave_loops_at_the_top(kernel))
-        shader = write_glsl(add_entry(kernel, max_count), groups, self.context)
+        write = write_glsl
+        if self.context.target is OPENCL:
+            from shaderc_tool.back.opencl.writer import write_opencl as write
+        shader = write(add_entry(kernel, max_count), groups, self.context)
         grid = self.kernels[kernel.name].grid
         return shader, list(fit.shader_bounds(replace(kernel, grid=grid), shader, self.context))
 

@@ -28,13 +28,21 @@ class Profile(NamedTuple):
     driver_vendor: str = ""
     version: str = ""
     extensions: tuple[str, ...] = ()
+    platform: str = ""  # OpenCL's version string
+    image_formats: tuple[str, ...] | None = None  # OpenCL's, by GLSL's names; None if unknown
 
     @classmethod
     def named(cls, renderer: str, target: str = "gles") -> Profile:
         """What is known of a device from its renderer string alone."""
         identity = identify(renderer)
         known = limits.lowest_known(identity, target)
-        return cls(renderer, identity, known, quirks.quirks_of(identity))
+        return cls(
+            renderer,
+            identity,
+            known,
+            quirks.quirks_of(identity),
+            "cl" if target == "opencl" else "gl",
+        )
 
     @classmethod
     def load(cls, path: str | os.PathLike[str]) -> Profile:
@@ -58,6 +66,12 @@ class Profile(NamedTuple):
             "limits": {name: limit.value for name, limit in self.limits.items()},
             "quirks": {name: quirk._asdict() for name, quirk in self.quirks.items()},
             "extensions": list(self.extensions),
+            "platform": self.platform,
+            "image_formats": None if self.image_formats is None else list(self.image_formats),
+            "fp16": any(
+                "fp16" in name or "float16" in name or "shader_half" in name
+                for name in self.extensions
+            ),
         }
 
     def warnings(self) -> Iterator[Diagnostic]:
@@ -73,6 +87,10 @@ class Profile(NamedTuple):
                 f"'{self.renderer}' has no compute shaders: {self.quirks['no_compute'].reason}"
             )
             yield Diagnostic(message, severity="warning")
+
+    @property
+    def default_target(self) -> str:
+        return "opencl" if self.api == "cl" else "gles"
 
     @property
     def vendor(self) -> str:
@@ -112,7 +130,8 @@ def _count(name: str, value: object, known: Any, least: int) -> int:
 def _from_json(document: dict[str, Any], source: str) -> Profile:
     if "limits" not in document:
         raise ValueError('it has no "limits"')
-    named = Profile.named(_field(document, "renderer", str, ""))
+    target = "opencl" if document.get("api") == "cl" else "gles"
+    named = Profile.named(_field(document, "renderer", str, ""), target)
     identity = [_field(document, k, str | None, v) for k, v in named.identity._asdict().items()]
     saved_limits = {
         name: Limit(
@@ -120,7 +139,7 @@ def _from_json(document: dict[str, Any], source: str) -> Profile:
         )
         for name, value in _field(document, "limits", dict, {}).items()
     }
-    saved_quirks = {}
+    formats, saved_quirks = _field(document, "image_formats", list | None, None), {}
     for name, quirk in _field(document, "quirks", dict, named.to_json()["quirks"]).items():
         fields = quirk if isinstance(quirk, dict) else {"value": quirk}
         value = _count(name, fields.get("value"), quirks.NAMES, 0)
@@ -134,4 +153,6 @@ def _from_json(document: dict[str, Any], source: str) -> Profile:
         _field(document, "driver_vendor", str, ""),
         _field(document, "version", str, ""),
         tuple(map(str, _field(document, "extensions", list, []))),
+        _field(document, "platform", str, ""),
+        None if formats is None else tuple(map(str, formats)),
     )

@@ -67,6 +67,12 @@ _TABLE = (
         Quirk(True, "OpenCL on Adreno 3xx to 5xx cannot use a texture array of one layer"),
     ),
     (
+        "no_half_scalar_images",
+        "PoCL",
+        ".*",
+        Quirk(True, "PoCL returns garbage from half images of one channel"),
+    ),
+    (
         "no_compute",
         "Adreno",
         r"[123]\d\d",

@@ -50,14 +50,18 @@ class Request(NamedTuple):
         return [group for group in product(xs, ys, zs) if self.fits(group)]
 
     def shrunk(self, group: Sequence[int]) -> Triple:
-        """Halves each axis to within its limit, then the largest until the whole fits."""
-        sizes = [max(1, size) for size in group]
-        for axis, limit in enumerate(self.max_size):
-            while sizes[axis] > limit:
-                sizes[axis] //= 2
-        while prod(sizes) > self.max_invocations:
-            sizes[sizes.index(max(sizes))] //= 2
-        return sizes[0], sizes[1], sizes[2]
+        return shrunk(group, self.max_size, self.max_invocations)
+
+
+def shrunk(group: Sequence[int], max_size: Triple, max_invocations: int) -> Triple:
+    """Halves each axis to within its limit, then the largest until the whole fits."""
+    sizes = [max(1, size) for size in group]
+    for axis, limit in enumerate(max_size):
+        while sizes[axis] > limit:
+            sizes[axis] //= 2
+    while prod(sizes) > max_invocations:
+        sizes[sizes.index(max(sizes))] //= 2
+    return sizes[0], sizes[1], sizes[2]
 
 
 def ceil_div(size: int, divisor: int) -> int:

@@ -18,7 +18,7 @@ from shaderc_tool.syntax.source import SourceFile, Span
 
 StrPath = str | os.PathLike[str]
 Macros = Mapping[str, str]
-_PREDEFINED = re.compile(r"\b(GL_\w+|__VERSION__)\b")
+_PREDEFINED = re.compile(r"\b(GL_\w+|__VERSION__|__OPENCL_VERSION__|VULKAN)\b")
 
 
 class Program:

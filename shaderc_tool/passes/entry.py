@@ -48,12 +48,13 @@ def add_entry(kernel: n.Kernel, max_count: int) -> n.Kernel:
         position = build.binary("+", build.binary("*", group, GROUP_SIZE), LOCAL_ID)
     kernel = substitute(kernel, values)
 
-    if kernel.whole_groups:
-        outside = build.builtin("greaterThanEqual", group, counts)
-    else:
-        grid = build.construct(IVEC3, *build.padded(kernel.grid))
-        outside = build.builtin("greaterThanEqual", GID, grid)
-    body = (n.If(build.builtin("any", outside), (n.Jump("return"),)), *kernel.body)
+    ends = _needed_groups(kernel) if kernel.whole_groups else build.padded(kernel.grid)
+    place = build.local("group", IVEC3) if kernel.whole_groups else GID
+    outside = (
+        build.binary(">=", build.component(place, axis), end) for axis, end in enumerate(ends)
+    )
+    first: n.Body = () if place is GID else (n.Declare(place, build.convert(group, IVEC3)),)
+    body = (*first, n.If(build.chain("||", outside), (n.Jump("return"),)), *kernel.body)
     gid = build.construct(IVEC3, position)
     if GID in symbols(*kernel.functions):
         globals_ = (*kernel.globals, n.Declare(GID))

@@ -20,11 +20,11 @@ Action = n.Declare | n.Evaluate
 def lower_updates(kernel: n.Kernel, objects: Collection[n.Object]) -> n.Kernel:
     if not objects:
         return kernel
-    lowering = _Lowering(Analysis(kernel.functions), objects)
+    lowering = UpdateLowering(Analysis(kernel.functions), objects)
     return map_children(kernel, lowering.node)
 
 
-class _Lowering:
+class UpdateLowering:
     def __init__(self, analysis: Analysis, objects: Collection[n.Object]) -> None:
         self.analysis = analysis
         self.objects = objects
@@ -35,7 +35,7 @@ class _Lowering:
             return self._nested(node)
         outer, self.hoisted = self.hoisted, []
         lowered: list[n.Node]
-        if isinstance(node, n.Evaluate) and self._is_update(node.expression):
+        if isinstance(node, n.Evaluate) and self.is_update(node.expression):
             actions: list[Action] = []
             self._expand(node.expression, actions, is_used=False)
             lowered = [replace(action, span=node.span) for action in actions]
@@ -44,12 +44,15 @@ class _Lowering:
         hoisted, self.hoisted = self.hoisted, outer
         return (*hoisted, *lowered)
 
-    def _is_update(self, node: n.Node) -> bool:
+    def is_update(self, node: n.Node) -> bool:
         return any(place_of(target) in self.objects for target, _ in targets(node))
+
+    def is_copied(self, argument: n.Expr, _call: n.Call) -> bool:
+        return place_of(argument) in self.objects
 
     def _nested(self, expression: n.Expr) -> n.Expr:
         """Inside an expression, the actions are joined by commas, so they run when it does."""
-        if not self._is_update(expression):
+        if not self.is_update(expression):
             return map_children(expression, self._nested)
         actions: list[Action] = []
         result = self._expand(expression, actions, is_used=True)
@@ -67,9 +70,9 @@ class _Lowering:
         if isinstance(update, n.Call):
             return self._call(update, actions)
         assert isinstance(update, n.Assign | n.Increment)
-        return self._assignment(update, actions, is_used)
+        return self.assignment(update, actions, is_used)
 
-    def _assignment(
+    def assignment(
         self, update: n.Assign | n.Increment, actions: list[Action], is_used: bool
     ) -> n.Expr | None:
         is_plain = isinstance(update.target, n.Access) and not update.op
@@ -77,12 +80,12 @@ class _Lowering:
             actions.append(n.Evaluate(update))
             return None
         is_pure = isinstance(update, n.Increment) or self.analysis.of(update.value).is_pure
-        target = self._pinned(update.target, actions, everything=not is_pure)
+        target = self.pinned(update.target, actions, everything=not is_pure)
         if isinstance(update, n.Assign) and not is_pure:
             # The value may write this very cell, so it is computed before the load.
             type_ = target.type if update.value.type == UNKNOWN else update.value.type
             update = replace(
-                update, value=_saved("value", replace(update.value, type=type_), actions)
+                update, value=saved("value", replace(update.value, type=type_), actions)
             )
         access = root_of(target)
         cell = build.expr(symbol := build.local("cell", access.type))
@@ -90,7 +93,7 @@ class _Lowering:
         result = rewrite(target, lambda node: cell if node is access else node)
         update = replace(update, target=result)
         if is_used:
-            result = _saved("result", update, actions)
+            result = saved("result", update, actions)
         else:
             actions.append(n.Evaluate(update))
         actions.append(n.Evaluate(build.assign(access, cell, span=update.span)))
@@ -101,10 +104,10 @@ class _Lowering:
         for argument, mode in zip(call.arguments, call.modes, strict=True):
             if mode == "in":
                 is_movable = argument.type != UNKNOWN and not isinstance(argument, n.Literal)
-                arguments.append(_saved("argument", argument, actions) if is_movable else argument)
+                arguments.append(saved("argument", argument, actions) if is_movable else argument)
                 continue
-            target = self._pinned(argument, actions, everything=True)
-            if place_of(target) in self.objects:
+            target = self.pinned(argument, actions, everything=True)
+            if self.is_copied(argument, call):
                 copy = build.local("part", target.type)
                 actions.append(n.Declare(copy, target if mode == "inout" else None))
                 copies_back.append(n.Assign("", target, build.expr(copy), type=target.type))
@@ -114,20 +117,20 @@ class _Lowering:
         if call.type in (VOID, UNKNOWN):
             actions.append(n.Evaluate(call))
         else:
-            result = _saved("result", call, actions)
+            result = saved("result", call, actions)
         for copy_back in copies_back:
-            self._assignment(copy_back, actions, is_used=False)
+            self.assignment(copy_back, actions, is_used=False)
         return result
 
-    def _pinned(self, target: n.Expr, actions: list[Action], everything: bool) -> n.Expr:
+    def pinned(self, target: n.Expr, actions: list[Action], everything: bool) -> n.Expr:
         """The target, with subscripts that are safe and cheap to evaluate twice."""
         given = subscripts(target)
         effects = self.analysis.of(*given)
         loads = any(isinstance(place, n.Object) for place in effects.reads)
         if effects.is_pure and not loads and not everything:
             return target
-        saved = {
-            subscript: _saved(
+        copies = {
+            subscript: saved(
                 "at",
                 build.convert(subscript, INT) if subscript.type == UNKNOWN else subscript,
                 actions,
@@ -137,12 +140,12 @@ class _Lowering:
         }
 
         def change(part: n.Expr) -> n.Expr:
-            return saved[part] if part in saved else map_children(part, change)
+            return copies[part] if part in copies else map_children(part, change)
 
         return change(target)
 
 
-def _saved(name: str, value: n.Expr, actions: list[Action]) -> n.Expr:
+def saved(name: str, value: n.Expr, actions: list[Action]) -> n.Expr:
     symbol = build.local(name, value.type)
     actions.append(n.Declare(symbol, value))
     return build.expr(symbol)

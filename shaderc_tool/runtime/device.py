@@ -36,7 +36,12 @@ class Device:
         self.profile = driver.profile
         if like:
             limits = {k: min(limit, like.limits[k]) for k, limit in driver.profile.limits.items()}
-            self.profile = like._replace(limits=limits, api=driver.profile.api)
+            self.profile = driver.profile._replace(
+                renderer=like.renderer,
+                identity=like.identity,
+                limits=limits,
+                quirks=driver.profile.quirks | like.quirks,
+            )
         self._queue = Queue(driver, self.profile.quirk("flush_every"))
         self._recent: dict[object, Prepared] = {}
         self._is_open = True
@@ -86,8 +91,7 @@ class Device:
             options.inlining([symbol.name for symbol in sizing]),
             self.profile,
             {**host.sizes_from_shapes(module, shapes), **params},
-            for_run=True,
-            has_loop_budget=self.driver.has_loop_budget,
+            self.driver,
         )
 
     def prepare(

@@ -23,7 +23,18 @@ def _gl_devices() -> Openers:
     return {f"gl:{index}": partial(driver.GLDriver, index) for index in indices}
 
 
-_APIS = {"gl": _gl_devices}
+def _cl_devices() -> Openers:
+    try:
+        from shaderc_tool.runtime.cl import driver
+    except ImportError as error:
+        fix = "install it with `pip install pyopencl`"
+        raise DeviceError(f"running on OpenCL needs pyopencl ({error})", fix=fix) from None
+    return {
+        f"cl:{i}": partial(driver.CLDriver, device) for i, device in driver.best_first().items()
+    }
+
+
+_APIS = {"gl": _gl_devices, "cl": _cl_devices}
 
 
 def each_driver(selector: str, failures: list[DeviceError]) -> Iterator[tuple[str, Driver]]:

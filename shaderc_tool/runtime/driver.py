@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 from collections.abc import Callable, Sequence
 from math import prod
 from typing import Any, NamedTuple, Protocol
@@ -12,6 +13,7 @@ from numpy.typing import NDArray
 from shaderc_tool.back.plan import Parameter, Plan, Shader, compute
 from shaderc_tool.devices.profile import Profile
 from shaderc_tool.syntax.constants import Value, flatten
+from shaderc_tool.syntax.diagnostics import DeviceError
 from shaderc_tool.syntax.elements import Element
 from shaderc_tool.syntax.types import base_of
 
@@ -56,6 +58,13 @@ def parameter_data(param: Parameter, value: Value) -> HostArray:
     return np.array(flatten(value), _PARAMETER_DTYPES[base_of(param.symbol.type) or ""])
 
 
+def refuse_forked_process(opener: int) -> None:
+    """A forked child inherits a driver's state but not its threads, and would hang."""
+    if os.getpid() != opener:
+        fix = 'start processes with multiprocessing.get_context("spawn")'
+        raise DeviceError("a driver cannot be used in a process forked after its use", fix=fix)
+
+
 class Memory(Protocol):
     """A buffer or a texture. The arrays that it is given are contiguous and of its size."""
 
@@ -91,6 +100,7 @@ class Driver(Protocol):
     def allocate(self, format_: Format, data: HostArray | None) -> Memory: ...
     def build(self, shader: Shader) -> Executable: ...
     def has_loop_budget(self) -> bool: ...
+    def group_limit(self, shader: Shader) -> int | None: ...
     def barrier(self, bits: int) -> None: ...
 
     def check(self) -> None:

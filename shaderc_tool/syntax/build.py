@@ -178,7 +178,7 @@ def assign(target: Operand, value: Operand, op: str = "", span: Span | None = No
     return n.Assign(op, target, expr(value), type=target.type, span=span)
 
 
-def store(target: Operand, value: Operand) -> n.Statement:
+def store(target: Operand, value: Operand) -> n.Evaluate:
     return n.Evaluate(assign(target, value))
 
 

@@ -7,6 +7,8 @@ from dataclasses import replace
 
 from shaderc_tool.syntax import nodes as n
 from shaderc_tool.syntax.builtins import FUNCTIONS
+from shaderc_tool.syntax.constants import evaluate
+from shaderc_tool.syntax.types import base_of
 from shaderc_tool.syntax.walk import children, symbols, walk
 
 Place = n.Symbol | n.Object
@@ -154,11 +156,15 @@ def prune(kernel: n.Kernel) -> n.Kernel:
 
 
 def is_speculable(root: n.Node) -> bool:
-    """Whether it is harmless with any values, as it can index nothing out of range."""
+    """Whether it is harmless with any values, as it neither indexes nor divides by them."""
     for node in walk(root):
         match node:
             case n.Access() | n.Call(callees=[_, *_]):
                 return False
             case n.Index(_, index) if not isinstance(index, n.Literal):
+                return False
+            case n.Binary("/" | "%", _, divisor) if base_of(node.type) != "float" and not evaluate(
+                divisor
+            ):
                 return False
     return True

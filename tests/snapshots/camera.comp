@@ -47,7 +47,7 @@ vec3 pixel(int x, int y) {
 
 void main() {
   ivec3 gid = ivec3(gl_GlobalInvocationID);
-  if (any(greaterThanEqual(gid, ivec3(224, 224, 1)))) return;
+  if (gid.x >= 224 || gid.y >= 224 || gid.z >= 1) return;
   {
     {
       vec2 at = max((vec2(gid.xy) + 0.5) * (vec2(W, H) / vec2(new_w, new_h)) - 0.5, 0.0);

@@ -25,7 +25,7 @@ void soft_store(int i, vec4 value) {
 
 void main() {
   ivec3 gid = ivec3(gl_GlobalInvocationID);
-  if (any(greaterThanEqual(gid, ivec3(W, H, 1)))) return;
+  if (gid.x >= W || gid.y >= H || gid.z >= 1) return;
   soft_store(soft_flat(gid.xy), src_load(gid.xy));
 }
 
@@ -63,7 +63,7 @@ void rows_store(ivec2 p, vec4 value) {
 
 void main() {
   ivec3 gid = ivec3(gl_GlobalInvocationID);
-  if (any(greaterThanEqual(gid, ivec3(W, H, 1)))) return;
+  if (gid.x >= W || gid.y >= H || gid.z >= 1) return;
   vec4 sum = vec4(0.0);
   for (int i = 0; i < 3; ++i) {
     sum += taps[i] * soft_load(soft_index(clamp(gid.x + (i - 1) * (iteration + 1), 0, W - 1), gid.y));
@@ -102,7 +102,7 @@ vec4 rows_load(ivec2 p) { return imageLoad(rows, p); }
 
 void main() {
   ivec3 gid = ivec3(gl_GlobalInvocationID);
-  if (any(greaterThanEqual(gid, ivec3(W, H, 1)))) return;
+  if (gid.x >= W || gid.y >= H || gid.z >= 1) return;
   vec4 sum = vec4(0.0);
   for (int i = 0; i < 3; ++i) {
     sum += taps[i] * rows_load(ivec2(gid.x, clamp(gid.y + (i - 1) * (iteration + 1), 0, H - 1)));
@@ -149,7 +149,7 @@ float brightness(vec3 color) {
 
 void main() {
   ivec3 gid = ivec3(gl_GlobalInvocationID);
-  if (any(greaterThanEqual(gid, ivec3(W, H, 1)))) return;
+  if (gid.x >= W || gid.y >= H || gid.z >= 1) return;
   vec4 color = soft_load(soft_flat(gid.xy));
   color.rgb = tint * color.rgb;
   dst_store(gid.xy, color);

@@ -48,7 +48,7 @@ void c_store(int i, float value) {
 
 void main() {
   ivec3 gid = ivec3(gl_GlobalInvocationID);
-  if (any(greaterThanEqual(gid, ivec3((N + 1) / 2, (M + 1) / 2, 1)))) return;
+  if (gid.x >= (N + 1) / 2 || gid.y >= (M + 1) / 2 || gid.z >= 1) return;
   int x1 = gid.x + (N + 1) / 2;
   bool inside = x1 < N;
   int y0 = gid.y * 2;

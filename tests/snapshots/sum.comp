@@ -18,7 +18,7 @@ layout(std430, binding = 1) restrict buffer parts_block { float parts[]; };
 
 void main() {
   ivec3 gid = ivec3(uvec3(gl_WorkGroupID.y * gl_NumWorkGroups.x + gl_WorkGroupID.x, 0u, gl_WorkGroupID.z) * gl_WorkGroupSize + gl_LocalInvocationID);
-  if (any(greaterThanEqual(gid, ivec3((N + 15) / 16, 1, 1)))) return;
+  if (gid.x >= (N + 15) / 16 || gid.y >= 1 || gid.z >= 1) return;
   float sum = 0.0;
   for (int i = gid.x; i < N; i += (N + 15) / 16) {
     sum += values[i];
@@ -45,7 +45,7 @@ layout(std430, binding = 0) restrict buffer parts_block { float parts[]; };
 
 void main() {
   ivec3 gid = ivec3(uvec3(gl_WorkGroupID.y * gl_NumWorkGroups.x + gl_WorkGroupID.x, 0u, gl_WorkGroupID.z) * gl_WorkGroupSize + gl_LocalInvocationID);
-  if (any(greaterThanEqual(gid, ivec3((((N + 15) / 16 - 1) >> (4 * (iteration + 1))) + 1, 1, 1)))) return;
+  if (gid.x >= (((N + 15) / 16 - 1) >> (4 * (iteration + 1))) + 1 || gid.y >= 1 || gid.z >= 1) return;
   float sum = 0.0;
   for (int i = gid.x; i < (((N + 15) / 16 - 1) >> (4 * iteration)) + 1; i += (((N + 15) / 16 - 1) >> (4 * (iteration + 1))) + 1) {
     sum += parts[i];
@@ -70,6 +70,6 @@ layout(std430, binding = 1) restrict buffer total_block { float total[]; };
 
 void main() {
   ivec3 gid = ivec3(gl_GlobalInvocationID);
-  if (any(greaterThanEqual(gid, ivec3(1, 1, 1)))) return;
+  if (gid.x >= 1 || gid.y >= 1 || gid.z >= 1) return;
   total[0] = parts[0];
 }

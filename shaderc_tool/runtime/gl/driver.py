@@ -8,6 +8,7 @@ import threading
 import weakref
 from collections.abc import Callable
 from ctypes import c_int, c_uint, c_void_p
+from functools import cache
 
 import moderngl
 import numpy as np
@@ -16,7 +17,7 @@ from shaderc_tool import resources
 from shaderc_tool.back.plan import Shader
 from shaderc_tool.devices.limits import Limit
 from shaderc_tool.devices.profile import Profile
-from shaderc_tool.runtime.driver import Format, HostArray
+from shaderc_tool.runtime.driver import Format, HostArray, refuse_forked_process
 from shaderc_tool.runtime.gl import egl
 from shaderc_tool.runtime.gl.errors import check
 from shaderc_tool.runtime.gl.executable import GLExecutable
@@ -40,7 +41,6 @@ _LIMITS: dict[str, list[tuple[int, int | None]]] = {
     "max_texture_layers": [(0x88FF, None)],
     "max_uniform_components": [(0x8263, None)],
 }
-_FIRST_PROCESS: list[int] = []
 
 
 def best_first() -> list[int]:
@@ -52,16 +52,14 @@ def best_first() -> list[int]:
     )
 
 
-def _refuse_forked_process() -> None:
-    _FIRST_PROCESS[:] = _FIRST_PROCESS or [os.getpid()]
-    if [os.getpid()] != _FIRST_PROCESS:
-        fix = 'start processes with multiprocessing.get_context("spawn")'
-        raise DeviceError("a driver cannot be used in a process forked after its use", fix=fix)
+@cache
+def _first_process() -> int:
+    return os.getpid()
 
 
 class GLDriver:
     def __init__(self, index: int) -> None:
-        _refuse_forked_process()
+        refuse_forked_process(_first_process())
         try:
             self.context = moderngl.create_context(
                 require=430,
@@ -103,7 +101,7 @@ class GLDriver:
     def activate(self) -> None:
         # Asked each time, as other devices, and other libraries, make their own contexts current.
         if self._current_context() != self._handle:
-            _refuse_forked_process()
+            refuse_forked_process(_first_process())
             if not self._handle:
                 raise DeviceError("the device is closed", fix="use it inside its `with` block")
             if threading.get_ident() != self._thread:
@@ -118,6 +116,9 @@ class GLDriver:
 
     def build(self, shader: Shader) -> GLExecutable:
         return GLExecutable(self.context, shader)
+
+    def group_limit(self, shader: Shader) -> int | None:
+        return None
 
     def has_loop_budget(self) -> bool:
         if self._has_loop_budget is None:
@@ -177,6 +178,6 @@ def _disown_all() -> None:
         driver.disown()
 
 
-# A forked child inherits the context but not the driver's threads, and would hang.
+# So that a forked child fails the quick test in `activate`.
 _OPEN: weakref.WeakSet[GLDriver] = weakref.WeakSet()
 os.register_at_fork(after_in_child=_disown_all)

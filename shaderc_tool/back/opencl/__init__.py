@@ -1,0 +1,1 @@
+"""OpenCL C 1.2, with GLSL's meaning."""

@@ -1,0 +1,86 @@
+"""A kernel in the driver."""
+
+from __future__ import annotations
+
+import warnings
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import numpy as np
+import pyopencl as cl
+
+from shaderc_tool.back.messages import diagnose
+from shaderc_tool.back.plan import Parameter, Shader
+from shaderc_tool.runtime.cl.errors import attempting, failure
+from shaderc_tool.runtime.cl.memory import CLMemory
+from shaderc_tool.runtime.driver import parameter_data
+from shaderc_tool.syntax.constants import Value
+from shaderc_tool.syntax.diagnostics import CompileError
+from shaderc_tool.syntax.types import Array, Numeric, dimensions
+
+
+def _built(context: Any, source: str) -> Any:
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore", cl.CompilerWarning)
+        # Drivers have caches of their own.
+        program: Any = cl.Program(context, source)
+        return program.build(["-cl-std=CL1.2", "-w"], cache_dir=False)
+
+
+def build_program(context: Any, shader: Shader) -> Any:
+    try:
+        return _built(context, shader.source)
+    except cl.Error as error:
+        log, trace = str(error), shader.trace()
+    try:
+        _built(context, trace.source)
+    except cl.Error as error:
+        log = str(error)
+    CompileError.raise_for(diagnose(log, shader, trace, "the driver"))
+    return None
+
+
+class CLExecutable:
+    def __init__(self, queue: Any, program: Any, shader: Shader) -> None:
+        self.queue = queue
+        self.shader = shader
+        self.kernel: Any = cl.Kernel(program, shader.entry)
+        self.arrays: dict[object, Any] = {}  # keeps the buffers of array parameters alive
+
+    def set(self, param: Parameter, value: Value) -> None:
+        element, data = dimensions(param.symbol.type)[0], parameter_data(param, value)
+        if isinstance(element, Numeric) and element.rows == 3:
+            data = np.pad(data.reshape(-1, 3), [(0, 0), (0, 1)])  # a float3 takes the room of four
+        with attempting(f"set '{param.name}'"):
+            argument: Any = data
+            if isinstance(param.symbol.type, Array):
+                flags = cl.mem_flags.READ_ONLY | cl.mem_flags.COPY_HOST_PTR
+                argument = self.arrays[param.symbol] = cl.Buffer(
+                    self.queue.context, flags, hostbuf=data
+                )
+            self.kernel.set_arg(
+                len(self.shader.bindings) + self.shader.uniforms.index(param), argument
+            )
+
+    def calls(
+        self, memories: Sequence[CLMemory], groups: Sequence[int], bound: dict[object, object]
+    ) -> list[Callable[[], object]]:
+        queue, kernel, group = self.queue, self.kernel, self.shader.workgroup
+        size = tuple(count * side for count, side in zip(groups, group, strict=True))
+        arguments = (
+            [] if bound.get(self) == memories else list(enumerate(m.object for m in memories))
+        )
+        bound[self] = memories
+
+        def launch() -> None:
+            try:
+                for position, memory in arguments:
+                    kernel.set_arg(position, memory)
+                cl.enqueue_nd_range_kernel(queue, kernel, size, group)
+            except cl.Error as error:
+                raise failure(error, f"dispatch kernel '{self.shader.kernel}'") from None
+
+        return [launch]
+
+    def release(self) -> None:
+        self.arrays.clear()

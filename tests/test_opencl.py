@@ -1,0 +1,257 @@
+"""What is particular to OpenCL. The execution tests run on both APIs, through the `device` fixture."""
+
+import json
+import re
+import subprocess
+import sys
+
+import numpy as np
+import pytest
+
+import shaderc_tool as gs
+from shaderc_tool.syntax.builtins import FUNCTIONS
+
+REALS = np.float32([0, -0.0, 1, -1, 0.5, -0.5, 1.5, 2.5, -2.5, 0.1, 3, -7.25, 1e-3, 40, 0.999, 2])
+INTEGERS = np.int32(
+    [
+        0,
+        1,
+        -1,
+        2,
+        -2,
+        7,
+        255,
+        256,
+        -256,
+        2**31 - 1,
+        -(2**31),
+        2**30,
+        0x12345678,
+        -0x12345678,
+        31,
+        65536,
+    ]
+)
+# Each is evaluated for scalars and vectors of 2 to 4, unless it names its own types. F, I and U are
+# float, int and uint types of that width; f, i and u are any values of them, and p positive ones.
+GENERIC = """radians(f) degrees(f) sin(f) cos(f) tan(f*0.03) asin(f/40.0) acos(f/40.0) atan(f) atan(f,p) atan(p,-f-0.3)
+sinh(f*0.1) cosh(f*0.1) tanh(f) asinh(f) acosh(p+1.0) atanh(f/41.0) pow(p,g*0.1) exp(f*0.1) log(p) exp2(f) log2(p)
+sqrt(p) inversesqrt(p) abs(f) abs(i) sign(f) sign(i) floor(f) trunc(f) round(f+0.01) roundEven(f) ceil(f) fract(f)
+mod(f,F(4.0)) mod(f,-2.0) min(f,g) min(f,0.5) max(f,g) min(i,j) max(i,3) min(u,v) max(u,9u) clamp(f,-1.0,2.0)
+clamp(f,-p,p) clamp(i,-3,300) clamp(u,U(1),U(300)) mix(f,g,0.25) mix(f,g,f) mix(f,g,B(i)) mix(i,j,B(f)) step(f,g) step(0.5,f)
+smoothstep(-1.0,2.0,f) smoothstep(-p,p,g) modf(f,F_)+2.0*F_ frexp(p,I_)+F(I_) ldexp(f,i&7) floatBitsToInt(p)
+floatBitsToUint(p) intBitsToFloat(i&0x7FFFFF|0x3F800000) uintBitsToFloat(u&0x7FFFFFu|0x40000000u)
+isnan(intBitsToFloat(i)) isinf(intBitsToFloat(i<<23)) length(f) distance(f,g) dot(f,g) normalize(p) faceforward(f,g,p)
+reflect(f,normalize(p)) refract(normalize(p),normalize(g+50.0),1.3) bitfieldExtract(i,3,9) bitfieldExtract(u,0,32)
+bitfieldExtract(i,31,1) bitfieldExtract(i,4,0) bitfieldInsert(i,j,5,11) bitfieldInsert(u,v,1,31) bitfieldInsert(u,v,7,0)
+bitfieldReverse(i) bitfieldReverse(u) bitCount(i) bitCount(u) findLSB(i) findLSB(u) findMSB(i) findMSB(u)
+uaddCarry(u,v,U_)^U_ usubBorrow(u,v,U_)^U_ (umulExtended(u,v,U_,V_),U_^V_) (imulExtended(i,j,I_,J_),I_^J_)
+i*j+i -i i-j (i+1)/2 (i*2)>>1 (I_=i,I_+=j,I_*=3,I_++,I_/4) (F_=f,F_++*--F_) i<<5 u>>v%32u ~i&j (i&0xFFFF)%7 i/-3 f==g i!=j
+F(i) I(f) U(p) U(i) F(u) B(f) F(B(i)) F(true) B(1.5) F(1)/3.0 i==j||f==f^^u!=v"""
+VECTORS = """lessThan(f,g) lessThanEqual(i,j) greaterThan(u,v) greaterThanEqual(f,g) equal(B(f),B(g)) notEqual(i,j) any(B(f))
+all(B(f)) not(B(i)) lessThan(f,g).y f[k&1] (F_=f,F_[k&1]=9.0,F_) (B_=B(f),B_.x=k>3,B_[k&1]=true,B_) f.yx.y float(f)
+transpose(M)*f f*M (M*M)*f (-M/2.0+1.0-M)*g matrixCompMult(M,M)*f determinant(M) inverse(M)*f outerProduct(f,g)*p
+(M_=M,M_*=M,M_++,F_=f,F_*=M_,F_) M==M_ M[k&1] mat4(M)[3] mat2(M)[1] vec3(M) mat3x2(2.0)*vec3(f.xy,1)"""
+FIXED = """cross(f.xyz,g.xyz) packUnorm2x16(f.xy*0.3) packSnorm2x16(f.xy*0.3) packUnorm4x8(f*0.31) packSnorm4x8(f*0.31)
+unpackUnorm2x16(u.x) unpackSnorm2x16(u.x) unpackUnorm4x8(u.x) unpackSnorm4x8(u.x) packHalf2x16(floor(f.xy)/8.0)
+unpackHalf2x16(u.x&0xBFFFBFFFu) vec4(i.xy,u.x,k>2) vec3(f.x,i) ivec2(f)"""
+
+
+def evaluated(device, expressions, width):
+    def of(prefix, scalar):
+        return f"{prefix}vec{width}" if width > 1 else scalar
+
+    types = {"F": of("", "float"), "I": of("i", "int"), "U": of("u", "uint"), "B": of("b", "bool")}
+    macros = "".join(f"#define {name} {type_}\n" for name, type_ in types.items())
+    # Every type is shown as bits or as floats, whichever keeps it whole.
+    shows = ""
+    for prefix, scalar in (("", "float"), ("i", "int"), ("u", "uint"), ("b", "bool")):
+        cell = "$bits[gid.x, at] = uvec4" if prefix else "$reals[gid.x, at] = vec4"
+        for type_, parts in zip(
+            [scalar, *(f"{prefix}vec{n}" for n in (2, 3, 4))],
+            ("v", "v, v", "v, 0", "v"),
+            strict=True,
+        ):
+            shows += f"void show(int at, {type_} v) {{ {cell}({parts})$; }}\n"
+    matrix = (
+        f"mat{width} M = outerProduct(f, g) * 0.01 + mat{width}(30.0), M_ = M;" if width > 1 else ""
+    )
+    text = f"""{macros} in float r[16]; in int n[16];
+    out vec4 reals[256, {len(expressions)}] = 0; out uvec4 bits[256, {len(expressions)}] = 0;
+    #define FOUR(a, k) $a[(k) % 16]$, $a[((k) + 5) % 16]$, $a[((k) + 7) % 16]$, $a[((k) + 10) % 16]$
+    {shows} kernel each[256] {{
+      int k = gid.x;
+      F f = F(vec4(FOUR(r, k))), g = F(vec4(FOUR(r, k / 16))), p = abs(f) + 0.125, F_;
+      I i = I(ivec4(FOUR(n, k))), j = I(ivec4(FOUR(n, k / 16))), I_, J_;
+      U u = U(i), v = U(j), U_, V_; B B_; {matrix}
+      {" ".join(f"show({at}, {expression});" for at, expression in enumerate(expressions))}
+    }}"""
+    return device.run(gs.loads(text), {"r": REALS, "n": INTEGERS}, optimize=0)
+
+
+@pytest.mark.parametrize("width", [1, 2, 3, 4])
+def test_built_ins_and_operators_agree_with_gl(gl, cl, width):
+    expressions = (GENERIC + f" {VECTORS}" * (width > 1) + f" {FIXED}" * (width == 4)).split()
+    on_gl, on_cl = (evaluated(device, expressions, width) for device in (gl, cl))
+    differing = [
+        expression
+        for at, expression in enumerate(expressions)
+        if not np.allclose(on_cl["reals"][at], on_gl["reals"][at], 3e-4, 3e-4)
+        or (on_cl["bits"][at] != on_gl["bits"][at]).any()
+    ]
+    assert differing == []
+
+
+def test_that_comparison_covers_every_built_in():
+    used = set(re.findall(r"\w+", GENERIC + VECTORS + FIXED))
+    beyond_es_31 = {
+        "fma",
+        "packDouble2x32",
+        "unpackDouble2x32",
+        *(f"noise{n}" for n in (1, 2, 3, 4)),
+    }
+    assert {name for name, row in FUNCTIONS.items() if not row.has_effects} - used == beyond_es_31
+
+
+def test_atomics_on_buffers_and_shared_variables(run):
+    text = """out int o[8] = 12; out uvec2 pair[1] = 0; shared uint total;
+    void add() { atomicAdd(total, 2u); }
+    kernel k[8] workgroup(8) {
+      if (gid.x == 0) total = 0u;
+      barrier(); add(); memoryBarrierShared(); groupMemoryBarrier(); barrier();
+      atomicAdd($o[0]$, gid.x); atomicMin($o[1]$, -gid.x); atomicMax($o[2]$, int(total)); atomicAnd($o[3]$, 6);
+      atomicOr($o[4]$, 3); atomicXor($o[5]$, 1 << gid.x); atomicExchange($o[6]$, 5); atomicCompSwap($o[7]$, 12, 9);
+      atomicAdd($pair[0].y$, 1u);
+    }"""
+    result = run(text)
+    assert (result["o"].tolist(), result["pair"].tolist()) == (
+        [40, -7, 16, 4, 15, 243, 5, 9],
+        [[0, 8]],
+    )
+
+
+def test_arguments_are_copied_in_and_out_and_values_compare_whole(run):
+    text = """struct S { float local[2]; mat2 global; }; const S C = S(float[](1.0, 2.0), mat2(3.0));
+    param ivec2 size = ivec2(2, 3); param int dims[1] = int[](2); out int constant[dims[0], size.y]; int g = 1; const float M_PI = 3.0;
+    void f(inout int a, int b, out int c) { a += 10; c = a + b + g; }
+    float[2] swapped(float v[2]) { float half2 = v[0]; v[0] = v[1]; v[1] = half2; return v; }
+    kernel k[1] {
+      S s = C; ivec2 v = ivec2(0); int x = 2;
+      f(g, g, v.y); f(x, x, v.x);
+      $constant[0, 0] = v.y$; $constant[1, 0] = v.x$; $constant[0, 1] = int(swapped(s.local)[0] + s.local[0] * M_PI)$;
+      $constant[1, 1] = int(s == C)$; s.global[1].x = 1.0; $constant[0, 2] = int(s != C)$; $constant[1, 2] = g$;
+    }"""
+    assert run(text, optimize=0)["constant"].ravel().tolist() == [13, 25, 5, 1, 1, 11]
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        (
+            "kernel k[1] {\n  double d = 1.0lf; $o[0] = float(d)$; }",
+            "2:10: error: OpenCL C cannot express the type double",
+        ),
+        (
+            "\n#extension GL_EXT_foo : enable\nkernel k[1] {}",
+            "2:2: error: OpenCL C has none of GLSL's extensions",
+        ),
+        (
+            "kernel k[1] {\n  $o[0] = noise1(1.0)$; }",
+            "2:11: error: OpenCL C cannot express noise1()",
+        ),
+    ],
+)
+def test_what_cannot_be_translated_is_an_error_at_the_users_line(text, message):
+    with pytest.raises(gs.CompileError, match=re.escape(message)):
+        gs.compile(gs.loads("out float o[1]; " + text), target="opencl", optimize=0, validate=False)
+
+
+def test_the_drivers_errors_are_at_the_users_line(cl):
+    with pytest.raises(gs.CompileError, match=r"^kernel\.tmpl:2:.*\[the driver\]"):
+        cl.run(
+            gs.loads("out vec2 o[1]; kernel k[1] {\n  $o[0] = cross(vec2(gid.xy), vec2(1))$; }"),
+            validate=False,
+        )
+
+
+@pytest.mark.parametrize(
+    ("device_name", "layers", "storage"),
+    [
+        ("Adreno (TM) 530", 1, "buffer"),
+        ("Adreno (TM) 530", 2, "texture"),
+        ("Adreno (TM) 640", 1, "texture"),
+    ],
+)
+def test_one_layer_arrays_are_avoided_where_they_fail(device_name, layers, storage):
+    program = gs.loads(f"in texture vec4 a[4, 4, {layers}]; kernel k[1] {{}}")
+    assert (
+        gs.compile(program, target="opencl", device=device_name, validate=False).layouts[0].storage
+        == storage
+    )
+
+
+def test_groups_respect_the_compiled_kernels_limit(cl, monkeypatch):
+    monkeypatch.setattr(cl.driver, "group_limit", lambda shader: 16)
+    text = "out int o[99, 9]; kernel k[99, 9] {} {{ $o[gid.xy] = 7$; }}"
+    prepared = cl.prepare(gs.loads(text.format("")))
+    assert np.prod(prepared.plan[0].workgroup) == 16
+    assert (prepared.run({})["o"] == 7).all()
+    with pytest.raises(
+        gs.LimitError,
+        match="is 32, over the limit of 16: max_invocations from the driver, for this kernel",
+    ):
+        cl.prepare(gs.loads(text.format("workgroup(32)")))
+
+
+def test_commands(cli, folder, cl, examples):
+    assert f"{cl.name}  {cl.profile.renderer}" in cli("devices").stdout
+    (folder / "cl.json").write_text(saved := cli("profile", "cl", "--json").stdout)
+    assert "rgba32f" in json.loads(saved)["image_formats"]
+    assert json.loads(saved)["platform"].startswith("OpenCL")
+    assert "__kernel" in cli("compile", examples / "sobel.tmpl", "--device", "cl.json").stdout
+    cli("compile", examples / "sobel.tmpl", "-o", "sobel.cl")
+    assert cl.profile.renderer in cli("run", examples / "sobel.tmpl", "--target", "opencl").stderr
+    assert "(all)" in cli("bench", examples / "sobel.tmpl", "--device", "cl", "-p", "W=64").stdout
+
+
+@pytest.mark.parametrize(
+    ("broken", "expected"), [("__EGL_VENDOR_LIBRARY_FILENAMES", "cl:"), ("OCL_ICD_VENDORS", "gl:")]
+)
+def test_auto_survives_either_api_being_absent(monkeypatch, broken, expected):
+    monkeypatch.setenv(broken, "/nonexistent")
+    script = "import shaderc_tool as gs; print(gs.open_device().name, *gs.list_devices())"
+    assert all(
+        name.startswith(expected)
+        for name in subprocess.check_output([sys.executable, "-c", script], text=True).split()
+    )
+
+
+def test_the_header_runs_from_c(cli, folder, cl, examples, rng):
+    cli("compile", examples / "consumer/enhance.tmpl", "--target", "opencl", "-o", "enhance.h")
+    (folder / "main.c").write_text("""#define CL_TARGET_OPENCL_VERSION 120
+    #include <CL/cl.h>
+    #include <stdio.h>
+    #include "enhance.h"
+    int main(void) {
+      static char src[7 * 5 * 4], dst[7 * 5 * 8];
+      cl_platform_id platform; cl_device_id device; gpushade_cl cl;
+      enhance_params p = enhance_defaults();
+      p.W = 7, p.H = 5, p.tint[3] = 0.25f;
+      if (clGetPlatformIDs(1, &platform, NULL) || clGetDeviceIDs(platform, CL_DEVICE_TYPE_ALL, 1, &device, NULL)) return 1;
+      cl_command_queue queue = clCreateCommandQueue(clCreateContext(NULL, 1, &device, NULL, NULL, NULL), device, 0, NULL);
+      if (!fread(src, sizeof src, 1, stdin) || gpushade_cl_create(&cl, enhance_pipeline(), &p, queue)) return 2;
+      if (gpushade_cl_upload(&cl, enhance_OBJECT_src, src) || gpushade_cl_run(&cl, &p)) return 3;
+      if (gpushade_cl_download(&cl, enhance_OBJECT_dst, dst)) return 4;
+      gpushade_cl_destroy(&cl);
+      return !fwrite(dst, sizeof dst, 1, stdout);
+    }\n""")
+    subprocess.run(
+        ["gcc", "-std=c99", "-Wall", "-Wextra", "-Werror", "main.c", "-lOpenCL"], check=True
+    )
+    src = rng.integers(0, 256, (5, 7, 4), np.uint8)
+    expected = cl.run(
+        gs.load(examples / "consumer/enhance.tmpl"),
+        {"src": src},
+        {"tint": [1, 0, 0, 0.25, 1, 0, 0, 0, 1]},
+    )
+    assert subprocess.check_output("./a.out", input=src.tobytes()) == expected["dst"].tobytes()
