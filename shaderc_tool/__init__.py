@@ -14,6 +14,7 @@ if TYPE_CHECKING:
     from shaderc_tool.back.manifest import manifest as manifest
     from shaderc_tool.back.plan import Plan as Plan
     from shaderc_tool.back.plan import Shader as Shader
+    from shaderc_tool.checking import check as check
     from shaderc_tool.compiler.schedule import KernelSchedule as KernelSchedule
     from shaderc_tool.compiler.schedule import Schedule as Schedule
     from shaderc_tool.devices.profile import Profile as Profile
@@ -30,9 +31,11 @@ if TYPE_CHECKING:
     from shaderc_tool.runtime.device import open_device as open_device
     from shaderc_tool.runtime.slices import from_slices as from_slices
     from shaderc_tool.runtime.slices import to_slices as to_slices
+    from shaderc_tool.syntax.diagnostics import CheckError as CheckError
     from shaderc_tool.syntax.diagnostics import CompileError as CompileError
     from shaderc_tool.syntax.diagnostics import DataError as DataError
     from shaderc_tool.syntax.diagnostics import DeviceError as DeviceError
+    from shaderc_tool.syntax.diagnostics import Diagnostic as Diagnostic
     from shaderc_tool.syntax.diagnostics import Error as Error
     from shaderc_tool.syntax.diagnostics import LimitError as LimitError
     from shaderc_tool.syntax.diagnostics import UsageError as UsageError
@@ -45,6 +48,7 @@ _EXPORTS = {
     "back.glslang": "spirv",
     "back.manifest": "manifest",
     "back.plan": "Plan Shader",
+    "checking": "check",
     "compiler.schedule": "KernelSchedule Schedule",
     "devices.profile": "Profile",
     "devices.workgroups": "first_suitable_workgroup workgroups xy128_needs_more_groups",
@@ -53,7 +57,9 @@ _EXPORTS = {
     "runtime.array": "DeviceArray",
     "runtime.device": "Device list_devices open_device",
     "runtime.slices": "from_slices to_slices",
-    "syntax.diagnostics": "CompileError DataError DeviceError Error LimitError UsageError",
+    "syntax.diagnostics": (
+        "CheckError CompileError DataError DeviceError Diagnostic Error LimitError UsageError"
+    ),
     "tuning.bench": "bench",
     "tuning.tuner": "tune",
 }

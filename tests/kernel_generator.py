@@ -232,7 +232,12 @@ def check(device, seed):
         "reals": [8, 4],
     }
     inputs = {name: rng.integers(-3, 9, shape) for name, shape in shapes.items()}
-    expected = device.run(program, inputs, optimize=0, validate=False)
+    try:
+        expected = device.run(program, inputs, optimize=0, validate=False)
+    except gs.CompileError as error:
+        if "C5025" not in str(error):  # NVIDIA refuses some valid subscripts
+            raise
+        return ": refused by the driver at -O0"
     options = device.options(inline=generator.chance(0.5), validate=False)
     # Unlike `prepare`, this can leave sizes as uniforms.
     compilation = api.compilation(program, device, None, **options._asdict())
@@ -254,10 +259,11 @@ if __name__ == "__main__":
             except Exception as error:
                 failures.append(each)
                 print(each, repr(error)[:300])
-    tiled, fused = (
-        sum(f": {word} " in account for account in accounts) for word in ("tiled", "fused")
+    tiled, fused, refused = (
+        sum(f": {word} " in account for account in accounts)
+        for word in ("tiled", "fused", "refused")
     )
     print(
-        f"{opened.profile.renderer}: {len(seeds)} files, {tiled} tiled, {fused} fused, failed: {failures}"
+        f"{opened.profile.renderer}: {len(seeds)} files, {tiled} tiled, {fused} fused, {refused} refused at -O0, failed: {failures}"
     )
     sys.exit(bool(failures))

@@ -219,6 +219,7 @@ def test_commands(cli, folder, cl, examples):
 )
 def test_auto_survives_either_api_being_absent(monkeypatch, broken, expected):
     monkeypatch.setenv(broken, "/nonexistent")
+    monkeypatch.delenv("OCL_ICD_FILENAMES", raising=False)
     script = "import shaderc_tool as gs; print(gs.open_device().name, *gs.list_devices())"
     assert all(
         name.startswith(expected)

@@ -59,11 +59,16 @@ def _spirv(source: str) -> tuple[str, bytes]:
     return _run({"0.comp": source}, "--target-env", version)
 
 
+def vulkan_log(source: str) -> str:
+    log, binary = _spirv(source)
+    return "" if binary else log
+
+
 def spirv(shader: Shader) -> bytes:
     """The SPIR-V of a shader for the target `vulkan`."""
     if not (binary := _spirv(shader.source)[1]):
         trace = shader.trace()
-        CompileError.raise_for(diagnose(_spirv(trace.source)[0], shader, trace, "glslang"))
+        CompileError.raise_for(diagnose(vulkan_log(trace.source), shader.span, trace, "glslang"))
     return binary
 
 
@@ -74,7 +79,7 @@ def validate(shaders: Sequence[Shader]) -> list[list[Diagnostic]]:
     traces = {shader: shader.trace() for shader, log in zip(shaders, logs, strict=True) if log}
     traced_logs = logs_of([trace.source for trace in traces.values()]) if traces else []
     found = {
-        shader: diagnose(log, shader, trace, "glslang")
+        shader: diagnose(log, shader.span, trace, "glslang")
         for (shader, trace), log in zip(traces.items(), traced_logs, strict=True)
     }
     return [found.get(shader, []) for shader in shaders]

@@ -4,8 +4,9 @@ from __future__ import annotations
 
 import re
 
-from shaderc_tool.back.plan import Shader, Trace
+from shaderc_tool.back.plan import Trace
 from shaderc_tool.syntax.diagnostics import Diagnostic
+from shaderc_tool.syntax.source import Span
 
 _ERROR_LINES = (
     r"^ERROR: [^:\n]*:(?P<line>\d+): (?P<text>.*)",  # glslang, AMD, Adreno
@@ -18,14 +19,14 @@ _ERROR_LINES = (
 _NOISE = re.compile("compilation terminated|missing #endif")
 
 
-def diagnose(log: str, shader: Shader, trace: Trace, judge: str) -> list[Diagnostic]:
+def diagnose(log: str, fallback: Span | None, trace: Trace, judge: str) -> list[Diagnostic]:
     """`log` is what `judge` said of the trace's source."""
     found: dict[object, Diagnostic] = {}
     for pattern in _ERROR_LINES:
         for match in re.finditer(pattern, log, re.MULTILINE):
             line, text = int(match["line"]), " ".join(match["text"].removeprefix("'' :").split())
-            span = (trace.spans[line - 1] if 0 < line <= len(trace.spans) else None) or shader.span
+            span = (trace.spans[line - 1] if 0 < line <= len(trace.spans) else None) or fallback
             if not _NOISE.search(text):
                 found.setdefault(span, Diagnostic(f"{text} [{judge}]", span))
-    whole_log = Diagnostic(f"{judge} refused this kernel: {' '.join(log.split())}", shader.span)
+    whole_log = Diagnostic(f"{judge} refused this kernel: {' '.join(log.split())}", fallback)
     return list(found.values()) or [whole_log]

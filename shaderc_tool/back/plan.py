@@ -10,6 +10,7 @@ from typing import NamedTuple
 from shaderc_tool.back.targets import Target
 from shaderc_tool.devices.limits import Limit
 from shaderc_tool.devices.profile import Profile
+from shaderc_tool.passes.instrument import Site
 from shaderc_tool.syntax import build
 from shaderc_tool.syntax import nodes as n
 from shaderc_tool.syntax.arithmetic import cast
@@ -167,8 +168,10 @@ class Plan:
     blocks: tuple[Block, ...]
     full_barriers: bool
     explanation: tuple[str, ...]
-    warnings: tuple[Diagnostic, ...]
+    warnings: tuple[Diagnostic, ...] = ()
     is_tuned: bool = False
+    sites: tuple[Site, ...] = ()  # what an instrumented plan's findings refer to
+    findings: str | None = None  # the object that holds them
 
     @property
     def shaders(self) -> list[Shader]:

@@ -22,7 +22,7 @@ _PRECEDENCE = {op: level for level, ops in enumerate(_LEVELS, 3) for op in ops.s
 PREFIX, POSTFIX = 14, 15
 # Operators whose precedence few remember: a different operator beneath them gets parentheses.
 _EASILY_MISREAD = ("|", "^", "&", "<<", ">>")
-_QUALIFIER_ORDER = "precise const shared coherent volatile in out inout highp mediump lowp"
+_QUALIFIER_ORDER = " precise const shared coherent volatile in out inout highp mediump lowp "
 _MARK = re.compile("\0(\\d+)\0")
 
 
@@ -63,7 +63,10 @@ class Printer:
         )
 
     def qualifiers(self, words: Iterable[str]) -> str:
-        return "".join(f"{word} " for word in sorted(words, key=_QUALIFIER_ORDER.split().index))
+        return "".join(
+            f"{word} "
+            for word in sorted(words, key=lambda word: _QUALIFIER_ORDER.find(f" {word} "))
+        )
 
     def literal(self, node: n.Literal) -> str:
         value, base = node.value, base_of(node.type) or ""

@@ -6,12 +6,18 @@ import gc
 import signal
 import sys
 
+_OPEN_A_DRIVER = ("run", "tune", "bench", "devices", "profile")
+
 
 def main() -> None:
     # Starting is most of a small compile, and nothing that is imported becomes garbage.
     gc.set_threshold(200_000)
     # A build that is killed still removes its temporary files.
     signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
+    if sys.platform == "linux" and (command := "".join(sys.argv[1:2])) in _OPEN_A_DRIVER:
+        from shaderc_tool.cli.supervisor import supervise
+
+        supervise(keeps_results=command == "tune")
     from shaderc_tool.cli.group import gpushade
 
     try:

@@ -26,7 +26,9 @@ def command(
         loaded = inputs.Inputs(device, program, input_paths, chosen)
         plan = device.checked_plan(loaded.compilation)
         chosen.warn(plan.warnings)
-        rows = measure(device, plan, loaded.compilation.at_level(0).plan(), loaded.take(plan))
+        rows = measure(
+            device, plan, loaded.compilation.with_options(optimize=0).plan(), loaded.take(plan)
+        )
     if as_json:
         *kernels, total = (
             {

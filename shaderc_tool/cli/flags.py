@@ -112,11 +112,15 @@ class Flags(NamedTuple):
     def load(self, file: str | None) -> Program:
         return self.source(file).program()
 
+    def graded(self, diagnostics: Iterable[Diagnostic]) -> list[Diagnostic]:
+        """After -w and -Werror."""
+        kept = [d for d in dict.fromkeys(diagnostics) if d.severity == "error" or not self.quiet]
+        return [
+            d._replace(severity="error") if self.warnings_fail and d.severity == "warning" else d
+            for d in kept
+        ]
+
     def warn(self, diagnostics: Iterable[Diagnostic]) -> None:
-        warnings = [d for d in dict.fromkeys(diagnostics) if not self.quiet]
-        if self.warnings_fail:
-            CompileError.raise_for(
-                d._replace(severity="error") for d in warnings if d.severity == "warning"
-            )
+        CompileError.raise_for(warnings := self.graded(diagnostics))
         for warning in warnings:
             click.echo(str(warning), err=True)

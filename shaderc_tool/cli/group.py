@@ -9,7 +9,18 @@ import click
 
 from shaderc_tool.syntax.diagnostics import Error, UsageError, suggestion
 
-_COMMANDS = ("compile", "run", "tune", "bench", "devices", "profile", "workgroups", "init", "paths")
+_COMMANDS = (
+    "compile",
+    "run",
+    "check",
+    "tune",
+    "bench",
+    "devices",
+    "profile",
+    "workgroups",
+    "init",
+    "paths",
+)
 
 
 class _Group(click.Group):
@@ -31,6 +42,8 @@ class _Group(click.Group):
             raise  # click ends quietly
         except MemoryError:
             failure = Error("the host ran out of memory", fix="use smaller objects")
+        except RecursionError:
+            failure = Error("the file nests too deeply", fix="use fewer levels of calls or types")
         except OSError as error:
             failure = Error(f"{error.filename or 'writing the result'}: {error.strerror}")
         except Error as error:

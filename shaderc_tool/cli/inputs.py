@@ -11,6 +11,7 @@ import click
 from shaderc_tool.back import glslang
 from shaderc_tool.back.plan import Plan, compute
 from shaderc_tool.cli import flags
+from shaderc_tool.cli.supervisor import arm_timeout
 from shaderc_tool.compiler import values
 from shaderc_tool.compiler.pipeline import Compilation
 from shaderc_tool.front.program import Program
@@ -39,6 +40,14 @@ options = flags.together(
         metavar="NAME=PATH",
         callback=flags.pairs,
         help="A .npy, .bin or image for an object. With none at all, inputs are random.",
+    ),
+    click.option(
+        "--timeout",
+        type=click.FloatRange(0, 1e6, min_open=True),
+        metavar="SECONDS",
+        expose_value=False,
+        callback=lambda _context, _option, seconds: arm_timeout(seconds) if seconds else None,
+        help="Stop the command after this long.",
     ),
     flags.source_options,
     flags.lowering_options,
@@ -94,8 +103,11 @@ class Inputs:
         length = self.arrays[object_.name].size
         return {str(host.bare_param(open_sizes[0])): max(1, length // stride)}
 
-    def take(self, plan: Plan) -> dict[str, HostArray]:
-        """The arrays, which are not kept here, so that each is freed once it is uploaded."""
+    def take(self, plan: Plan, widest: Plan | None = None) -> dict[str, HostArray]:
+        """The arrays, which are not kept here, so that each is freed once it is uploaded.
+
+        Random ones are drawn for `widest`, where there is a second plan to run on them.
+        """
         arrays, self.arrays, formats = self.arrays, {}, formats_of(plan)
         for name in self.raw:
             arrays[name] = files.from_raw(arrays[name], self.objects[name], formats[name])
@@ -105,5 +117,5 @@ class Inputs:
         if names and not self.objects:
             message = f"no -i was given, so {', '.join(names)} got random values (seed {host.SEED})"
             click.echo(str(Diagnostic(message, severity="note")), err=True)
-            arrays = host.random_inputs(self.module.objects, formats)
+            arrays = host.random_inputs(self.module.objects, formats_of(widest or plan))
         return arrays

@@ -12,17 +12,17 @@ import numpy as np
 
 from shaderc_tool import outputs
 from shaderc_tool.cli import flags, inputs
-from shaderc_tool.runtime import files, host
-from shaderc_tool.runtime.compare import compare
-from shaderc_tool.runtime.device import open_device
-from shaderc_tool.runtime.driver import Format, HostArray
-from shaderc_tool.syntax import nodes as n
-from shaderc_tool.syntax.diagnostics import DataError, Diagnostic
+from shaderc_tool.cli.expectations import differences
+from shaderc_tool.cli.tables import duration
+from shaderc_tool.runtime import accuracy, files, host
+from shaderc_tool.runtime.device import Device, open_device
+from shaderc_tool.runtime.driver import HostArray
+from shaderc_tool.runtime.job import Job
+from shaderc_tool.runtime.prepared import Prepared
+from shaderc_tool.syntax.diagnostics import CheckError, DataError, UsageError
 from shaderc_tool.syntax.documents import to_text
-from shaderc_tool.syntax.elements import UNORM8
 
-# (rtol, atol) by how an element is stored; integers are compared exactly.
-_TOLERANCES = {"f": (1e-4, 1e-5), "e": (2e-3, 1e-4)}
+Arrays = dict[str, HostArray]
 _TOLERANCE = click.FloatRange(min=0)
 
 
@@ -47,6 +47,20 @@ _TOLERANCE = click.FloatRange(min=0)
 )
 @click.option("--rtol", type=_TOLERANCE, help="Relative tolerance of --expect.")
 @click.option("--atol", type=_TOLERANCE, help="Absolute tolerance of --expect.")
+@click.option(
+    "--check", is_flag=True, help="Find bad indices, races, unwritten cells and overflow."
+)
+@click.option(
+    "--repeat",
+    "runs",
+    type=click.IntRange(min=1),
+    default=1,
+    metavar="N",
+    help="Fail if N runs differ.",
+)
+@click.option(
+    "--against-fp32", is_flag=True, help="Report what --half or --mediump costs in accuracy."
+)
 @flags.json_option
 def command(
     file: str | None,
@@ -56,17 +70,21 @@ def command(
     expected_paths: dict[str, str],
     rtol: float | None,
     atol: float | None,
+    runs: int,
+    against_fp32: bool,
     as_json: bool,
     **given: Any,
 ) -> None:
     """Validate a kernel file and run it. Without FILE: the folder's only .tmpl."""
     chosen = flags.Flags.of(given)
+    if against_fp32 and not (chosen.options["half"] or chosen.options["mediump"]):
+        raise UsageError("--against-fp32 has nothing to compare", fix="add --half or --mediump")
     program = chosen.load(file).check()
     with open_device(inputs.selected(selector, chosen)) as device:
         loaded = inputs.Inputs(device, program, input_paths, chosen)
+        named = (*output_paths, *expected_paths)
         wanted = {
-            name: host.find_object(loaded.module.objects, name, host.OUTPUT_ROLES)
-            for name in (*output_paths, *expected_paths)
+            name: host.find_object(loaded.module.objects, name, host.OUTPUT_ROLES) for name in named
         }
         for name, path in output_paths.items():
             files.check_writable(Path(path), wanted[name])
@@ -74,34 +92,28 @@ def command(
         kept = [path for name, path in input_paths.items() if name not in output_paths]
         sources = [*program.inputs, *map(Path, (*kept, *expected_paths.values()))]
         outputs.check_distinct(map(Path, output_paths.values()), sources)
-        expected = {name: files.read(Path(p), wanted[name]) for name, p in expected_paths.items()}
 
         prepared = device.build(loaded.compilation)
         chosen.warn(prepared.plan.warnings)
-        job, queue = prepared.bind(loaded.take(prepared.plan)), device.queue()
-        queue.wait()
-        start = time.perf_counter()
-        queue.dispatch(job)
-        queue.wait()
-        seconds = time.perf_counter() - start
-        shown = [o for o in prepared.objects if o.role != "temp"]
-        for object_ in shown:
-            if object_.role == "in":
-                job[object_.name].release()
-        names = wanted or [o.name for o in shown if o.role != "in" and not as_json]
-        results = {name: job[name].read() for name in names}
+        exact = (
+            device.build(loaded.compilation.with_options(half=False, mediump=False))
+            if against_fp32
+            else None
+        )
+        arrays = loaded.take(prepared.plan, (exact or prepared).plan)
+        job = prepared.bind(arrays)
+        if runs == 1 and not exact:
+            arrays.clear()  # so that no input is held while the outputs are
+        seconds, results = _timed(prepared, job)
+        if runs > 1:
+            CheckError.raise_for(accuracy.unrepeatable(prepared, arrays, results, runs))
+        report = _accuracy(device, exact, arrays, results) if exact else {}
 
     DataError.raise_for(
         difference
         for name, path in expected_paths.items()
-        for difference in _differences(
-            wanted[name],
-            prepared.formats[name],
-            results[name],
-            expected[name],
-            Path(path),
-            rtol,
-            atol,
+        for difference in differences(
+            wanted[name], prepared.formats[name], results[name], Path(path), rtol, atol
         )
     )
     outputs.write_all(
@@ -113,48 +125,69 @@ def command(
             for name, path in output_paths.items()
         ]
     )
-    shapes = {o.name: list(prepared.formats[o.name].shape) for o in shown}
     if as_json:
-        report = {"device": device.profile.renderer, "shapes": shapes, "seconds": seconds}
-        click.echo(to_text({"format": 1, **report, "matched": list(expected)}), nl=False)
+        shapes = {
+            o.name: prepared.formats[o.name].shape for o in prepared.objects if o.role != "temp"
+        }
+        report |= {"device": device.profile.renderer, "shapes": shapes, "seconds": seconds}
+        click.echo(to_text({"format": 1, **report}), nl=False)
         return
-    for name in () if wanted else results:
+    if report:
+        click.echo(_accuracy_text(report))
+    for name in () if wanted or report else results:
         click.echo(f"{name} = {np.array2string(results[name], threshold=64, edgeitems=2)}")
-    listed = [
-        ", ".join(f"{o.name} {tuple(shapes[o.name])}" for o in shown if o.role in roles)
-        for roles in (host.INPUT_ROLES, host.OUTPUT_ROLES)
-    ]
-    verdict = ", as expected" * bool(expected)
-    summary = f"{' -> '.join(filter(None, listed))} in {seconds * 1e3:.3g} ms{verdict}"
-    click.echo(f"{device.profile.renderer}: {summary}", err=True)
-
-
-def _differences(
-    object_: n.Object,
-    format_: Format,
-    actual: HostArray,
-    expected: HostArray,
-    path: Path,
-    rtol: float | None,
-    atol: float | None,
-) -> list[Diagnostic]:
-    name, channel = object_.name, format_.element.channel
-    expected = (
-        files.from_raw(expected, object_, format_)
-        if files.is_raw(path)
-        else host.as_array(name, expected)
+    verdicts = ", as expected" * bool(expected_paths) + ", no bugs found" * chosen.options["check"]
+    verdicts += f", the same in {runs} runs" * (runs > 1)
+    click.echo(
+        f"{device.profile.renderer}: {_shapes(prepared)} in {duration(seconds)}{verdicts}", err=True
     )
-    if expected.shape != actual.shape:
-        raise host.wrong_shape(name, f"{expected.shape} as in '{path}'", actual.shape, object_.span)
-    relative, absolute = _TOLERANCES.get(channel.code, (0, 0))
-    if channel == UNORM8:
-        is_scaled = expected.dtype.kind == "f"
-        actual, absolute = (actual / np.float32(255), 1 / 255) if is_scaled else (actual, 1)
-    elif actual.dtype.kind == "f" and files.is_image(path):
-        # The picture holds what writing the result would: clipped, and in steps of 1/255.
-        actual, absolute = np.clip(actual, 0, 1), 1 / 255
-    relative, absolute = relative if rtol is None else rtol, absolute if atol is None else atol
-    if mismatch := compare(actual, expected, relative, absolute):
-        fix = f"the tolerances were --rtol {relative:g} --atol {absolute:g}"
-        return [Diagnostic(f"'{name}' is not '{path}': {mismatch}", object_.span, fix)]
-    return []
+
+
+def _timed(prepared: Prepared, job: Job) -> tuple[float, Arrays]:
+    prepared.queue.wait()
+    start = time.perf_counter()
+    prepared.finish(prepared.queue.dispatch(job))
+    seconds, results = time.perf_counter() - start, {}
+    # Each array leaves the device before the next is read, which matters where both are one memory.
+    for object_ in sorted((o for o in prepared.objects if o.role != "temp"), key=lambda o: o.role):
+        if object_.role != "in":
+            results[object_.name] = job[object_.name].read()
+        job[object_.name].release()
+    return seconds, results
+
+
+def _shapes(prepared: Prepared) -> str:
+    sides = (
+        ", ".join(
+            f"{o.name} {prepared.formats[o.name].shape}"
+            for o in prepared.objects
+            if o.role in roles
+        )
+        for roles in (host.INPUT_ROLES, host.OUTPUT_ROLES)
+    )
+    return " -> ".join(filter(None, sides))
+
+
+def _accuracy(device: Device, exact: Prepared, arrays: Arrays, results: Arrays) -> dict[str, Any]:
+    losses = {
+        name: accuracy.loss(results[name], array)._asdict()
+        for name, array in exact.run(arrays).items()
+    }
+    return {
+        "against_fp32": losses,
+        "lowers_mediump": accuracy.lowers_mediump(device, exact.plan.target.name),
+    }
+
+
+def _accuracy_text(report: dict[str, Any]) -> str:
+    line = (
+        "{}: largest error {largest:.3g} at {at}, relative RMS error {relative_rms:.3g},"
+        " {not_finite} overflowed"
+    )
+    lines = [line.format(name, **loss) for name, loss in report["against_fp32"].items()]
+    verdict = (
+        "lowers precision: mediump is 16 bits here"
+        if report["lowers_mediump"]
+        else "does not lower precision: mediump is 32 bits here, so a phone may lose more"
+    )
+    return "\n".join([*lines, f"This device {verdict}."])

@@ -46,7 +46,7 @@ def command(
     TuningFile(program.tuning_path)  # a damaged one is found before the search, not after
     with open_device(inputs.selected(selector, chosen)) as device:
         loaded = inputs.Inputs(device, program, input_paths, chosen)
-        plain = loaded.compilation.at_level(0).plan()
+        plain = loaded.compilation.with_options(optimize=0).plan()
         chosen.warn(plain.warnings)
         arrays = loaded.take(plain)
         with click.progressbar(length=100, label="Tuning", show_eta=False, file=sys.stderr) as bar:

@@ -15,7 +15,7 @@ from shaderc_tool.devices.profile import Profile
 from shaderc_tool.syntax import build
 from shaderc_tool.syntax import nodes as n
 from shaderc_tool.syntax.source import Span
-from shaderc_tool.syntax.types import Array, Numeric, Type
+from shaderc_tool.syntax.types import Array, Numeric, Struct, Type
 
 # Short of 2^31, so that a grid rounded up to whole groups and tiles still fits in an int.
 _INDEX_LIMIT = Limit(2_000_000_000, "gpushade's 32-bit indices")
@@ -65,22 +65,29 @@ def _kernel_bound(
     )
 
 
+def group_bounds(kernel: n.Kernel, profile: Profile) -> Iterator[Bound]:
+    assert kernel.workgroup
+    bound, smaller = partial(_kernel_bound, kernel, profile), "declare a smaller work group"
+    yield bound(
+        "the invocations per work group", prod(kernel.workgroup), "max_invocations", smaller
+    )
+    for axis, side in zip("xyz", kernel.workgroup, strict=True):
+        yield bound(f"the work group's {axis} size", side, f"max_group_size_{axis}", smaller)
+    shared = [d.symbol.type for d in kernel.globals if d.symbol.kind is n.Kind.SHARED]
+    used = sum(padded_size(type_, kernel.workgroup) for type_ in shared)
+    yield bound("the shared memory in bytes", used, "max_shared_memory_bytes", "use smaller arrays")
+
+
 def shader_bounds(kernel: n.Kernel, shader: Shader, context: Context) -> Iterator[Bound]:
-    bound = partial(_kernel_bound, kernel, context.profile)
     for axis, size in zip("xyz", kernel.grid, strict=False):
         yield _index_bound(f"the grid's {axis} size in '{kernel.name}'", size, kernel.span, least=0)
-    smaller = "declare a smaller workgroup(…)"
-    yield bound(
-        "the invocations per work group", prod(shader.workgroup), "max_invocations", smaller
-    )
-    for axis, side, count in zip("xyz", shader.workgroup, shader.groups, strict=True):
-        yield bound(f"the work group's {axis} size", side, f"max_group_size_{axis}", smaller)
-        fix = "use a larger workgroup(…), a smaller grid or a 1D grid"
-        yield bound(f"the number of groups along {axis}", count, f"max_group_count_{axis}", fix)
-
-    shared = [d.symbol.type for d in kernel.globals if d.symbol.kind is n.Kind.SHARED]
-    used = sum(padded_size(type_, shader.workgroup) for type_ in shared)
-    yield bound("the shared memory in bytes", used, "max_shared_memory_bytes", "use smaller arrays")
+    yield from group_bounds(kernel, context.profile)
+    for axis, count in zip("xyz", shader.groups, strict=True):
+        what, fix = (
+            f"the number of groups along {axis}",
+            "use a larger workgroup(…), a smaller grid or a 1D grid",
+        )
+        yield _kernel_bound(kernel, context.profile, what, count, f"max_group_count_{axis}", fix)
     yield from resource_bounds(kernel, shader.bindings, shader.uniforms, context)
 
 
@@ -93,11 +100,17 @@ def own_group_bound(kernel: n.Kernel, shader: Shader, limit: int) -> Bound:
 def resource_bounds(
     kernel: n.Kernel, bindings: Sequence[Binding], uniforms: Sequence[Parameter], context: Context
 ) -> Iterator[Bound]:
-    bound = partial(_kernel_bound, kernel, context.profile)
     kinds = Counter(binding.layout.kind for binding in bindings)
     for layout, _, reads, writes in bindings:
         if reads and writes and not context.target.reads_and_writes(layout.element):
             kinds["image"] += layout.kind == "image"
+    return count_bounds(kernel, context.profile, kinds, [param.symbol.type for param in uniforms])
+
+
+def count_bounds(
+    kernel: n.Kernel, profile: Profile, kinds: Counter[str], uniforms: Sequence[Type]
+) -> Iterator[Bound]:
+    bound = partial(_kernel_bound, kernel, profile)
     split = "split the kernel, merge objects, or read inputs with --storage texture --samplers"
     yield bound("the number of storage blocks", kinds["buffer"], "max_storage_blocks", split)
     yield bound("the number of images", kinds["image"], "max_images", split)
@@ -105,15 +118,17 @@ def resource_bounds(
     together = kinds["buffer"] + kinds["image"]
     yield bound("the number of storage blocks and images", together, "max_blocks_and_images", split)
 
-    components = sum(_uniform_components(param.symbol.type) for param in uniforms)
+    components = sum(map(_uniform_components, uniforms))
     fix = "inline parameters, or pass large arrays as `in` objects"
     yield bound("the number of uniform components", components, "max_uniform_components", fix)
 
 
 def _uniform_components(type_: Type) -> int:
-    """The most that the specification lets a driver count (GLSL ES 3.1, section 7.6)."""
+    """The most that the specification lets a driver count (OpenGL ES 3.1, section 7.6)."""
     if isinstance(type_, Array) and isinstance(type_.length, int):
         return type_.length * _uniform_components(type_.element)
-    assert isinstance(type_, Numeric)
+    if not isinstance(type_, Numeric):
+        members = type_.members.values() if isinstance(type_, Struct) else ()
+        return sum(_uniform_components(member.type) for member in members)
     count = 4 * min(type_.rows, type_.columns) if type_.is_matrix else type_.rows
     return count * (2 if type_.base == "double" else 1)

@@ -16,7 +16,7 @@ from shaderc_tool.passes import DeclinedError
 from shaderc_tool.passes.accumulate import chain_multiply_adds
 from shaderc_tool.passes.cells import Tile
 from shaderc_tool.passes.fold import explicit_precisions, fold
-from shaderc_tool.passes.inline import flatten_calls
+from shaderc_tool.passes.inline import MAX_NODES, flatten_calls
 from shaderc_tool.passes.tile import tile
 from shaderc_tool.passes.unroll import unroll_partly, unroll_wholly
 from shaderc_tool.passes.widen import widen
@@ -25,15 +25,15 @@ from shaderc_tool.syntax import nodes as n
 from shaderc_tool.syntax.constants import Values, evaluate
 from shaderc_tool.syntax.diagnostics import counted
 from shaderc_tool.syntax.effects import effects_of
-from shaderc_tool.syntax.walk import walk
+from shaderc_tool.syntax.walk import size, walk
 
-_FEW_ACCESSES = 3
+_FEW_ACCESSES, _MOST_FUNCTIONS = 3, 200
 _NOMINAL_SIZE = 1024  # of an axis whose parameter has no value yet
 
 
 def expected_grid(kernel: n.Kernel, values: Values) -> list[int]:
-    sizes = (evaluate(size, values) for size in build.padded(kernel.grid))
-    return [_NOMINAL_SIZE if size is None else max(size, 1) for size in sizes]
+    sides = (evaluate(side, values) for side in build.padded(kernel.grid))
+    return [_NOMINAL_SIZE if side is None else max(side, 1) for side in sides]
 
 
 def _loads(kernel: n.Kernel) -> list[n.Access]:
@@ -58,6 +58,8 @@ class Optimiser:
     def _flattened(self) -> n.Kernel:
         if self.kernel.workgroup:
             raise DeclinedError("it fixes its work group")
+        if len(self.kernel.functions) > _MOST_FUNCTIONS or size(self.kernel) > MAX_NODES:
+            raise DeclinedError("it is too large")
         return fold(flatten_calls(self.kernel))
 
     @cached_property

@@ -20,6 +20,7 @@ class Options(NamedTuple):
     mediump: bool = False
     optimize: int = 1
     validate: bool = True
+    check: bool = False  # instrument the kernels, which also turns the optimiser off
 
     @classmethod
     def from_keywords(cls, **keywords: Any) -> Options:
@@ -30,7 +31,7 @@ class Options(NamedTuple):
             if (value := getattr(options, name)) not in (*choices, None):
                 fix = f"choose from {', '.join(map(str, choices))}"
                 raise UsageError(f"unknown {name} {value!r}", fix=fix)
-        return options
+        return options._replace(optimize=0) if options.check else options
 
     def inlining(self, names: Collection[str]) -> Options:
         return (

@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
+from collections.abc import Mapping
 from dataclasses import replace
 from functools import cached_property
 from itertools import islice, product
+from typing import Any
 
 from shaderc_tool.back import reserved
 from shaderc_tool.back.manifest import json_value
@@ -12,14 +14,16 @@ from shaderc_tool.back.namer import Namer
 from shaderc_tool.back.plan import Parameter, Plan
 from shaderc_tool.back.targets import TARGETS
 from shaderc_tool.compiler import tuning_file, values
+from shaderc_tool.compiler.lints import lint
 from shaderc_tool.compiler.options import Options
 from shaderc_tool.compiler.schedule import Schedule
 from shaderc_tool.compiler.variant import LiveDevice, Setting, Variant
 from shaderc_tool.devices.profile import Profile
 from shaderc_tool.front.program import Program
+from shaderc_tool.passes.instrument import Site
 from shaderc_tool.syntax import nodes as n
 from shaderc_tool.syntax.constants import evaluate
-from shaderc_tool.syntax.diagnostics import DataError, Diagnostic, LimitError
+from shaderc_tool.syntax.diagnostics import CompileError, DataError, Diagnostic, LimitError
 from shaderc_tool.syntax.walk import symbols
 
 _MOST_TUNE_COMBINATIONS = 256
@@ -50,6 +54,7 @@ class Compilation:
         values.check_names(() if isinstance(options.inline, bool) else options.inline, known)
         self.pinned = values.pinned(module, given)
         self.params = self._params(module)
+        self._sites: tuple[Site, ...] = ()
         self._variants: dict[object, Variant] = {}
 
     def _params(self, module: n.Module) -> tuple[Parameter, ...]:
@@ -68,11 +73,9 @@ class Compilation:
             params.append(Parameter(symbol, value, inlined, uniform))
         return tuple(params)
 
-    def at_level(self, optimize: int) -> Compilation:
+    def with_options(self, **changes: Any) -> Compilation:
         _, options, profile, live = self.setting
-        return Compilation(
-            self.program, options._replace(optimize=optimize), profile, self.given, live
-        )
+        return Compilation(self.program, options._replace(**changes), profile, self.given, live)
 
     def identity(self) -> tuple[object, values.Given]:
         """What decides the shaders, and the values of the parameters that do not."""
@@ -109,9 +112,22 @@ class Compilation:
         key = tuple(sorted(schedule.tuned.items())), tuple(sorted(schedule.temps.items()))
         if key not in self._variants:
             module = self.program.module(self.macros, schedule.tuned)
+            if self.options.check:
+                from shaderc_tool.compiler.instrumentation import instrumented
+
+                module, self._sites = instrumented(
+                    self.program, self.macros, schedule.tuned, self.options.half
+                )
             params = self.params if module is self.module else self._params(module)
             self._variants[key] = Variant(self.setting, module, params, schedule)
         return self._variants[key]
+
+    def lints(self, tuned: Mapping[str, int], *, thorough: bool) -> list[Diagnostic]:
+        module = self.program.module(self.macros, tuned)
+        params = self._params(module)
+        current = {param.symbol: param.value for param in params}
+        inlined = {param.symbol: param.value for param in params if param.inlined}
+        return lint(module, current, inlined, self.options, thorough=thorough)
 
     def plan(self, schedule: Schedule | None = None) -> Plan:
         """By the schedule, else the tuning file's. Open `tune` constants take what fits first."""
@@ -133,7 +149,12 @@ class Compilation:
         for picked in islice(product(*choices.values()), _MOST_TUNE_COMBINATIONS):
             variant = self.variant(schedule._replace(tuned=dict(zip(choices, picked, strict=True))))
             try:
-                return variant.plan(schedule.kernels, (*warnings, *filter(None, [staleness])))
+                plan = variant.plan(schedule.kernels)
             except LimitError as error:
                 failures.append(error)
+                continue
+            CompileError.raise_for(found := self.lints(plan.tuned, thorough=False))
+            findings = plan.layouts[len(self.module.objects)].name if self.options.check else None
+            warnings += [*found, *filter(None, [staleness])]
+            return replace(plan, warnings=tuple(warnings), sites=self._sites, findings=findings)
         raise failures[0]

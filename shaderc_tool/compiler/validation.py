@@ -20,6 +20,8 @@ def as_written(compilation: Compilation, plan: Plan) -> list[Shader]:
 
     The real shaders leave out what is unused, and their errors would name generated code.
     """
+    if compilation.options.check:
+        compilation = compilation.with_options(check=False)
     context = compilation.variant(Schedule(plan.tuned)).context
     module = context.module
     layouts = {o: Layout(o, "buffer", o.element, o.size, unpacked=True) for o in module.objects}

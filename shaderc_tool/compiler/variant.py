@@ -24,11 +24,11 @@ from shaderc_tool.passes import loop_budget
 from shaderc_tool.passes.entry import add_entry, group_counts
 from shaderc_tool.passes.fold import fold
 from shaderc_tool.passes.fuse import Fusion
-from shaderc_tool.passes.loop_exits import leave_loops_at_the_top
+from shaderc_tool.passes.loop_exits import leave_loops_at_the_top, split_compound_steps
 from shaderc_tool.passes.specialise import constants_for, formula, specialise, tame_subscripts
 from shaderc_tool.syntax import nodes as n
 from shaderc_tool.syntax.builtins import ITERATION
-from shaderc_tool.syntax.diagnostics import Diagnostic, LimitError
+from shaderc_tool.syntax.diagnostics import LimitError
 from shaderc_tool.syntax.effects import effects_of
 
 
@@ -155,7 +155,7 @@ class Variant:
     def _write(self, kernel: n.Kernel) -> tuple[Shader, list[Bound]]:
         max_count = self.setting.profile.limit("max_group_count_x")
         groups = tuple(formula(count, {}) for count in group_counts(kernel, max_count))
-        kernel = tame_subscripts(kernel)
+        kernel = split_compound_steps(tame_subscripts(kernel))
         if effects_of(kernel).loops and self.setting.has_loop_budget():
             kernel = loop_budget.watch_loop_budget(leave_loops_at_the_top(kernel))
         write = write_glsl
@@ -165,7 +165,7 @@ class Variant:
         grid = self.kernels[kernel.name].grid
         return shader, list(fit.shader_bounds(replace(kernel, grid=grid), shader, self.context))
 
-    def plan(self, wishes: Mapping[str, KernelSchedule], warnings: tuple[Diagnostic, ...]) -> Plan:
+    def plan(self, wishes: Mapping[str, KernelSchedule]) -> Plan:
         profile = self.setting.profile
         bounds = [bound for layout in self.layouts for bound in fit.object_bounds(layout, profile)]
         steps, notes = [], list(self.notes)
@@ -189,5 +189,4 @@ class Variant:
             self.context.blocks,
             full_barriers=not self.setting.options.optimize,
             explanation=tuple(f"kernel {name}: {note}" for name, note in notes),
-            warnings=warnings,
         )

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from itertools import islice
+
 from shaderc_tool.front.scope import Scope
 from shaderc_tool.syntax import build
 from shaderc_tool.syntax import nodes as n
@@ -9,6 +11,8 @@ from shaderc_tool.syntax.builtins import GID, GROUP_SIZE, ITERATION, WORKLOAD
 from shaderc_tool.syntax.constants import evaluate, to_expr
 from shaderc_tool.syntax.types import INT, UINT, UNKNOWN, base_of
 from shaderc_tool.syntax.walk import map_children, symbols, walk
+
+MAX_FORMULA = 1000  # with other objects' sizes spelled out
 
 
 def is_constant(expression: n.Expr) -> bool:
@@ -64,6 +68,9 @@ def positive_constant(scope: Scope, expression: n.Expr, place: str) -> int | n.E
 
 def size(scope: Scope, expression: n.Expr, *, in_repeat: bool = False) -> n.Expr:
     """A size of an object or a grid, as a formula in parameters, which a host can compute."""
+    if next(islice(walk(expression), MAX_FORMULA, None), None):
+        message = f"this size has more than the limit of {MAX_FORMULA:,} terms"
+        return scope.error(message, expression.span, "make it a parameter")
     formula = without_constants(expression)
     for node in walk(formula):
         match node:

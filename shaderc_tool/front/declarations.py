@@ -7,7 +7,7 @@ from dataclasses import replace
 
 from shaderc_tool.front import constancy
 from shaderc_tool.front.link import link
-from shaderc_tool.front.parse import Tree, Word, words_in
+from shaderc_tool.front.parse import Tree, Word, first_span, words_in
 from shaderc_tool.front.preprocess import Preprocessed
 from shaderc_tool.front.scope import ObjectSize, Overload, Scope
 from shaderc_tool.front.statements import Statements, words
@@ -29,34 +29,30 @@ from shaderc_tool.syntax.types import (
 )
 from shaderc_tool.syntax.walk import symbols
 
+_IN_PLACE_OF = {
+    "layout": "declare objects as `in vec4 src[W, H];` and groups as `workgroup(8, 8)`",
+    "uniform": "declare it as `param float gain = 1.0;`",
+}
+
 
 def resolve(tree: Tree, preprocessed: Preprocessed, tuned: Mapping[str, int]) -> n.Module:
     """The checked module, with `tuned` as the values of its `tune` constants."""
-    top = _TopLevel(Scope(bool(preprocessed.extensions)), tuned)
+    top = TopLevel(Scope(bool(preprocessed.extensions)), tuned)
     for item in tree.children:
         top.add(item)
-    settable = {param.symbol.name for param in top.params} | set(top.tunables)
-    for name, span in preprocessed.undefined_in_conditions:
-        if name in settable:
-            message = f"#if cannot see '{name}', which is set after preprocessing"
-            top.scope.error(message, span, "use a plain `if`, or a macro with -D")
-    CompileError.raise_for(top.scope.errors)
-    return link(
-        n.Module(
-            tuple(preprocessed.extensions),
-            tuple(top.scope.structs),
-            tuple(top.params),
-            top.tunables,
-            tuple(top.objects),
-            tuple(top.globals),
-            tuple(top.functions.values()),
-            tuple(top.stages),
-            frozenset(token.value for token in preprocessed.tokens),
-        )
+    return top.module(preprocessed)
+
+
+def _interface_words(item: Tree) -> list[Word]:
+    qualifiers = (
+        item.children[0] if item.data in ("global", "local_size", "interface_block") else None
     )
+    return [word for word in words_in(qualifiers) if word in ("layout", "uniform", "buffer")]
 
 
-class _TopLevel:
+class TopLevel:
+    writes_main = True
+
     def __init__(self, scope: Scope, tuned: Mapping[str, int]) -> None:
         self.scope = scope
         self.tuned = tuned
@@ -72,8 +68,36 @@ class _TopLevel:
         # The constants and object sizes that depend on a `tune` constant.
         self.tune_dependent: set[str] = set()
 
+    def module(self, preprocessed: Preprocessed) -> n.Module:
+        settable = {param.symbol.name for param in self.params} | set(self.tunables)
+        for name, span in preprocessed.undefined_in_conditions:
+            if name in settable:
+                message = f"#if cannot see '{name}', which is set after preprocessing"
+                self.scope.error(message, span, "use a plain `if`, or a macro with -D")
+        CompileError.raise_for(self.scope.errors)
+        module = n.Module(
+            tuple(preprocessed.extensions),
+            tuple(self.scope.structs),
+            tuple(self.params),
+            self.tunables,
+            tuple(self.objects),
+            tuple(self.globals),
+            tuple(self.functions.values()),
+            tuple(self.stages),
+            frozenset(token.value for token in preprocessed.tokens),
+        )
+        return link(module)
+
+    def interface(self, item: Tree) -> None:
+        """A declaration such as a plain shader has."""
+        word = next(iter(_interface_words(item)), None)
+        fix = _IN_PLACE_OF.get(word or "", _IN_PLACE_OF["layout"])
+        self.scope.error("the compiler writes the shader's interface", first_span(item), fix)
+
     def add(self, item: Tree) -> None:
         match item.data:
+            case _ if item.data in ("local_size", "interface_block") or _interface_words(item):
+                self.interface(item)
             case "param":
                 self._param(*item.children)
             case "tune":
@@ -180,7 +204,7 @@ class _TopLevel:
     def _function(
         self, qualifiers: Tree, specifier: Tree, name: Word, listed: Tree, body: Tree | None = None
     ) -> None:
-        if name == "main":
+        if name == "main" and self.writes_main:
             self.scope.error("the compiler writes main", name.span, "write `kernel name[X] { … }`")
         result = self.expressions.type(specifier)
         precision = self.scope.qualified(words(qualifiers), result)

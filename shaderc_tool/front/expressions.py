@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import replace
+from math import prod
 from typing import Any
 
 from shaderc_tool.front import accesses, constancy, literals
@@ -25,6 +26,8 @@ from shaderc_tool.syntax.types import (
     converts,
     dimensions,
 )
+
+MAX_ARRAY = 1 << 20
 
 
 class Expressions:
@@ -74,6 +77,10 @@ class Expressions:
                 self.scope, self.resolve(size), "an array's length"
             )
             element = Array(element, length)
+            if prod(each for each in dimensions(element)[1] if isinstance(each, int)) > MAX_ARRAY:
+                message = f"this array has more than the limit of {MAX_ARRAY:,} elements"
+                self.scope.error(message, first_span(size), "use an object")
+                return UNKNOWN
         return element
 
     def _named_type(self, word: Word) -> Type:

@@ -21,11 +21,7 @@ _FRAMES_PER_LEVEL = 12
 
 
 _CONTEXTUAL = {"param", "tune", "temp", "kernel", "repeat", "buffer", "texture", "workgroup"}
-_WRITTEN_BY_THE_COMPILER = {
-    "layout": "declare objects as `in vec4 src[W, H];` and groups as `workgroup(8, 8)`",
-    "uniform": "declare it as `param float gain = 1.0;`",
-    "buffer": "start with its role, as in `in buffer vec4 src[W, H];`",
-}
+_CONTEXTUAL |= {"layout", "uniform", "readonly", "writeonly", "restrict"}
 
 
 class Tree(NamedTuple):
@@ -67,9 +63,13 @@ def parse(tokens: list[lexer.Token], file: SourceFile) -> Tree:
     while deeper := [c for node in level for c in node.children if isinstance(c, Tree)]:
         level, depth = deeper, depth + 1
         if depth > MAX_DEPTH:
-            message = f"this is nested deeper than the limit of {MAX_DEPTH:,} levels"
-            raise CompileError(message, first_span(level[0]), "split it into several statements")
+            raise _too_deep(first_span(level[0]))
     return tree
+
+
+def _too_deep(span: Span | None) -> CompileError:
+    message = f"this is nested deeper than the limit of {MAX_DEPTH:,} levels"
+    return CompileError(message, span, "split it into several statements")
 
 
 def words_in(tree: Any) -> Iterator[Word]:
@@ -98,12 +98,14 @@ class _Parser:
         self.pending = deque(tokens)
         self.previous = self.first = _word(";", ";", Span(file, 0, 0))  # first: of the statement
         self.errors: list[Diagnostic] = []
+        self.chained = 0  # operators in the current expression
 
     def run(self) -> Tree:
         while self.pending and len(self.errors) < MAX_ERRORS:
             word = self._classify(self.pending[0])
             if self.previous in (";", "{", "}"):
                 self.first = word
+            self._check_depth(word)
             try:
                 self.lalr.feed_token(word)
             except lark.UnexpectedToken:
@@ -119,6 +121,14 @@ class _Parser:
                 self.errors.append(Diagnostic(message, self.previous.span.just_after()))
         CompileError.raise_for(self.errors)
         return tree
+
+    def _check_depth(self, word: Word) -> None:
+        """Refuses early what the finished tree would be refused for."""
+        self.chained = (
+            0 if word in (";", ",", "{") else self.chained + (word in ("+", "-", "|", "||"))
+        )
+        if max(self.chained / 8, len(self.lalr.parser_state.state_stack) / 4) > MAX_DEPTH:
+            raise _too_deep(word.span)
 
     def _classify(self, token: lexer.Token) -> Word:
         terminal = self.terminals.get(token.value, "")
@@ -165,14 +175,13 @@ class _Parser:
         if not word.type:
             fix = "save the file as UTF-8" if word in ("\0", "\ufffd") else None
             return Diagnostic(f"{str(word)!r} is not part of GLSL", word.span, fix)
-        if self.first in _WRITTEN_BY_THE_COMPILER:
-            message = f"the compiler writes the `{self.first}` declarations"
-            return Diagnostic(message, self.first.span, _WRITTEN_BY_THE_COMPILER[self.first])
         fix = None
         if self._accepts("$") and not self._accepts("NUMBER"):
             fix = "close the access with '$'"
         elif self.previous == "$" and self._accepts("NUMBER"):
             fix = "the '$' before it opens an access: is a value missing, or is it one too many?"
+        elif self.first in ("buffer", "texture"):
+            fix = f"an object starts with its role, as in `in {self.first} vec4 src[W, H];`"
         elif self.first.type == "IDENT" and len(self.first) > 3:
             fix = suggestion(self.first, ("param", "kernel", "inout", "repeat", "return", "const"))
         return Diagnostic(f"expected {self._expected()}, found '{word}'", word.span, fix)

@@ -10,14 +10,15 @@ from typing import NamedTuple
 import pcpp
 
 from shaderc_tool.front.lexer import IDENTIFIER, SPACE, Lexer, Token, tokenize
-from shaderc_tool.front.sources import Sources
+from shaderc_tool.front.sources import MAX_SOURCE_BYTES, Sources
 from shaderc_tool.syntax.diagnostics import CompileError, Diagnostic, UsageError, suggestion
 from shaderc_tool.syntax.source import SourceFile, Span
 
 MAX_INCLUDE_DEPTH = 64
 MAX_MACRO_DEPTH = 200
-MAX_EXPANDED_TOKENS = 200_000  # in one statement
-MAX_TOKENS = 4_000_000
+MAX_EXPANDED_TOKENS = 100_000  # in one statement
+MAX_TOKENS = 2_000_000  # from macros, in all
+_LEAST_INCLUDE_BYTES = 512  # what an empty file counts as
 
 _BLANK = (SPACE, "CPP_LINECONT", "CPP_COMMENT1", "CPP_COMMENT2")
 _TAKE_A_NAME = ("define", "undef", "ifdef", "ifndef")
@@ -32,8 +33,10 @@ class Preprocessed(NamedTuple):
     warnings: list[Diagnostic]
 
 
-def preprocess(sources: Sources, macros: Mapping[str, str]) -> Preprocessed:
-    preprocessor = _Preprocessor(sources)
+def preprocess(
+    sources: Sources, macros: Mapping[str, str], *, has_version: bool = False
+) -> Preprocessed:
+    preprocessor = _Preprocessor(sources, has_version)
     for name, value in macros.items():
         if not re.fullmatch(r"[A-Za-z_]\w*(\([\w, ]*\))?", name, re.ASCII) or "\n" in value:
             raise UsageError(f"cannot define the macro {name!r}", fix="write -DNAME=VALUE")
@@ -59,13 +62,14 @@ def as_text(preprocessed: Preprocessed) -> str:
 
 
 class _Preprocessor(pcpp.Preprocessor):  # type: ignore[misc]
-    def __init__(self, sources: Sources) -> None:
+    def __init__(self, sources: Sources, has_version: bool) -> None:
         super().__init__(Lexer())
         self.sources = sources
+        self.ignored = ("pragma", "line", "version") if has_version else ("pragma", "line")
         self.result = Preprocessed([], [], [], [])
         self.errors: list[Diagnostic] = []
         self.open_files: list[SourceFile] = []
-        self.macro_depth = self.expanded_tokens = self.all_tokens = 0
+        self.macro_depth = self.expanded_tokens = self.all_tokens = self.included_bytes = 0
         self.statement: Token | None = None
         # The output must not depend on the time or the path.
         self.macros.clear()
@@ -84,7 +88,6 @@ class _Preprocessor(pcpp.Preprocessor):  # type: ignore[misc]
         for token in tokenize(file._replace(text=file.text + "\n\n")):
             if token.value == "\n":
                 if line:
-                    self._count(len(line), line[0])
                     yield [*line, token]
                 line, in_directive = [], False
             elif token.type == "unclosed_comment":
@@ -98,7 +101,7 @@ class _Preprocessor(pcpp.Preprocessor):  # type: ignore[misc]
     def _count(self, tokens: int, at: Token) -> None:
         self.all_tokens += tokens
         if self.all_tokens > MAX_TOKENS:
-            message = f"includes and macros expand to more than the limit of {MAX_TOKENS:,} tokens"
+            message = f"macros expand to more than the limit of {MAX_TOKENS:,} tokens"
             raise CompileError(message, at.span, "use functions and loops in place of macros")
 
     def include(self, tokens: list[Token], _line: list[Token]) -> Iterator[Token]:
@@ -110,6 +113,14 @@ class _Preprocessor(pcpp.Preprocessor):  # type: ignore[misc]
             raise CompileError(message, span, "put #pragma once in a file that includes itself")
         file = self.sources.include(text[1:-1], tokens[0].span, quoted=text[0] == '"')
         if str(Path(file.path).resolve()) not in self.include_once:
+            self.included_bytes += max(len(file.text), _LEAST_INCLUDE_BYTES)
+            if self.included_bytes > MAX_SOURCE_BYTES:
+                message = (
+                    f"the includes add up to more than the limit of {MAX_SOURCE_BYTES >> 20} MiB"
+                )
+                raise CompileError(
+                    message, span, "put #pragma once in files that are included often"
+                )
             yield from self.read(file)
 
     def expand_macros(self, tokens: list[Token], expanding_from: Sequence[str] = ()) -> list[Token]:
@@ -163,7 +174,8 @@ class _Preprocessor(pcpp.Preprocessor):  # type: ignore[misc]
         text = "".join(token.value for token in arguments)
         if name == "extension":
             if match := re.fullmatch(r"(\w+)\s*:\s*(require|enable|warn|disable)", text, re.ASCII):
-                self.result.extensions.append((" : ".join(match.groups()), span))
+                if "GL_GOOGLE_" not in text:  # it asks for #include, which is done here
+                    self.result.extensions.append((" : ".join(match.groups()), span))
             else:
                 fix = "write #extension NAME : require"
                 self.errors.append(Diagnostic("malformed #extension", span, fix))
@@ -171,10 +183,10 @@ class _Preprocessor(pcpp.Preprocessor):  # type: ignore[misc]
             self.result.warnings.append(Diagnostic(text, span, severity="warning"))
         elif name == "error":
             self.errors.append(Diagnostic(f"#error {text}", span))
-        elif name == "version":
+        elif name == "version" and name not in self.ignored:
             fix = "remove the line, and choose the version with --target"
             self.errors.append(Diagnostic("the compiler writes #version", span, fix))
-        elif name not in ("pragma", "line"):
+        elif name not in self.ignored:
             hint = suggestion(name, _DIRECTIVES)
             self.errors.append(Diagnostic(f"unknown directive #{name}", span, hint))
         return True

@@ -34,9 +34,10 @@ class Program:
     ) -> None:
         self.path = Path(file.path)
         self.name = self.path.stem
+        self.is_plain_shader = self.path.suffix.lower() == ".comp"  # which only `check` takes
         # Text that came from no file has no tuning file.
         self.tuning_path = self.path.with_name(f"{self.name}.tune.json") if is_file else None
-        self._sources = sources.Sources(file, [Path(folder) for folder in include_dirs])
+        self.sources = sources.Sources(file, [Path(folder) for folder in include_dirs])
         self.defines = {
             name: str(int(value) if isinstance(value, bool) else value)
             for name, value in (defines or {}).items()
@@ -48,33 +49,34 @@ class Program:
     def inputs(self) -> list[Path]:
         """The files that it depends on: itself, what it has included so far, and its tuning."""
         tuning = [self.tuning_path] if self.tuning_path and self.tuning_path.exists() else []
-        return [*[self.path] * bool(self.tuning_path), *self._sources.includes, *tuning]
+        return [*[self.path] * bool(self.tuning_path), *self.sources.includes, *tuning]
 
     def _depends_on_target(self) -> bool:
-        files = [self._sources.main, *self._sources.includes.values()]
+        files = [self.sources.main, *self.sources.includes.values()]
         texts = [file.text for file in files] + list(self.defines.values())
         return any(_PREDEFINED.search(text) for text in texts)
 
     def check(self) -> Program:
         """Raises what is wrong with the file, unless that may differ by target."""
         try:
-            self.module({})
+            if not self.is_plain_shader:
+                self.module({})
         except CompileError:
             if not self._depends_on_target():
                 raise
         return self
 
     def preprocessed(self, predefined: Macros) -> str:
-        return as_text(preprocess(self._sources, {**predefined, **self.defines}))
+        return as_text(preprocess(self.sources, {**predefined, **self.defines}))
 
     def _parse(self, predefined: Macros) -> tuple[Preprocessed, Tree]:
         def key() -> object:
             return tuple(predefined.items()) if self._depends_on_target() else ()
 
         if key() not in self._parsed:
-            preprocessed = preprocess(self._sources, {**predefined, **self.defines})
+            preprocessed = preprocess(self.sources, {**predefined, **self.defines})
             # The key is asked for again, since includes were read in between.
-            self._parsed[key()] = preprocessed, parse(preprocessed.tokens, self._sources.main)
+            self._parsed[key()] = preprocessed, parse(preprocessed.tokens, self.sources.main)
         return self._parsed[key()]
 
     def warnings(self, predefined: Macros) -> list[Diagnostic]:
@@ -87,14 +89,22 @@ class Program:
             t.value for t in preprocessed.tokens
         ]
 
-    def module(self, predefined: Macros, tuned: Mapping[str, int] | None = None) -> n.Module:
+    def module(
+        self, predefined: Macros, tuned: Mapping[str, int] | None = None, appended: str = ""
+    ) -> n.Module:
+        """`appended` is generated text, which the user's macros do not reach."""
         preprocessed, tree = self._parse(predefined)
-        key = id(tree), frozenset((tuned or {}).items())
+        key = id(tree), frozenset((tuned or {}).items()), appended
         if key not in self._modules:
+            if appended:
+                file = SourceFile("<generated>", appended)
+                tokens = preprocess(sources.Sources(file, ()), {}).tokens
+                preprocessed = preprocessed._replace(tokens=preprocessed.tokens + tokens)
+                tree = Tree(tree.data, tree.children + parse(tokens, file).children)
             module = resolve(tree, preprocessed, tuned or {})
             if not module.stages:
                 fix = "add one, as in `kernel copy[N] { $dst[gid.x] = $src[gid.x]$$; }`"
-                raise CompileError("the file has no kernel", Span(self._sources.main, 0, 1), fix)
+                raise CompileError("the file has no kernel", Span(self.sources.main, 0, 1), fix)
             self._modules[key] = module
         return self._modules[key]
 

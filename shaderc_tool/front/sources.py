@@ -9,20 +9,20 @@ from typing import BinaryIO
 from shaderc_tool.syntax.diagnostics import CompileError
 from shaderc_tool.syntax.source import SourceFile, Span
 
-MAX_SOURCE_BYTES = 8 << 20
+MAX_SOURCE_BYTES = 2 << 20
 
 
-def from_text(name: str, text: str) -> SourceFile:
+def from_text(name: str, text: str, wanted_at: Span | None = None) -> SourceFile:
+    if len(text) > MAX_SOURCE_BYTES:
+        message = f"'{name}' is larger than the limit of {MAX_SOURCE_BYTES >> 20} MiB"
+        raise CompileError(message, wanted_at, "pass large tables as `in` objects")
     return SourceFile(name, text.replace("\r\n", "\n").replace("\r", "\n"))
 
 
 def from_stream(name: str, stream: BinaryIO, wanted_at: Span | None = None) -> SourceFile:
-    data = stream.read(MAX_SOURCE_BYTES + 1)
-    if len(data) > MAX_SOURCE_BYTES:
-        message = f"'{name}' is larger than the limit of {MAX_SOURCE_BYTES >> 20} MiB"
-        raise CompileError(message, wanted_at, "pass large tables as `in` objects")
     # GLSL itself is ASCII, so bytes that are not UTF-8 can only be comments.
-    return from_text(name, data.decode("utf-8-sig", errors="replace"))
+    text = stream.read(4 * MAX_SOURCE_BYTES + 8).decode("utf-8-sig", errors="replace")
+    return from_text(name, text, wanted_at)
 
 
 def from_path(path: Path, wanted_at: Span | None = None) -> SourceFile:

@@ -10,6 +10,8 @@ from shaderc_tool.front.parse import Tree, first_span
 from shaderc_tool.front.scope import Scope
 from shaderc_tool.syntax import build
 from shaderc_tool.syntax import nodes as n
+from shaderc_tool.syntax.constants import evaluate, to_expr
+from shaderc_tool.syntax.diagnostics import CompileError
 from shaderc_tool.syntax.types import (
     UNKNOWN,
     Array,
@@ -20,9 +22,11 @@ from shaderc_tool.syntax.types import (
     dimensions,
 )
 
+MAX_NESTING = 500  # each `else if` is a level
+
 
 def words(tree: Tree | None) -> tuple[str, ...]:
-    return tuple(map(str, tree.children)) if tree else ()
+    return tuple(str(word) for word in tree.children if isinstance(word, str)) if tree else ()
 
 
 class Statements:
@@ -38,6 +42,9 @@ class Statements:
         if tree is None:
             return ()
         self.enclosing += [keyword] if keyword else []
+        if len(self.scope.names.maps) > MAX_NESTING:
+            message = f"statements are nested deeper than the limit of {MAX_NESTING} levels"
+            raise CompileError(message, first_span(tree), "use functions, or a `switch`")
         with self.scope.nested():
             body = self.sequence(tree.children if tree.data == "block" else [tree])
         if keyword:
@@ -150,6 +157,9 @@ class Statements:
             constancy.refuse_params(self.scope, value, f"`const {name}`", "remove `const`")
             if constancy.is_constant(value) and value.type != UNKNOWN:
                 constant = build.convert(value, type_) if converts(value.type, type_) else value
+                # As a value, a long chain of constants is not followed again at each use.
+                if (known := evaluate(constant)) is not None:
+                    constant = to_expr(known, constant.type)
         qualifiers = self.scope.qualified(qualifiers, type_)
         symbol = n.Symbol(str(name), kind, type_, qualifiers, name.span, constant)
         self.scope.declare(symbol.name, symbol, name.span)

@@ -1,21 +1,17 @@
-"""Keeps loads away from loops' exits, which older llvmpipe gets wrong.
-
-It runs eight invocations in step, and a load gives 0 in those that have left the loop. If the load
-comes before the exit, and its value is used after it, that 0 replaces the value. Loops that leave
-only at the top, on a test that loads nothing, are safe.
-"""
+"""Rewrites the ways out of a loop that drivers get wrong."""
 
 from __future__ import annotations
 
 from contextlib import suppress
 from dataclasses import replace
+from typing import Any
 
 from shaderc_tool.passes import DeclinedError, jumps
 from shaderc_tool.syntax import build
 from shaderc_tool.syntax import nodes as n
 from shaderc_tool.syntax.effects import Analysis, is_speculable
 from shaderc_tool.syntax.types import VOID
-from shaderc_tool.syntax.walk import walk
+from shaderc_tool.syntax.walk import rewrite, walk
 
 
 def _is_at_risk(node: n.Node) -> bool:
@@ -25,7 +21,28 @@ def _is_at_risk(node: n.Node) -> bool:
     return not is_speculable(node if leaves_late else node.condition)
 
 
+def split_compound_steps(kernel: n.Kernel) -> n.Kernel:
+    """NVIDIA's compiler may run the rest of a step such as `++i, sum += 2` after a `break`."""
+
+    def change(node: Any) -> Any:
+        match node:
+            case n.Loop(step=n.Binary(",") as step) if jumps.escapes(
+                n.Block(node.body), ["break", "return"]
+            ):
+                with suppress(DeclinedError):
+                    body = (n.Block(jumps.without(node.body, ["continue"])), n.Evaluate(step))
+                    return replace(node, step=None, body=body)
+        return node
+
+    return rewrite(kernel, change)
+
+
 def leave_loops_at_the_top(kernel: n.Kernel) -> n.Kernel:
+    """Older llvmpipe runs eight invocations in step, and a load gives 0 in those that have left.
+
+    If the load comes before the exit, and its value is used after it, that 0 replaces the value.
+    Loops that leave only at the top, on a test that loads nothing, are safe.
+    """
     analysis = Analysis(kernel.functions)
 
     def rewritten(body: n.Body, function: n.Symbol | None) -> n.Body:

@@ -45,7 +45,7 @@ class UpdateLowering:
         return (*hoisted, *lowered)
 
     def is_update(self, node: n.Node) -> bool:
-        return any(place_of(target) in self.objects for target, _ in targets(node))
+        return any(place_of(t) in self.objects and mode != "atomic" for t, mode in targets(node))
 
     def is_copied(self, argument: n.Expr, _call: n.Call) -> bool:
         return place_of(argument) in self.objects
@@ -89,7 +89,9 @@ class UpdateLowering:
             )
         access = root_of(target)
         cell = build.expr(symbol := build.local("cell", access.type))
-        actions.append(n.Declare(symbol, None if is_plain else access))
+        # Writing a part loads the rest, which is no read of the user's and so has no position.
+        load = access if update.op else replace(access, span=None)
+        actions.append(n.Declare(symbol, None if is_plain else load))
         result = rewrite(target, lambda node: cell if node is access else node)
         update = replace(update, target=result)
         if is_used:

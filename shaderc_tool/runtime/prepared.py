@@ -13,11 +13,12 @@ from shaderc_tool.compiler import values
 from shaderc_tool.runtime import host
 from shaderc_tool.runtime.array import DeviceArray
 from shaderc_tool.runtime.driver import Executable, HostArray, formats_of
+from shaderc_tool.runtime.findings import describe
 from shaderc_tool.runtime.job import Job
 from shaderc_tool.runtime.sharing import share_temps
 from shaderc_tool.syntax import nodes as n
 from shaderc_tool.syntax.constants import Value
-from shaderc_tool.syntax.diagnostics import DataError, LimitError, UsageError
+from shaderc_tool.syntax.diagnostics import CheckError, DataError, LimitError, UsageError
 from shaderc_tool.syntax.walk import symbols
 
 if TYPE_CHECKING:
@@ -31,7 +32,7 @@ class Prepared:
     def __init__(self, queue: Queue, plan: Plan, *, shares_temps: bool = True) -> None:
         self.queue = queue
         self.plan = plan
-        self.objects = [layout.object for layout in plan.layouts]
+        self.objects = [layout.object for layout in plan.layouts if layout.name != plan.findings]
         self.values = plan.values
         self.formats = formats_of(plan)
         self.overrides = object()  # a new one whenever the uniforms leave their own values
@@ -123,6 +124,8 @@ class Prepared:
             groups = share_temps(self.plan, self.formats)
             for names in groups if self._shares_temps else [[name] for g in groups for name in g]:
                 self._temps |= dict.fromkeys(names, DeviceArray(self.queue, self.formats[names[0]]))
+            if name := self.plan.findings:
+                self._temps[name] = DeviceArray(self.queue, self.formats[name])
         return self._temps
 
     def run(
@@ -130,8 +133,14 @@ class Prepared:
     ) -> dict[str, HostArray]:
         """One execution, and its `out` and `inout` objects on the host."""
         job = self.queue.dispatch(self, inputs, params)
-        self.queue.wait()
+        self.finish(job)
         return {o.name: job[o.name].read() for o in self.objects if o.role in host.OUTPUT_ROLES}
+
+    def finish(self, job: Job) -> None:
+        """Waits for the queue, and raises what an instrumented job found."""
+        self.queue.wait()
+        if self.plan.findings:
+            CheckError.raise_for(describe(job.arrays[self.plan.findings].read(), self.plan.sites))
 
     def override(self, given: Mapping[str, Any]) -> list[Value]:
         """Sets these uniforms, and resets others. Gives the values that group counts depend on."""

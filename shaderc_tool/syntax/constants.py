@@ -73,7 +73,8 @@ _GEOMETRIC: dict[str, Callable[..., Sequence[Scalar]]] = {
 
 class _Evaluator:
     def __init__(self, values: Values, wrap: bool) -> None:
-        self.values = dict(values)
+        self.values = values
+        self.constants: dict[n.Symbol, Value] = {}
         self.wrap = wrap
 
     def value(self, node: n.Expr) -> Value:
@@ -81,11 +82,13 @@ class _Evaluator:
             case n.Literal(value):
                 return value
             case n.Name(symbol):
-                if self.values.get(symbol) is None:
-                    if symbol.constant is None:
-                        raise _UnknownError
-                    self.values[symbol] = self.value(symbol.constant)
-                return self.values[symbol]
+                if (known := self.values.get(symbol)) is not None:
+                    return known
+                if symbol.constant is None:
+                    raise _UnknownError
+                if symbol not in self.constants:
+                    self.constants[symbol] = self.value(symbol.constant)
+                return self.constants[symbol]
             case n.Unary(op, operand):
                 return self._each(UNARY[op], [self.value(operand)], node.type)
             case n.Binary():

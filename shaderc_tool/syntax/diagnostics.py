@@ -27,6 +27,11 @@ class Diagnostic(NamedTuple):
             lines.append(str(Diagnostic("from this macro", self.span.spelled_at, None, "note")))
         return "\n".join(lines)
 
+    def to_json(self) -> dict[str, object]:
+        span = self.span
+        place = {"file": span.file.path, "line": span.line, "column": span.column} if span else {}
+        return {"severity": self.severity, "message": self.message, **place, "help": self.fix}
+
 
 def _excerpt(span: Span) -> list[str]:
     column = span.column - 1
@@ -68,6 +73,10 @@ class LimitError(CompileError):
 
 class DataError(Error):
     """An array, a parameter's value or a data file is at fault."""
+
+
+class CheckError(Error):
+    """A run under `check` found bugs in the kernel."""
 
 
 class DeviceError(Error):

@@ -73,4 +73,4 @@ def bench(
     """On random inputs if none are given."""
     compilation = device.compilation(program, inputs or {}, params or {}, device.options(**options))
     plan = device.checked_plan(compilation)
-    return measure(device, plan, compilation.at_level(0).plan(), inputs or {})
+    return measure(device, plan, compilation.with_options(optimize=0).plan(), inputs or {})

@@ -56,6 +56,8 @@ class Space:
         )
 
     def allows_group(self, group: Triple, tile: Tile) -> bool:
+        if fixed := self.optimiser.kernel.workgroup:
+            return group == fixed
         sizes = self._tiles_along(tile)
         sides = zip(group, sizes, self.profile.max_group_size, strict=True)
         return (

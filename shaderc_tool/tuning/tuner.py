@@ -63,7 +63,7 @@ class Tuner:
         self.stopwatch = Stopwatch(device)
         self.result = Tuning()
         plan = device.checked_plan(compilation, Schedule())
-        self.plain = Rig(device, compilation.at_level(0).plan(), inputs)
+        self.plain = Rig(device, compilation.with_options(optimize=0).plan(), inputs)
         self.referee = Referee(device, self.plain, compilation.options.mediump)
         self.default = Rig(device, plan, self.plain.scratch)
         if not self._is_right(self.default):
@@ -120,11 +120,11 @@ class Tuner:
         return None
 
     def start_kernels(self) -> dict[str, Space]:
-        """Begins a climb for each kernel that the compiler schedules."""
+        """Begins a climb for each kernel."""
         variant = self.compilation.variant(self._schedule(self.settings.best))
         rig = self.rigs[self.settings.best]
         rig.run_afresh()
-        for name in (name for name, kernel in variant.kernels.items() if not kernel.workgroup):
+        for name in variant.kernels:
             shader, _, schedule, _ = variant.emitted(name, None)
             self.sources.add(shader.source)
             build = partial(self.build_kernel, name)
@@ -133,7 +133,7 @@ class Tuner:
 
     def _search(self, deadline: float) -> None:
         is_open = any(not kernel.workgroup for kernel in self.compilation.module.kernels)
-        until = (time.monotonic() + deadline) / 2 if is_open else deadline
+        until = time.monotonic() + (deadline - time.monotonic()) * (0.5 if is_open else 0.9)
         # Constants act together, so where no single change helps, two at once are tried.
         pairs = list(combinations(self.compilation.tune_choices(), 2))
         while sum(

@@ -63,7 +63,8 @@ class OpenCLPrinter(Printer):
     def literal(self, node: n.Literal) -> str:
         value, name = node.value, self.type_name(node.type)
         if isinstance(value, float) and not math.isfinite(value):
-            return "NAN" if math.isnan(value) else "-" * (value < 0) + "INFINITY"
+            # NVIDIA's INFINITY is no constant.
+            return f"({0.0 if math.isnan(value) else math.copysign(1, value)}f / 0.0f)"
         is_hex = node.type == UINT and (node.spelling or "").lower().startswith("0x")
         return super().literal(node if is_hex else n.Literal(value, type=node.type)) + "f" * (
             name == "float"

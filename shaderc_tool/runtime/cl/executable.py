@@ -36,7 +36,7 @@ def build_program(context: Any, shader: Shader) -> Any:
         _built(context, trace.source)
     except cl.Error as error:
         log = str(error)
-    CompileError.raise_for(diagnose(log, shader, trace, "the driver"))
+    CompileError.raise_for(diagnose(log, shader.span, trace, "the driver"))
     return None
 
 

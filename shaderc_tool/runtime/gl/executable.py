@@ -29,7 +29,7 @@ class GLExecutable:
                 context.compute_shader(trace.source).release()
             except moderngl.Error as traced_error:
                 log = str(traced_error)
-            CompileError.raise_for(diagnose(log, shader, trace, "the driver"))
+            CompileError.raise_for(diagnose(log, shader.span, trace, "the driver"))
         check(context, f"build kernel '{shader.kernel}'")
 
     def set(self, param: Parameter, value: Value) -> None:

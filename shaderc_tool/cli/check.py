@@ -1,0 +1,67 @@
+"""gpushade check"""
+
+from __future__ import annotations
+
+from typing import Any
+
+import click
+
+from shaderc_tool import api
+from shaderc_tool.checking import check
+from shaderc_tool.cli import flags
+from shaderc_tool.cli.tables import table
+from shaderc_tool.devices.selectors import LIVE
+from shaderc_tool.syntax.diagnostics import Diagnostic, counted
+from shaderc_tool.syntax.documents import to_text
+
+
+def _verdict(found: list[Diagnostic]) -> str:
+    errors = sum(diagnostic.severity == "error" for diagnostic in found)
+    counts = [
+        counted(count, noun)
+        for count, noun in ((errors, "error"), (len(found) - errors, "warning"))
+        if count
+    ]
+    return ", ".join(["FAILS" if errors else "ok", *counts])
+
+
+@click.command("check")
+@click.argument("files", nargs=-1, required=True, metavar="FILE...")
+@click.option(
+    "--device", "devices", multiple=True, help="A renderer string or a saved profile. Repeatable."
+)
+@flags.source_options
+@flags.lowering_options
+@flags.json_option
+def command(files: tuple[str, ...], devices: tuple[str, ...], as_json: bool, **given: Any) -> None:
+    """Validate and lint .tmpl files and plain .comp shaders, for each device. Needs no GPU."""
+    chosen = flags.Flags.of(given)
+    resolved = {
+        name: api.profile(name) if LIVE.fullmatch(name) else name or None
+        for name in devices or [""]
+    }
+    results: dict[tuple[str, str], list[Diagnostic]] = {}
+    for file in files:
+        program = chosen.load(file)
+        for name, device in resolved.items():
+            found = check(program, device=device, params=chosen.params, **chosen.options)
+            results[file, name or "(guaranteed minimum)"] = chosen.graded(found)
+    everything = dict.fromkeys(diagnostic for found in results.values() for diagnostic in found)
+    for diagnostic in everything:
+        click.echo(str(diagnostic), err=True)
+    if as_json:
+        rows = [
+            {
+                "file": file,
+                "device": device,
+                "ok": _verdict(found).startswith("ok"),
+                "diagnostics": [d.to_json() for d in found],
+            }
+            for (file, device), found in results.items()
+        ]
+        click.echo(to_text({"format": 1, "results": rows}), nl=False)
+    else:
+        cells = [(*key, _verdict(found)) for key, found in results.items()]
+        click.echo(table([("file", "device", "verdict"), *cells], text_columns=3))
+    if any(diagnostic.severity == "error" for diagnostic in everything):
+        raise click.exceptions.Exit(1)

@@ -1,0 +1,36 @@
+"""Builds the module that `run --check` runs."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+
+from shaderc_tool.back.render import render
+from shaderc_tool.front.program import Program
+from shaderc_tool.passes.instrument import FAULTS, Instrumenter, Site
+from shaderc_tool.passes.updates import lower_updates
+from shaderc_tool.syntax import nodes as n
+from shaderc_tool.syntax.effects import effects_of
+from shaderc_tool.syntax.walk import walk
+
+
+def instrumented(
+    program: Program, macros: Mapping[str, str], tuned: Mapping[str, int], half: bool
+) -> tuple[n.Module, tuple[Site, ...]]:
+    """The first object after the user's holds the findings."""
+    module, prefix = program.module(macros, tuned), "check"
+    while any(name.startswith(prefix) for name in module.identifiers):
+        prefix += "X"
+    lowered = [lower_updates(kernel, module.objects) for kernel in module.kernels]
+    effects = list(map(effects_of, lowered))
+    checks = render(
+        "kernels/checks.tmpl.j2",
+        _=prefix,
+        faults=FAULTS,
+        sites=len(module.objects)
+        + 1
+        + sum(isinstance(node, n.Access | n.Index) for node in walk(*lowered)),
+        objects=[(o, o.element.halved() if half else o.element) for o in module.objects],
+        reread={place.name for each in effects for place in each.reads & each.writes},
+    )
+    instrumenter = Instrumenter(program.module(macros, tuned, appended=checks), prefix)
+    return instrumenter.instrumented(), tuple(instrumenter.sites)

@@ -1,0 +1,29 @@
+"""Runs the lints: those that find errors for every command, and all of them for `check`."""
+
+from __future__ import annotations
+
+from shaderc_tool.compiler.options import Options
+from shaderc_tool.lint.groups import lint_groups
+from shaderc_tool.lint.indices import lint_indices
+from shaderc_tool.lint.precision import lint_precision
+from shaderc_tool.lint.usage import lint_usage
+from shaderc_tool.passes.specialise import constants_for, specialise
+from shaderc_tool.syntax import nodes as n
+from shaderc_tool.syntax.builtins import ITERATION
+from shaderc_tool.syntax.constants import Values
+from shaderc_tool.syntax.diagnostics import Diagnostic
+
+
+def lint(
+    module: n.Module, values: Values, inlined: Values, options: Options, *, thorough: bool
+) -> list[Diagnostic]:
+    """Parameters count with their current values."""
+    values, constants = {**values, ITERATION: 0}, constants_for(inlined)
+    found = list(lint_usage(module)) if thorough else []
+    for kernel in module.kernels:
+        found += lint_indices(kernel, values)
+        if kernel.workgroup:
+            found += lint_groups(specialise(kernel, constants), values, finds_races=thorough)
+        if thorough and (options.half or options.mediump):
+            found += lint_precision(kernel, values, mediump=options.mediump)
+    return list(dict.fromkeys(found))

@@ -1,0 +1,1 @@
+"""Finds bugs in a kernel without running it."""

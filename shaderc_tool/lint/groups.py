@@ -1,0 +1,132 @@
+"""Skipped barriers and races on shared memory, found by comparing a group's invocations."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from itertools import combinations, product, zip_longest
+from math import prod
+
+from shaderc_tool.devices.workgroups import ceil_div
+from shaderc_tool.lint.uniformity import Uniformity
+from shaderc_tool.lint.walker import GaveUpError, Touch, Walker
+from shaderc_tool.syntax import build, builtins
+from shaderc_tool.syntax import nodes as n
+from shaderc_tool.syntax.constants import Values, evaluate
+from shaderc_tool.syntax.diagnostics import Diagnostic
+
+_FIX = "let every invocation reach it, and put the condition around the work instead"
+
+
+def _sampled_indices(group: n.Triple) -> list[int]:
+    """Both ends, and the powers of two, at which reductions and transposes pair invocations."""
+    total = prod(group)
+    wanted = {0, 3, group[0] - 1, group[0], group[0] * group[1], total - 2, total - 1}
+    return sorted(i for i in wanted | {1 << bit for bit in range(11)} if 0 <= i < total)
+
+
+def _walk_groups(
+    kernel: n.Kernel, uniformity: Uniformity, values: Values
+) -> Iterator[dict[n.Triple, Walker]]:
+    """For the first and the last group, each sampled invocation's walk, by its local id."""
+    width, height, _ = size = uniformity.group
+    grid = [evaluate(side, values) for side in build.padded(kernel.grid)]
+    counts = tuple(ceil_div(max(side or 1, 1), own) for side, own in zip(grid, size, strict=True))
+    for group in dict.fromkeys([(0, 0, 0), tuple(count - 1 for count in counts)]):
+        for guess in (True, False):
+            walkers = {}
+            for index in _sampled_indices(size):
+                local = index % width, index // width % height, index // (width * height)
+                gid = tuple(g * s + at for g, s, at in zip(group, size, local, strict=True))
+                known = {
+                    builtins.GID: gid,
+                    builtins.LOCAL_ID: local,
+                    builtins.LOCAL_INDEX: index,
+                    builtins.GROUP_ID: group,
+                    builtins.GROUP_SIZE: size,
+                    builtins.GROUP_COUNT: None if None in grid else counts,
+                }
+                if kernel.whole_groups or all(
+                    at < (end or 2**31) for at, end in zip(gid, grid, strict=True)
+                ):
+                    walkers[local] = Walker(uniformity, {**values, **known}, guess)
+                    walkers[local].run((*kernel.globals, *kernel.body))
+            yield walkers
+            if not any(walker.has_guessed for walker in walkers.values()):
+                break
+
+
+def _skipped_barriers(walkers: dict[n.Triple, Walker]) -> Iterator[Diagnostic]:
+    for (first, one), (second, other) in combinations(walkers.items(), 2):
+        for mine, theirs in zip_longest(one.barriers, other.barriers):
+            if mine is not theirs:
+                ids = (first, second) if mine else (second, first)
+                message = "local invocation {} reaches this barrier() when {} does not".format(*ids)
+                yield Diagnostic(message, (mine or theirs).span, _FIX)
+                return
+    for walker in walkers.values():
+        for condition, phase in walker.doubts:
+            if phase < len(walker.barriers):
+                message = "this condition may differ within a group, so that some skip a barrier()"
+                yield Diagnostic(message, condition.span, _FIX, "warning")
+
+
+def _may_overlap(first: Sequence[object], second: Sequence[object]) -> bool:
+    for a, b in zip(first, second, strict=False):
+        positions = [
+            build.swizzle_positions(part) if isinstance(part, str) else None for part in (a, b)
+        ]
+        if (
+            a is not None
+            and b is not None
+            and a != b
+            and not set(positions[0] or ()) & set(positions[1] or ())
+        ):
+            return False
+    return True
+
+
+def _races(walkers: dict[n.Triple, Walker]) -> Iterator[Diagnostic]:
+    by_phase: dict[object, dict[tuple[n.Triple, Touch], None]] = defaultdict(dict)
+    for local, walker in walkers.items():
+        for touch in walker.touches:
+            by_phase[touch.phase, touch.variable][local, touch] = None
+    for touches in by_phase.values():
+        writes = [(local, touch) for local, touch in touches if touch.mode != "in"]
+        for (writer, write), (reader, read) in product(writes, touches):
+            is_read = read.mode != "out" and not write.mode == read.mode == "atomic"
+            if (
+                is_read
+                and writer != reader
+                and (write.is_certain or read.is_certain)
+                and _may_overlap(write.path, read.path)
+            ):
+                line = write.node.span and write.node.span.line
+                yield Diagnostic(
+                    f"this reads what another invocation writes to '{read.variable.name}'"
+                    f" on line {line}, with no barrier() between",
+                    read.node.span,
+                    "put a barrier() between the write and the read",
+                    "warning",
+                )
+
+
+def lint_groups(kernel: n.Kernel, values: Values, *, finds_races: bool) -> list[Diagnostic]:
+    has_shared = any(declaration.symbol.kind is n.Kind.SHARED for declaration in kernel.globals)
+    if not (kernel.whole_groups or (finds_races and has_shared)):
+        return []
+    uniformity = Uniformity(kernel)
+    may_skip = uniformity.may_divide_a_barrier(kernel)
+    found: dict[object, Diagnostic] = {}
+    with suppress(GaveUpError):
+        for walkers in (
+            _walk_groups(kernel, uniformity, values)
+            if may_skip or (finds_races and has_shared)
+            else ()
+        ):
+            skipped = list(_skipped_barriers(walkers)) if may_skip else []
+            if errors := [diagnostic for diagnostic in skipped if diagnostic.severity == "error"]:
+                return errors
+            found |= {d.span: d for d in (*skipped, *(_races(walkers) if finds_races else ()))}
+    return list(found.values())

@@ -1,0 +1,54 @@
+"""Constant indices that are out of range."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+
+from shaderc_tool.lint.uniformity import JUMPS, condition_of
+from shaderc_tool.passes.jumps import escapes
+from shaderc_tool.syntax import build
+from shaderc_tool.syntax import nodes as n
+from shaderc_tool.syntax.constants import Values, evaluate, flatten
+from shaderc_tool.syntax.diagnostics import Diagnostic
+from shaderc_tool.syntax.walk import children
+
+
+def _check(node: n.Node, values: Values) -> Iterator[Diagnostic]:
+    if isinstance(node, n.Access):
+        given = [part for index in node.indices for part in flatten(evaluate(index, values))]
+        sizes: Sequence[n.Expr] = node.object.size
+        if len(given) == 1:
+            is_vector = bool(build.part_count(node.indices[0].type))
+            given, sizes = given * (not is_vector), [build.chain("*", sizes)]
+        ends, name = [evaluate(size, values, wrap=False) for size in sizes], f"'{node.object.name}'"
+    elif isinstance(node, n.Index):
+        given, ends, name = (
+            [evaluate(node.index, values)],
+            [build.part_count(node.base.type)],
+            f"a {node.base.type}",
+        )
+    else:
+        return
+    for axis, (index, end) in enumerate(zip(given, ends, strict=False)):
+        if isinstance(index, int) and (index < 0 or (end is not None and 0 < end <= index)):
+            along = f" along {'xyz'[axis]}" * (len(ends) > 1)
+            fix = "indices run from 0" + (f" to {end - 1}" if end else "")
+            yield Diagnostic(f"the index {index} is out of range for {name}{along}", node.span, fix)
+
+
+def _scan(nodes: Sequence[n.Node], values: Values) -> Iterator[Diagnostic]:
+    """Parameters' values count only in code that is sure to run: a test may guard the rest."""
+    for node in nodes:
+        yield from _check(node, values)
+        parts, condition = children(node), condition_of(node)
+        if isinstance(node, n.If | n.Select) and (taken := evaluate(node.condition)) is not None:
+            branch = node.then if taken else node.otherwise
+            yield from _scan(branch if isinstance(branch, tuple) else [branch], values)
+        elif parts:
+            yield from _scan(parts, {} if condition else values)
+        if values and escapes(node, JUMPS):
+            values = {}
+
+
+def lint_indices(kernel: n.Kernel, values: Values) -> list[Diagnostic]:
+    return [*_scan(kernel.functions, {}), *_scan(kernel.body, values)]

@@ -1,0 +1,87 @@
+"""What goes wrong in 16 bits."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterator
+
+from shaderc_tool.syntax import nodes as n
+from shaderc_tool.syntax.constants import Values, evaluate, flatten
+from shaderc_tool.syntax.diagnostics import Diagnostic
+from shaderc_tool.syntax.effects import Analysis, place_of
+from shaderc_tool.syntax.types import base_of
+from shaderc_tool.syntax.walk import children, walk
+
+_LARGEST, _SMALLEST = 65504.0, 2.0**-24
+
+
+def _is_highp(node: n.Node) -> bool:
+    place = (
+        node.symbol
+        if isinstance(node, n.Declare)
+        else place_of(node.target)
+        if isinstance(node, n.Assign)
+        else None
+    )
+    return isinstance(place, n.Symbol) and "highp" in place.qualifiers
+
+
+def _constants(node: n.Node, values: Values) -> Iterator[Diagnostic]:
+    if (
+        isinstance(node, n.Expr)
+        and base_of(node.type) == "float"
+        and (value := evaluate(node, values)) is not None
+    ):
+        for number in flatten(value):
+            if number and math.isfinite(number) and not _SMALLEST <= abs(number) <= _LARGEST:
+                becomes = "infinity" if abs(number) > 1 else "0"
+                message = f"fp16 cannot hold {number:g}, which becomes {becomes}"
+                yield Diagnostic(
+                    message, node.span, "scale the values, or compute this in `highp`", "warning"
+                )
+                return
+    elif not _is_highp(node):
+        for child in children(node):
+            yield from _constants(child, values)
+
+
+def _accumulators(kernel: n.Kernel, mediump: bool) -> Iterator[Diagnostic]:
+    analysis = Analysis(kernel.functions)
+    for loop in (node for node in walk(kernel) if isinstance(node, n.Loop)):
+        own = {node.symbol for node in walk(loop) if isinstance(node, n.Declare)}
+        for node in (node for node in walk(*loop.body) if isinstance(node, n.Assign)):
+            place = place_of(node.target)
+            adds = (
+                isinstance(node.value, n.Binary)
+                and node.value.op in "+-"
+                and place in analysis.of(node.value).reads
+            )
+            is_sum = node.op in ("+", "-") or (not node.op and adds)
+            if (
+                place
+                and is_sum
+                and base_of(node.type) == "float"
+                and place not in own
+                and not _is_highp(node)
+            ):
+                risk, fix = (
+                    "may pass 65504 where it is stored as fp16",
+                    "scale it, or declare it `highp` if it cannot",
+                )
+                if mediump or isinstance(place, n.Object):
+                    risk, fix = (
+                        "loses terms below 1/2048 of it in fp16",
+                        "sum in a `highp` variable",
+                    )
+                yield Diagnostic(
+                    f"'{place.name}' accumulates in a loop, and {risk}", node.span, fix, "warning"
+                )
+
+
+def lint_precision(kernel: n.Kernel, values: Values, *, mediump: bool) -> list[Diagnostic]:
+    """For a kernel under --half or --mediump."""
+    code = n.Block(kernel.body), *kernel.functions
+    return [
+        *(found for part in code for found in _constants(part, values)),
+        *_accumulators(kernel, mediump),
+    ]

@@ -1,0 +1,33 @@
+"""Declarations that nothing uses."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+from shaderc_tool.syntax import nodes as n
+from shaderc_tool.syntax.diagnostics import Diagnostic
+from shaderc_tool.syntax.effects import Effects, effects_of
+from shaderc_tool.syntax.walk import symbols
+
+
+def lint_usage(module: n.Module) -> Iterator[Diagnostic]:
+    effects = Effects()
+    for kernel in module.kernels:
+        effects.include(effects_of(kernel))
+    sizes = [size for object_ in module.objects for size in object_.size]
+    used = symbols(
+        *module.kernels, *sizes, *(stage.repeat for stage in module.stages if stage.repeat)
+    )
+    for symbol, _ in module.params:
+        if symbol not in used:
+            yield Diagnostic(
+                f"the parameter '{symbol.name}' is unused", symbol.span, "remove it", "warning"
+            )
+    for object_ in module.objects:
+        if object_.role == "out" and object_ not in effects.writes:
+            message = f"the `out` object '{object_.name}' is never written"
+            yield Diagnostic(message, object_.span, "write it, or remove it", "warning")
+        elif object_ not in (effects.reads if object_.role == "temp" else effects.touches):
+            yield Diagnostic(
+                f"the object '{object_.name}' is unused", object_.span, "remove it", "warning"
+            )

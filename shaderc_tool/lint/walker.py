@@ -1,0 +1,243 @@
+"""Follows one invocation through a kernel, as far as it can be known without data.
+
+It notes the barriers that the invocation meets, and the shared memory that it touches between them.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from shaderc_tool.lint.uniformity import JUMPS, USES_UNIFORM, VARIES, Uniformity
+from shaderc_tool.passes.jumps import escapes
+from shaderc_tool.syntax import build
+from shaderc_tool.syntax import nodes as n
+from shaderc_tool.syntax.constants import Value, evaluate, to_expr
+from shaderc_tool.syntax.effects import place_of, root_of, subscripts, targets
+from shaderc_tool.syntax.types import Numeric
+from shaderc_tool.syntax.walk import map_children
+
+_ROUNDS, _ROUNDS_AROUND_A_BARRIER, _STATEMENTS = 12, 4096, 20_000
+
+
+class Touch(NamedTuple):
+    phase: int  # how many barriers came before
+    node: n.Expr
+    variable: n.Symbol
+    path: tuple[object, ...]  # its subscripts and members; None where unknown
+    mode: str  # in, out, inout or atomic
+    is_certain: bool
+
+
+class _JumpError(Exception):
+    """Carries a jump out to the statement that it ends."""
+
+
+class GaveUpError(Exception):
+    pass
+
+
+class Walker:
+    def __init__(self, uniformity: Uniformity, values: dict[n.Symbol, Value], guess: bool) -> None:
+        """`guess` is taken for conditions that are unknown, but the same for the whole group."""
+        self.uniformity = uniformity
+        self.values = values
+        self.guess = guess
+        self.has_guessed = False
+        self.barriers: list[n.Call] = []
+        self.touches: list[Touch] = []
+        self.doubts: list[tuple[n.Expr, int]] = []  # conditions that may divide a barrier, by phase
+        self._uncertain = self._steps = 0
+
+    def run(self, body: n.Body, catches: Sequence[str] = JUMPS) -> tuple[str, Value] | None:
+        """The jump that ended it, with its value."""
+        try:
+            for statement in body:
+                self._statement(statement)
+        except _JumpError as jump:
+            if jump.args[0] not in catches:
+                raise
+            return jump.args[0], jump.args[1]
+        return None
+
+    def _statement(self, node: n.Statement) -> None:
+        self._steps += 1
+        if self._steps > _STATEMENTS:
+            raise GaveUpError
+        match node:
+            case n.Declare(symbol, value):
+                self.values[symbol] = value and self._value(value)
+            case n.Evaluate(expression):
+                self._value(expression)
+            case n.Block(body):
+                self.run(body, ())
+            case n.If(condition, then, otherwise):
+                self._branch(node, condition, then, otherwise)
+            case n.Loop():
+                self._loop(node)
+            case n.Switch(selector, body):
+                labels = {
+                    evaluate(c.value) if c.value else "default": i
+                    for i, c in enumerate(body)
+                    if isinstance(c, n.Case)
+                }
+                if (chosen := self._test(node, selector)) is None:
+                    self._maybe(node, body)
+                else:
+                    self.run(
+                        body[labels.get(chosen, labels.get("default", len(body))) :], ["break"]
+                    )
+            case n.Jump(keyword, value):
+                raise _JumpError(keyword, value and self._value(value))
+
+    def _test(self, node: n.Node, condition: n.Expr) -> Value:
+        """None if it is unknown and may differ within the group."""
+        value, marks = self._value(condition), self.uniformity.of(condition)
+        if marks & VARIES and (value is None or marks & USES_UNIFORM):
+            # A barrier inside it is at stake now; one after a jump, if there turns out to be one.
+            if self.uniformity.has_barrier(node):
+                self.doubts.append((condition, -1))
+            elif escapes(node, JUMPS):
+                self.doubts.append((condition, len(self.barriers)))
+        if value is None and not marks & VARIES:
+            self.has_guessed = True
+            return self.guess
+        return value
+
+    def _maybe(self, node: n.Node, *bodies: n.Body) -> None:
+        """Code that may or may not run: its touches are noted, and what it assigns is unknown."""
+        self._uncertain += 1
+        for body in bodies:
+            self.run(body)
+            self._forget(node)
+        self._uncertain -= 1
+
+    def _forget(self, node: n.Node) -> None:
+        for place in self.uniformity.analysis.of(node).writes:
+            if isinstance(place, n.Symbol):
+                self.values[place] = None
+
+    def _branch(self, node: n.Node, condition: n.Expr, then: n.Body, otherwise: n.Body) -> None:
+        if (taken := self._test(node, condition)) is None:
+            self._maybe(node, then, otherwise)
+        else:
+            self.run(then if taken else otherwise, ())
+
+    def _loop(self, node: n.Loop) -> None:
+        self.run(node.start, ())
+        synchronises = self.uniformity.has_barrier(node)
+        is_critical = synchronises and self.uniformity.of(node.condition) & VARIES
+        doubts = len(self.doubts)
+        for done in range(_ROUNDS_AROUND_A_BARRIER if is_critical else _ROUNDS):
+            goes_on = (node.tests_last and not done) or self._test(node, node.condition)
+            if goes_on is None:
+                self._maybe(node, node.body)
+            if not goes_on or (self.run(node.body, ["break", "continue"]) or [""])[0] == "break":
+                break
+            if node.step:
+                self._value(node.step)
+        else:
+            self._forget(node)
+        if not synchronises and not escapes(node, ["return"]):
+            del self.doubts[doubts:]  # its jumps end with it
+
+    def _value(self, node: n.Expr) -> Value:
+        return evaluate(self._resolved(node), self.values)
+
+    def _resolved(self, node: n.Expr) -> n.Expr:
+        """Carries out its effects, and gives a pure expression of its value."""
+        match node:
+            case n.Select(condition, then, otherwise) if self._acts(node):
+                self._branch(node, condition, (n.Evaluate(then),), (n.Evaluate(otherwise),))
+                return _unknown(node)
+            case n.Binary("&&" | "||" as op, left, right) if self._acts(node):
+                branches: list[n.Body] = [(n.Evaluate(right),), ()]
+                self._branch(node, left, *branches[:: 1 if op == "&&" else -1])
+                return _unknown(node)
+            case n.Assign() | n.Increment():
+                return self._update(node)
+            case n.Call():
+                return self._call(node)
+            case n.Name() | n.Index() | n.Field() if self._is_shared(node):
+                self._touch(node, "in")
+                return _unknown(node)
+        return map_children(node, self._resolved)
+
+    def _acts(self, node: n.Expr) -> bool:
+        effects = self.uniformity.analysis.of(node)
+        return not effects.is_pure or any(
+            getattr(p, "kind", None) is n.Kind.SHARED for p in effects.reads
+        )
+
+    def _is_shared(self, node: n.Expr) -> bool:
+        root = root_of(node)
+        is_length = isinstance(node, n.Field) and node.name == build.LENGTH
+        return isinstance(root, n.Name) and root.symbol.kind is n.Kind.SHARED and not is_length
+
+    def _touch(self, target: n.Expr, mode: str) -> None:
+        path: list[object] = []
+        part = target
+        while isinstance(part, n.Index | n.Field):
+            path.insert(0, self._value(part.index) if isinstance(part, n.Index) else part.name)
+            part = part.base
+        assert isinstance(part, n.Name)
+        self.touches.append(
+            Touch(len(self.barriers), part, part.symbol, tuple(path), mode, not self._uncertain)
+        )
+
+    def _write(self, target: n.Expr, mode: str, value: Value) -> None:
+        if self._is_shared(target):
+            self._touch(target, mode)
+            return
+        for subscript in subscripts(target):
+            self._value(subscript)
+        if isinstance(place := place_of(target), n.Symbol):
+            self.values[place] = (
+                value if isinstance(target, n.Name) and "buffer" not in place.qualifiers else None
+            )
+
+    def _update(self, node: n.Assign | n.Increment) -> n.Expr:
+        given = self._resolved(node.value) if isinstance(node, n.Assign) else build.expr(1)
+        before = evaluate(node.target, self.values)
+        if node.op and isinstance(node.type, Numeric):
+            given = build.binary(node.op, node.target, given)
+        value = evaluate(build.convert(given, node.type), self.values)
+        self._write(node.target, "inout" if node.op else "out", value)
+        return _known(node, before if isinstance(node, n.Increment) and node.postfix else value)
+
+    def _call(self, node: n.Call) -> n.Expr:
+        outputs = dict(targets(node))
+        arguments = [a if a in outputs else self._resolved(a) for a in node.arguments]
+        result, finals = None, [None] * len(arguments)
+        if len(node.callees) == 1:
+            function, doubts = self.uniformity.functions[node.callees[0]], len(self.doubts)
+            given = [evaluate(argument, self.values) for argument in arguments]
+            self.values.update(zip(function.parameters, given, strict=True))
+            _, result = self.run(function.body) or (None, None)
+            finals = [self.values[parameter] for parameter in function.parameters]
+            if len(self.doubts) > doubts:
+                result = None  # it may have returned elsewhere
+            # Its returns end with it, and skip only the barriers that it has met since.
+            self.doubts[doubts:] = [
+                (c, -1) for c, phase in self.doubts[doubts:] if phase < len(self.barriers)
+            ]
+        elif node.name == "barrier":
+            self.barriers.append(node)
+        for argument, final in zip(node.arguments, finals, strict=True):
+            if argument in outputs:
+                self._write(argument, outputs[argument], final)
+        if node.callees or outputs:
+            return _known(node, result)
+        return n.Call(node.name, tuple(arguments), node.modes, type=node.type)
+
+
+def _unknown(like: n.Expr) -> n.Expr:
+    return build.expr(build.local("unknown", like.type))
+
+
+def _known(like: n.Expr, value: Value) -> n.Expr:
+    return (
+        _unknown(like)
+        if value is None or not isinstance(like.type, Numeric)
+        else to_expr(value, like.type)
+    )

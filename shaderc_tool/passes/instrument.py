@@ -1,0 +1,153 @@
+"""Makes every access check itself, for `run --check`.
+
+The checks are functions in the kernel language, from templates/kernels/checks.tmpl.j2. This pass
+sends each access through them, and follows each kernel with one that ends its dispatch's claims.
+"""
+
+from __future__ import annotations
+
+from dataclasses import replace
+from typing import Any, NamedTuple
+
+from shaderc_tool.passes.updates import lower_updates
+from shaderc_tool.syntax import build
+from shaderc_tool.syntax import nodes as n
+from shaderc_tool.syntax.builtins import GID, GROUP_COUNT, GROUP_ID, GROUP_SIZE
+from shaderc_tool.syntax.constants import evaluate
+from shaderc_tool.syntax.effects import Effects, effects_of, place_of, prune, root_of
+from shaderc_tool.syntax.source import Span
+from shaderc_tool.syntax.types import INT, IVEC3, Array
+from shaderc_tool.syntax.walk import map_children
+
+# What can be found at a site, in the order of the findings' rows.
+FAULTS = ("range", "unwritten", "race", "not_finite", "too_large", "missed")
+
+
+class Site(NamedTuple):
+    name: str  # of the object or the array
+    span: Span | None
+    kernel: str
+    rank: int  # how many indices are reported
+
+
+class Instrumenter:
+    """For a module that ends in the checks, whose names all start with `prefix`."""
+
+    def __init__(self, module: n.Module, prefix: str) -> None:
+        self.module = module
+        self.prefix = prefix
+        self.checks = {
+            f.symbol.name.removeprefix(prefix): f.symbol
+            for f in module.functions
+            if f.symbol.name.startswith(prefix)
+        }
+        self.variables = {
+            d.symbol.name.removeprefix(prefix): d.symbol
+            for d in module.globals
+            if d.symbol.name.startswith(prefix)
+        }
+        self.numbers = {o: i for i, o in enumerate(module.objects) if not o.name.startswith(prefix)}
+        # The first sites are the objects' own, for cells that no kernel writes.
+        self.sites = [Site(o.name, o.span, "", len(o.size)) for o in self.numbers]
+
+    def instrumented(self) -> n.Module:
+        own = {
+            k.name.removeprefix(self.prefix): k
+            for k in self.module.kernels
+            if k.name.startswith(self.prefix)
+        }
+        stages = []
+        for stage in self.module.stages:
+            kernels = []
+            for kernel in (k for k in stage.kernels if not k.name.startswith(self.prefix)):
+                written = effects_of(kernel).writes
+                settlers = [
+                    own[f"settle{i}"] for object_, i in self.numbers.items() if object_ in written
+                ]
+                kernels += [
+                    self._kernel(kernel),
+                    *(replace(k, name=f"{k.name}_{kernel.name}") for k in settlers),
+                ]
+            stages += [stage._replace(kernels=tuple(kernels))] * bool(kernels)
+        stages += [n.Stage((kernel,)) for name, kernel in own.items() if name.startswith("missed")]
+        return self.module._replace(stages=tuple(stages))
+
+    def _kernel(self, kernel: n.Kernel) -> n.Kernel:
+        kernel = lower_updates(kernel, self.numbers)
+        effects = effects_of(kernel)
+        kernel = map_children(kernel, lambda node: self._node(node, kernel, effects))
+        checks = tuple(f for f in self.module.functions if f.symbol.name.startswith(self.prefix))
+        globals_ = tuple(d for d in self.module.globals if d.symbol.name.startswith(self.prefix))
+        # Whole groups may reach past the grid, so their invocations are counted by the groups'.
+        sizes = build.construct(IVEC3, *build.padded(kernel.grid))
+        team = build.expr(GID)
+        if kernel.whole_groups:
+            sizes = build.construct(IVEC3, build.binary("*", GROUP_COUNT, GROUP_SIZE))
+            team = build.construct(IVEC3, build.binary("*", GROUP_ID, GROUP_SIZE))
+        begin = n.Evaluate(build.call(self.checks["begin"], sizes, team))
+        return prune(
+            replace(
+                kernel,
+                globals=globals_ + kernel.globals,
+                functions=checks + kernel.functions,
+                body=(begin, *kernel.body),
+            )
+        )
+
+    def _site(self, name: str, span: Span | None, kernel: n.Kernel, rank: int) -> int:
+        self.sites.append(Site(name, span, kernel.name, rank))
+        return len(self.sites) - 1
+
+    def _node(self, node: Any, kernel: n.Kernel, effects: Effects) -> Any:
+        def visit(child: Any) -> Any:
+            return self._node(child, kernel, effects)
+
+        def checked(access: n.Access, verb: str, *more: n.Expr) -> n.Expr:
+            """A call that takes the access's indices, its site, and who claims the cell."""
+            indices, object_ = [visit(index) for index in access.indices], access.object
+            given = sum(build.part_count(index.type) or 1 for index in indices)
+            at = build.construct(IVEC3, *indices, *[0] * (3 - given))
+            site = self._site(object_.name, access.span or node.span, kernel, given)
+            # Barriers let a group share cells safely, so there the group claims them as one.
+            is_shared = kernel.whole_groups and object_ in effects.reads
+            claimant = self.variables["team" if is_shared else "self"]
+            return build.call(
+                self.checks[f"{verb}{self.numbers[object_]}"], at, given == 1, site, claimant, *more
+            )
+
+        match node:
+            case n.Assign("", n.Access() as access, value):
+                return checked(access, "store", visit(value))
+            case n.Access(object_):
+                # The load of a cell that is only partly overwritten has no span, and is no read.
+                return checked(
+                    node,
+                    "peek" if not node.span else "load" if object_ in effects.writes else "read",
+                )
+            case n.Call(arguments=[target, *rest], modes=["atomic", *_]) if isinstance(
+                cell := root_of(target), n.Access
+            ):
+                safe = replace(cell, indices=(checked(cell, "atomic"),))
+
+                def rebuilt(part: n.Expr) -> n.Expr:
+                    return (
+                        safe
+                        if part is cell
+                        else map_children(
+                            part, lambda c: rebuilt(c) if root_of(c) is cell else visit(c)
+                        )
+                    )
+
+                return replace(node, arguments=(rebuilt(target), *map(visit, rest)))
+            case n.Index(base, index) if (
+                isinstance(base.type, Array)
+                and evaluate(index) is None
+                and (place := place_of(base))
+            ):
+                site, length = self._site(place.name, node.span, kernel, 1), base.type.length
+                end = build.convert(length, INT) if isinstance(length, n.Expr) else length or 0
+                safe_index = build.call(
+                    self.checks["within"], build.convert(visit(index), INT), end, site
+                )
+                return replace(node, base=visit(base), index=safe_index)
+        return map_children(node, visit)

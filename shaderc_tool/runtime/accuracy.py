@@ -1,0 +1,65 @@
+"""What 16 bits cost, and whether results repeat."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Mapping
+from typing import NamedTuple
+
+import numpy as np
+
+from shaderc_tool.front.program import loads
+from shaderc_tool.runtime.compare import compare
+from shaderc_tool.runtime.device import Device
+from shaderc_tool.runtime.driver import HostArray
+from shaderc_tool.runtime.prepared import Prepared
+from shaderc_tool.syntax.diagnostics import Diagnostic
+
+# In 16 bits, 1 + 0.0001 is 1.
+_PROBE = """in float a[3]; out float o[1];
+kernel probe[1] { float sum = $a[0]$ + $a[1]$; $o[0] = sum * $a[2]$$; }"""
+
+
+class Loss(NamedTuple):
+    largest: float  # absolute error
+    at: list[int]  # the index of that error
+    relative_rms: float
+    not_finite: int  # values that are finite only in fp32
+
+
+def loss(actual: HostArray, exact: HostArray) -> Loss:
+    exact = exact.astype(float)
+    is_comparable = np.isfinite(actual) & np.isfinite(exact)
+    errors = np.abs(np.subtract(actual, exact, out=np.zeros_like(exact), where=is_comparable))
+    relative = np.linalg.norm(errors) / (np.linalg.norm(exact[is_comparable]) or 1)
+    index = list(map(int, np.unravel_index(errors.argmax(), errors.shape)))
+    return Loss(
+        float(errors.max()),
+        index,
+        float(relative),
+        int((np.isfinite(exact) & ~is_comparable).sum()),
+    )
+
+
+def lowers_mediump(device: Device, target: str) -> bool:
+    result = device.run(
+        loads(_PROBE), {"a": [1, 1e-4, 1]}, target=target, mediump=True, validate=False
+    )
+    return bool(result["o"][0] == 1)
+
+
+def unrepeatable(
+    prepared: Prepared, inputs: Mapping[str, HostArray], first: Mapping[str, HostArray], runs: int
+) -> Iterator[Diagnostic]:
+    """Runs until there have been so many, or one gives other bits than the first."""
+    kept = {
+        o.name: prepared.array(o.name, inputs[o.name]) for o in prepared.objects if o.role == "in"
+    }
+    for number in range(2, runs + 1):
+        again = prepared.run({**inputs, **kept})
+        for object_ in prepared.objects:
+            if object_.name in first and (
+                mismatch := compare(again[object_.name], first[object_.name], 0, 0)
+            ):
+                message = f"'{object_.name}' differs between run 1 and run {number}: {mismatch}"
+                yield Diagnostic(message, object_.span, "look for a race with --check")
+                return
