@@ -104,7 +104,7 @@ def test_found_by_glslang(marked, fragment):
 
 
 def test_found_by_the_driver(gl):
-    text = "out float o[1];\nkernel k[1] {\n  $o[0] = 1.0$;\n  $o[0] = sin(1.0, 2.0)$;\n}"
+    text = "out float o[1];\nkernel k[1] {\n  $o[0] = 1.0$;\n  $o[0] = sin(true)$;\n}"
     with pytest.raises(gs.CompileError, match=r"^kernel\.tmpl:4:\d+: error: .*\[the driver\]"):
         gl.run(gs.loads(text), validate=False)
 

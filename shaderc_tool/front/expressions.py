@@ -6,7 +6,7 @@ from dataclasses import replace
 from math import prod
 from typing import Any
 
-from shaderc_tool.front import accesses, constancy, literals
+from shaderc_tool.front import accesses, constancy, literals, shapes
 from shaderc_tool.front.parse import Tree, Word, first_span
 from shaderc_tool.front.scope import Meaning, ObjectSize, Overload, Scope
 from shaderc_tool.syntax import build
@@ -35,6 +35,9 @@ class Expressions:
         self.scope = scope
 
     def resolve(self, tree: Tree) -> n.Expr:
+        return shapes.checked(self.scope, self._unchecked(tree))
+
+    def _unchecked(self, tree: Tree) -> n.Expr:
         c: list[Any] = tree.children
         match tree.data:
             case "name" | "subscript" | "field":
@@ -117,6 +120,9 @@ class Expressions:
         return build.assign(target, value, op[:-1], op.span)
 
     def _path(self, tree: Tree, in_dollars: bool) -> n.Expr:
+        return shapes.checked(self.scope, self._unchecked_path(tree, in_dollars))
+
+    def _unchecked_path(self, tree: Tree, in_dollars: bool) -> n.Expr:
         """A name with its subscripts and fields. Between dollars, locals do not hide the name."""
         names = self.scope.top_level if in_dollars else self.scope.names
         match tree:

@@ -41,6 +41,12 @@ class Token:
         # pcpp copies this attribute from a macro's name to each token of its expansion.
         self.source: Span | str = span
 
+    def __copy__(self) -> Token:
+        """pcpp copies each token of a macro, and the generic way is most of its time."""
+        twin = Token.__new__(Token)
+        twin.__dict__.update(self.__dict__)
+        return twin
+
     @property
     def span(self) -> Span:
         """Where the user would look: at the macro's use, for a token from its definition."""

@@ -18,7 +18,7 @@ from shaderc_tool.syntax.source import SourceFile, Span
 
 MAX_DEPTH = 2_500  # of the tree; each term of a sum is a level
 _FRAMES_PER_LEVEL = 12
-
+_CHAINING = {"+", "-", "*", "/", "%", "|", "&", "^", "||", "&&"}
 
 _CONTEXTUAL = {"param", "tune", "temp", "kernel", "repeat", "buffer", "texture", "workgroup"}
 _CONTEXTUAL |= {"layout", "uniform", "readonly", "writeonly", "restrict"}
@@ -124,9 +124,7 @@ class _Parser:
 
     def _check_depth(self, word: Word) -> None:
         """Refuses early what the finished tree would be refused for."""
-        self.chained = (
-            0 if word in (";", ",", "{") else self.chained + (word in ("+", "-", "|", "||"))
-        )
+        self.chained = 0 if word in (";", ",", "{") else self.chained + (word in _CHAINING)
         if max(self.chained / 8, len(self.lalr.parser_state.state_stack) / 4) > MAX_DEPTH:
             raise _too_deep(word.span)
 

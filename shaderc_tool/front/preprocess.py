@@ -17,7 +17,8 @@ from shaderc_tool.syntax.source import SourceFile, Span
 MAX_INCLUDE_DEPTH = 64
 MAX_MACRO_DEPTH = 200
 MAX_EXPANDED_TOKENS = 100_000  # in one statement
-MAX_TOKENS = 2_000_000  # from macros, in all
+MAX_TOKENS = 400_000  # those that are read and those from macros, in all
+_TOKEN_BYTES = 64  # a longer token counts as several, since ## can double one again and again
 _LEAST_INCLUDE_BYTES = 512  # what an empty file counts as
 
 _BLANK = (SPACE, "CPP_LINECONT", "CPP_COMMENT1", "CPP_COMMENT2")
@@ -96,13 +97,15 @@ class _Preprocessor(pcpp.Preprocessor):  # type: ignore[misc]
                 token.in_directive = in_directive = in_directive or (
                     not line and token.value == "#"
                 )
+                self._count(1, token)
                 line.append(token)
 
     def _count(self, tokens: int, at: Token) -> None:
         self.all_tokens += tokens
         if self.all_tokens > MAX_TOKENS:
-            message = f"macros expand to more than the limit of {MAX_TOKENS:,} tokens"
-            raise CompileError(message, at.span, "use functions and loops in place of macros")
+            message = f"with includes and macros, this passes the limit of {MAX_TOKENS:,} tokens"
+            fix = "use functions and loops, and pass large tables as `in` objects"
+            raise CompileError(message, at.span, fix)
 
     def include(self, tokens: list[Token], _line: list[Token]) -> Iterator[Token]:
         text, span = "".join(token.value for token in tokens), self.lastdirective.span
@@ -139,8 +142,9 @@ class _Preprocessor(pcpp.Preprocessor):  # type: ignore[misc]
 
     def _expand(self, tokens: list[Token], expanding_from: Sequence[str]) -> list[Token]:
         if self.macro_depth and self.statement:
-            self.expanded_tokens += len(tokens)
-            self._count(len(tokens), self.statement)
+            count = sum(1 + len(token.value) // _TOKEN_BYTES for token in tokens)
+            self.expanded_tokens += count
+            self._count(count, self.statement)
             if self.macro_depth > MAX_MACRO_DEPTH or self.expanded_tokens > MAX_EXPANDED_TOKENS:
                 raise CompileError(
                     f"macros here expand past the limit of {MAX_EXPANDED_TOKENS:,} tokens"
@@ -148,6 +152,8 @@ class _Preprocessor(pcpp.Preprocessor):  # type: ignore[misc]
                     self.statement.span,
                     "use functions and loops in place of macros",
                 )
+        if not any(t.value in self.macros or t.value.startswith("__") for t in tokens):
+            return tokens
         self.macro_depth += 1
         expanded: list[Token] = super().expand_macros(tokens, list(expanding_from))
         self.macro_depth -= 1

@@ -66,15 +66,22 @@ class Program:
                 raise
         return self
 
+    def _preprocess(self, predefined: Macros) -> Preprocessed:
+        if self.is_plain_shader:
+            fix = "lint it with `gpushade check`, or port it to a .tmpl file"
+            message = "this is a plain shader, not a kernel file"
+            raise CompileError(message, Span(self.sources.main, 0, 1), fix)
+        return preprocess(self.sources, {**predefined, **self.defines})
+
     def preprocessed(self, predefined: Macros) -> str:
-        return as_text(preprocess(self.sources, {**predefined, **self.defines}))
+        return as_text(self._preprocess(predefined))
 
     def _parse(self, predefined: Macros) -> tuple[Preprocessed, Tree]:
         def key() -> object:
             return tuple(predefined.items()) if self._depends_on_target() else ()
 
         if key() not in self._parsed:
-            preprocessed = preprocess(self.sources, {**predefined, **self.defines})
+            preprocessed = self._preprocess(predefined)
             # The key is asked for again, since includes were read in between.
             self._parsed[key()] = preprocessed, parse(preprocessed.tokens, self.sources.main)
         return self._parsed[key()]

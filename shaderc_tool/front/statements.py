@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import Any
 
-from shaderc_tool.front import constancy
+from shaderc_tool.front import constancy, shapes
 from shaderc_tool.front.expressions import Expressions, sized_like
 from shaderc_tool.front.parse import Tree, first_span
 from shaderc_tool.front.scope import Scope
@@ -22,7 +22,8 @@ from shaderc_tool.syntax.types import (
     dimensions,
 )
 
-MAX_NESTING = 500  # each `else if` is a level
+MAX_NESTING = 500  # an `else if` is no level
+MAX_MEMBERS = 4096  # of a struct, with those of the structs in it
 
 
 def words(tree: Tree | None) -> tuple[str, ...]:
@@ -44,7 +45,7 @@ class Statements:
         self.enclosing += [keyword] if keyword else []
         if len(self.scope.names.maps) > MAX_NESTING:
             message = f"statements are nested deeper than the limit of {MAX_NESTING} levels"
-            raise CompileError(message, first_span(tree), "use functions, or a `switch`")
+            raise CompileError(message, first_span(tree), "use functions")
         with self.scope.nested():
             body = self.sequence(tree.children if tree.data == "block" else [tree])
         if keyword:
@@ -63,7 +64,8 @@ class Statements:
             case "block":
                 return (n.Block(self._nested(tree)),)
             case "if":
-                return (n.If(resolve(c[0]), self._nested(c[1]), self._nested(c[2]), span=span),)
+                otherwise = self._statement if c[2] and c[2].data == "if" else self._nested
+                return (n.If(resolve(c[0]), self._nested(c[1]), otherwise(c[2]), span=span),)
             case "for":
                 return (self._loop(*c),)
             case "while":
@@ -140,7 +142,8 @@ class Statements:
         if isinstance(type_, Struct):
             types = [member.type for member in type_.members.values()] + types
         values = [self._initializer(*pair) for pair in zip(items, types, strict=False)]
-        return build.construct(sized_like(type_, values), *values, span=brace.span)
+        made = build.construct(sized_like(type_, values), *values, span=brace.span)
+        return shapes.checked(self.scope, made)
 
     def _variable(
         self, tree: Tree, qualifiers: tuple[str, ...], type_: Type, kind: n.Kind
@@ -155,7 +158,10 @@ class Statements:
             kind = n.Kind.SHARED
         elif "const" in qualifiers and value:
             constancy.refuse_params(self.scope, value, f"`const {name}`", "remove `const`")
-            if constancy.is_constant(value) and value.type != UNKNOWN:
+            if not shapes.fits(value.type, type_):
+                message = f"'{name}' has the type {type_}, but its value has the type {value.type}"
+                self.scope.error(message, name.span)
+            elif constancy.is_constant(value) and value.type != UNKNOWN:
                 constant = build.convert(value, type_) if converts(value.type, type_) else value
                 # As a value, a long chain of constants is not followed again at each use.
                 if (known := evaluate(constant)) is not None:
@@ -178,6 +184,9 @@ class Statements:
                     self.scope.error(f"the member '{word}' {problem}", word.span)
                 members[str(word)] = Member(type_, self.scope.qualified(words(qualifiers), type_))
         struct = Struct(str(name or "Anonymous"), members, (name or keyword).span)
+        if struct.all_members > MAX_MEMBERS:
+            message = f"this struct has more than the limit of {MAX_MEMBERS:,} members in all"
+            raise CompileError(message, struct.span, "use arrays")
         self.scope.structs.append(struct)
         if name:
             self.scope.declare(struct.name, struct, name.span)

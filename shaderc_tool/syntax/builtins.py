@@ -85,6 +85,17 @@ _SIGNATURES = {
     " memoryBarrierAtomicCounter groupMemoryBarrier": Signature(VOID, has_effects=True),
 }
 FUNCTIONS = {name: row for names, row in _SIGNATURES.items() for name in names.split()}
+MATRIX_FUNCTIONS = ("matrixCompMult", "transpose", "determinant", "inverse")
+_COUNTS = {
+    "atan": (1, 2),
+    "pow mod step ldexp cross reflect matrixCompMult min max modf frexp distance dot outerProduct"
+    " lessThan lessThanEqual greaterThan greaterThanEqual equal notEqual atomicAdd atomicMin"
+    " atomicMax atomicAnd atomicOr atomicXor atomicExchange": (2,),
+    "smoothstep fma faceforward refract clamp mix bitfieldExtract uaddCarry usubBorrow"
+    " atomicCompSwap": (3,),
+    "bitfieldInsert umulExtended imulExtended": (4,),
+}
+_COUNTS_OF = {name: counts for names, counts in _COUNTS.items() for name in names.split()}
 
 GID = Symbol("gid", Kind.BUILTIN, IVEC3)
 WORKLOAD = tuple(Symbol(f"workload_{axis}", Kind.BUILTIN, INT) for axis in "xyz")
@@ -103,6 +114,10 @@ _SUBGROUP = re.compile(
     r"subgroup[A-Z]|gl_(Num)?Sub[gG]roup|gl_(Thread|Warp)\w+NV$|\w+Invocations?\w*(ARB|AMD)$"
     r"|ballotARB$|(shuffle\w*|\w+Threads?\w*)NV$"
 )
+
+
+def argument_counts(name: str) -> tuple[int, ...]:
+    return _COUNTS_OF.get(name, (0,) if "barrier" in name.lower() else (1,))
 
 
 def is_subgroup_name(name: str) -> bool:

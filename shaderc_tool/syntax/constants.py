@@ -10,7 +10,7 @@ from typing import Any
 from shaderc_tool.syntax import build
 from shaderc_tool.syntax import nodes as n
 from shaderc_tool.syntax.arithmetic import BINARY, COMPONENTWISE, UNARY, Scalar, cast
-from shaderc_tool.syntax.types import Array, Numeric, Struct, Type, common_base
+from shaderc_tool.syntax.types import UNKNOWN, Array, Numeric, Struct, Type, common_base
 
 # A scalar; a tuple of scalars for a vector or a matrix (by columns); else a tuple of values.
 Value = Any
@@ -78,6 +78,8 @@ class _Evaluator:
         self.wrap = wrap
 
     def value(self, node: n.Expr) -> Value:
+        if node.type is UNKNOWN:  # such as what stands in for a faulty expression
+            raise _UnknownError
         match node:
             case n.Literal(value):
                 return value

@@ -64,6 +64,10 @@ class Struct:
         self.name = name
         self.members = members
         self.span = span
+        elements = (dimensions(member.type)[0] for member in members.values())
+        self.all_members: int = sum(
+            1 + e.all_members if isinstance(e, Struct) else 1 for e in elements
+        )
 
     def __str__(self) -> str:
         return self.name

@@ -14,7 +14,19 @@ from shaderc_tool.syntax import nodes as n
 from shaderc_tool.syntax.builtins import FUNCTIONS, GROUP_SIZE, LOCAL_ID, LOCAL_INDEX
 from shaderc_tool.syntax.constants import Value, evaluate, to_expr, zero
 from shaderc_tool.syntax.effects import place_of, targets
-from shaderc_tool.syntax.types import INT, UINT, Array, Numeric, Struct, Type, base_of, dimensions
+from shaderc_tool.syntax.types import (
+    INT,
+    UINT,
+    VOID,
+    Array,
+    Numeric,
+    Opaque,
+    Struct,
+    Type,
+    base_of,
+    dimensions,
+)
+from shaderc_tool.syntax.walk import children
 
 _OPERATIONS = {"+": "add", "-": "subtract", "*": "multiply", "/": "divide"}
 _KEEP_SCALAR_ARGUMENTS = ("bitfieldExtract", "bitfieldInsert", "refract", "outerProduct")
@@ -205,6 +217,13 @@ class OpenCLPrinter(Printer):
         self._targets.update(part for target, _ in targets(node) for part in _path(target))
         with translating(node.span):
             self.type_name(dimensions(node.type)[0])
+            for operand in children(node):
+                if (
+                    isinstance(operand, n.Expr)
+                    and isinstance(operand.type, Opaque)
+                    and operand.type != VOID
+                ):
+                    self.parts(operand)  # refuses it before its type is relied on
             if own := self._own_parts(node):
                 return self.mark(node.span) + own[0], own[1]
             text, precedence = super().parts(node)
