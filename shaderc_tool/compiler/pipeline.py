@@ -5,7 +5,6 @@ from __future__ import annotations
 from collections.abc import Mapping
 from dataclasses import replace
 from functools import cached_property
-from itertools import islice, product
 from typing import Any
 
 from shaderc_tool.back import reserved
@@ -14,19 +13,19 @@ from shaderc_tool.back.namer import Namer
 from shaderc_tool.back.plan import Parameter, Plan
 from shaderc_tool.back.targets import TARGETS
 from shaderc_tool.compiler import tuning_file, values
+from shaderc_tool.compiler.first_fit import first_fit
 from shaderc_tool.compiler.lints import lint
 from shaderc_tool.compiler.options import Options
 from shaderc_tool.compiler.schedule import Schedule
 from shaderc_tool.compiler.variant import LiveDevice, Setting, Variant
 from shaderc_tool.devices.profile import Profile
 from shaderc_tool.front.program import Program
+from shaderc_tool.lint.nesting import lint_nesting
 from shaderc_tool.passes.instrument import Site
 from shaderc_tool.syntax import nodes as n
 from shaderc_tool.syntax.constants import evaluate
 from shaderc_tool.syntax.diagnostics import CompileError, DataError, Diagnostic, LimitError
 from shaderc_tool.syntax.walk import symbols
-
-_MOST_TUNE_COMBINATIONS = 256
 
 
 def predefined_macros(target: str, profile: Profile) -> dict[str, str]:
@@ -127,7 +126,10 @@ class Compilation:
         params = self._params(module)
         current = {param.symbol: param.value for param in params}
         inlined = {param.symbol: param.value for param in params if param.inlined}
-        return lint(module, current, inlined, self.options, thorough=thorough)
+        found = lint(module, current, inlined, self.options, thorough=thorough)
+        if limit := self.setting.profile.quirks.get("max_branch_depth"):
+            found += [each for kernel in module.kernels for each in lint_nesting(kernel, limit)]
+        return found
 
     def plan(self, schedule: Schedule | None = None) -> Plan:
         """By the schedule, else the tuning file's. Open `tune` constants take what fits first."""
@@ -143,18 +145,14 @@ class Compilation:
                     f"'{self.program.tuning_path}' is not used: it exceeds this profile's limits"
                 )
                 staleness = Diagnostic(message, severity="warning")
-        schedule, failures = schedule or Schedule(), []
+        schedule = schedule or Schedule()
         choices = self.tune_choices()
         choices |= {name: (value,) for name, value in schedule.tuned.items() if name in choices}
-        for picked in islice(product(*choices.values()), _MOST_TUNE_COMBINATIONS):
-            variant = self.variant(schedule._replace(tuned=dict(zip(choices, picked, strict=True))))
-            try:
-                plan = variant.plan(schedule.kernels)
-            except LimitError as error:
-                failures.append(error)
-                continue
-            CompileError.raise_for(found := self.lints(plan.tuned, thorough=False))
-            findings = plan.layouts[len(self.module.objects)].name if self.options.check else None
-            warnings += [*found, *filter(None, [staleness])]
-            return replace(plan, warnings=tuple(warnings), sites=self._sites, findings=findings)
-        raise failures[0]
+        plan = first_fit(
+            choices,
+            lambda tuned: self.variant(schedule._replace(tuned=tuned)).plan(schedule.kernels),
+        )
+        CompileError.raise_for(found := self.lints(plan.tuned, thorough=False))
+        findings = plan.layouts[len(self.module.objects)].name if self.options.check else None
+        warnings += [*found, *filter(None, [staleness])]
+        return replace(plan, warnings=tuple(warnings), sites=self._sites, findings=findings)

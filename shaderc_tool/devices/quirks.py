@@ -73,6 +73,13 @@ _TABLE = (
         Quirk(True, "PoCL returns garbage from half images of one channel"),
     ),
     (
+        "max_branch_depth",
+        "llvmpipe",
+        ".*",
+        # The entry's guard and the passes add a few levels to the user's.
+        Quirk(72, "llvmpipe ignores the conditions past about 80 levels, so results go wrong"),
+    ),
+    (
         "no_compute",
         "Adreno",
         r"[123]\d\d",

@@ -1,0 +1,59 @@
+"""Finds the first values of the `tune` constants with which a file fits the device."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping
+from functools import cache
+from itertools import islice, product
+
+from shaderc_tool.back.plan import Plan
+from shaderc_tool.syntax.diagnostics import CompileError, Diagnostic, LimitError
+
+Choices = Mapping[str, tuple[int, ...]]
+Planner = Callable[[dict[str, int]], Plan]
+_FEW_TRIES, _MOST_TRIES, _MOST_COMBINATIONS = 6, 256, 100_000
+
+
+def first_fit(choices: Choices, plan: Planner) -> Plan:
+    failures: list[LimitError] = []
+    doomed: dict[str, int] | None = None
+    for picked in islice(product(*choices.values()), _MOST_COMBINATIONS):
+        tuned = dict(zip(choices, picked, strict=True))
+        if doomed is not None and doomed.items() <= tuned.items():
+            continue
+        try:
+            return plan(tuned)
+        except LimitError as error:
+            failures.append(error)
+        # Each try is a whole compilation, so it soon pays to learn which constants matter.
+        if len(failures) == _FEW_TRIES:
+            doomed = _culprits(choices, plan, failures[0])
+        elif len(failures) == _MOST_TRIES:
+            break
+    raise failures[0]
+
+
+def _culprits(choices: Choices, plan: Planner, failure: LimitError) -> dict[str, int]:
+    """The first values that keep some excess the same, as the others change alone or together."""
+    first = {name: values[0] for name, values in choices.items()}
+
+    @cache
+    def excesses(*changes: tuple[str, int]) -> list[Diagnostic]:
+        try:
+            plan(first | dict(changes))
+        except CompileError as error:
+            return error.diagnostics
+        return []
+
+    def causes(excess: Diagnostic) -> dict[str, int]:
+        idle = {
+            name: values
+            for name, values in choices.items()
+            if all(excess in excesses((name, value)) for value in values[1:])
+        }
+        for at in range(1, max(map(len, idle.values()), default=0)):
+            if excess not in excesses(*((name, v[at % len(v)]) for name, v in idle.items())):
+                return first
+        return {name: value for name, value in first.items() if name not in idle}
+
+    return min(map(causes, failure.diagnostics), key=len)

@@ -1,0 +1,141 @@
+"""Past a stated limit a file is refused by name, and below it the file compiles."""
+
+import resource
+import subprocess
+import sys
+
+import numpy as np
+import pytest
+
+import shaderc_tool as gs
+
+
+def kernel(body="", top=""):
+    return f"""param int P = 1; in int a[8]; out int o[8];\n{top}
+    kernel k[8] {{ int x = $a[gid.x]$;\n{body}\n$o[gid.x] = x$; }}"""
+
+
+def series(first, following, count):
+    """`following` makes each line from its own number `{i}` and the one before, `{h}`."""
+    return "\n".join([first, *(following.format(i=h + 1, h=h) for h in range(count))])
+
+
+def nested(opening, inner, closing, depth):
+    return opening * depth + inner + closing * depth
+
+
+LAUGHS = series("#define A0 x++;", "#define A{i}" + " A{h}" * 10, 9)
+IN_A_STATEMENT = "expand past the limit of 100,000 tokens or 200 levels"
+TOO_DEEP = "nested deeper than the limit of 2,500 levels"
+INCLUDES = {"large": "//" + "x" * 700_000, "itself": '#include "itself"', "twice30": ""}
+INCLUDES |= {f"twice{i}": f'#include "twice{i + 1}"\n' * 2 for i in range(30)}
+
+REFUSED = {
+    "source": (kernel(top="//" + "x" * (2 << 20)), "larger than the limit of 2 MiB"),
+    "includes": (kernel(top='#include "large"\n' * 3), "add up to more than the limit of 2 MiB"),
+    "doubling includes": (kernel(top='#include "twice0"'), "more than the limit of 2 MiB"),
+    "include depth": (kernel(top='#include "itself"'), "nested more than 64 deep"),
+    "tokens": (kernel("x++;" * 140_000), "the limit of 400,000 tokens"),
+    "tokens from macros": (kernel("A3;" * 3000, LAUGHS), "the limit of 400,000 tokens"),
+    "billion laughs": (kernel("A9", LAUGHS), IN_A_STATEMENT),
+    "laughs in #if": (kernel("#if A9\n#endif", LAUGHS), IN_A_STATEMENT),
+    "doubling arguments": (kernel(nested("D(", "x", ")", 40), "#define D(a) a+a"), IN_A_STATEMENT),
+    "doubling by pasting": (kernel(nested("D(", "x", ")", 40), "#define E(a) a##a\n#define D(a) E(a)"), IN_A_STATEMENT),
+    "macro depth": (kernel("M201;", series("#define M0 1", "#define M{i} M{h}", 201)), IN_A_STATEMENT),
+    "sum": (kernel("x = x" + " + x" * 2600 + ";"), TOO_DEEP),
+    "product": (kernel("x = x" + " * x" * 30_000 + ";"), TOO_DEEP),
+    "parentheses": (kernel(f"x = {nested('(', 'x', ')', 20_000)};"), TOO_DEEP),
+    "else if": (kernel("if (x > 0) x++; else " * 2600 + ";"), TOO_DEEP),
+    "statements": (kernel(nested("if (x > 0) {", "x++;", "}", 501)), "the limit of 500 levels"),
+    "array": (kernel("int b[1024][1025];"), "the limit of 1,048,576 elements"),
+    "doubling structs": (kernel("S30 s;", series("struct S0 { int a; };", "struct S{i} {{ S{h} a, b; }};", 30)), "the limit of 4,096 members"),
+    "size": (kernel(top="temp int t[P" + " + P" * 1000 + "];"), "the limit of 1,000 terms"),
+    "doubling sizes": (kernel(top=series("temp int t0[P];", "temp int t{i}[t{h}_w + t{h}_w];", 40)), "the limit of 1,000 terms"),
+}  # fmt: skip
+
+BRANCHES = " else ".join(f"if (x == {i}) x = {3 * i};" for i in range(1000))
+COMPILED = {
+    "sum": kernel("x = x" + " + x" * 1999 + ";"),
+    "parentheses": kernel(f"x = {nested('(', 'x', ')', 2000)};"),
+    "nested calls": kernel(f"x = {nested('abs(', 'x', ')', 1000)};"),
+    "nested ifs": kernel(nested("if (x > 0) { x--;", "x++;", "}", 400)),
+    "else if": kernel(BRANCHES),
+    "array": kernel("int b[1024][1024]; b[x][0] = 1; x = b[1][0];"),
+    "macro depth": kernel("x = M190;", series("#define M0 1", "#define M{i} M{h}", 190)),
+    "doubling calls": kernel("f40(x);", series("void f0(int n) { $o[n] = n$; }", "void f{i}(int n) {{ f{h}(n - 1); f{h}(n - 1); }}", 40)),
+    "doubling constants": kernel("x = c60;", series("const int c0 = 1;", "const int c{i} = c{h} + c{h};", 60)),
+    "unrollable loops": kernel(series("", "for (int i{i} = 0; i{i} < 4; ++i{i})", 20) + "x += $a[i1 + i20]$;"),
+}  # fmt: skip
+
+
+def compile_in_2_gib(folder, text, *arguments):
+    """In a process of its own, since an overflow of the C stack would end this one."""
+    (folder / "k.tmpl").write_text(text)
+    return subprocess.run(
+        [sys.executable, "-m", "shaderc_tool", "compile", "k.tmpl", *arguments],
+        capture_output=True,
+        text=True,
+        preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_AS, (2 << 30, 2 << 30)),
+    )
+
+
+@pytest.mark.parametrize("case", REFUSED)
+def test_past_a_limit(folder, case):
+    for name, text in INCLUDES.items():
+        (folder / name).write_text(text)
+    text, message = REFUSED[case]
+    result = compile_in_2_gib(folder, text)
+    assert (result.returncode, result.stdout) == (1, "")
+    assert message in result.stderr.splitlines()[0]
+    assert "help: " in result.stderr
+
+
+@pytest.mark.parametrize("target", ["gles", "opencl"])
+@pytest.mark.parametrize("case", COMPILED)
+def test_below_the_limits(folder, case, target):
+    result = compile_in_2_gib(folder, COMPILED[case], "--target", target)
+    assert result.returncode == 0, result.stderr
+    assert 0 < len(result.stdout) < 1 << 20
+
+
+def test_a_long_sum_and_a_long_chain_compute_the_right_values(cl):
+    a = np.array([0, 1, 2, 500, 998, 999, 1000, -1])
+    for case, expected in ("sum", 2000 * a), ("else if", np.where((a >= 0) & (a < 1000), 3 * a, a)):
+        actual = cl.run(gs.loads(COMPILED[case]), {"a": a}, validate=False)["o"]
+        np.testing.assert_array_equal(actual, expected)
+
+
+def test_nesting_that_llvmpipe_gets_wrong_is_warned_of():
+    helper = f"int f(int x) {{ {nested('if (x > 0) {', 'x++;', '}', 50)} return x; }}"
+    program = gs.loads(kernel(nested("if (x > 1) {", "x = f(x);", "}", 40), helper))
+    (warning,) = gs.compile(program, device="llvmpipe", validate=False).warnings
+    assert "nests 90 levels deep" in warning.message
+    assert not gs.compile(program, device="Mali-G76", validate=False).warnings
+
+
+def test_an_excess_that_no_tune_value_changes_ends_the_search(monkeypatch):
+    tunes = "".join(f"tune int T{i} = {{1, 2, 3, 4}};" for i in range(4))
+    program = gs.loads(tunes + "out texture int o[9999]; kernel k[T0 * T1] { $o[0] = T2 + T3$; }")
+    tried, module = set(), program.module
+
+    def counting(macros, tuned=None):
+        tried.add(str(tuned))
+        return module(macros, tuned)
+
+    monkeypatch.setattr(program, "module", counting)
+    with pytest.raises(gs.LimitError, match="is 9999"):
+        gs.compile(program, validate=False)
+    assert len(tried) < 30
+
+
+def test_the_tune_constant_at_fault_is_changed_before_many_idle_ones():
+    tunes = "".join(f"tune int T{i} = {{1, 2, 3, 4}};" for i in range(5))
+    text = "tune int G = {4096, 64};" + tunes + "out int o[1]; kernel k[1] workgroup(G) {}"
+    assert list(gs.compile(gs.loads(text), validate=False).tuned.values()) == [64, 1, 1, 1, 1, 1]
+
+
+@pytest.mark.parametrize("group", ["A * B / 2", "max(A, B) * 8"])
+def test_tune_values_that_fit_only_together_are_found(group):
+    text = f"""tune int A = {{64, 32, 16}}; tune int B = {{64, 32, 16}}; out int o[1];
+    kernel k[1] workgroup({group}) {{ $o[0] = 1$; }}"""
+    assert gs.compile(gs.loads(text), validate=False).tuned == {"A": 16, "B": 16}
