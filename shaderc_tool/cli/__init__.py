@@ -18,9 +18,13 @@ def main() -> None:
         from shaderc_tool.cli.supervisor import supervise
 
         supervise(keeps_results=command == "tune")
-    from shaderc_tool.cli.group import gpushade
-
     try:
+        from shaderc_tool.cli.group import gpushade
+
         gpushade.main(prog_name="gpushade")
+    except KeyboardInterrupt:  # before click is there to say the same
+        sys.exit("Aborted!")
+    except OSError as error:  # from --help or --version, which no subcommand prints
+        sys.exit(f"gpushade: error: writing the result: {error.strerror}")
     finally:
         gc.freeze()  # spares the collection at exit
