@@ -69,6 +69,7 @@ def ranked_tiles(
     def time(tile: Tile) -> float:
         work = per_tile(reuse.operations, tile) + per_tile(reuse.words, tile) * machine.word_cost
         work += per_tile(reuse.accesses, tile) * machine.access_cost
+        work -= reuse.operations[0]  # drivers fold or hoist what is the same for every cell
         return max(
             floor,
             (work + machine.invocation_cost)
@@ -120,8 +121,8 @@ def group_for(grid: Sequence[int], profile: Profile, tile: Tile, has_textures: b
     total = min(
         machine.group if tile.axes else machine.untiled_group, profile.limit("max_invocations")
     )
-    # A buffer's neighbours lie along a row, and a texture's in a square.
-    width = _TEXTURE_WIDTH if has_textures else _COALESCED_WIDTH
+    # A buffer's neighbours lie along a row, and a texture's in a square of one layer.
+    width, depth_penalty = (_TEXTURE_WIDTH, 1.08) if has_textures else (_COALESCED_WIDTH, 1.01)
     powers = [1 << shift for shift in range(total.bit_length())]
     xs, ys, zs = ([side for side in powers if side <= most] for most in profile.max_group_size)
     count_limits = [profile.limit(f"max_group_count_{axis}") for axis in "xyz"]
@@ -130,7 +131,7 @@ def group_for(grid: Sequence[int], profile: Profile, tile: Tile, has_textures: b
         counts = list(map(ceil_div, grid, group))
         too_many = prod(grid[1:]) > 1 and any(map(int.__gt__, counts, count_limits))
         narrowness = max(1.0, min(width, grid[0]) / group[0])
-        waste = prod(counts) * narrowness**0.25 * 1.01 ** (group[2] > 1)
+        waste = prod(counts) * narrowness**0.25 * depth_penalty ** (group[2] > 1)
         return too_many, waste, abs(group[0] - width), prod(group)
 
     return min(((x, y, z) for x, y, z in product(xs, ys, zs) if x * y * z <= total), key=cost)

@@ -34,8 +34,6 @@ class Options(NamedTuple):
         return options._replace(optimize=0) if options.check else options
 
     def inlining(self, names: Collection[str]) -> Options:
-        return (
-            self
-            if self.inline is True
-            else self._replace(inline=frozenset({*(self.inline or ()), *names}))
-        )
+        if self.inline and not isinstance(self.inline, Collection):
+            return self._replace(inline=True)
+        return self._replace(inline=frozenset({*(self.inline or ()), *names}))
