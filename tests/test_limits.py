@@ -40,6 +40,7 @@ REFUSED = {
     "billion laughs": (kernel("A9", LAUGHS), IN_A_STATEMENT),
     "laughs in #if": (kernel("#if A9\n#endif", LAUGHS), IN_A_STATEMENT),
     "doubling arguments": (kernel(nested("D(", "x", ")", 40), "#define D(a) a+a"), IN_A_STATEMENT),
+    "squaring arguments": (kernel("D(D(x));", "#define D(a)" + " a" * 20_000), "the limit of 400,000 tokens"),
     "doubling by pasting": (kernel(nested("D(", "x", ")", 40), "#define E(a) a##a\n#define D(a) E(a)"), IN_A_STATEMENT),
     "macro depth": (kernel("M201;", series("#define M0 1", "#define M{i} M{h}", 201)), IN_A_STATEMENT),
     "sum": (kernel("x = x" + " + x" * 2600 + ";"), TOO_DEEP),
@@ -105,6 +106,11 @@ def test_a_long_sum_and_a_long_chain_compute_the_right_values(cl):
         np.testing.assert_array_equal(actual, expected)
 
 
+def test_glslangs_own_limit_is_put_in_plain_words():
+    with pytest.raises(gs.CompileError, match=r"nested too deeply to parse \[glslang\]"):
+        gs.compile(gs.loads(kernel("x = " + "x > 0 ? 1 : " * 2000 + "0;")), optimize=0)
+
+
 def test_nesting_that_llvmpipe_gets_wrong_is_warned_of():
     helper = f"int f(int x) {{ {nested('if (x > 0) {', 'x++;', '}', 50)} return x; }}"
     program = gs.loads(kernel(nested("if (x > 1) {", "x = f(x);", "}", 40), helper))
@@ -113,9 +119,8 @@ def test_nesting_that_llvmpipe_gets_wrong_is_warned_of():
     assert not gs.compile(program, device="Mali-G76", validate=False).warnings
 
 
-def test_an_excess_that_no_tune_value_changes_ends_the_search(monkeypatch):
-    tunes = "".join(f"tune int T{i} = {{1, 2, 3, 4}};" for i in range(4))
-    program = gs.loads(tunes + "out texture int o[9999]; kernel k[T0 * T1] { $o[0] = T2 + T3$; }")
+def tries_until_refused(monkeypatch, text, message):
+    program = gs.loads(text)
     tried, module = set(), program.module
 
     def counting(macros, tuned=None):
@@ -123,9 +128,22 @@ def test_an_excess_that_no_tune_value_changes_ends_the_search(monkeypatch):
         return module(macros, tuned)
 
     monkeypatch.setattr(program, "module", counting)
-    with pytest.raises(gs.LimitError, match="is 9999"):
+    with pytest.raises(gs.LimitError, match=message):
         gs.compile(program, validate=False)
-    assert len(tried) < 30
+    return len(tried)
+
+
+def test_an_excess_that_no_tune_value_changes_ends_the_search(monkeypatch):
+    text = "".join(f"tune int T{i} = {{1, 2, 3, 4}};" for i in range(4))
+    text += "out texture int o[9999]; kernel k[T0 * T1] { $o[0] = T2 + T3$; }"
+    assert tries_until_refused(monkeypatch, text, "is 9999") < 30
+
+
+def test_an_excess_is_seen_to_last_behind_another_at_its_position(monkeypatch):
+    text = "".join(f"tune int T{i} = {{1, 130, 2, 3}}; in int a{i}[1];" for i in range(4))
+    text += """out int o[1]; kernel k[1] workgroup(T0 * T1 * T2 * T3) {
+      $o[0] = $a0[0]$ + $a1[0]$ + $a2[0]$ + $a3[0]$$; }"""
+    assert tries_until_refused(monkeypatch, text, "storage blocks") < 30
 
 
 def test_the_tune_constant_at_fault_is_changed_before_many_idle_ones():

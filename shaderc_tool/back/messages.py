@@ -26,6 +26,8 @@ def diagnose(log: str, fallback: Span | None, trace: Trace, judge: str) -> list[
         for match in re.finditer(pattern, log, re.MULTILINE):
             line, text = int(match["line"]), " ".join(match["text"].removeprefix("'' :").split())
             span = (trace.spans[line - 1] if 0 < line <= len(trace.spans) else None) or fallback
+            if text == "memory exhausted":  # Bison's words for a full stack
+                text = "this is nested too deeply to parse"
             if not _NOISE.search(text):
                 found.setdefault(span, Diagnostic(f"{text} [{judge}]", span))
     whole_log = Diagnostic(f"{judge} refused this kernel: {' '.join(log.split())}", fallback)

@@ -38,12 +38,12 @@ def _culprits(choices: Choices, plan: Planner, failure: LimitError) -> dict[str,
     first = {name: values[0] for name, values in choices.items()}
 
     @cache
-    def excesses(*changes: tuple[str, int]) -> list[Diagnostic]:
+    def excesses(*changes: tuple[str, int]) -> tuple[Diagnostic, ...]:
         try:
             plan(first | dict(changes))
         except CompileError as error:
-            return error.diagnostics
-        return []
+            return error.excesses if isinstance(error, LimitError) else ()
+        return ()
 
     def causes(excess: Diagnostic) -> dict[str, int]:
         idle = {

@@ -176,7 +176,11 @@ class Variant:
                 bounds += [bound._replace(rounds=repeat) for bound in needs]
                 notes += [(shader.kernel, note) for note in account]
             steps.append(Step(tuple(result.shader for result in results), repeat))
-        LimitError.raise_for(violations(bounds, self.values))
+        try:
+            LimitError.raise_for(violations(bounds, self.values))
+        except LimitError as error:
+            error.excesses = tuple(d for bound in bounds for d in violations([bound], self.values))
+            raise
         return Plan(
             self.setting.name,
             self.context.target,

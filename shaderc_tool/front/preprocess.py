@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 import re
+from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import pcpp
 
@@ -19,6 +20,7 @@ MAX_MACRO_DEPTH = 200
 MAX_EXPANDED_TOKENS = 100_000  # in one statement
 MAX_TOKENS = 400_000  # those that are read and those from macros, in all
 _TOKEN_BYTES = 64  # a longer token counts as several, since ## can double one again and again
+_FEW_USES = 100
 _LEAST_INCLUDE_BYTES = 512  # what an empty file counts as
 
 _BLANK = (SPACE, "CPP_LINECONT", "CPP_COMMENT1", "CPP_COMMENT2")
@@ -158,6 +160,16 @@ class _Preprocessor(pcpp.Preprocessor):  # type: ignore[misc]
         expanded: list[Token] = super().expand_macros(tokens, list(expanding_from))
         self.macro_depth -= 1
         return expanded
+
+    def macro_expand_args(self, macro: Any, arguments: list[list[Token]]) -> Any:
+        """Counts many uses of an argument beforehand, as their copies alone could fill memory."""
+        uses = Counter(number for kind, number, _ in macro.patch if kind == "e")
+        for number, count in uses.items():
+            if count > _FEW_USES and self.statement:
+                size = len(self.expand_macros(list(arguments[number])))
+                if count * size > MAX_TOKENS:
+                    self._count(count * size, self.statement)
+        return super().macro_expand_args(macro, arguments)
 
     def on_directive_handle(self, directive: Token, arguments: list[Token], *_: object) -> bool:
         self.lastdirective = directive

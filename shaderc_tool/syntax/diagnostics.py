@@ -70,6 +70,8 @@ class CompileError(Error):
 class LimitError(CompileError):
     """The kernel does not fit the device."""
 
+    excesses: tuple[Diagnostic, ...] = ()  # all of them, as only one at each position is shown
+
 
 class DataError(Error):
     """An array, a parameter's value or a data file is at fault."""
