@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+from bisect import bisect_left
 from collections.abc import Iterable, Iterator
+from functools import partial
 
 from shaderc_tool.back.plan import Bound, Parameter, Plan
 from shaderc_tool.back.printer import show
@@ -58,8 +60,13 @@ def largest_value(param: Parameter, plan: Plan) -> int | None:
     if not bounds or param.symbol.type not in (INT, UINT):
         return None
     values = {symbol: 1 if value is None else value for symbol, value in plan.values.items()}
-    valid, invalid = values[param.symbol], 2**31
-    while invalid - valid > 1:
-        values[param.symbol] = middle = (valid + invalid) // 2
-        valid, invalid = (valid, middle) if violations(bounds, values) else (middle, invalid)
-    return int(valid)
+    candidates = range(values[param.symbol], 2**31)
+
+    def breaks(bound: Bound, value: int) -> bool:
+        return _violation(bound, {**values, param.symbol: value}) is not None
+
+    # A tight limit, taken first, spares the search for most others.
+    for bound in sorted(bounds, key=lambda bound: bound.limit.value):
+        if candidates and breaks(bound, candidates[-1]):
+            candidates = candidates[: bisect_left(candidates, True, 1, key=partial(breaks, bound))]
+    return candidates.stop - 1

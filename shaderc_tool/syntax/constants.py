@@ -118,6 +118,8 @@ class _Evaluator:
         return self._pack(flatten(value), type_) if isinstance(type_, Numeric) else value
 
     def _each(self, function: Callable[..., Scalar], operands: list[Value], type_: Type) -> Value:
+        if tuple not in map(type, operands):
+            return self._pack([function(*operands)], type_)
         count = max(len(flatten(operand)) for operand in operands)
         columns = [x if isinstance(x, tuple) else (x,) * count for x in operands]
         return self._pack([function(*row) for row in zip(*columns, strict=True)], type_)

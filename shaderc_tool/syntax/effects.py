@@ -92,6 +92,11 @@ class Analysis:
             if isinstance(node, n.Name):
                 effects.reads.add(node.symbol)
                 continue
+            if isinstance(node, n.Literal):
+                continue
+            if isinstance(node, n.Binary):  # with names and literals, most of any tree
+                pending += node.left, node.right
+                continue
             operands = children(node)
             if isinstance(node, n.Access):
                 effects.reads.add(node.object)

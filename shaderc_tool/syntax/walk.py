@@ -38,7 +38,8 @@ def walk(*roots: n.Node) -> Iterator[n.Node]:
     while pending:
         node = pending.pop()
         yield node
-        pending += reversed(children(node))
+        if _CHILD_FIELDS[node.__class__]:
+            pending += reversed(children(node))
 
 
 def size(*roots: n.Node) -> int:
