@@ -13,7 +13,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
 from math import prod
-from typing import Any
+from typing import Any, NamedTuple
 
 from shaderc_tool.passes import DeclinedError
 from shaderc_tool.passes.cells import ALWAYS, Cell, Factor, Mask, Tile, label, project
@@ -44,6 +44,11 @@ def tile(kernel: n.Kernel, shape: Tile, *, split_interior: bool) -> n.Kernel:
 def _blank(symbol: n.Symbol) -> n.Expr | None:
     """Cells that do not run still compute with it, so it must not be undefined."""
     return zero(symbol.type) if isinstance(symbol.type, Numeric) else None
+
+
+class _Test(NamedTuple):
+    source: n.Expr  # tells along which axes it varies
+    for_cell: n.Expr
 
 
 class _Tiler:
@@ -117,14 +122,14 @@ class _Tiler:
         return copy
 
     def _for_cell(
-        self, node: Any, cell: Cell, mask: Mask | None = None, tests: tuple[n.Expr, ...] = ()
+        self, node: Any, cell: Cell, mask: Mask | None = None, tests: tuple[_Test, ...] = ()
     ) -> Any:
         """One cell's version. Given a mask, the loads move out in front, to be shared.
 
         `tests` are the conditions under which this part of an expression is evaluated.
         """
 
-        def part(child: n.Node, *more: n.Expr) -> Any:
+        def part(child: n.Node, *more: _Test) -> Any:
             return self._for_cell(child, cell, mask, tests + more)
 
         match node:
@@ -139,21 +144,23 @@ class _Tiler:
                 value = part(value) if value else _blank(symbol)
                 return replace(node, symbol=self._copy_of(symbol, cell), value=value)
             case n.Access(object_) if mask and object_ not in self.variance.written:
-                guard = mask.guard(cell, self._axes(node, *tests))
-                guard += [
-                    self._for_cell(test, cell, mask, tests[:i]) for i, test in enumerate(tests)
-                ]
+                guard = mask.guard(cell, self._axes(node, *(test.source for test in tests)))
+                guard += [test.for_cell for test in tests]
                 return self._load(map_children(node, part), guard)
             case n.Select(condition, then, otherwise) if mask:
-                parts = (
-                    part(condition),
-                    part(then, condition),
-                    part(otherwise, build.negation(condition)),
-                )
-                return replace(node, condition=parts[0], then=parts[1], otherwise=parts[2])
+                own = part(condition)
+                then = part(then, _Test(condition, own))
+                otherwise = part(otherwise, _Test(condition, build.negation(own)))
+                return replace(node, condition=own, then=then, otherwise=otherwise)
             case n.Binary("&&" | "||" as op, left, right) if mask:
-                undecided = left if op == "&&" else build.negation(left)
-                return replace(node, left=part(left), right=part(right, undecided))
+                own = part(left)
+                # Each load's guard would otherwise spell out the whole chain before it.
+                is_chain = isinstance(left, n.Binary) and left.op == op
+                has_load = any(isinstance(inner, n.Access) for inner in walk(right))
+                if is_chain and has_load and is_speculable(own):
+                    own = self._named("so_far", own)
+                undecided = own if op == "&&" else build.negation(own)
+                return replace(node, left=own, right=part(right, _Test(left, undecided)))
         return map_children(node, part)
 
     def _load(self, access: n.Access, guard: list[n.Expr]) -> n.Expr:
