@@ -111,12 +111,49 @@ def test_glslangs_own_limit_is_put_in_plain_words():
         gs.compile(gs.loads(kernel("x = " + "x > 0 ? 1 : " * 2000 + "0;")), optimize=0)
 
 
-def test_nesting_that_llvmpipe_gets_wrong_is_warned_of():
+def in_a_row(pattern, count):
+    return "".join(pattern.replace("#", str(i)) for i in range(count))
+
+
+BRANCHES = {
+    "returns": lambda count: (
+        "$o[gid.x] = x$;" + in_a_row("if (x == #) { $o[gid.x] = 3 * x$; return; }", count)
+    ),
+    "cases": lambda count: f"switch (x) {{ {in_a_row('case #: x = 3 * $a[#]$; break;', count)} }}",
+    "selects": lambda count: f"x = {in_a_row('x == # ? 3 * $a[#]$ : ', count)} x;",
+    "else if": lambda count: in_a_row("if (x == #) x = 3 * $a[#]$; else ", count) + ";",
+}
+
+
+def over_a_hundred(body, helper=""):
+    return gs.loads(f"""in int a[100]; out int o[100]; {helper}
+        kernel k[100] {{ int x = $a[gid.x]$; {body} $o[gid.x] = x$; }}""")
+
+
+@pytest.mark.parametrize("optimize", [0, 1])
+@pytest.mark.parametrize("form", BRANCHES)
+def test_branches_are_refused_before_llvmpipe_gets_them_wrong(gl, form, optimize):
+    a = np.arange(100)
+    actual = gl.run(over_a_hundred(BRANCHES[form](70)), {"a": a}, optimize=optimize)["o"]
+    np.testing.assert_array_equal(actual, np.where(a < 70, 3 * a, a))
+    program = over_a_hundred(BRANCHES[form](90))
+    with pytest.raises(gs.CompileError, match=r"nests 9\d levels deep"):
+        gs.compile(program, device="llvmpipe", optimize=optimize, validate=False)
+    assert gs.compile(program, device="Mali-G76", optimize=optimize, validate=False).shaders
+
+
+def test_a_helpers_nesting_adds_to_its_callers():
     helper = f"int f(int x) {{ {nested('if (x > 0) {', 'x++;', '}', 50)} return x; }}"
-    program = gs.loads(kernel(nested("if (x > 1) {", "x = f(x);", "}", 40), helper))
-    (warning,) = gs.compile(program, device="llvmpipe", validate=False).warnings
-    assert "nests 90 levels deep" in warning.message
-    assert not gs.compile(program, device="Mali-G76", validate=False).warnings
+    program = over_a_hundred(nested("if (x > 1) {", "x = f(x);", "}", 40), helper)
+    with pytest.raises(gs.CompileError, match="nests 90 levels deep"):
+        gs.compile(program, device="llvmpipe", validate=False)
+
+
+def test_a_long_condition_with_loads_gives_a_shader_in_proportion(gl):
+    program = over_a_hundred(f"x = {in_a_row('x == $a[#]$ || ', 60)} false ? 3 * x : x;")
+    assert len(gs.compile(program, validate=False).shaders[0].source) < 20_000
+    a = np.arange(100)
+    np.testing.assert_array_equal(gl.run(program, {"a": a})["o"], np.where(a < 60, 3 * a, a))
 
 
 def tries_until_refused(monkeypatch, text, message):

@@ -7,7 +7,17 @@ from collections.abc import Iterator
 from shaderc_tool.devices.quirks import Quirk
 from shaderc_tool.syntax import nodes as n
 from shaderc_tool.syntax.diagnostics import Diagnostic
+from shaderc_tool.syntax.effects import is_speculable
 from shaderc_tool.syntax.walk import children
+
+
+def _may_jump_out(node: n.Node, contained: tuple[str, ...] = ()) -> bool:
+    if isinstance(node, n.Jump):
+        return node.keyword not in contained
+    if isinstance(node, n.Loop | n.Switch):
+        contained = ("break", "continue") if isinstance(node, n.Loop) else (*contained, "break")
+    inner = [child for child in children(node) if not isinstance(child, n.Expr)]
+    return True in [_may_jump_out(child, contained) for child in inner]
 
 
 def lint_nesting(kernel: n.Kernel, limit: Quirk) -> Iterator[Diagnostic]:
@@ -15,12 +25,24 @@ def lint_nesting(kernel: n.Kernel, limit: Quirk) -> Iterator[Diagnostic]:
 
     def depth(node: n.Node) -> int:
         called = [functions[f] for f in node.callees] if isinstance(node, n.Call) else []
-        deepest = max([0, *called, *[depth(child) for child in children(node)]])
-        return deepest + isinstance(node, n.If | n.Loop | n.Switch)
+        deepest = max([0, *called])
+        parts = [children(node)]
+        if isinstance(node, n.If):
+            parts = [[node.condition, *node.then], list(node.otherwise)]
+        for part in parts:
+            # What follows a possible jump runs only if it was not taken: one more condition.
+            jumps = 0
+            for child in part:
+                deepest = max(deepest, jumps + depth(child))
+                jumps += child is not part[-1] and _may_jump_out(child)
+        is_branch = isinstance(node, n.If | n.Loop | n.Switch) or (
+            isinstance(node, n.Select) and not is_speculable(node)
+        )
+        return deepest + is_branch
 
     for function in kernel.functions:
         functions[function.symbol] = depth(function)
     if (levels := depth(n.Block(kernel.body))) > limit.value:
         message = f"kernel '{kernel.name}' nests {levels} levels deep, and {limit.reason}"
-        fix = "each `else if` is a level: use a `switch` or a table, or another device"
-        yield Diagnostic(message, kernel.span, fix, "warning")
+        fix = "each `else if`, `case` and early exit is a level: use a table, or --device cl"
+        yield Diagnostic(message, kernel.span, fix)
