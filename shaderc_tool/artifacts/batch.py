@@ -71,7 +71,7 @@ def _in_parallel(function: Callable[[Request], Any], requests: Sequence[Request]
     first = function(requests[0])
     context = multiprocessing.get_context("fork" if sys.platform == "linux" else None)
     with ProcessPoolExecutor(min(cores, len(requests)), context) as pool:
-        chunk = max(1, len(requests) // (8 * cores))
+        chunk = max(1, len(requests) // (32 * cores))
         return [first, *pool.map(function, requests[1:], chunksize=chunk)]
 
 
