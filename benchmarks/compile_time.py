@@ -38,7 +38,7 @@ def many_files(folder, count=200):
         "glslc on all files at once": [*in_folder, f"{glslc} *.comp"],
         "gpushade compile": ours,
     }
-    compare(f"{count} files", commands, rounds=1)
+    compare(f"{count} files", commands, rounds=3)
 
 
 def long_files(folder):

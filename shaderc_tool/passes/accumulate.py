@@ -12,7 +12,7 @@ from shaderc_tool.syntax import build
 from shaderc_tool.syntax import nodes as n
 from shaderc_tool.syntax.effects import Analysis, place_of
 from shaderc_tool.syntax.types import FLOAT, Numeric
-from shaderc_tool.syntax.walk import rewrite
+from shaderc_tool.syntax.walk import rewrite_statements
 
 
 def chain_multiply_adds(kernel: n.Kernel) -> tuple[n.Kernel, int]:
@@ -32,7 +32,7 @@ def chain_multiply_adds(kernel: n.Kernel) -> tuple[n.Kernel, int]:
                         return *chain.operands, *statements
         return node
 
-    changed = rewrite(kernel, change)
+    changed = rewrite_statements(kernel, change)
     return changed, count
 
 

@@ -11,7 +11,7 @@ from shaderc_tool.syntax import build
 from shaderc_tool.syntax import nodes as n
 from shaderc_tool.syntax.effects import Analysis, is_speculable
 from shaderc_tool.syntax.types import BOOL
-from shaderc_tool.syntax.walk import children, map_children, rewrite
+from shaderc_tool.syntax.walk import children, map_children, rewrite_statements
 
 _BREAK = n.Jump("break")
 
@@ -114,7 +114,7 @@ def plain_loops(body: n.Body, analysis: Analysis, is_plain: Callable[[n.Expr], b
             condition = build.binary("&&", looping, condition)
         return n.Loop((*loop.start, *flags), condition, step, inside, span=loop.span)
 
-    return rewrite(n.Block(body), change).body
+    return rewrite_statements(n.Block(body), change).body
 
 
 def _only_counts(step: n.Expr, counters: set[n.Symbol], analysis: Analysis) -> bool:

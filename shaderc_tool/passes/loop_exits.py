@@ -11,7 +11,7 @@ from shaderc_tool.syntax import build
 from shaderc_tool.syntax import nodes as n
 from shaderc_tool.syntax.effects import Analysis, is_speculable
 from shaderc_tool.syntax.types import VOID
-from shaderc_tool.syntax.walk import rewrite, walk
+from shaderc_tool.syntax.walk import rewrite_statements, walk
 
 
 def _is_at_risk(node: n.Node) -> bool:
@@ -34,7 +34,7 @@ def split_compound_steps(kernel: n.Kernel) -> n.Kernel:
                     return replace(node, step=None, body=body)
         return node
 
-    return rewrite(kernel, change)
+    return rewrite_statements(kernel, change)
 
 
 def leave_loops_at_the_top(kernel: n.Kernel) -> n.Kernel:

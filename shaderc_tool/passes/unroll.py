@@ -13,7 +13,7 @@ from shaderc_tool.syntax import nodes as n
 from shaderc_tool.syntax.constants import evaluate, to_expr
 from shaderc_tool.syntax.effects import Analysis, Effects, place_of
 from shaderc_tool.syntax.types import INT, UINT
-from shaderc_tool.syntax.walk import fresh_copy, rewrite, size, symbols, walk
+from shaderc_tool.syntax.walk import fresh_copy, rewrite_statements, size, symbols, walk
 
 # Drivers compile slowly beyond these.
 _MAX_ROUNDS, _MAX_NODES, _MAX_TILED_NODES = 9, 1200, 6000
@@ -43,7 +43,7 @@ def _each_counted_loop(kernel: n.Kernel, unroller: Unroller) -> tuple[n.Kernel, 
                         return unrolled
         return node
 
-    changed = rewrite(kernel, change)
+    changed = rewrite_statements(kernel, change)
     return changed, count
 
 

@@ -73,14 +73,18 @@ def splice(results: Iterable[Any]) -> tuple[Any, ...]:
     return tuple(item for r in results for item in (r if r.__class__ is tuple else (r,)))
 
 
-def rewrite(root: N, change: Callable[[Any], Any]) -> N:
-    """Applies `change` to every node, children first."""
+def rewrite(root: N, change: Callable[[Any], Any], skipped: tuple[type, ...] = ()) -> N:
+    """Applies `change` to every node, children first, but enters none of the `skipped` types."""
 
     def visit(node: Any) -> Any:
-        return change(map_children(node, visit))
+        return node if isinstance(node, skipped) else change(map_children(node, visit))
 
     result: N = visit(root)
     return result
+
+
+def rewrite_statements(root: N, change: Callable[[Any], Any]) -> N:
+    return rewrite(root, change, skipped=(n.Expr,))
 
 
 def substitute(root: N, values: Mapping[n.Symbol, n.Expr]) -> N:
