@@ -16,14 +16,14 @@ Content = str | bytes | Callable[[BinaryIO], object]
 def check_distinct(outputs: Iterable[Path], inputs: Iterable[Path]) -> None:
     taken = {os.path.realpath(path): f"the input '{path}'" for path in inputs}
     for path in outputs:
-        if (real := os.path.realpath(path)) in taken and not _is_stream(path):
+        if (real := os.path.realpath(path)) in taken and not is_stream(path):
             raise Error(
                 f"the output '{path}' would overwrite {taken[real]}", fix="rename one of them"
             )
         taken[real] = "another output"
 
 
-def _is_stream(path: Path) -> bool:
+def is_stream(path: Path) -> bool:
     return path.is_char_device() or path.is_fifo()
 
 
@@ -36,7 +36,7 @@ def write_all(files: Sequence[tuple[Path, Content]]) -> None:
             if path.is_dir():
                 raise Error(f"cannot write '{path}': it is a folder", fix="name a file")
             temporary = path
-            if not _is_stream(path):
+            if not is_stream(path):
                 final = Path(os.path.realpath(path))
                 final.parent.mkdir(parents=True, exist_ok=True)
                 temporary = final.with_name(f".gpushade-{os.urandom(6).hex()}-{number}.tmp")

@@ -10,6 +10,7 @@ from shaderc_tool.back import glslang
 from shaderc_tool.back.manifest import manifest
 from shaderc_tool.back.plan import Plan, Shader
 from shaderc_tool.back.targets import TARGETS, VULKAN
+from shaderc_tool.outputs import is_stream
 from shaderc_tool.syntax.diagnostics import Error, UsageError
 from shaderc_tool.syntax.documents import to_text
 
@@ -35,7 +36,7 @@ class Destination(NamedTuple):
         path = Path(output)
         if output.endswith("/") or path.is_dir():
             return cls(path, "/", prints_manifest)
-        if path.is_char_device() or path.is_fifo():
+        if is_stream(path):
             return cls(path, "text", prints_manifest)
         if (suffix := path.suffix.lower()) and suffix not in (*_ONE_SHADER, ".h", ".hpp", ".json"):
             fix = "end it in .comp, .spv, .cl, .h or .json, or in / for a folder"

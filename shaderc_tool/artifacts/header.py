@@ -26,7 +26,6 @@ def _field(param: Parameter, name: str, plan: Plan) -> dict[str, Any]:
     type_ = param.symbol.type
     element, length = type_ if isinstance(type_, Array) else (type_, 1)
     assert isinstance(element, Numeric) and isinstance(length, int)
-    members = (member for block in plan.blocks for member in block.members)
     values = [] if param.value is None else flatten(param.value)
     return {
         "param": param,
@@ -36,7 +35,7 @@ def _field(param: Parameter, name: str, plan: Plan) -> dict[str, Any]:
         "c_type": c_text.TYPES[element.base],
         "count": element.components * length if build.part_count(type_) else None,
         "default": [c_text.number(value, element.base) for value in values] or ["0"],
-        "member": next((member for member in members if member.param is param), None),
+        "member": plan.block_member(param.symbol),
     }
 
 
@@ -60,7 +59,7 @@ def header(plan: Plan, name: str | None = None) -> str:
     names = {field["param"].symbol: f"p->{field['name']}" for field in fields}
     names[ITERATION] = "iteration"
     before, after = barriers.planned(plan)
-    firsts, members = count(), (member for block in plan.blocks for member in block.members)
+    firsts, iteration = count(), plan.block_member(ITERATION)
     return render(
         "c/header.h.j2",
         plan=plan,
@@ -76,7 +75,7 @@ def header(plan: Plan, name: str | None = None) -> str:
         bounds=[bound for bound in plan.bounds if symbols(bound.amount)],
         digest=lambda text: hashlib.sha256(str(text).encode()).hexdigest()[:32],
         formula=lambda expression: c_text.formula(expression, names),
-        iteration_offset=next((m.offset for m in members if m.param.symbol is ITERATION), -1),
+        iteration_offset=iteration.offset if iteration else -1,
         gl_format=gl_format,
         cl_format=cl_format,
         c=c_text,

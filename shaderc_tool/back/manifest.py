@@ -78,7 +78,7 @@ def _numbers(formulas: Sequence[n.Expr], values: Values) -> list[int | None]:
 
 
 def _param(param: Parameter, plan: Plan) -> Json:
-    members = (member for block in plan.blocks for member in block.members)
+    member = plan.block_member(param.symbol)
     return {
         "name": param.name,
         "type": str(param.symbol.type),
@@ -86,7 +86,7 @@ def _param(param: Parameter, plan: Plan) -> Json:
         "inlined": param.inlined,
         "uniform": None if param.inlined else param.uniform,
         "max": largest_value(param, plan),
-        **next((_placement(member) for member in members if member.param is param), {}),
+        **(_placement(member) if member else {}),
     }
 
 

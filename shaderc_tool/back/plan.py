@@ -181,6 +181,10 @@ class Plan:
     def values(self) -> dict[n.Symbol, Value]:
         return {param.symbol: param.value for param in self.params}
 
+    def block_member(self, symbol: n.Symbol) -> BlockMember | None:
+        members = (member for block in self.blocks for member in block.members)
+        return next((member for member in members if member.param.symbol is symbol), None)
+
     def __iter__(self) -> Iterator[Shader]:
         return iter(self.shaders)
 

@@ -15,9 +15,9 @@ _SET_PARENT_DEATH_SIGNAL = 1
 _GRACE_SECONDS, _TUNER_GRACE_SECONDS = 1, 20
 
 
-def arm_timeout(seconds: float | None) -> None:
+def arm_timeout(seconds: float) -> None:
     """The signal's default action ends the process, whatever it is doing."""
-    signal.setitimer(signal.ITIMER_REAL, seconds or 0)
+    signal.setitimer(signal.ITIMER_REAL, seconds)
 
 
 def supervise(keeps_results: bool) -> None:

@@ -116,7 +116,8 @@ class Variant:
             b.layout.storage == "texture" and b.reads and b.writes for b in bindings
         ):
             return "an OpenCL kernel cannot both read and write an image"
-        uniforms = [p for p in self.params if p.symbol in effects_of(joined).reads]
+        reads = effects_of(joined).reads
+        uniforms = [param for param in self.params if param.symbol in reads]
         found = violations(fit.resource_bounds(joined, bindings, uniforms, self.context), {})
         return found[0].message if found else None
 

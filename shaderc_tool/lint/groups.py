@@ -113,18 +113,16 @@ def _races(walkers: dict[n.Triple, Walker]) -> Iterator[Diagnostic]:
 
 
 def lint_groups(kernel: n.Kernel, values: Values, *, finds_races: bool) -> list[Diagnostic]:
-    has_shared = any(declaration.symbol.kind is n.Kind.SHARED for declaration in kernel.globals)
-    if not (kernel.whole_groups or (finds_races and has_shared)):
+    may_race = finds_races and any(d.symbol.kind is n.Kind.SHARED for d in kernel.globals)
+    if not (kernel.whole_groups or may_race):
         return []
     uniformity = Uniformity(kernel)
     may_skip = uniformity.may_divide_a_barrier(kernel)
+    if not (may_skip or may_race):
+        return []
     found: dict[object, Diagnostic] = {}
     with suppress(GaveUpError):
-        for walkers in (
-            _walk_groups(kernel, uniformity, values)
-            if may_skip or (finds_races and has_shared)
-            else ()
-        ):
+        for walkers in _walk_groups(kernel, uniformity, values):
             skipped = list(_skipped_barriers(walkers)) if may_skip else []
             if errors := [diagnostic for diagnostic in skipped if diagnostic.severity == "error"]:
                 return errors

@@ -5,19 +5,12 @@ from __future__ import annotations
 from collections.abc import Iterator
 
 from shaderc_tool.devices.quirks import Quirk
+from shaderc_tool.lint.uniformity import JUMPS
+from shaderc_tool.passes.jumps import escapes
 from shaderc_tool.syntax import nodes as n
 from shaderc_tool.syntax.diagnostics import Diagnostic
 from shaderc_tool.syntax.effects import is_speculable
 from shaderc_tool.syntax.walk import children
-
-
-def _may_jump_out(node: n.Node, contained: tuple[str, ...] = ()) -> bool:
-    if isinstance(node, n.Jump):
-        return node.keyword not in contained
-    if isinstance(node, n.Loop | n.Switch):
-        contained = ("break", "continue") if isinstance(node, n.Loop) else (*contained, "break")
-    inner = [child for child in children(node) if not isinstance(child, n.Expr)]
-    return True in [_may_jump_out(child, contained) for child in inner]
 
 
 def lint_nesting(kernel: n.Kernel, limit: Quirk) -> Iterator[Diagnostic]:
@@ -34,7 +27,7 @@ def lint_nesting(kernel: n.Kernel, limit: Quirk) -> Iterator[Diagnostic]:
             jumps = 0
             for child in part:
                 deepest = max(deepest, jumps + depth(child))
-                jumps += child is not part[-1] and _may_jump_out(child)
+                jumps += child is not part[-1] and escapes(child, JUMPS)
         is_branch = isinstance(node, n.If | n.Loop | n.Switch) or (
             isinstance(node, n.Select) and not is_speculable(node)
         )

@@ -10,14 +10,14 @@ from collections import Counter
 from collections.abc import Collection, Mapping
 from dataclasses import replace
 from math import prod
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from shaderc_tool.passes.numbering import Numbering
 from shaderc_tool.syntax import build
 from shaderc_tool.syntax import nodes as n
 from shaderc_tool.syntax.effects import Analysis, place_of, targets
 from shaderc_tool.syntax.types import INT
-from shaderc_tool.syntax.walk import map_children, symbols, walk
+from shaderc_tool.syntax.walk import rewrite_statements, symbols, walk
 
 Sizes = Mapping[n.Object, tuple[int, ...]]
 
@@ -62,12 +62,7 @@ def widen(kernel: n.Kernel, sizes: Sizes) -> tuple[n.Kernel, list[n.Object]]:
         if view := views.get(group[0].object):
             replacements |= _widened(group, view)
 
-    def change(node: Any) -> Any:
-        if node in replacements:
-            return replacements[node]
-        return node if isinstance(node, n.Expr) else map_children(node, change)
-
-    return map_children(kernel, change), list(views)
+    return rewrite_statements(kernel, lambda node: replacements.get(node, node)), list(views)
 
 
 def _widened(group: list[_Use], view: n.Object) -> dict[n.Node, n.Body]:
