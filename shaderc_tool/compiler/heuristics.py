@@ -107,12 +107,10 @@ def tile_for(reuse: Reuse, grid: Sequence[int], traffic: int, machine: Machine) 
     return tile if plain >= _LEAST_GAIN * best else Tile()
 
 
-def unroll_for(reuse: Reuse, tile: Tile, machine: Machine) -> int:
-    """As many rounds as leave room in the registers for their loads."""
-    words = per_tile(reuse.words, tile) / reuse.most_rounds
-    return (
-        1 << max(1, min(machine.unroll, round(machine.registers / max(words, 1)))).bit_length() - 1
-    )
+def unroll_for(words: float, machine: Machine) -> int:
+    """As many rounds, each loading so many words, as leave room in the registers for them."""
+    rounds = max(1, min(machine.unroll, round(machine.registers / max(words, 1))))
+    return 1 << rounds.bit_length() - 1
 
 
 def group_for(grid: Sequence[int], profile: Profile, tile: Tile, has_textures: bool) -> Triple:

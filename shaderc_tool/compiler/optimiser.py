@@ -9,7 +9,7 @@ from math import prod
 from shaderc_tool.back.plan import compute
 from shaderc_tool.back.unit import Context
 from shaderc_tool.compiler import heuristics
-from shaderc_tool.compiler.reuse import Reuse
+from shaderc_tool.compiler.reuse import Reuse, per_tile, words_per_round
 from shaderc_tool.compiler.schedule import KernelSchedule
 from shaderc_tool.devices.workgroups import ceil_div
 from shaderc_tool.passes import DeclinedError
@@ -17,6 +17,7 @@ from shaderc_tool.passes.accumulate import chain_multiply_adds
 from shaderc_tool.passes.cells import Tile
 from shaderc_tool.passes.fold import explicit_precisions, fold
 from shaderc_tool.passes.inline import MAX_NODES, flatten_calls
+from shaderc_tool.passes.speculate import speculate_loads
 from shaderc_tool.passes.tile import tile
 from shaderc_tool.passes.unroll import unroll_partly, unroll_wholly
 from shaderc_tool.passes.widen import widen
@@ -71,6 +72,14 @@ class Optimiser:
         traffic = sum(size or 16 * prod(self.grid) for size in sizes)
         return heuristics.tile_for(self.reuse, self.grid, traffic, self.machine)
 
+    def _predicted_unroll(self, shape: Tile) -> int:
+        try:
+            words = per_tile(self.reuse.words, shape) / self.reuse.most_rounds
+        except DeclinedError:
+            # Such a kernel's group may be large, which leaves each invocation few registers.
+            words = 3 * words_per_round(self.kernel)
+        return heuristics.unroll_for(words, self.machine)
+
     def _transform(self, shape: Tile, unroll: int) -> tuple[n.Kernel, list[str]]:
         if not shape.axes and self._has_loads_to_gather:
             # A tile of one cell still shares equal loads, and takes loads out of branches.
@@ -80,7 +89,9 @@ class Optimiser:
             if len(after) < len(before) or sum(bool(load.only_if) for load in after) > 1:
                 return gathered, [*notes, "moved its loads ahead, and merged equal ones"]
         if not shape.axes:
-            return self._with_loops_unrolled(self.kernel, shape, unroll)
+            kernel, notes = self._with_loops_unrolled(self.kernel, shape, unroll)
+            kernel, count = speculate_loads(kernel) if kernel.workgroup else (kernel, 0)
+            return kernel, notes + [f"took {counted(count, 'load')} out of branches"] * bool(count)
         kernel, notes = self._with_loops_unrolled(self._flattened, shape, unroll)
         kernel = fold(tile(kernel, shape, split_interior=self.machine.splits_interior))
         kernel, widened = widen(kernel, self._constant_buffers())
@@ -133,10 +144,9 @@ class Optimiser:
 
     def optimised(self, wish: KernelSchedule | None) -> tuple[n.Kernel, KernelSchedule, list[str]]:
         """The kernel, the schedule that it got, and an account."""
-        unroll = wish.unroll if wish else min(2, self.machine.unroll)
         try:
             shape = wish.tile if wish else self._predicted_tile()
-            unroll = unroll if wish else heuristics.unroll_for(self.reuse, shape, self.machine)
+            unroll = wish.unroll if wish else self._predicted_unroll(shape)
             kernel, notes = self.transformed(shape, unroll)
             if not (wish or shape.axes):
                 notes = [
@@ -144,7 +154,8 @@ class Optimiser:
                     "not tiled: its cells share too little, or are too few, for it to pay",
                 ]
         except DeclinedError as reason:
-            shape, wish = Tile(), None
+            shape = Tile()
+            unroll, wish = wish.unroll if wish else self._predicted_unroll(shape), None
             kernel, notes = self.transformed(shape, unroll)
             notes = [*notes, f"not tiled: {reason}"]
         group = kernel.workgroup or (wish and wish.workgroup) or self.group_for(shape)

@@ -12,7 +12,7 @@ from shaderc_tool.syntax import build
 from shaderc_tool.syntax import nodes as n
 from shaderc_tool.syntax.constants import Values, evaluate
 from shaderc_tool.syntax.types import Array, Numeric, Struct, Type, base_of
-from shaderc_tool.syntax.walk import children
+from shaderc_tool.syntax.walk import children, walk
 
 _UNKNOWN_ROUNDS = 8
 
@@ -90,6 +90,18 @@ class Reuse:
         # Additions mostly fuse with multiplications, and index arithmetic with addressing.
         is_cheap = base_of(node.type) != "float" or getattr(node, "op", "") in ("+", "-")
         return _registers(node.type) * (0.25 if is_cheap else 1)
+
+
+def words_per_round(kernel: n.Kernel) -> int:
+    """The most that one loop's own body loads or stores."""
+    return max(
+        (
+            sum(_registers(node.type) for node in walk(loop) if isinstance(node, n.Access))
+            for loop in walk(kernel)
+            if isinstance(loop, n.Loop)
+        ),
+        default=0,
+    )
 
 
 def per_tile(amounts: Mapping[Axes, float], tile: Tile) -> float:

@@ -48,8 +48,9 @@ class _Folder:
         self.unfoldable = explicit_precisions(kernel)
         self.values: dict[n.Symbol, n.Expr] = {}
         self.constants: set[n.Node] = set()
-        sizes = zip("xyz", map(evaluate, build.padded(kernel.grid)), strict=True)
-        self.flat_axes = [axis for axis, size in sizes if size == 1 and not kernel.whole_groups]
+        group = kernel.workgroup if kernel.whole_groups else None
+        sides = zip("xyz", build.padded(kernel.grid), group or (1, 1, 1), strict=True)
+        self.flat_axes = [axis for axis, size, side in sides if evaluate(size) == side == 1]
 
     def function(self, function: n.Function) -> n.Function:
         folded = replace(function, body=self.body(function.body))

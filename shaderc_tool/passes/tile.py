@@ -23,8 +23,8 @@ from shaderc_tool.syntax import build
 from shaderc_tool.syntax import nodes as n
 from shaderc_tool.syntax.builtins import GID
 from shaderc_tool.syntax.constants import evaluate, zero
-from shaderc_tool.syntax.effects import Effects, is_speculable, subscripts
-from shaderc_tool.syntax.types import BOOL, IVEC3, UNKNOWN, Numeric
+from shaderc_tool.syntax.effects import Effects, can_read_ahead, is_speculable
+from shaderc_tool.syntax.types import BOOL, IVEC3, Numeric
 from shaderc_tool.syntax.walk import map_children, walk
 
 MAX_STATEMENTS = 20_000
@@ -167,7 +167,7 @@ class _Tiler:
         name, type_ = access.object.name, access.object.element.type
         if not guard or (self.numbering.form(access), type_, ()) in self.available:
             return self._named(name, access)
-        if all(is_speculable(index) and index.type != UNKNOWN for index in access.indices):
+        if can_read_ahead(access):
             return self._named(name, replace(access, only_if=self._test(guard)))
         return self._named(name, build.select(self._test(guard), access, zero(type_)))
 
@@ -187,21 +187,12 @@ class _Tiler:
                 case _:
                     self._simple(statement, mask)
 
-    def _is_reorderable(self, node: n.Statement) -> bool:
-        """Whether nothing changes while its operands are evaluated."""
-        match node:
-            case n.Declare(_, value):
-                return not value or self.variance.analysis.of(value).is_pure
-            case n.Evaluate(n.Assign(_, target, value)):
-                return self.variance.analysis.of(*subscripts(target), value).is_pure
-        return False
-
     def _simple(self, node: n.Statement, mask: Mask) -> None:
         targets = self.variance.targets(node)
         is_visible = has_outside_effects(self.variance.analysis.of(node))
         axes = self.shape.axes if is_visible else self._own_axes(targets[0]) if targets else 0
         outlives = is_visible or any(self.variance.depth[target] < mask.depth for target in targets)
-        sharing = mask if self._is_reorderable(node) else None
+        sharing = mask if self.variance.analysis.is_reorderable(node) else None
         # All loads come first, so that they are in flight together.
         if isinstance(node, n.Declare) and node.value and sharing and self._is_fixed(node.symbol):
             values = {

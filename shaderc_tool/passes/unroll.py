@@ -32,7 +32,12 @@ def _each_counted_loop(kernel: n.Kernel, unroller: Unroller) -> tuple[n.Kernel, 
         match node:
             case n.Loop([n.Declare(counter, n.Expr() as first)]) if counter.type in (INT, UINT):
                 effects = analysis.of(*node.body)
-                if effects.loops or counter in effects.writes or counter.qualifiers:
+                # Loops in helpers count as inner ones, unless an array's registers are at stake.
+                is_outer = effects.loops and (
+                    any(isinstance(inner, n.Loop) for inner in walk(*node.body))
+                    or not _indexes_local_array(node, counter)
+                )
+                if is_outer or counter in effects.writes or counter.qualifiers:
                     return node
                 with suppress(DeclinedError):
                     loop = replace(node, body=jumps.without(node.body, ["continue"]))
@@ -60,12 +65,17 @@ def _following(loop: n.Loop, counter: n.Symbol) -> n.Expr | None:
 
 
 def _indexes_local_array(loop: n.Loop, counter: n.Symbol) -> bool:
+    """By the counter, or by a variable that is computed from it."""
+    derived = {counter}
+    for node in loop.body:
+        if isinstance(node, n.Declare) and not derived.isdisjoint(symbols(node)):
+            derived.add(node.symbol)
     return any(
         isinstance(node, n.Index)
         and isinstance(array := place_of(node), n.Symbol)
         and array.kind in (n.Kind.LOCAL, n.Kind.GLOBAL)
         and not array.constant
-        and counter in symbols(node.index)
+        and not derived.isdisjoint(symbols(node.index))
         for node in walk(*loop.body)
     )
 
@@ -112,7 +122,7 @@ def unroll_partly(kernel: n.Kernel, cells: int, factor: int) -> tuple[n.Kernel, 
                 return None
         is_plain = symbol is same is counter and counter.type == last.type == INT
         is_fixed = bound.is_pure and bound.reads.isdisjoint({counter, *effects.writes})
-        loads = any(isinstance(place, n.Object) for place in effects.reads)
+        loads = any(isinstance(p, n.Object) or p.kind is n.Kind.SHARED for p in effects.reads)
         if not (is_plain and is_fixed and loads and 0 < (stride or 0) < 2**20) or effects.is_opaque:
             return None
         end = build.binary("+", last, 1) if op == "<=" else last

@@ -8,7 +8,7 @@ from dataclasses import replace
 from shaderc_tool.syntax import nodes as n
 from shaderc_tool.syntax.builtins import FUNCTIONS
 from shaderc_tool.syntax.constants import evaluate
-from shaderc_tool.syntax.types import base_of
+from shaderc_tool.syntax.types import UNKNOWN, base_of
 from shaderc_tool.syntax.walk import children, symbols, walk
 
 Place = n.Symbol | n.Object
@@ -115,6 +115,15 @@ class Analysis:
             pending += operands
         return effects
 
+    def is_reorderable(self, statement: n.Statement) -> bool:
+        """Whether nothing changes while its operands are evaluated."""
+        match statement:
+            case n.Declare(_, value) | n.Jump(_, value):
+                return not value or self.of(value).is_pure
+            case n.Evaluate(n.Assign(_, target, value)):
+                return self.of(*subscripts(target), value).is_pure
+        return False
+
     def _add_call(self, effects: Effects, call: n.Call) -> None:
         if not call.callees:
             effects.builtins.add(call.name)
@@ -173,3 +182,8 @@ def is_speculable(root: n.Node) -> bool:
             ):
                 return False
     return True
+
+
+def can_read_ahead(access: n.Access) -> bool:
+    """Whether `only_if` makes the load safe where its conditions do not hold."""
+    return all(is_speculable(index) and index.type != UNKNOWN for index in access.indices)
