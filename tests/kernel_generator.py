@@ -220,9 +220,64 @@ class Generator:
         )
 
 
-def check(device, seed):
-    """Runs one file at -O0 and under a random schedule. Gives the optimiser's account."""
-    generator = Generator(seed)
+class Grouped(Generator):
+    """Its last kernel's invocations trade values through shared memory."""
+
+    def __init__(self, seed):
+        super().__init__(seed)
+        self.group = [
+            self.pick([s for s in (size, 4, 2, 1) if size % s == 0]) for size in self.size
+        ]
+        self.group[2:] = [1] * (self.rank - 2)
+
+    def same_for_all(self):
+        return f"(int(gl_WorkGroupID.x) + {self.pick('PQW')} & 3) {self.pick(['<', '>', '!='])} 1"
+
+    def together(self, depth):
+        """Statements that a group's invocations all reach, or none does."""
+        match self.random.randint(0, 7):
+            case 0 if depth:
+                return f"if ({self.same_for_all()}) {self.phases(depth - 1)}"
+            case 1 if depth:
+                return f"if ({self.same_for_all()}) {self.phases(0)} else {self.phases(depth - 1)}"
+            case 2 if depth:
+                return f"for (int i = 0; i < {self.pick('12P')}; ++i) {self.phases(depth - 1)}"
+            case 3:
+                return f"if ({self.same_for_all()}) {self.pick(['return', 'r++', 'r++'])};"
+            case 4:
+                return f"s += traded({self.expression(1)});"
+        return (
+            f"barrier(); board[OWN] = r; barrier(); s += board[({self.expression(1)} & 255) % ALL];"
+        )
+
+    def phases(self, depth):
+        count = self.random.randint(1, 2)
+        return "{ " + "".join(self.together(depth) + self.block(1) for _ in range(count)) + " }"
+
+    def kernel(self, result, is_last):
+        if not is_last:
+            return super().kernel(result, is_last)
+        self.variables, self.assignable, self.floats = ["r", "s"], ["r", "s"], []
+        self.writable, self.jumps = ["io"], []
+        return f"""#define OWN int(gl_LocalInvocationIndex)
+        const int ALL = {np.prod(self.group)}; shared int board[ALL];
+        int traded(int v) {{
+          if ({self.same_for_all()}) return 5;
+          barrier(); board[OWN] = v; barrier();
+          if ((v & 3) == 1) return 2;
+          return OWN > 2 ? board[ALL - 1 - OWN] : v;
+        }}
+        kernel last[{self.grid}] workgroup({", ".join(map(str, self.group))}) {{
+          int r = gid.x, s = 1;
+          barrier(); {self.phases(2)}
+          ${result}[{self.own}] = r + 3 * s$;
+          {self.block(2, ["return"])} {self.block(1, ["return"])}
+        }}\n"""
+
+
+def check(device, seed, kind=Generator, reference=None):
+    """Runs one file under a random schedule, and at -O0. Gives the optimiser's account."""
+    generator = kind(seed)
     program, rng = gs.loads(text := generator.file()), np.random.default_rng(seed)
     shapes = {
         "a": generator.size[::-1],
@@ -233,7 +288,7 @@ def check(device, seed):
     }
     inputs = {name: rng.integers(-3, 9, shape) for name, shape in shapes.items()}
     try:
-        expected = device.run(program, inputs, optimize=0, validate=False)
+        expected = (reference or device).run(program, inputs, optimize=0, validate=False)
     except gs.CompileError as error:
         if "C5025" not in str(error):  # NVIDIA refuses some valid subscripts
             raise
@@ -252,10 +307,10 @@ def check(device, seed):
 
 if __name__ == "__main__":
     seeds, failures, accounts = range(int(sys.argv[1]), int(sys.argv[2])), [], []
-    with gs.open_device(*sys.argv[3:]) as opened:
+    with gs.open_device("gl") as reference, gs.open_device(*sys.argv[3:]) as opened:
         for each in seeds:
             try:
-                accounts.append(check(opened, each))
+                accounts.append(check(opened, each, Generator if each % 3 else Grouped, reference))
             except Exception as error:
                 failures.append(each)
                 print(each, repr(error)[:300])

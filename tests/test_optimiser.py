@@ -29,6 +29,13 @@ def test_random_kernels_under_random_schedules(device, seed):
     assert "work group" in kernel_generator.check(device, seed)
 
 
+@pytest.mark.parametrize(
+    "seed", [*range(12), 33, 45, 63, 171, 251]
+)  # PoCL tripped on the last five
+def test_random_kernels_with_barriers(device, gl, seed):
+    assert "work group" in kernel_generator.check(device, seed, kernel_generator.Grouped, gl)
+
+
 def test_folds_dead_branches_and_unrolls():
     plan = compiled("""param int mode = 1; param int n = 3; in float a[9]; in float unused[9]; out float o[9];
     kernel k[9] {
@@ -196,3 +203,55 @@ def test_a_temp_that_carries_values_between_rounds_stays(run):
     repeat (3) { kernel p[4] { $t[gid.x] += gid.x$; } kernel q[4] { $o[gid.x] = $t[gid.x]$$; } }"""
     assert len(compiled(text)) == 1
     assert run(text)["o"].tolist() == [0, 3, 6, 9]
+
+
+GROUPED = """in int a[50]; inout int o[64]; shared int s[64];
+int after(int i) {{ return i + 1 < 50 ? $a[i + 1]$ : -1; }}
+int digits(int i) {{ int count = 1; while ((i /= 10) > 0) ++count; return count; }}
+kernel k[64, 1] workgroup(64, {rows}) {{
+  int x = gid.x, sum = 0;
+  if (gid.y == 0) s[x] = x;
+  barrier();
+  {body}
+  if (gid.y == 0) $o[x] = sum$;
+}}"""
+
+
+def grouped(device, rng, body, rows=1, unroll=1):
+    inputs = {"a": rng.integers(0, 50, 50), "o": rng.integers(0, 9, 64)}
+    return under(device, GROUPED.format(body=body, rows=rows), inputs, (1, 1, 1), unroll)
+
+
+@pytest.mark.parametrize(
+    ("body", "moved"),
+    [
+        ("sum = x < 50 ? $a[x]$ : 7;", "1 load"),
+        ("sum = x >= 50 ? 0 : x > 3 ? $a[x - 4]$ + $a[x]$ : after(x);", "3 loads"),
+        ("switch (x) { case 3: sum += x < 50 ? $a[x]$ : 0; }", "1 load"),
+        ("for (int i = x < 50 ? $a[x]$ : 0; i < 3; ++i) ++sum;", None),
+        ("sum = x < 50 ? $a[x++]$ : 0; x = gid.x;", None),
+        ("sum = x > 0 ? $a[49 / x]$ : 0;", None),
+        ("sum = x < 50 && $a[x]$ > 9 ? $a[$a[x]$]$ : 0;", None),
+        ("sum = x < 50 ? $o[x]$ : 0;", None),
+    ],
+)
+def test_loads_leave_their_branches_where_that_is_safe(device, rng, body, moved):
+    taken = [line for line in grouped(device, rng, body).explanation if "branches" in line]
+    assert taken == [f"kernel k: took {moved} out of branches"] * bool(moved)
+
+
+def test_loops_over_shared_memory_are_unrolled(gl, rng):
+    plan = grouped(gl, rng, "for (int i = x; i < 64; ++i) sum += s[i];", unroll=4)
+    assert plan[0].source.count("sum += s[") == 5
+
+
+def test_an_array_indexed_through_a_variable_gets_constant_subscripts(gl, rng):
+    body = """int v[12];
+    for (int i = 0; i < 12; ++i) { int back = 11 - i; v[back] = s[i] * digits(x); }
+    sum = v[0] - v[7];"""
+    assert "v[7] = s[4] * digits(x);" in grouped(gl, rng, body)[0].source
+
+
+@pytest.mark.parametrize("rows", [1, 2])
+def test_a_flat_axis_is_zero_unless_the_group_overhangs_it(device, rng, rows):
+    assert ("gid.y == 0" in grouped(device, rng, "sum = s[63 - x];", rows)[0].source) == (rows > 1)

@@ -25,6 +25,7 @@ from shaderc_tool.passes.entry import add_entry, group_counts
 from shaderc_tool.passes.fold import fold
 from shaderc_tool.passes.fuse import Fusion
 from shaderc_tool.passes.loop_exits import leave_loops_at_the_top, split_compound_steps
+from shaderc_tool.passes.rejoin import rejoin
 from shaderc_tool.passes.specialise import constants_for, formula, specialise, tame_subscripts
 from shaderc_tool.syntax import nodes as n
 from shaderc_tool.syntax.builtins import ITERATION
@@ -159,6 +160,8 @@ class Variant:
         kernel = split_compound_steps(tame_subscripts(kernel))
         if effects_of(kernel).loops and self.setting.has_loop_budget():
             kernel = loop_budget.watch_loop_budget(leave_loops_at_the_top(kernel))
+        if kernel.whole_groups and self.setting.profile.quirk("barriers_around_branches"):
+            kernel = rejoin(kernel)
         write = write_glsl
         if self.context.target is OPENCL:
             from shaderc_tool.back.opencl.writer import write_opencl as write

@@ -73,6 +73,12 @@ _TABLE = (
         Quirk(True, "PoCL returns garbage from half images of one channel"),
     ),
     (
+        "barriers_around_branches",
+        "PoCL",
+        ".*",
+        Quirk(True, "PoCL miscompiles the code next to a branch that has a barrier"),
+    ),
+    (
         "max_branch_depth",
         "llvmpipe",
         ".*",

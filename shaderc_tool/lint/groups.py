@@ -9,8 +9,8 @@ from itertools import combinations, product, zip_longest
 from math import prod
 
 from shaderc_tool.devices.workgroups import ceil_div
-from shaderc_tool.lint.uniformity import Uniformity
 from shaderc_tool.lint.walker import GaveUpError, Touch, Walker
+from shaderc_tool.passes.uniformity import Uniformity
 from shaderc_tool.syntax import build, builtins
 from shaderc_tool.syntax import nodes as n
 from shaderc_tool.syntax.constants import Values, evaluate

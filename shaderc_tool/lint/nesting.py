@@ -5,8 +5,8 @@ from __future__ import annotations
 from collections.abc import Iterator
 
 from shaderc_tool.devices.quirks import Quirk
-from shaderc_tool.lint.uniformity import JUMPS
 from shaderc_tool.passes.jumps import escapes
+from shaderc_tool.passes.uniformity import JUMPS
 from shaderc_tool.syntax import nodes as n
 from shaderc_tool.syntax.diagnostics import Diagnostic
 from shaderc_tool.syntax.effects import is_speculable

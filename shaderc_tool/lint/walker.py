@@ -8,8 +8,8 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from shaderc_tool.lint.uniformity import JUMPS, USES_UNIFORM, VARIES, Uniformity
 from shaderc_tool.passes.jumps import escapes
+from shaderc_tool.passes.uniformity import JUMPS, USES_UNIFORM, VARIES, Uniformity
 from shaderc_tool.syntax import build
 from shaderc_tool.syntax import nodes as n
 from shaderc_tool.syntax.constants import Value, evaluate, to_expr
@@ -73,6 +73,8 @@ class Walker:
                 self.run(body, ())
             case n.If(condition, then, otherwise):
                 self._branch(node, condition, then, otherwise)
+            case n.Loop() if self.uniformity.is_private(node):
+                self._forget(node)
             case n.Loop():
                 self._loop(node)
             case n.Switch(selector, body):
@@ -113,7 +115,7 @@ class Walker:
         self._uncertain -= 1
 
     def _forget(self, node: n.Node) -> None:
-        for place in self.uniformity.analysis.of(node).writes:
+        for place in self.uniformity.effects(node).writes:
             if isinstance(place, n.Symbol):
                 self.values[place] = None
 
@@ -164,7 +166,7 @@ class Walker:
         return map_children(node, self._resolved)
 
     def _acts(self, node: n.Expr) -> bool:
-        effects = self.uniformity.analysis.of(node)
+        effects = self.uniformity.effects(node)
         return not effects.is_pure or any(
             getattr(p, "kind", None) is n.Kind.SHARED for p in effects.reads
         )

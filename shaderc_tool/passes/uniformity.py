@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
+from functools import cache
+from itertools import dropwhile
 
 from shaderc_tool.passes.jumps import escapes
 from shaderc_tool.syntax import build
@@ -10,7 +12,7 @@ from shaderc_tool.syntax import nodes as n
 from shaderc_tool.syntax.builtins import GID, LOCAL_ID, LOCAL_INDEX, is_subgroup_name
 from shaderc_tool.syntax.constants import evaluate
 from shaderc_tool.syntax.effects import Analysis, place_of, targets
-from shaderc_tool.syntax.types import base_of
+from shaderc_tool.syntax.types import Array, base_of
 from shaderc_tool.syntax.walk import children, walk
 
 JUMPS = ("break", "continue", "return")
@@ -44,6 +46,8 @@ class Uniformity:
     def __init__(self, kernel: n.Kernel) -> None:
         self.group = kernel.workgroup or (1, 1, 1)
         self.analysis = Analysis(kernel.functions)
+        self.effects = cache(self.analysis.of)  # each invocation's walk asks again
+        self.is_private = cache(self._is_private)
         self.functions = {function.symbol: function for function in kernel.functions}
         self.marks: dict[object, int] = {LOCAL_INDEX: VARIES * (max(self.group) > 1)}
         while True:
@@ -131,19 +135,35 @@ class Uniformity:
                         self._mark(place_of(argument), self.marks.get(parameter, 0))
             self._spread(children(node), inner, function)
 
-    def has_barrier(self, *nodes: n.Node) -> bool:
-        return "barrier" in self.analysis.of(*nodes).builtins
+    def has_barrier(self, node: n.Node) -> bool:
+        return "barrier" in self.effects(node).builtins
+
+    def _is_private(self, loop: n.Loop) -> bool:
+        """Whether it only fills objects or the invocation's own arrays, which no walk follows."""
+        effects = self.effects(loop)
+        variables = {place for place in effects.touches if isinstance(place, n.Symbol)}
+        declared = {node.symbol for node in walk(loop) if isinstance(node, n.Declare)}
+        return not (
+            effects.is_opaque
+            or escapes(loop, JUMPS)
+            or any(variable.kind is n.Kind.SHARED for variable in variables)
+            or any(not isinstance(v.type, Array) for v in variables & effects.writes - declared)
+        )
 
     def may_divide_a_barrier(self, kernel: n.Kernel) -> bool:
-        """Whether a condition that varies stands around a barrier, or around a jump near one."""
-        bodies = [kernel.body, *(function.body for function in kernel.functions)]
+        """Whether a condition that varies stands around a barrier, or around a jump before one."""
         return any(
-            (condition := condition_of(node)) is not None
-            and self.of(condition) & VARIES
-            and (self.has_barrier(node) or escapes(node, JUMPS))
-            for body in bodies
-            if self.has_barrier(*body)
-            for node in walk(*body)
+            self._may_divide(statement)
+            for body in (kernel.body, *(function.body for function in kernel.functions))
+            for statement in dropwhile(lambda last: not self.has_barrier(last), reversed(body))
+        )
+
+    def _may_divide(self, node: n.Node) -> bool:
+        if not (self.has_barrier(node) or escapes(node, JUMPS)):
+            return False
+        condition = condition_of(node)
+        return bool(condition and self.of(condition) & VARIES) or any(
+            map(self._may_divide, children(node))
         )
 
 
