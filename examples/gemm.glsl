@@ -1,9 +1,10 @@
 // A matrix product on blocks that are staged in shared memory: pixels of input slices, times
-// weights, give pixels of output slices. The kernel's file defines these four functions, which
+// weights, give pixels of output slices. The kernel's file defines these five functions, which
 // must also take pixels and output slices past the end.
-int inputIndex(int pixel, int slice);  // negative for padding
-vec4 inputAt(int index);
+int depth();  // the number of input slices
+vec4 inputAt(int pixel, int slice, out bool is_padding);
 vec4 weightsAt(int channel, int output_slice);  // what one input channel adds to an output slice
+vec4 biasAt(int output_slice);
 void finish(int pixel, int output_slice, vec4 sum);
 
 tune int GROUP = {128, 256, 64};
@@ -16,63 +17,76 @@ const int BLOCK_PIXELS = LANES * PIXELS, BLOCK_SLICES = GROUP / LANES * SLICES;
 const int INPUTS = STEP * BLOCK_PIXELS, WEIGHTS = 4 * STEP * BLOCK_SLICES;
 #define ROUNDED_UP(n, by) (((n) + (by) - 1) / (by))
 #define GEMM_GRID(pixels, slices) \
-  ROUNDED_UP(pixels, BLOCK_PIXELS) * GROUP, ROUNDED_UP(slices, BLOCK_SLICES)
+  ROUNDED_UP(slices, BLOCK_SLICES) * GROUP, ROUNDED_UP(pixels, BLOCK_PIXELS)
 
-shared vec4 inputs[INPUTS];
+// An invocation's pixels are LANES apart in the picture, so that the group's stores coalesce. Here
+// they lie in runs, one channel after another, so that one wide read fetches a run.
+const int RUN = min(PIXELS, 4);
+shared float inputs[4 * INPUTS];
 shared vec4 filters[WEIGHTS];
 
 // This invocation's share of the next step, which loads while the current one is computed.
 vec4 next_inputs[ROUNDED_UP(INPUTS, GROUP)], next_filters[ROUNDED_UP(WEIGHTS, GROUP)];
 bool is_padding[ROUNDED_UP(INPUTS, GROUP)];
-#define SHARE(i, count) ((gl_LocalInvocationID.x + uint(GROUP * i)) % uint(count))
+#define SHARE(i, count, by) int((gl_LocalInvocationID.x + uint(GROUP * i)) % uint(count) / uint(by))
 
-void fetch(ivec2 block, int k, int end) {
+void fetch(ivec2 block, int first) {
+  bool may_overrun = depth() % STEP > 0;
   for (int i = 0; i < next_inputs.length(); ++i) {
-    int slice = k + int(SHARE(i, INPUTS) / uint(BLOCK_PIXELS));
-    int index = inputIndex(block.x + int(SHARE(i, BLOCK_PIXELS)), min(slice, end - 1));
-    is_padding[i] = index < 0 || slice >= end;
-    next_inputs[i] = inputAt(max(index, 0));
+    int p = SHARE(i, BLOCK_PIXELS, RUN * LANES) * RUN + SHARE(i, RUN, 1);
+    int slice = first + SHARE(i, INPUTS, BLOCK_PIXELS);
+    bool is_past = may_overrun && slice >= depth();
+    next_inputs[i] = inputAt(block.x + p * LANES + SHARE(i, RUN * LANES, RUN),
+                             is_past ? first : slice, is_padding[i]);
+    is_padding[i] = is_padding[i] || is_past;
   }
   for (int i = 0; i < next_filters.length(); ++i) {
-    int channel = min(4 * k + int(SHARE(i, WEIGHTS) / uint(BLOCK_SLICES)), 4 * end - 1);
-    next_filters[i] = weightsAt(channel, block.y + int(SHARE(i, BLOCK_SLICES)));
+    int channel = 4 * first + SHARE(i, WEIGHTS, BLOCK_SLICES);
+    next_filters[i] = weightsAt(may_overrun ? min(channel, 4 * depth() - 1) : channel,
+                                block.y + SHARE(i, BLOCK_SLICES, 1));
   }
 }
 
-// Sums over the input slices from `first` up to `end`.
-void multiply(int first, int end) {
+void stage() {
+  for (int i = 0; i < next_inputs.length(); ++i) {
+    int at = 4 * BLOCK_PIXELS * SHARE(i, INPUTS, BLOCK_PIXELS) + SHARE(i, BLOCK_PIXELS, 1);
+    for (int j = 0; j < 4; ++j) inputs[at + j * BLOCK_PIXELS] = is_padding[i] ? 0.0 : next_inputs[i][j];
+  }
+  for (int i = 0; i < next_filters.length(); ++i) filters[SHARE(i, WEIGHTS, 1)] = next_filters[i];
+}
+
+// Sums over one of so many parts of the depth.
+void multiply(int part, int parts) {
   // Neighbouring invocations read the same pixels, which shared memory serves twice as fast.
-  int own = int(gl_LocalInvocationID.x), lane = own / 2 % LANES;
-  int column = (own / (2 * LANES) * 2 + own % 2) * SLICES;
-  ivec2 block = ivec2(gl_WorkGroupID.xy) * ivec2(BLOCK_PIXELS, BLOCK_SLICES);
+  uint own = gl_LocalInvocationID.x;
+  int lane = int(own / 2u % uint(LANES)), column = int(own / uint(2 * LANES) * 2u + own % 2u) * SLICES;
+  ivec2 block = ivec2(gl_WorkGroupID.yx) * ivec2(BLOCK_PIXELS, BLOCK_SLICES);
   vec4 sums[SLICES][PIXELS];
   for (int c = 0; c < SLICES; ++c) {
     for (int p = 0; p < PIXELS; ++p) sums[c][p] = vec4(0.0);
   }
 
-  fetch(block, first, max(end, 1));
-  for (int k = first; k < end; k += STEP) {
+  int steps = ROUNDED_UP(depth(), STEP), first = steps * part / parts, end = steps * (part + 1) / parts;
+  fetch(block, first * STEP);
+  for (int i = first; i < end; ++i) {
     barrier();
-    for (int i = 0; i < next_inputs.length(); ++i) {
-      inputs[SHARE(i, INPUTS)] = is_padding[i] ? vec4(0.0) : next_inputs[i];
-    }
-    for (int i = 0; i < next_filters.length(); ++i) filters[SHARE(i, WEIGHTS)] = next_filters[i];
-    fetch(block, k + STEP, end);
+    stage();
+    fetch(block, min(i + 1, end - 1) * STEP);
     barrier();
-    for (int s = 0; s < STEP; ++s) {
-      vec4 values[PIXELS];
-      for (int p = 0; p < PIXELS; ++p) values[p] = inputs[s * BLOCK_PIXELS + p * LANES + lane];
-      for (int c = 0; c < SLICES; ++c) {
-        mat4 w;
-        for (int j = 0; j < 4; ++j) w[j] = filters[(4 * s + j) * BLOCK_SLICES + column + c];
-        for (int p = 0; p < PIXELS; ++p) sums[c][p] += w * values[p];
+    for (int k = 0; k < 4 * STEP; ++k) {
+      vec4 w[SLICES];
+      for (int c = 0; c < SLICES; ++c) w[c] = filters[k * BLOCK_SLICES + column + c];
+      for (int p = 0; p < PIXELS; ++p) {
+        float value = inputs[k * BLOCK_PIXELS + (p / RUN * LANES + lane) * RUN + p % RUN];
+        for (int c = 0; c < SLICES; ++c) sums[c][p] += w[c] * value;
       }
     }
   }
 
   for (int c = 0; c < SLICES; ++c) {
+    vec4 offset = biasAt(block.y + column + c);
     for (int p = 0; p < PIXELS; ++p) {
-      finish(block.x + p * LANES + lane, block.y + column + c, sums[c][p]);
+      finish(block.x + p * LANES + lane, block.y + column + c, sums[c][p] + offset);
     }
   }
 }

@@ -1,3 +1,6 @@
+import random
+from contextlib import suppress
+
 import numpy as np
 import operations
 import pytest
@@ -27,17 +30,27 @@ def test_operations(device, name, options):
     assert case.error(result["dst"]) < (2e-2 if "half" in options else 2e-5)
 
 
-@pytest.mark.parametrize(
-    "tuned",
-    [
-        {"BUSY": 1, "PIXELS": 1, "STEP": 1},
-        {"GROUP": 64, "LANES": 8, "SLICES": 1},
-        {"PIXELS": 8, "STEP": 1, "LANES": 32},
-    ],
-)
-def test_conv_under_other_tune_constants(device, tuned):
-    case = operations.conv(11, 14, 10, 21, size=3, pad=1)
-    assert case.error(device.run(case.program, case.inputs, case.params | tuned)["dst"]) < 2e-5
+TUNABLE = {
+    "conv": lambda: operations.conv(11, 14, 10, 21, size=3, pad=1),
+    "whole blocks": lambda: operations.conv(16, 16, 32, 128),
+    "winograd": lambda: operations.conv_3x3(10, 37, 6, 70, pad=2),
+    "softmax": lambda: operations.softmax(5, 7, 701),
+    "fully connected": lambda: operations.fully_connected(4501, 6),
+    "mean": lambda: operations.mean_hw(301, 203, 5),
+}
+
+
+@pytest.mark.parametrize("seed", range(3))
+@pytest.mark.parametrize("name", TUNABLE)
+def test_operations_under_other_tune_constants(device, name, seed):
+    case, pick = TUNABLE[name](), random.Random(seed).choice
+    choices = api.compilation(case.program, device, None).tune_choices()
+    while True:
+        tuned = {constant: pick(values) for constant, values in choices.items()}
+        with suppress(gs.LimitError):
+            result = device.run(case.program, case.inputs, case.params | tuned, validate=False)
+            break
+    assert case.error(result["dst"]) < 2e-5, tuned
 
 
 @pytest.fixture
@@ -57,7 +70,7 @@ def test_transpose(example, rng):
     np.testing.assert_array_equal(example("transpose", src=src)["dst"], src.T)
 
 
-@pytest.mark.parametrize("size", [1, 1024, 300_007])
+@pytest.mark.parametrize("size", [1, 1024, 1_300_007])
 def test_histogram_and_prefix_sum(example, rng, size):
     values = rng.integers(0, 256, size)
     np.testing.assert_array_equal(
