@@ -12,8 +12,7 @@ from shaderc_tool.compiler.pipeline import Compilation
 from shaderc_tool.compiler.validation import validate
 from shaderc_tool.devices.profile import Profile
 from shaderc_tool.devices.selectors import LIVE, is_profile_path
-from shaderc_tool.front.program import Program
-from shaderc_tool.syntax.diagnostics import UsageError
+from shaderc_tool.front.program import Program, expect_program
 
 if TYPE_CHECKING:
     from shaderc_tool.runtime.device import Device
@@ -40,8 +39,7 @@ def profile(device: DeviceLike = None, target: str | None = None) -> Profile:
 def compilation(
     program: Program, device: DeviceLike, params: Mapping[str, Any] | None, **keywords: Any
 ) -> Compilation:
-    if not isinstance(program, Program):
-        raise UsageError(f"expected a program, not {program!r:.60}", fix="call load(path) first")
+    expect_program(program)
     found = profile(device, keywords.get("target"))
     keywords["target"] = keywords.get("target") or found.default_target
     return Compilation(

@@ -77,7 +77,8 @@ def test_histogram_and_prefix_sum(example, rng, size):
         example("histogram", values=values)["counts"], np.bincount(values, minlength=256)
     )
     np.testing.assert_array_equal(
-        example("prefix_sum", values=values - 99)["sums"], np.cumsum(values - 99)
+        example("prefix_sum", {"MOST_PARTS": 1024}, values=values - 99)["sums"],
+        np.cumsum(values - 99),
     )
 
 

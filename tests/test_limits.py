@@ -137,8 +137,12 @@ def test_branches_are_refused_before_llvmpipe_gets_them_wrong(gl, form, optimize
     actual = gl.run(over_a_hundred(BRANCHES[form](70)), {"a": a}, optimize=optimize)["o"]
     np.testing.assert_array_equal(actual, np.where(a < 70, 3 * a, a))
     program = over_a_hundred(BRANCHES[form](90))
-    with pytest.raises(gs.CompileError, match=r"nests 9\d levels deep"):
-        gs.compile(program, device="llvmpipe", optimize=optimize, validate=False)
+    if optimize and form == "selects":  # its loads move ahead, which leaves no branch
+        actual = gl.run(program, {"a": a})["o"]
+        np.testing.assert_array_equal(actual, np.where(a < 90, 3 * a, a))
+    else:
+        with pytest.raises(gs.CompileError, match=r"nests 9\d levels deep"):
+            gs.compile(program, device="llvmpipe", optimize=optimize, validate=False)
     assert gs.compile(program, device="Mali-G76", optimize=optimize, validate=False).shaders
 
 
@@ -147,6 +151,37 @@ def test_a_helpers_nesting_adds_to_its_callers():
     program = over_a_hundred(nested("if (x > 1) {", "x = f(x);", "}", 40), helper)
     with pytest.raises(gs.CompileError, match="nests 90 levels deep"):
         gs.compile(program, device="llvmpipe", validate=False)
+
+
+def with_a_loop_that_breaks(depth, rounds):
+    loop = f"for (int i = 0; i < {rounds}; ++i) {{ if (v[i] > 45) break; x += v[i]; }}"
+    fill = "int v[30]; for (int i = 0; i < 30; ++i) v[i] = $a[i]$ + gid.x / 4;"
+    return over_a_hundred(fill + nested("if (x > 0) { x++;", loop, "}", depth))
+
+
+def test_a_loop_that_the_driver_unrolls_nests_once_a_round(gl):
+    with pytest.raises(gs.CompileError, match="nests 91 levels deep"):
+        gl.prepare(with_a_loop_that_breaks(60, 30), optimize=0, validate=False)
+
+
+@pytest.mark.parametrize("tile", [1, 2])
+def test_the_deepest_loop_that_is_allowed_is_right(gl, tile):
+    schedule, a = (
+        gs.Schedule(kernels={"k": gs.KernelSchedule(gs.Tile((tile, 1, 1)))}),
+        np.arange(100),
+    )
+    terms = np.arange(30) + a[:, None] // 4
+    with gl.prepare(with_a_loop_that_breaks(41, 30), schedule=schedule, validate=False) as prepared:
+        expected = (a + 41 + (terms * (terms <= 45)).sum(1)) * (a > 0)
+        np.testing.assert_array_equal(prepared.run({"a": a})["o"], expected)
+
+
+def test_the_optimiser_nests_no_deeper_than_the_driver_follows(gl):
+    exits = "".join(f"if (v[i] == {200 + 7 * at}) break; x += v[i];" for at in range(4))
+    loop = f"for (int i = 0; i < 30; ++i) {{ {exits} }}"
+    program = over_a_hundred("int v[30]; for (int i = 0; i < 30; ++i) v[i] = $a[i]$;" + loop)
+    a = np.arange(100)
+    np.testing.assert_array_equal(gl.run(program, {"a": a})["o"], a + 4 * a[:30].sum())
 
 
 def test_a_long_condition_with_loads_gives_a_shader_in_proportion(gl):

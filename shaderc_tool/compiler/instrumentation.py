@@ -29,7 +29,7 @@ def instrumented(
         sites=len(module.objects)
         + 1
         + sum(isinstance(node, n.Access | n.Index) for node in walk(*lowered)),
-        objects=[(o, o.element.halved() if half else o.element) for o in module.objects],
+        objects=[(o, o.element.stored(half=half)) for o in module.objects],
         reread={place.name for each in effects for place in each.reads & each.writes},
     )
     instrumenter = Instrumenter(program.module(macros, tuned, appended=checks), prefix)

@@ -12,6 +12,7 @@ from shaderc_tool.compiler import heuristics
 from shaderc_tool.compiler.reuse import Reuse, per_tile, words_per_round
 from shaderc_tool.compiler.schedule import KernelSchedule
 from shaderc_tool.devices.workgroups import ceil_div
+from shaderc_tool.lint.nesting import branch_depth
 from shaderc_tool.passes import DeclinedError
 from shaderc_tool.passes.accumulate import chain_multiply_adds
 from shaderc_tool.passes.cells import Tile
@@ -29,6 +30,7 @@ from shaderc_tool.syntax.effects import effects_of
 from shaderc_tool.syntax.walk import size, walk
 
 _FEW_ACCESSES, _MOST_FUNCTIONS = 3, 200
+_TOO_DEEP = "its branches would nest deeper than this driver follows"
 _NOMINAL_SIZE = 1024  # of an axis whose parameter has no value yet
 
 
@@ -134,7 +136,13 @@ class Optimiser:
         if shape.axes >> len(self.kernel.grid):
             raise DeclinedError("the tile has more axes than the grid")
         if (shape, unroll) not in self._transformed:
-            self._transformed[shape, unroll] = self._transform(shape, unroll)
+            kernel, notes = self._transform(shape, unroll)
+            # The passes turn jumps into branches, one inside another.
+            if (limit := self.profile.quirk("max_branch_depth")) and branch_depth(kernel) > limit:
+                if shape.axes:
+                    raise DeclinedError(_TOO_DEEP)
+                kernel, notes = self.kernel, [f"not unrolled: {_TOO_DEEP}"]
+            self._transformed[shape, unroll] = kernel, notes
         return self._transformed[shape, unroll]
 
     def group_for(self, shape: Tile) -> n.Triple:

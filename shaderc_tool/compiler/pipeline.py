@@ -20,7 +20,6 @@ from shaderc_tool.compiler.schedule import Schedule
 from shaderc_tool.compiler.variant import LiveDevice, Setting, Variant
 from shaderc_tool.devices.profile import Profile
 from shaderc_tool.front.program import Program
-from shaderc_tool.lint.nesting import lint_nesting
 from shaderc_tool.passes.instrument import Site
 from shaderc_tool.syntax import nodes as n
 from shaderc_tool.syntax.constants import evaluate
@@ -72,6 +71,10 @@ class Compilation:
             params.append(Parameter(symbol, value, inlined, uniform))
         return tuple(params)
 
+    def _params_of(self, module: n.Module) -> tuple[Parameter, ...]:
+        """Each set of `tune` values has its own module, with its own symbols."""
+        return self.params if module is self.module else self._params(module)
+
     def with_options(self, **changes: Any) -> Compilation:
         _, options, profile, live = self.setting
         return Compilation(self.program, options._replace(**changes), profile, self.given, live)
@@ -117,19 +120,15 @@ class Compilation:
                 module, self._sites = instrumented(
                     self.program, self.macros, schedule.tuned, self.options.half
                 )
-            params = self.params if module is self.module else self._params(module)
-            self._variants[key] = Variant(self.setting, module, params, schedule)
+            self._variants[key] = Variant(self.setting, module, self._params_of(module), schedule)
         return self._variants[key]
 
     def lints(self, tuned: Mapping[str, int], *, thorough: bool) -> list[Diagnostic]:
         module = self.program.module(self.macros, tuned)
-        params = self._params(module)
+        params = self._params_of(module)
         current = {param.symbol: param.value for param in params}
         inlined = {param.symbol: param.value for param in params if param.inlined}
-        found = lint(module, current, inlined, self.options, thorough=thorough)
-        if limit := self.setting.profile.quirks.get("max_branch_depth"):
-            found += [each for kernel in module.kernels for each in lint_nesting(kernel, limit)]
-        return found
+        return lint(module, current, inlined, self.options, thorough=thorough)
 
     def plan(self, schedule: Schedule | None = None) -> Plan:
         """By the schedule, else the tuning file's. Open `tune` constants take what fits first."""

@@ -15,6 +15,7 @@ from shaderc_tool.syntax.types import Array, Numeric, Struct, Type, base_of
 from shaderc_tool.syntax.walk import children, walk
 
 _UNKNOWN_ROUNDS = 8
+_BRANCH_COST = 4  # like the `?:` on a vec4 that could stand in its place
 
 
 def _registers(type_: Type) -> int:
@@ -81,6 +82,8 @@ class Reuse:
             self.words[axes] += weight * _registers(node.type)
         elif isinstance(node, n.Call | n.Binary | n.Select):
             self.operations[axes] += weight * self._cost(node)
+        elif isinstance(node, n.If):
+            self.operations[axes] += weight * _BRANCH_COST
         return axes
 
     def _cost(self, node: n.Call | n.Binary | n.Select) -> float:

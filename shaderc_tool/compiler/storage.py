@@ -47,7 +47,7 @@ class StorageChooser:
         return layouts
 
     def _as(self, object_: n.Object, storage: str) -> Layout:
-        element = object_.element.halved() if self.options.half else object_.element
+        element = object_.element.stored(half=self.options.half)
         size = tuple(formula(size, self.inlined) for size in object_.size)
         sampled = self.options.samplers and storage == "texture" and object_.role == "in"
         return Layout(object_, storage, element, size, sampled)

@@ -20,6 +20,7 @@ from shaderc_tool.compiler.schedule import KernelSchedule, Schedule
 from shaderc_tool.compiler.storage import StorageChooser
 from shaderc_tool.devices.profile import Profile
 from shaderc_tool.devices.workgroups import shrunk, workgroups
+from shaderc_tool.lint.nesting import branch_depth, lint_nesting
 from shaderc_tool.passes import loop_budget
 from shaderc_tool.passes.entry import add_entry, group_counts
 from shaderc_tool.passes.fold import fold
@@ -29,7 +30,7 @@ from shaderc_tool.passes.rejoin import rejoin
 from shaderc_tool.passes.specialise import constants_for, formula, specialise, tame_subscripts
 from shaderc_tool.syntax import nodes as n
 from shaderc_tool.syntax.builtins import ITERATION
-from shaderc_tool.syntax.diagnostics import LimitError
+from shaderc_tool.syntax.diagnostics import CompileError, LimitError
 from shaderc_tool.syntax.effects import effects_of
 
 
@@ -112,6 +113,10 @@ class Variant:
     def _objection(self, first: n.Kernel, second: n.Kernel, joined: n.Kernel) -> str | None:
         if effects_of(first).loops and effects_of(second).loops and self.setting.has_loop_budget():
             return "their loops would share this driver's budget"
+        if (limit := self.setting.profile.quirk("max_branch_depth")) and branch_depth(
+            joined
+        ) > limit:
+            return "their branches would nest deeper than this driver follows"
         bindings = self.context.bindings_of(joined)
         if self.context.target is OPENCL and any(
             b.layout.storage == "texture" and b.reads and b.writes for b in bindings
@@ -138,6 +143,8 @@ class Variant:
                 group = kernel.workgroup or workgroups(grid, "default", profile)[0]
                 kernel, schedule = replace(kernel, workgroup=group), KernelSchedule(workgroup=group)
                 notes = ["not optimised, as -O0 asks"]
+            if deepest := profile.quirks.get("max_branch_depth"):
+                CompileError.raise_for(lint_nesting(kernel, deepest))
             shader, bounds = self._write(kernel)
             # A kernel that needs many registers may allow a smaller group than the device does.
             while (live := self.setting.live) and not violations(bounds, self.values):

@@ -44,8 +44,8 @@ _TABLE = (
         "Tesla",
         ".*",
         Quirk(
-            1 << 29,
-            "under GL, an H100 slows once a kernel's buffers pass 512 MiB, but not its textures",
+            480 << 20,
+            "under GL, an H100 slows once a kernel's buffers near 512 MiB, but not its textures",
         ),
     ),
     (
@@ -82,7 +82,7 @@ _TABLE = (
         "max_branch_depth",
         "llvmpipe",
         ".*",
-        # The entry's guard and the passes add a few levels to the user's.
+        # The entry's guard, the accessors and the watch on loops add a few levels.
         Quirk(72, "llvmpipe ignores the conditions past about 80 levels, so results go wrong"),
     ),
     (

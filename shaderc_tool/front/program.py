@@ -13,7 +13,7 @@ from shaderc_tool.front.declarations import resolve
 from shaderc_tool.front.parse import Tree, parse
 from shaderc_tool.front.preprocess import Preprocessed, as_text, preprocess
 from shaderc_tool.syntax import nodes as n
-from shaderc_tool.syntax.diagnostics import CompileError, Diagnostic
+from shaderc_tool.syntax.diagnostics import CompileError, Diagnostic, UsageError
 from shaderc_tool.syntax.source import SourceFile, Span
 
 StrPath = str | os.PathLike[str]
@@ -126,6 +126,11 @@ class Source(NamedTuple):
     def program(self) -> Program:
         file = sources.from_path(self.file) if isinstance(self.file, Path) else self.file
         return Program(file, self.include_dirs, self.defines, is_file=file is not self.file)
+
+
+def expect_program(given: object) -> None:
+    if not isinstance(given, Program):
+        raise UsageError(f"expected a program, not {given!r:.60}", fix="call load(path) first")
 
 
 def load(

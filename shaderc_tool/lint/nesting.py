@@ -7,13 +7,24 @@ from collections.abc import Iterator
 from shaderc_tool.devices.quirks import Quirk
 from shaderc_tool.passes.jumps import escapes
 from shaderc_tool.passes.uniformity import JUMPS
+from shaderc_tool.passes.unroll import counter_values
 from shaderc_tool.syntax import nodes as n
 from shaderc_tool.syntax.diagnostics import Diagnostic
 from shaderc_tool.syntax.effects import is_speculable
-from shaderc_tool.syntax.walk import children
+from shaderc_tool.syntax.walk import children, walk
+
+_UNROLLED_ROUNDS = 32  # llvmpipe's max_unroll_iterations
 
 
-def lint_nesting(kernel: n.Kernel, limit: Quirk) -> Iterator[Diagnostic]:
+def _unrolled_exits(node: n.Node) -> int:
+    """The driver unrolls a short innermost loop, and each round then nests in the one before."""
+    if not isinstance(node, n.Loop) or not escapes(n.Block(node.body), ("break", "return")):
+        return 0
+    is_innermost = not any(isinstance(inner, n.Loop) for inner in walk(*node.body))
+    return len(counter_values(node, _UNROLLED_ROUNDS) or ()) if is_innermost else 0
+
+
+def branch_depth(kernel: n.Kernel) -> int:
     functions: dict[n.Symbol, int] = {}
 
     def depth(node: n.Node) -> int:
@@ -31,11 +42,15 @@ def lint_nesting(kernel: n.Kernel, limit: Quirk) -> Iterator[Diagnostic]:
         is_branch = isinstance(node, n.If | n.Loop | n.Switch) or (
             isinstance(node, n.Select) and not is_speculable(node)
         )
-        return deepest + is_branch
+        return deepest + max(is_branch, _unrolled_exits(node))
 
     for function in kernel.functions:
         functions[function.symbol] = depth(function)
-    if (levels := depth(n.Block(kernel.body))) > limit.value:
+    return depth(n.Block(kernel.body))
+
+
+def lint_nesting(kernel: n.Kernel, limit: Quirk) -> Iterator[Diagnostic]:
+    if (levels := branch_depth(kernel)) > limit.value:
         message = f"kernel '{kernel.name}' nests {levels} levels deep, and {limit.reason}"
         fix = "each `else if`, `case` and early exit is a level: use a table, or --device cl"
         yield Diagnostic(message, kernel.span, fix)

@@ -64,6 +64,20 @@ def _following(loop: n.Loop, counter: n.Symbol) -> n.Expr | None:
     return None
 
 
+def counter_values(loop: n.Loop, most: int) -> list[int] | None:
+    """One for each round, if the loop's head alone shows that there are no more than `most`."""
+    match loop.start:
+        case [n.Declare(counter, n.Expr() as first)] if following := _following(loop, counter):
+            values: list[int] = []
+            value = evaluate(build.convert(first, counter.type))
+            while value is not None and len(values) <= most:
+                if not (goes_on := evaluate(loop.condition, {counter: value})):
+                    return None if goes_on is None else values
+                values.append(value)
+                value = evaluate(following, {counter: value})
+    return None
+
+
 def _indexes_local_array(loop: n.Loop, counter: n.Symbol) -> bool:
     """By the counter, or by a variable that is computed from it."""
     derived = {counter}
@@ -83,25 +97,16 @@ def _indexes_local_array(loop: n.Loop, counter: n.Symbol) -> bool:
 def unroll_wholly(kernel: n.Kernel, cells: int) -> tuple[n.Kernel, int]:
     """For a tile of so many cells. Also gives the number of loops that were unrolled."""
 
-    def unroller(loop: n.Loop, counter: n.Symbol, first: n.Expr, _: Effects) -> n.Statement | None:
+    def unroller(loop: n.Loop, counter: n.Symbol, *_: object) -> n.Statement | None:
         most = min(
             _MAX_ROUNDS, min(_MAX_NODES, _MAX_TILED_NODES // cells) // (size(*loop.body) or 1)
         )
         if _indexes_local_array(loop, counter):
             most = min(_MAX_ROUNDS_OVER_ARRAY, _MAX_NODES_OVER_ARRAY // cells // size(*loop.body))
-        values: list[int] = []
-        value, following = evaluate(first), _following(loop, counter)
-        while following and value is not None and len(values) <= most:
-            if (goes_on := evaluate(loop.condition, {counter: value})) is None:
-                break
-            if not goes_on:
-                rounds = (
-                    fresh_copy(loop.body, {counter: to_expr(v, counter.type)}) for v in values
-                )
-                return n.Block(jumps.without(tuple(map(n.Block, rounds)), ["break"]))
-            values.append(value)
-            value = evaluate(following, {counter: value})
-        return None
+        if (values := counter_values(loop, most)) is None:
+            return None
+        rounds = (fresh_copy(loop.body, {counter: to_expr(v, counter.type)}) for v in values)
+        return n.Block(jumps.without(tuple(map(n.Block, rounds)), ["break"]))
 
     return _each_counted_loop(kernel, unroller)
 

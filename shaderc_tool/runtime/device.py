@@ -14,14 +14,14 @@ from shaderc_tool.compiler.pipeline import Compilation, predefined_macros
 from shaderc_tool.compiler.schedule import Schedule
 from shaderc_tool.compiler.validation import validate
 from shaderc_tool.devices.profile import Profile
-from shaderc_tool.front.program import Program
+from shaderc_tool.front.program import Program, expect_program
 from shaderc_tool.runtime import discovery, host
 from shaderc_tool.runtime.array import DeviceArray
 from shaderc_tool.runtime.driver import Driver, Format, HostArray
 from shaderc_tool.runtime.prepared import Prepared
 from shaderc_tool.runtime.queue import Queue
 from shaderc_tool.syntax import nodes as n
-from shaderc_tool.syntax.diagnostics import DataError, DeviceError, UsageError
+from shaderc_tool.syntax.diagnostics import DataError, DeviceError
 from shaderc_tool.syntax.elements import CHANNELS, UNORM8, Element
 from shaderc_tool.syntax.walk import symbols
 
@@ -69,10 +69,7 @@ class Device:
         return options
 
     def module(self, program: Program, options: Options) -> n.Module:
-        if not isinstance(program, Program):
-            raise UsageError(
-                f"expected a program, not {program!r:.60}", fix="call load(path) first"
-            )
+        expect_program(program)
         return program.module(predefined_macros(options.target, self.profile))
 
     def compilation(

@@ -5,20 +5,36 @@ from __future__ import annotations
 import os
 from collections.abc import Callable, Sequence
 from math import prod
-from typing import Any, NamedTuple, Protocol
+from typing import Any, NamedTuple, Protocol, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
 
+from shaderc_tool.back.messages import diagnose
 from shaderc_tool.back.plan import Parameter, Plan, Shader, compute
 from shaderc_tool.devices.profile import Profile
 from shaderc_tool.syntax.constants import Value, flatten
-from shaderc_tool.syntax.diagnostics import DeviceError
+from shaderc_tool.syntax.diagnostics import CompileError, DeviceError
 from shaderc_tool.syntax.elements import Element
 from shaderc_tool.syntax.types import base_of
 
+T = TypeVar("T")
 HostArray = NDArray[Any]
 _PARAMETER_DTYPES = {"bool": "i4", "int": "i4", "uint": "u4", "float": "f4", "double": "f8"}
+
+
+def built(shader: Shader, build: Callable[[str], T], refusal: type[Exception]) -> T:
+    """A refused shader goes through again with a line for each token, to find the user's own."""
+    try:
+        return build(shader.source)
+    except refusal as error:
+        log, trace = str(error), shader.trace()
+        try:
+            build(trace.source)
+        except refusal as traced_error:
+            log = str(traced_error)
+        CompileError.raise_for(diagnose(log, shader.span, trace, "the driver"))
+        raise
 
 
 class Format(NamedTuple):

@@ -69,8 +69,9 @@ class Element(NamedTuple):
     def image_format(self) -> str:
         return "rgba"[: self.components] + self.channel.format_suffix
 
-    def halved(self) -> Element:
-        return self._replace(channel=FLOAT16) if self.channel == FLOAT32 else self
+    def stored(self, *, half: bool) -> Element:
+        """With or without --half."""
+        return self._replace(channel=FLOAT16) if half and self.channel == FLOAT32 else self
 
     def __str__(self) -> str:
         if self.components == 1:

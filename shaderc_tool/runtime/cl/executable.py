@@ -9,35 +9,22 @@ from typing import Any
 import numpy as np
 import pyopencl as cl
 
-from shaderc_tool.back.messages import diagnose
 from shaderc_tool.back.plan import Parameter, Shader
 from shaderc_tool.runtime.cl.errors import attempting, failure
 from shaderc_tool.runtime.cl.memory import CLMemory
-from shaderc_tool.runtime.driver import parameter_data
+from shaderc_tool.runtime.driver import built, parameter_data
 from shaderc_tool.syntax.constants import Value
-from shaderc_tool.syntax.diagnostics import CompileError
 from shaderc_tool.syntax.types import Array, Numeric, dimensions
 
 
-def _built(context: Any, source: str) -> Any:
+def build_program(context: Any, shader: Shader) -> Any:
+    def build(source: str) -> Any:
+        program: Any = cl.Program(context, source)
+        return program.build(["-cl-std=CL1.2", "-w"], cache_dir=False)  # drivers have their own
+
     with warnings.catch_warnings():
         warnings.simplefilter("ignore", cl.CompilerWarning)
-        # Drivers have caches of their own.
-        program: Any = cl.Program(context, source)
-        return program.build(["-cl-std=CL1.2", "-w"], cache_dir=False)
-
-
-def build_program(context: Any, shader: Shader) -> Any:
-    try:
-        return _built(context, shader.source)
-    except cl.Error as error:
-        log, trace = str(error), shader.trace()
-    try:
-        _built(context, trace.source)
-    except cl.Error as error:
-        log = str(error)
-    CompileError.raise_for(diagnose(log, shader.span, trace, "the driver"))
-    return None
+        return built(shader, build, cl.Error)
 
 
 class CLExecutable:

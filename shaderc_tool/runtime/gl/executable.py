@@ -8,28 +8,18 @@ from typing import Any
 
 import moderngl
 
-from shaderc_tool.back.messages import diagnose
 from shaderc_tool.back.plan import Parameter, Shader
-from shaderc_tool.runtime.driver import parameter_data
+from shaderc_tool.runtime.driver import built, parameter_data
 from shaderc_tool.runtime.gl.errors import check
 from shaderc_tool.runtime.gl.memory import Buffer, Texture
 from shaderc_tool.syntax.constants import Value
-from shaderc_tool.syntax.diagnostics import CompileError
 
 
 class GLExecutable:
     def __init__(self, context: moderngl.Context, shader: Shader) -> None:
         self.context = context
         self.shader = shader
-        try:
-            self.program = context.compute_shader(shader.source)
-        except moderngl.Error as error:
-            log, trace = str(error), shader.trace()
-            try:
-                context.compute_shader(trace.source).release()
-            except moderngl.Error as traced_error:
-                log = str(traced_error)
-            CompileError.raise_for(diagnose(log, shader.span, trace, "the driver"))
+        self.program = built(shader, context.compute_shader, moderngl.Error)
         check(context, f"build kernel '{shader.kernel}'")
 
     def set(self, param: Parameter, value: Value) -> None:
