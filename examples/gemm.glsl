@@ -16,8 +16,7 @@ tune int STEP = {2, 4, 1, 8};    // input slices staged at a time
 const int BLOCK_PIXELS = LANES * PIXELS, BLOCK_SLICES = GROUP / LANES * SLICES;
 const int INPUTS = STEP * BLOCK_PIXELS, WEIGHTS = 4 * STEP * BLOCK_SLICES;
 #define ROUNDED_UP(n, by) (((n) + (by) - 1) / (by))
-#define GEMM_GRID(pixels, slices) \
-  ROUNDED_UP(slices, BLOCK_SLICES) * GROUP, ROUNDED_UP(pixels, BLOCK_PIXELS)
+#define BLOCKS(pixels, slices) (ROUNDED_UP(pixels, BLOCK_PIXELS) * ROUNDED_UP(slices, BLOCK_SLICES))
 
 // An invocation's pixels are LANES apart in the picture, so that the group's stores coalesce. Here
 // they lie in runs, one channel after another, so that one wide read fetches a run.
@@ -50,23 +49,27 @@ void fetch(ivec2 block, int first) {
 void stage() {
   for (int i = 0; i < next_inputs.length(); ++i) {
     int at = 4 * BLOCK_PIXELS * SHARE(i, INPUTS, BLOCK_PIXELS) + SHARE(i, BLOCK_PIXELS, 1);
-    for (int j = 0; j < 4; ++j) inputs[at + j * BLOCK_PIXELS] = is_padding[i] ? 0.0 : next_inputs[i][j];
+    vec4 value = is_padding[i] ? vec4(0.0) : next_inputs[i];
+    for (int j = 0; j < 4; ++j) inputs[at + j * BLOCK_PIXELS] = value[j];
   }
   for (int i = 0; i < next_filters.length(); ++i) filters[SHARE(i, WEIGHTS, 1)] = next_filters[i];
 }
 
-// Sums over one of so many parts of the depth.
-void multiply(int part, int parts) {
+// Computes one of the BLOCKS of an output of so many slices, over one part of the depth.
+void multiply(uint number, int slices, int part, int parts) {
+  uint across = uint(ROUNDED_UP(slices, BLOCK_SLICES));
+  ivec2 block = ivec2(number / across, number % across) * ivec2(BLOCK_PIXELS, BLOCK_SLICES);
   // Neighbouring invocations read the same pixels, which shared memory serves twice as fast.
   uint own = gl_LocalInvocationID.x;
-  int lane = int(own / 2u % uint(LANES)), column = int(own / uint(2 * LANES) * 2u + own % 2u) * SLICES;
-  ivec2 block = ivec2(gl_WorkGroupID.yx) * ivec2(BLOCK_PIXELS, BLOCK_SLICES);
+  int lane = int(own / 2u % uint(LANES));
+  int column = int(own / uint(2 * LANES) * 2u + own % 2u) * SLICES;
   vec4 sums[SLICES][PIXELS];
   for (int c = 0; c < SLICES; ++c) {
     for (int p = 0; p < PIXELS; ++p) sums[c][p] = vec4(0.0);
   }
 
-  int steps = ROUNDED_UP(depth(), STEP), first = steps * part / parts, end = steps * (part + 1) / parts;
+  int steps = ROUNDED_UP(depth(), STEP);
+  int first = steps * part / parts, end = steps * (part + 1) / parts;
   fetch(block, first * STEP);
   for (int i = first; i < end; ++i) {
     barrier();

@@ -103,6 +103,13 @@ def test_all_compile_for_a_small_phone(examples, phone, assert_valid):
     assert [warning for plan in plans for warning in plan.warnings] == []
 
 
+@pytest.mark.parametrize("name", ["conv", "conv_winograd"])
+def test_convolutions_take_more_blocks_than_one_axis_holds(examples, name):
+    sizes = {"W": 2048, "H": 4096, "S": 1, "D": 1, "LANES": 4}
+    plan = gs.compile(gs.load(examples / f"{name}.tmpl"), params=sizes)
+    assert np.prod(gs.manifest(plan)["dispatches"][0]["groups"]) > 65535
+
+
 @pytest.mark.parametrize("channels", [1, 4, 7])
 def test_slices(rng, channels):
     tensor = rng.random((3, 5, channels))

@@ -121,6 +121,7 @@ BRANCHES = {
     ),
     "cases": lambda count: f"switch (x) {{ {in_a_row('case #: x = 3 * $a[#]$; break;', count)} }}",
     "selects": lambda count: f"x = {in_a_row('x == # ? 3 * $a[#]$ : ', count)} x;",
+    "selects without loads": lambda count: f"x = {in_a_row('x == # ? 3 * # : ', count)} x;",
     "else if": lambda count: in_a_row("if (x == #) x = 3 * $a[#]$; else ", count) + ";",
 }
 
@@ -137,12 +138,8 @@ def test_branches_are_refused_before_llvmpipe_gets_them_wrong(gl, form, optimize
     actual = gl.run(over_a_hundred(BRANCHES[form](70)), {"a": a}, optimize=optimize)["o"]
     np.testing.assert_array_equal(actual, np.where(a < 70, 3 * a, a))
     program = over_a_hundred(BRANCHES[form](90))
-    if optimize and form == "selects":  # its loads move ahead, which leaves no branch
-        actual = gl.run(program, {"a": a})["o"]
-        np.testing.assert_array_equal(actual, np.where(a < 90, 3 * a, a))
-    else:
-        with pytest.raises(gs.CompileError, match=r"nests 9\d levels deep"):
-            gs.compile(program, device="llvmpipe", optimize=optimize, validate=False)
+    with pytest.raises(gs.CompileError, match=r"nests 9\d levels deep"):
+        gs.compile(program, device="llvmpipe", optimize=optimize, validate=False)
     assert gs.compile(program, device="Mali-G76", optimize=optimize, validate=False).shaders
 
 
@@ -159,9 +156,9 @@ def with_a_loop_that_breaks(depth, rounds):
     return over_a_hundred(fill + nested("if (x > 0) { x++;", loop, "}", depth))
 
 
-def test_a_loop_that_the_driver_unrolls_nests_once_a_round(gl):
+def test_a_loop_that_the_driver_unrolls_nests_once_a_round():
     with pytest.raises(gs.CompileError, match="nests 91 levels deep"):
-        gl.prepare(with_a_loop_that_breaks(60, 30), optimize=0, validate=False)
+        gs.compile(with_a_loop_that_breaks(60, 30), device="llvmpipe", optimize=0, validate=False)
 
 
 @pytest.mark.parametrize("tile", [1, 2])

@@ -10,7 +10,6 @@ from shaderc_tool.passes.uniformity import JUMPS
 from shaderc_tool.passes.unroll import counter_values
 from shaderc_tool.syntax import nodes as n
 from shaderc_tool.syntax.diagnostics import Diagnostic
-from shaderc_tool.syntax.effects import is_speculable
 from shaderc_tool.syntax.walk import children, walk
 
 _UNROLLED_ROUNDS = 32  # llvmpipe's max_unroll_iterations
@@ -39,9 +38,7 @@ def branch_depth(kernel: n.Kernel) -> int:
             for child in part:
                 deepest = max(deepest, jumps + depth(child))
                 jumps += child is not part[-1] and escapes(child, JUMPS)
-        is_branch = isinstance(node, n.If | n.Loop | n.Switch) or (
-            isinstance(node, n.Select) and not is_speculable(node)
-        )
+        is_branch = isinstance(node, n.If | n.Loop | n.Switch | n.Select)
         return deepest + max(is_branch, _unrolled_exits(node))
 
     for function in kernel.functions:
@@ -52,5 +49,5 @@ def branch_depth(kernel: n.Kernel) -> int:
 def lint_nesting(kernel: n.Kernel, limit: Quirk) -> Iterator[Diagnostic]:
     if (levels := branch_depth(kernel)) > limit.value:
         message = f"kernel '{kernel.name}' nests {levels} levels deep, and {limit.reason}"
-        fix = "each `else if`, `case` and early exit is a level: use a table, or --device cl"
+        fix = "each `else if`, `?:`, `case` and early exit is a level: use a table, or --device cl"
         yield Diagnostic(message, kernel.span, fix)
