@@ -203,6 +203,30 @@ def test_groups_respect_the_compiled_kernels_limit(cl, monkeypatch):
         cl.prepare(gs.loads(text.format("workgroup(32)")))
 
 
+def test_the_largest_group_runs_with_shared_memory(cl, rng):
+    group = min(1024, cl.profile.limit("max_invocations"))
+    program = gs.loads(
+        f"""in float a[{group}]; out float b[{group}]; shared float staged[{group}];
+        kernel reverse[{group}] workgroup({group}) {{
+          staged[gid.x] = $a[gid.x]$;
+          barrier();
+          $b[gid.x] = staged[{group - 1} - gid.x]$;
+        }}"""
+    )
+    a = rng.random(group, np.float32)
+    assert (cl.run(program, {"a": a})["b"] == a[::-1]).all()
+
+
+@pytest.mark.parametrize(
+    ("name", "is_asked"),
+    [("NVIDIA H100 80GB HBM3", False), ("NVIDIA GeForce RTX 4070", False), ("Mali-G76", True)],
+)
+def test_a_kernels_group_limit_is_asked_where_it_is_true(cl, monkeypatch, name, is_asked):
+    shader = cl.prepare(gs.loads("out int o[9]; kernel k[9] { $o[gid.x] = 7$; }")).plan[0]
+    monkeypatch.setattr(cl.driver, "profile", gs.profile(name, "opencl"))
+    assert (cl.driver.group_limit(shader) is not None) == is_asked
+
+
 def test_commands(cli, folder, cl, examples):
     assert f"{cl.name}  {cl.profile.renderer}" in cli("devices").stdout
     (folder / "cl.json").write_text(saved := cli("profile", "cl", "--json").stdout)

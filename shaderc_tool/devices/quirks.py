@@ -13,7 +13,7 @@ class Quirk(NamedTuple):
     reason: str
 
 
-# Name, family, pattern on the model, quirk. A later row replaces an earlier one of its name.
+# Name, family or vendor, pattern on the model, quirk. A later row replaces an earlier of its name.
 _TABLE = (
     (
         "no_readonly_buffers",
@@ -67,6 +67,12 @@ _TABLE = (
         Quirk(True, "OpenCL on Adreno 3xx to 5xx cannot use a texture array of one layer"),
     ),
     (
+        "understated_group_limit",
+        "nvidia",
+        ".*",
+        Quirk(True, "NVIDIA's OpenCL reports 256 for any kernel, but builds it to fit its group"),
+    ),
+    (
         "no_half_scalar_images",
         "PoCL",
         ".*",
@@ -110,6 +116,6 @@ NAMES = tuple(dict.fromkeys(row[0] for row in _TABLE))
 def quirks_of(identity: Identity) -> dict[str, Quirk]:
     return {
         name: quirk
-        for name, family, models, quirk in _TABLE
-        if family == identity.family and re.fullmatch(models, identity.model or "")
+        for name, make, models, quirk in _TABLE
+        if make in (identity.family, identity.vendor) and re.fullmatch(models, identity.model or "")
     }

@@ -137,6 +137,13 @@ class _Writer:
             )
             return printer.definition(head, function.body)
 
+    def _variable(self, declaration: n.Declare) -> str:
+        text = self.printer.declaration(declaration)
+        if declaration.symbol.kind is not n.Kind.SHARED:
+            return text
+        # The alignment lets the driver read four neighbouring scalars at once.
+        return f"__local {text} __attribute__((aligned(16)))"
+
     def _main(self) -> str:
         printer = self.printer
         printer.pointers = self.arrays
@@ -144,10 +151,7 @@ class _Writer:
             f"\n    {self._parameter(symbol)}" for symbol in (*self.objects, *self.params)
         )
         with printer.namer.scope(printer.namer.globals):
-            lines = [
-                f"  {printer.spaces.get(d.symbol, '')}{printer.declaration(d)};"
-                for d in self.variables
-            ]
+            lines = [f"  {self._variable(declaration)};" for declaration in self.variables]
             head = f"{printer.mark(self.kernel.span)}void {self.entry}({listed or 'void'})"
             return printer.definition(head, self.kernel.body, lines)
 

@@ -127,6 +127,8 @@ class CLDriver:
             return CLExecutable(self.queue, self._programs[shader.source], shader)
 
     def group_limit(self, shader: Shader) -> int | None:
+        if self.profile.quirk("understated_group_limit"):
+            return None
         query = cl.kernel_work_group_info.WORK_GROUP_SIZE
         return int(self.build(shader).kernel.get_work_group_info(query, self.queue.device))
 
