@@ -203,6 +203,9 @@ def test_a_killed_compile_leaves_no_partial_output(folder, kill):
         while not list(folder.glob(".gpushade-*")):
             assert process.poll() is None
         process.send_signal(kill)
+        # Python handles a signal that came just before a blocking open only once that returns.
+        reader = os.open("k.d", os.O_RDONLY | os.O_NONBLOCK)
+    os.close(reader)
     assert (folder / "k.k.comp").read_text() == "earlier"
     assert not (folder / "k.json").exists()
     assert kill == signal.SIGKILL or not list(folder.glob(".gpushade-*"))
