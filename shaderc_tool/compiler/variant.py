@@ -113,9 +113,8 @@ class Variant:
     def _objection(self, first: n.Kernel, second: n.Kernel, joined: n.Kernel) -> str | None:
         if effects_of(first).loops and effects_of(second).loops and self.setting.has_loop_budget():
             return "their loops would share this driver's budget"
-        if (limit := self.setting.profile.quirk("max_branch_depth")) and branch_depth(
-            joined
-        ) > limit:
+        deepest = self.setting.profile.quirk("max_branch_depth")
+        if deepest and branch_depth(joined) > deepest:
             return "their branches would nest deeper than this driver follows"
         bindings = self.context.bindings_of(joined)
         if self.context.target is OPENCL and any(
