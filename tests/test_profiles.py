@@ -171,3 +171,17 @@ def test_an_unknown_device_gets_the_minimum_and_a_warning(cli, examples):
     assert result.stdout == cli(*arguments[:3]).stdout
     assert cli(*arguments, "-w").stderr == ""
     assert cli(*arguments, "-Werror", status=1).stdout == ""
+
+
+@pytest.mark.parametrize(
+    ("typed", "read"),
+    [
+        (("NVIDIA", " geforce "), ("nvidia", "GeForce")),
+        (("Arm.", "MALI"), ("arm", "Mali")),
+        (("Acme", None), ("Acme", None)),
+    ],
+)
+def test_a_vendor_and_family_as_people_type_them(tmp_path, typed, read):
+    path = tmp_path / "device.json"
+    path.write_text(json.dumps({"format": 1, "limits": {}, "vendor": typed[0], "family": typed[1]}))
+    assert gs.profile(path).identity[:2] == read

@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 from shaderc_tool.devices import limits, quirks
 from shaderc_tool.devices.limits import Limit
 from shaderc_tool.devices.quirks import Quirk
-from shaderc_tool.devices.renderers import Identity, identify
+from shaderc_tool.devices.renderers import Identity, identify, respelled
 from shaderc_tool.syntax.diagnostics import DeviceError, Diagnostic, suggestion
 from shaderc_tool.syntax.documents import read_document
 from shaderc_tool.syntax.nodes import Triple
@@ -146,7 +146,7 @@ def _from_json(document: dict[str, Any], source: str) -> Profile:
         saved_quirks[name] = Quirk(value, _field(fields, "reason", str, source))
     return Profile(
         named.renderer,
-        Identity(*identity),
+        respelled(Identity(*identity)),
         named.limits | saved_limits,
         saved_quirks,
         _field(document, "api", str, "gl"),

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+import unicodedata
 from typing import NamedTuple
 
 
@@ -88,6 +89,20 @@ def identify(renderer: str) -> Identity:
             model = next((g.upper() for match in matches for g in match.groups() if g), None)
             return Identity(vendor, family, model, _generation(family, model or ""))
     return Identity()
+
+
+def respelled(identity: Identity) -> Identity:
+    """With a known vendor and family as the tables spell them, however they were typed."""
+    vendors = {_letters(vendor): vendor for vendor, _, _ in _PATTERNS}
+    families = {_letters(family): family for _, family, _ in _PATTERNS if family}
+    return identity._replace(
+        vendor=vendors.get(_letters(identity.vendor), identity.vendor),
+        family=families.get(_letters(identity.family), identity.family),
+    )
+
+
+def _letters(name: str | None) -> str:
+    return re.sub(r"\W", "", unicodedata.normalize("NFKC", name or "")).casefold()
 
 
 def _generation(family: str | None, model: str) -> str | None:
