@@ -12,7 +12,7 @@ from shaderc_tool.compiler import heuristics
 from shaderc_tool.compiler.reuse import Reuse, per_tile, words_per_round
 from shaderc_tool.compiler.schedule import KernelSchedule
 from shaderc_tool.devices.workgroups import ceil_div
-from shaderc_tool.lint.nesting import branch_depth
+from shaderc_tool.lint.nesting import nests_too_deep
 from shaderc_tool.passes import DeclinedError
 from shaderc_tool.passes.accumulate import chain_multiply_adds
 from shaderc_tool.passes.cells import Tile
@@ -138,7 +138,7 @@ class Optimiser:
         if (shape, unroll) not in self._transformed:
             kernel, notes = self._transform(shape, unroll)
             # The passes turn jumps into branches, one inside another.
-            if (limit := self.profile.quirk("max_branch_depth")) and branch_depth(kernel) > limit:
+            if nests_too_deep(kernel, self.profile):
                 if shape.axes:
                     raise DeclinedError(_TOO_DEEP)
                 kernel, notes = self.kernel, [f"not unrolled: {_TOO_DEEP}"]

@@ -20,7 +20,7 @@ from shaderc_tool.compiler.schedule import KernelSchedule, Schedule
 from shaderc_tool.compiler.storage import StorageChooser
 from shaderc_tool.devices.profile import Profile
 from shaderc_tool.devices.workgroups import shrunk, workgroups
-from shaderc_tool.lint.nesting import branch_depth, lint_nesting
+from shaderc_tool.lint.nesting import lint_nesting, nests_too_deep
 from shaderc_tool.passes import loop_budget
 from shaderc_tool.passes.entry import add_entry, group_counts
 from shaderc_tool.passes.fold import fold
@@ -113,8 +113,7 @@ class Variant:
     def _objection(self, first: n.Kernel, second: n.Kernel, joined: n.Kernel) -> str | None:
         if effects_of(first).loops and effects_of(second).loops and self.setting.has_loop_budget():
             return "their loops would share this driver's budget"
-        deepest = self.setting.profile.quirk("max_branch_depth")
-        if deepest and branch_depth(joined) > deepest:
+        if nests_too_deep(joined, self.setting.profile):
             return "their branches would nest deeper than this driver follows"
         bindings = self.context.bindings_of(joined)
         if self.context.target is OPENCL and any(

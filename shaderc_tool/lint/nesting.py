@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
+from shaderc_tool.devices.profile import Profile
 from shaderc_tool.devices.quirks import Quirk
 from shaderc_tool.passes.jumps import escapes
 from shaderc_tool.passes.uniformity import JUMPS
@@ -44,6 +45,11 @@ def branch_depth(kernel: n.Kernel) -> int:
     for function in kernel.functions:
         functions[function.symbol] = depth(function)
     return depth(n.Block(kernel.body))
+
+
+def nests_too_deep(kernel: n.Kernel, profile: Profile) -> bool:
+    limit = profile.quirk("max_branch_depth")
+    return limit > 0 and branch_depth(kernel) > limit
 
 
 def lint_nesting(kernel: n.Kernel, limit: Quirk) -> Iterator[Diagnostic]:

@@ -139,10 +139,10 @@ class _Writer:
 
     def _variable(self, declaration: n.Declare) -> str:
         text = self.printer.declaration(declaration)
-        if declaration.symbol.kind is not n.Kind.SHARED:
+        if not (space := self.printer.spaces.get(declaration.symbol)):
             return text
         # The alignment lets the driver read four neighbouring scalars at once.
-        return f"__local {text} __attribute__((aligned(16)))"
+        return f"{space}{text} __attribute__((aligned(16)))"
 
     def _main(self) -> str:
         printer = self.printer
