@@ -230,7 +230,7 @@ def test_loops_are_never_silently_cut_short(gl, optimize):
         gl.queue(),
     )
     queue.dispatch(job)
-    if gl.driver.has_loop_budget():
+    if gl.profile.quirk("loop_budget"):
         for _ in range(2):
             with pytest.raises(gs.DeviceError, match="loop budget"):
                 job["o"].read()

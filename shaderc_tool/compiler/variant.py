@@ -37,8 +37,6 @@ from shaderc_tool.syntax.effects import effects_of
 class LiveDevice(Protocol):
     """What only a driver can tell."""
 
-    def has_loop_budget(self) -> bool: ...
-
     def group_limit(self, shader: Shader) -> int | None:
         """The most invocations in a group of this very shader, if the driver says."""
 
@@ -50,9 +48,6 @@ class Setting(NamedTuple):
     options: Options
     profile: Profile
     live: LiveDevice | None  # that the plan is to run on
-
-    def has_loop_budget(self) -> bool:
-        return self.live is not None and self.live.has_loop_budget()
 
 
 class Emitted(NamedTuple):
@@ -111,7 +106,8 @@ class Variant:
         self._emitted: dict[tuple[str, KernelSchedule | None], Emitted] = {}
 
     def _objection(self, first: n.Kernel, second: n.Kernel, joined: n.Kernel) -> str | None:
-        if effects_of(first).loops and effects_of(second).loops and self.setting.has_loop_budget():
+        both_loop = effects_of(first).loops and effects_of(second).loops
+        if both_loop and self.setting.profile.quirk("loop_budget"):
             return "their loops would share this driver's budget"
         if nests_too_deep(joined, self.setting.profile):
             return "their branches would nest deeper than this driver follows"
@@ -162,10 +158,14 @@ class Variant:
     def _write(self, kernel: n.Kernel) -> tuple[Shader, list[Bound]]:
         max_count = self.setting.profile.limit("max_group_count_x")
         groups = tuple(formula(count, {}) for count in group_counts(kernel, max_count))
-        kernel = split_compound_steps(tame_subscripts(kernel))
-        if effects_of(kernel).loops and self.setting.has_loop_budget():
-            kernel = loop_budget.watch_loop_budget(leave_loops_at_the_top(kernel))
-        if kernel.whole_groups and self.setting.profile.quirk("barriers_around_branches"):
+        kernel, quirk = tame_subscripts(kernel), self.setting.profile.quirk
+        if quirk("no_compound_steps"):
+            kernel = split_compound_steps(kernel)
+        if quirk("exits_at_loop_top"):
+            kernel = leave_loops_at_the_top(kernel)
+        if quirk("loop_budget") and effects_of(kernel).loops:
+            kernel = loop_budget.watch_loop_budget(kernel)
+        if quirk("barriers_around_branches") and kernel.whole_groups:
             kernel = rejoin(kernel)
         write = write_glsl
         if self.context.target is OPENCL:

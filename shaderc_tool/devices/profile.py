@@ -139,7 +139,8 @@ def _from_json(document: dict[str, Any], source: str) -> Profile:
         )
         for name, value in _field(document, "limits", dict, {}).items()
     }
-    formats, saved_quirks = _field(document, "image_formats", list | None, None), {}
+    formats = _field(document, "image_formats", list | None, None)
+    saved_quirks = {k: v for k, v in named.quirks.items() if k in quirks.KEPT_UNLESS_ZERO}
     for name, quirk in _field(document, "quirks", dict, named.to_json()["quirks"]).items():
         fields = quirk if isinstance(quirk, dict) else {"value": quirk}
         value = _count(name, fields.get("value"), quirks.NAMES, 0)

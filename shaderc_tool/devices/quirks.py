@@ -13,6 +13,10 @@ class Quirk(NamedTuple):
     reason: str
 
 
+_NO_COMPOUND_STEPS = Quirk(
+    True, "NVIDIA's GL driver may run the rest of a step such as `++i, ++j` after a `break`"
+)
+
 # Name, family or vendor, pattern on the model, quirk. A later row replaces an earlier of its name.
 _TABLE = (
     (
@@ -92,6 +96,21 @@ _TABLE = (
         Quirk(72, "llvmpipe ignores the conditions past about 80 levels, so results go wrong"),
     ),
     (
+        "loop_budget",
+        "llvmpipe",
+        ".*",
+        Quirk(65_535, "before Mesa 25, llvmpipe ends an invocation's loops after so many rounds"),
+    ),
+    (
+        "exits_at_loop_top",
+        "llvmpipe",
+        ".*",
+        Quirk(True, "llvmpipe loses a value that is loaded just before a loop is left"),
+    ),
+    ("no_compound_steps", "nvidia", ".*", _NO_COMPOUND_STEPS),
+    # A shader for an unknown device may run on NVIDIA's, and this rewrite costs nothing.
+    ("no_compound_steps", "unknown", ".*", _NO_COMPOUND_STEPS),
+    (
         "no_compute",
         "Adreno",
         r"[123]\d\d",
@@ -111,6 +130,8 @@ _TABLE = (
     ),
 )
 NAMES = tuple(dict.fromkeys(row[0] for row in _TABLE))
+# Results go wrong without these, so a saved profile keeps them unless it sets them to 0.
+KEPT_UNLESS_ZERO = ("loop_budget", "exits_at_loop_top", "no_compound_steps")
 
 
 def quirks_of(identity: Identity) -> dict[str, Quirk]:

@@ -6,7 +6,6 @@ from collections.abc import Callable, Collection
 from dataclasses import replace
 from typing import Any
 
-from shaderc_tool.passes import DeclinedError
 from shaderc_tool.syntax import build
 from shaderc_tool.syntax import nodes as n
 from shaderc_tool.syntax.effects import Analysis, is_speculable
@@ -65,7 +64,19 @@ def without(
                     then, rest = then + rest, ()
                 node = replace(node, then=flatten(then), otherwise=flatten(otherwise))
                 return (*before, node, *[n.If(build.expr(going), flatten(rest))] * bool(rest))
-        raise DeclinedError("`continue` stands inside a switch")
+        switch = map_children(node, as_break)
+        return (*before, switch, *[n.If(build.expr(going), flatten(rest))] * bool(rest))
+
+    def as_break(node: Any) -> Any:
+        """Inside a switch, the jump leaves that switch, and then each one around it."""
+        if not escapes(node, keywords):
+            return node
+        if isinstance(node, n.Jump):
+            return *instead(node), build.store(going, False), _BREAK
+        inner = map_children(node, as_break)
+        if isinstance(node, n.Switch):
+            return inner, n.If(build.unary("!", going), (_BREAK,))
+        return inner
 
     return (n.Declare(going, build.expr(True)), *flatten(body))
 

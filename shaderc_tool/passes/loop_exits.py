@@ -2,11 +2,10 @@
 
 from __future__ import annotations
 
-from contextlib import suppress
 from dataclasses import replace
 from typing import Any
 
-from shaderc_tool.passes import DeclinedError, jumps
+from shaderc_tool.passes import jumps
 from shaderc_tool.syntax import build
 from shaderc_tool.syntax import nodes as n
 from shaderc_tool.syntax.effects import Analysis, is_speculable
@@ -29,9 +28,8 @@ def split_compound_steps(kernel: n.Kernel) -> n.Kernel:
             case n.Loop(step=n.Binary(",") as step) if jumps.escapes(
                 n.Block(node.body), ["break", "return"]
             ):
-                with suppress(DeclinedError):
-                    body = (n.Block(jumps.without(node.body, ["continue"])), n.Evaluate(step))
-                    return replace(node, step=None, body=body)
+                body = (n.Block(jumps.without(node.body, ["continue"])), n.Evaluate(step))
+                return replace(node, step=None, body=body)
         return node
 
     return rewrite_statements(kernel, change)
@@ -46,16 +44,13 @@ def leave_loops_at_the_top(kernel: n.Kernel) -> n.Kernel:
     analysis = Analysis(kernel.functions)
 
     def rewritten(body: n.Body, function: n.Symbol | None) -> n.Body:
-        if any(map(_is_at_risk, walk(*body))):
-            with suppress(DeclinedError):
-                if function is None or function.type == VOID:
-                    return jumps.plain_loops(jumps.without_returns(body), analysis, is_speculable)
-                result = replace(function, name="result", kind=n.Kind.LOCAL, span=None)
-                flat = jumps.plain_loops(
-                    jumps.without_returns(body, result), analysis, is_speculable
-                )
-                return n.Declare(result), *flat, n.Jump("return", build.expr(result))
-        return body
+        if not any(map(_is_at_risk, walk(*body))):
+            return body
+        if function is None or function.type == VOID:
+            return jumps.plain_loops(jumps.without_returns(body), analysis, is_speculable)
+        result = replace(function, name="result", kind=n.Kind.LOCAL, span=None)
+        flat = jumps.plain_loops(jumps.without_returns(body, result), analysis, is_speculable)
+        return n.Declare(result), *flat, n.Jump("return", build.expr(result))
 
     functions = tuple(replace(f, body=rewritten(f.body, f.symbol)) for f in kernel.functions)
     return replace(kernel, functions=functions, body=rewritten(kernel.body, None))

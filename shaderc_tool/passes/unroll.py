@@ -3,11 +3,10 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from contextlib import suppress
 from dataclasses import replace
 from typing import Any
 
-from shaderc_tool.passes import DeclinedError, jumps
+from shaderc_tool.passes import jumps
 from shaderc_tool.syntax import build
 from shaderc_tool.syntax import nodes as n
 from shaderc_tool.syntax.constants import evaluate, to_expr
@@ -39,13 +38,10 @@ def _each_counted_loop(kernel: n.Kernel, unroller: Unroller) -> tuple[n.Kernel, 
                 )
                 if is_outer or counter in effects.writes or counter.qualifiers:
                     return node
-                with suppress(DeclinedError):
-                    loop = replace(node, body=jumps.without(node.body, ["continue"]))
-                    if unrolled := unroller(
-                        loop, counter, build.convert(first, counter.type), effects
-                    ):
-                        count += 1
-                        return unrolled
+                loop = replace(node, body=jumps.without(node.body, ["continue"]))
+                if unrolled := unroller(loop, counter, build.convert(first, counter.type), effects):
+                    count += 1
+                    return unrolled
         return node
 
     changed = rewrite_statements(kernel, change)

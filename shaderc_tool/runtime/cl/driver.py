@@ -132,9 +132,6 @@ class CLDriver:
         query = cl.kernel_work_group_info.WORK_GROUP_SIZE
         return int(self.build(shader).kernel.get_work_group_info(query, self.queue.device))
 
-    def has_loop_budget(self) -> bool:
-        return False
-
     def barrier(self, bits: int) -> None:
         pass
 

@@ -17,6 +17,7 @@ from shaderc_tool import resources
 from shaderc_tool.back.plan import Shader
 from shaderc_tool.devices.limits import Limit
 from shaderc_tool.devices.profile import Profile
+from shaderc_tool.devices.quirks import Quirk
 from shaderc_tool.runtime.driver import Format, HostArray, refuse_forked_process
 from shaderc_tool.runtime.gl import egl
 from shaderc_tool.runtime.gl.errors import check
@@ -75,9 +76,10 @@ class GLDriver:
         self._current_context = egl.library().eglGetCurrentContext
         self._handle = self._current_context()
         self._thread = threading.get_ident()
-        self._has_loop_budget: bool | None = None
-        self.profile = self._query_profile()
         self._staging = Staging(self.context)
+        self.profile = self._query_profile()
+        if self.profile.quirk("loop_budget") and not self._cuts_loops_short():
+            self.profile.quirks["loop_budget"] = Quirk(0, "this driver runs long loops to the end")
         runs_es = "GL_ARB_ES3_1_compatibility" in self.profile.extensions
         self.targets: tuple[str, ...] = ("gles", "gl") if runs_es else ("gl",)
         _OPEN.add(self)
@@ -120,19 +122,17 @@ class GLDriver:
     def group_limit(self, shader: Shader) -> int | None:
         return None
 
-    def has_loop_budget(self) -> bool:
-        if self._has_loop_budget is None:
-            source = (resources.TEMPLATES / "glsl" / "loop_probe.comp").read_text(encoding="utf-8")
-            count, probe = np.array([300], np.int32), self.context.compute_shader(source)
-            buffer = Buffer(self._staging, Format("buffer", ELEMENTS["int"], (1,)), count)
-            buffer.buffer.bind_to_storage_buffer(0)
-            probe.run()
-            self.context.memory_barrier()
-            buffer.read_into(count)
-            probe.release()
-            buffer.release()
-            self._has_loop_budget = bool(count[0] != 300 * 300)
-        return self._has_loop_budget
+    def _cuts_loops_short(self) -> bool:
+        source = (resources.TEMPLATES / "glsl" / "loop_probe.comp").read_text(encoding="utf-8")
+        count, probe = np.array([300], np.int32), self.context.compute_shader(source)
+        buffer = Buffer(self._staging, Format("buffer", ELEMENTS["int"], (1,)), count)
+        buffer.buffer.bind_to_storage_buffer(0)
+        probe.run()
+        self.context.memory_barrier()
+        buffer.read_into(count)
+        probe.release()
+        buffer.release()
+        return bool(count[0] != 300 * 300)
 
     def barrier(self, bits: int) -> None:
         self.context.mglo.memory_barrier(bits, False)
