@@ -1,7 +1,9 @@
 VENV := .venv
 BIN := $(VENV)/bin
+LOWEST := $(VENV)/lowest
+LOWEST_TESTS := $(patsubst %,tests/test_%.py,data_files run_command compile_command diagnostics)
 
-.PHONY: demo test lint bench system clean
+.PHONY: demo test test-lowest lint bench system clean
 
 demo: system $(VENV)/demo.installed
 	$(BIN)/python examples/photograph.py build/astronaut.png
@@ -12,6 +14,16 @@ demo: system $(VENV)/demo.installed
 
 test: lint
 	$(BIN)/pytest --numprocesses auto --maxprocesses 4
+
+# The package's own dependencies at the lowest versions that pyproject.toml allows; the tests' tools
+# take the newest that go with those. Old compiled packages do not build on a new Python, so for
+# these the lowest version with a wheel counts.
+test-lowest: $(VENV)/dev.installed
+	$(BIN)/uv pip compile pyproject.toml --extra gl --extra opencl --python $(BIN)/python --quiet \
+		--resolution lowest-direct --only-binary numpy,pillow,pyopencl --no-deps > $(LOWEST).txt
+	$(BIN)/uv venv --quiet --clear --python $(BIN)/python $(LOWEST)
+	$(BIN)/uv pip install --quiet --python $(LOWEST) --requirements $(LOWEST).txt --editable ".[test]"
+	$(LOWEST)/bin/pytest $(LOWEST_TESTS)
 
 lint: $(VENV)/dev.installed
 	$(BIN)/ruff check .

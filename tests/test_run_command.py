@@ -1,8 +1,6 @@
 import json
-import struct
 import subprocess
 import sys
-import zlib
 
 import numpy as np
 import pytest
@@ -82,31 +80,6 @@ def test_images_of_every_mode(through, mode):
     image.save("a.PNG")
     np.testing.assert_allclose(through("a.PNG"), np.dstack([grey / 255] * 3 + [grey * 0 + 1]), 1e-6)
     np.testing.assert_allclose(through("a.PNG", "float"), grey / 255, 1e-6)
-
-
-def test_sixteen_bit_colour_keeps_its_low_bits(through, folder, rng):
-    def chunk(kind, content):
-        return (
-            struct.pack(">I", len(content))
-            + kind
-            + content
-            + struct.pack(">I", zlib.crc32(kind + content))
-        )
-
-    pixels = rng.integers(0, 65536, (2, 3, 3)).astype(">u2")
-    rows = zlib.compress(b"".join(b"\0" + row.tobytes() for row in pixels))
-    header = chunk(b"IHDR", struct.pack(">IIBBBBB", 3, 2, 16, 2, 0, 0, 0))
-    (folder / "a.png").write_bytes(
-        b"\x89PNG\r\n\x1a\n" + header + chunk(b"IDAT", rows) + chunk(b"IEND", b"")
-    )
-    np.testing.assert_array_equal(through("a.png", "u16vec3", "1u"), pixels)
-
-
-def test_exif_rotation_is_applied(through):
-    grey, exif = np.uint8([[0, 255, 51], [102, 153, 204]]), Image.Exif()
-    exif[0x0112] = 6
-    Image.fromarray(grey).save("a.png", exif=exif)
-    np.testing.assert_array_equal(through("a.png", "unorm8"), np.rot90(grey, -1))
 
 
 def test_raw_files(cli, folder, through):

@@ -91,8 +91,6 @@ class Layout(NamedTuple):
             return None
         if channel == UNORM8:
             value = round(value * 255)
-        elif channel.code == "e" and abs(value) >= 65520:
-            value *= float("inf")
         elif channel.code == "f":
             value = cast(value, "float")
         return int.from_bytes(

@@ -11,10 +11,11 @@ from shaderc_tool.runtime.compare import compare
 from shaderc_tool.runtime.driver import Format, HostArray
 from shaderc_tool.syntax import nodes as n
 from shaderc_tool.syntax.diagnostics import Diagnostic
-from shaderc_tool.syntax.elements import UNORM8
+from shaderc_tool.syntax.elements import FLOAT32, UNORM8
 
 # (rtol, atol) by how an element is stored; integers are compared exactly.
 _TOLERANCES = {"f": (1e-4, 1e-5), "e": (2e-3, 1e-4)}
+_SCALING_ERROR = 1e-6  # of dividing a sample in fp32; the usual rtol would span 6 steps of 16 bits
 
 
 def differences(
@@ -26,7 +27,7 @@ def differences(
     atol: float | None,
 ) -> list[Diagnostic]:
     name, channel = object_.name, format_.element.channel
-    expected = files.read(path, object_)
+    expected, encoding = files.read(path, object_)
     expected = (
         files.from_raw(expected, object_, format_)
         if files.is_raw(path)
@@ -38,9 +39,16 @@ def differences(
     if channel == UNORM8:
         is_scaled = expected.dtype.kind == "f"
         actual, absolute = (actual / np.float32(255), 1 / 255) if is_scaled else (actual, 1)
-    elif actual.dtype.kind == "f" and files.is_image(path):
-        # The picture holds what writing the result would: clipped, and in steps of 1/255.
-        actual, absolute = np.clip(actual, 0, 1), 1 / 255
+    elif actual.dtype.kind == "f" and encoding and encoding.dtype.kind != "f":
+        # The image holds what writing the result would: whole steps, and no more than its range.
+        samples = np.iinfo(encoding.dtype)
+        low, high = samples.min / encoding.white, samples.max / encoding.white
+        actual, absolute = (
+            np.clip(actual.astype(np.float32, copy=False), low, high),
+            1 / encoding.white,
+        )
+        if channel == FLOAT32:
+            relative = _SCALING_ERROR
     relative, absolute = relative if rtol is None else rtol, absolute if atol is None else atol
     if mismatch := compare(actual, expected, relative, absolute):
         fix = f"the tolerances were --rtol {relative:g} --atol {absolute:g}"

@@ -67,9 +67,10 @@ class Inputs:
         if paths:
             DataError.raise_for(host.missing_inputs(module.objects, paths))
         self.raw = {name for name, path in paths.items() if files.is_raw(Path(path))}
-        self.arrays = {
-            name: files.read(Path(path), self.objects[name]) for name, path in paths.items()
-        }
+        loaded = {name: files.read(Path(path), self.objects[name]) for name, path in paths.items()}
+        self.arrays = {name: file.data for name, file in loaded.items()}
+        in_declared_order = [loaded[o.name] for o in module.objects if o.name in loaded]
+        self.encodings = [file.encoding for file in in_declared_order if file.encoding]
         shaped = {name: data for name, data in self.arrays.items() if name not in self.raw}
         params = {
             **host.sizes_from_shapes(module, {k: v.shape for k, v in shaped.items()}),

@@ -5,7 +5,7 @@ from __future__ import annotations
 import time
 from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import Any, BinaryIO
 
 import click
 import numpy as np
@@ -116,15 +116,13 @@ def command(
             wanted[name], prepared.formats[name], results[name], Path(path), rtol, atol
         )
     )
-    outputs.write_all(
-        [
-            (
-                Path(path),
-                partial(files.write, path=Path(path), object_=wanted[name], data=results[name]),
-            )
-            for name, path in output_paths.items()
-        ]
-    )
+
+    def save(name: str, stream: BinaryIO) -> None:
+        path = Path(output_paths[name])
+        for note in files.write(stream, path, wanted[name], results[name], loaded.encodings):
+            click.echo(str(note), err=True)
+
+    outputs.write_all([(Path(path), partial(save, name)) for name, path in output_paths.items()])
     if as_json:
         shapes = {
             o.name: prepared.formats[o.name].shape for o in prepared.objects if o.role != "temp"

@@ -5,7 +5,7 @@ from __future__ import annotations
 from shaderc_tool.compiler.options import Options
 from shaderc_tool.lint.groups import lint_groups
 from shaderc_tool.lint.indices import lint_indices
-from shaderc_tool.lint.precision import lint_precision
+from shaderc_tool.lint.precision import lint_clears, lint_precision
 from shaderc_tool.lint.usage import lint_usage
 from shaderc_tool.passes.specialise import constants_for, specialise
 from shaderc_tool.syntax import nodes as n
@@ -20,6 +20,7 @@ def lint(
     """Parameters count with their current values."""
     values, constants = {**values, ITERATION: 0}, constants_for(inlined)
     found = list(lint_usage(module)) if thorough else []
+    found += lint_clears(module, half=options.half)
     for kernel in module.kernels:
         found += lint_indices(kernel, values)
         if kernel.workgroup:

@@ -22,7 +22,10 @@ def _number(text: str) -> Scalar:
         return word == "true"
     if match := re.fullmatch(r"([+-]?(0x[\da-f]+|\d+))u?", word):
         return int(match[1], 16 if "x" in word else 10)
-    return float(re.sub(r"(?<=[\d.])l?f$", "", word))
+    number = float(re.sub(r"(?<=[\d.])l?f$", "", word))
+    if math.isinf(number) and "inf" not in word:
+        raise OverflowError
+    return number
 
 
 def _scalars(given: Any) -> Iterator[Any]:
@@ -38,8 +41,11 @@ def _scalars(given: Any) -> Iterator[Any]:
 
 def _exact(number: Any, base: str) -> Scalar:
     held = cast(number, base)
-    is_real = base in ("float", "double")
-    if math.isinf(held) != math.isinf(number) if is_real else held != number:
+    if base in ("float", "double"):
+        fits = math.isfinite(held) or not -math.inf < number < math.inf
+    else:
+        fits = held == number
+    if not fits:
         raise ValueError
     return held
 

@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
+import math
 from itertools import islice
 
 from shaderc_tool.front.scope import Scope
 from shaderc_tool.syntax import build
 from shaderc_tool.syntax import nodes as n
 from shaderc_tool.syntax.builtins import GID, GROUP_SIZE, ITERATION, WORKLOAD
-from shaderc_tool.syntax.constants import evaluate, to_expr
+from shaderc_tool.syntax.constants import Value, evaluate, flatten, to_expr
 from shaderc_tool.syntax.types import INT, UINT, UNKNOWN, base_of
 from shaderc_tool.syntax.walk import map_children, symbols, walk
 
@@ -30,6 +31,28 @@ def is_constant(expression: n.Expr) -> bool:
 
 def _is_builtin_constant(symbol: n.Symbol) -> bool:
     return symbol is GROUP_SIZE or symbol.name.startswith("gl_Max")
+
+
+def refuse_overflow(scope: Scope, expression: n.Expr, value: Value) -> None:
+    """Refuses an infinite value of the expression, unless it is plainly meant to be one."""
+    if _has_infinity(value) and not any(map(_asks_for_infinity, walk(expression))):
+        fix = "floats end at 3.4e38; for infinity, write 1.0 / 0.0"
+        scope.error("this value does not fit in a float", expression.span, fix)
+
+
+def _has_infinity(value: Value) -> bool:
+    return any(number in (math.inf, -math.inf) for number in flatten(value))
+
+
+def _asks_for_infinity(node: n.Node) -> bool:
+    match node:
+        case n.Binary("/", _, divisor):
+            return 0 in flatten(evaluate(divisor))
+        case n.Call(name):
+            return name.endswith("BitsToFloat")
+        case n.Name():
+            return _has_infinity(evaluate(node))
+    return False
 
 
 def refuse_params(scope: Scope, expression: n.Expr, place: str, fix: str) -> bool:

@@ -13,6 +13,7 @@ from shaderc_tool.front.scope import ObjectSize, Overload, Scope
 from shaderc_tool.front.statements import Statements, words
 from shaderc_tool.syntax import build
 from shaderc_tool.syntax import nodes as n
+from shaderc_tool.syntax.arithmetic import cast
 from shaderc_tool.syntax.builtins import ITERATION
 from shaderc_tool.syntax.constants import evaluate, flatten, to_expr
 from shaderc_tool.syntax.diagnostics import CompileError, suggestion
@@ -143,6 +144,7 @@ class TopLevel:
             fix = "use numbers, constants and built-in functions"
             self.scope.error(f"the value of '{name}' must be a constant", value.span, fix)
         else:
+            constancy.refuse_overflow(self.scope, value, result)
             return to_expr(result, type_)
         return None
 
@@ -197,8 +199,11 @@ class TopLevel:
             self.scope.error("an object is cleared to one constant number", value.span, "write = 0")
         elif (is_bounded and not low <= number <= high) or (element.type.is_integer and number % 1):
             self.scope.error(f"{number} does not fit in a {element}", value.span)
+        elif element.type.is_integer:
+            return int(number)
         else:
-            return int(number) if element.type.is_integer else float(number)
+            constancy.refuse_overflow(self.scope, value, cast(number, "float"))
+            return float(number)
         return 0
 
     def _function(

@@ -9,10 +9,12 @@ from shaderc_tool.syntax import nodes as n
 from shaderc_tool.syntax.constants import Values, evaluate, flatten
 from shaderc_tool.syntax.diagnostics import Diagnostic
 from shaderc_tool.syntax.effects import Analysis, place_of
+from shaderc_tool.syntax.elements import FLOAT16
 from shaderc_tool.syntax.types import base_of
 from shaderc_tool.syntax.walk import children, walk
 
 _LARGEST, _SMALLEST = 65504.0, 2.0**-24
+_ROUNDS_TO_INFINITY = 65520.0
 
 
 def _is_highp(node: n.Node) -> bool:
@@ -76,6 +78,17 @@ def _accumulators(kernel: n.Kernel, mediump: bool) -> Iterator[Diagnostic]:
                 yield Diagnostic(
                     f"'{place.name}' accumulates in a loop, and {risk}", node.span, fix, "warning"
                 )
+
+
+def lint_clears(module: n.Module, *, half: bool) -> Iterator[Diagnostic]:
+    for object_ in module.objects:
+        is_fp16 = object_.element.stored(half=half).channel == FLOAT16
+        if is_fp16 and _ROUNDS_TO_INFINITY <= abs(object_.clear or 0) < math.inf:
+            yield Diagnostic(
+                f"'{object_.name}' is cleared to {object_.clear:g}, which does not fit in fp16",
+                object_.span,
+                "fp16 ends at 65504; for infinity, write 1.0 / 0.0",
+            )
 
 
 def lint_precision(kernel: n.Kernel, values: Values, *, mediump: bool) -> list[Diagnostic]:

@@ -21,8 +21,13 @@ class Mismatch(NamedTuple):
     def __str__(self) -> str:
         return (
             f"{self.differing} of {self.total} values differ; the worst is at index"
-            f" {list(self.worst)}: got {self.actual:.9g}, expected {self.expected:.9g}"
+            f" {list(self.worst)}: got {_shown(self.actual)}, expected {_shown(self.expected)}"
         )
+
+
+def _shown(number: float) -> str:
+    """Nine digits tell any two fp32 numbers apart, but an integer may have more."""
+    return str(number) if isinstance(number, int) else f"{number:.9g}"
 
 
 def compare(actual: HostArray, expected: HostArray, rtol: float, atol: float) -> Mismatch | None:

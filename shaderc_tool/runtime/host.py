@@ -6,12 +6,13 @@ from collections.abc import Collection, Iterable, Mapping
 from typing import Any
 
 import numpy as np
+from numpy.typing import DTypeLike
 
 from shaderc_tool.back.printer import show
 from shaderc_tool.runtime.driver import Format, HostArray
 from shaderc_tool.syntax import nodes as n
 from shaderc_tool.syntax.diagnostics import DataError, Diagnostic, suggestion
-from shaderc_tool.syntax.elements import UNORM8
+from shaderc_tool.syntax.elements import FLOAT16, UNORM8
 from shaderc_tool.syntax.source import Span
 
 SEED = 0
@@ -84,36 +85,53 @@ def converted(name: str, data: Any, format_: Format, span: Span | None = None) -
     array = as_array(name, data)
     if array.shape != format_.shape:
         raise wrong_shape(name, array.shape, format_.shape, span)
-    is_real, element = array.dtype.kind == "f", format_.element
-    if is_real and element.channel == UNORM8:
-        return to_bytes(array)
+    element = format_.element._replace(components=1)
+    misfits: HostArray | None
+    fix = "use a wider element, or clip and round the array first"
     with np.errstate(all="ignore"):
-        result = np.ascontiguousarray(array, format_.dtype)
-        is_rounded = is_real and not element.type.is_integer
-        if is_rounded or np.can_cast(array.dtype, result.dtype):
-            return result
-        misfits = (
-            result != array
-            if element.type.base != "float" or element.channel == UNORM8
-            else ~np.isfinite(result)
-        )
-    if misfits.any():
+        if array.dtype.kind == "f" and element.channel == UNORM8:
+            result, misfits = quantised(array, np.uint8), outside_unit_range(array, 255)
+            fix = "floats for unorm8 go from 0 to 1: divide by 255, or give integers"
+        else:
+            result = np.ascontiguousarray(array, format_.dtype)
+            misfits = _changed(array, result)
+            if element.channel == FLOAT16:
+                fix = "fp16 ends at 65504: scale the values, or use `float` without --half"
+    if misfits is not None and misfits.any():
         index = np.unravel_index(misfits.argmax(), array.shape)
         raise DataError(
-            f"{array[index]} at index {list(map(int, index))} of '{name}' does not fit"
-            f" in a {element._replace(components=1)}",
+            f"{array[index]!s} at index {list(map(int, index))} of '{name}' does not fit"
+            f" in a {element}",
             span,
-            "use a wider element, or clip and round the array first",
+            fix,
         )
     return result
 
 
-def to_bytes(unit_range: HostArray) -> HostArray:
-    """0..1 as 0..255."""
+def _changed(array: HostArray, result: HostArray) -> HostArray | None:
+    """Where a cast did more than round a number to a float. None if surely nowhere."""
+    if np.can_cast(array.dtype, result.dtype):
+        return None
+    if result.dtype.kind != "f":
+        return np.asarray(result != array)
+    is_infinite = np.isinf(result)
+    return np.asarray(is_infinite & np.isfinite(array)) if is_infinite.any() else None
+
+
+def outside_unit_range(array: HostArray, white: int) -> HostArray | None:
+    """Where `quantised` does more than round, NaN included. None if nowhere."""
+    low, high = -0.5 / white, 1 + 0.5 / white
+    if low <= float(array.min()) and float(array.max()) <= high:
+        return None
+    return ~((low <= array) & (array <= high))
+
+
+def quantised(unit_range: HostArray, dtype: DTypeLike) -> HostArray:
+    """0..1 as the whole range of an unsigned type."""
     scaled = np.fmax(unit_range, 0, dtype=np.float32, order="C")  # fmax turns NaN into 0
     np.minimum(scaled, 1, out=scaled)
-    scaled *= 255
-    return np.asarray(np.rint(scaled, out=scaled).astype(np.uint8))
+    scaled *= 256 ** np.dtype(dtype).itemsize - 1
+    return np.asarray(np.rint(scaled, out=scaled).astype(dtype))
 
 
 def random_inputs(
