@@ -88,7 +88,4 @@ def examples():
 
 @pytest.fixture(scope="session")
 def reference_data():
-    path = ROOT.parent / "shared" / "data"
-    if not path.is_dir():
-        pytest.skip("the reference data is not beside the checkout")
-    return path
+    return ROOT / "tests" / "data"

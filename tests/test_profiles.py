@@ -26,7 +26,9 @@ def test_no_known_device_reports_less_than_its_profile(reference_data):
         "max_invocations": "max_wg_invocations",
         "max_storage_block_bytes": "max_ssbo_size_bytes",
     }
-    for row in table(reference_data / "device_limits.tsv")[2:-1]:
+    rows = table(reference_data / "device_limits.tsv")
+    assert len(rows) == 23
+    for row in rows:
         for limit, column in columns.items():
             assert gs.profile(row["device"]).limit(limit) <= int(row[column])
             assert "lowest known" in gs.profile(row["device"]).limits[limit].source

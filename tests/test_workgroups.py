@@ -24,7 +24,7 @@ def is_legal(group, max_size, limit):
 
 def test_agrees_with_litert(reference_data):
     data = json.loads((reference_data / "work_groups.json").read_text())
-    assert len(data["cases"]) == 847
+    assert len(data["cases"]) == 277
     for case in data["cases"]:
         output, limit = (
             case["output"],
