@@ -51,12 +51,16 @@ def write_all(files: Sequence[tuple[Path, Content]]) -> None:
         for temporary, path in staged.items():
             temporary.replace(path)
     except OSError as error:
-        message = f"cannot write '{path}': {error.strerror or error}"
-        raise Error(message, fix="check the path, its permissions and the free space") from None
+        raise cannot_write(path, error) from None
     finally:
         for temporary in staged:
             with suppress(OSError):
                 temporary.unlink()
+
+
+def cannot_write(path: Path, error: OSError) -> Error:
+    message = f"cannot write '{path}': {error.strerror or error}"
+    return Error(message, fix="check the path, its permissions and the free space")
 
 
 def _encoded(text: str) -> bytes:

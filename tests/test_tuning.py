@@ -1,9 +1,14 @@
 import json
+from concurrent.futures import ThreadPoolExecutor
+from math import inf
+from threading import Barrier
 
 import numpy as np
 import pytest
 
 import shaderc_tool as gs
+from shaderc_tool import locking
+from shaderc_tool.compiler.tuning_file import Key, TuningFile
 from shaderc_tool.tuning.stopwatch import Timing
 from shaderc_tool.tuning.tuner import Tuner
 
@@ -53,6 +58,26 @@ def test_other_devices_results_are_kept(cli, tuned):
     )
 
 
+def test_tuners_that_save_at_once_lose_no_entry_and_leave_nothing_else(folder):
+    def save(size):
+        file = TuningFile(path)
+        all_have_read.wait()
+        file.store(Key("device", {}, {"N": size}, "source"), gs.Schedule(), {})
+
+    path, all_have_read = folder / "k.tune.json", Barrier(8)
+    with ThreadPoolExecutor(8) as pool:
+        list(pool.map(save, range(8)))
+    assert [key.sizes["N"] for key, _ in TuningFile(path).results] == list(range(8))
+    assert list(folder.iterdir()) == [path]
+
+
+def test_the_lock_of_a_killed_tuner_is_taken_over(folder, monkeypatch):
+    monkeypatch.setattr(locking, "_ABANDONED_SECONDS", 0)
+    (folder / ".k.tune.json.lock").mkdir()
+    TuningFile(path := folder / "k.tune.json").store(Key("d", {}, {}, "s"), gs.Schedule(), {})
+    assert list(folder.iterdir()) == [path]
+
+
 @pytest.mark.parametrize(
     "text", ["{", '{"format": 1}', '{"format": 9}', '{"format": 1, "results": [1]}']
 )
@@ -69,7 +94,7 @@ def test_wrong_candidates_lose_and_inputs_are_untouched(device):
     kernel k[64, 3] workgroup(32) { for (int i = 0; i < ROUNDS; ++i) $o[gid.xy] += 1.0$; }""")
     values = np.ones((3, 64, 4), np.float32)
     on_device = device.prepare(program).array("o", values)
-    tuning = gs.tune(device, program, {"o": on_device}, budget=20)
+    tuning = gs.tune(device, program, {"o": on_device}, budget=inf)
     assert (tuning.schedule.tuned, tuning.wrong) == ({"ROUNDS": 2000}, 1)
     assert (on_device.read() == 1).all()
 
@@ -81,7 +106,7 @@ def test_an_interruption_keeps_the_best_so_far(device):
             raise KeyboardInterrupt
 
     calls, compilation = [], device.compilation(gs.loads(KERNEL), {}, {}, device.options())
-    tuning = Tuner(device, compilation, {}, interrupt_the_fourth).run(float("inf"))
+    tuning = Tuner(device, compilation, {}, interrupt_the_fourth).run(inf)
     assert tuning.interrupted
     assert tuning.schedule.kernels["k"].workgroup
 

@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 from shaderc_tool import outputs
 from shaderc_tool.compiler.schedule import KernelSchedule, Schedule
 from shaderc_tool.devices.renderers import identify
+from shaderc_tool.locking import locked
 from shaderc_tool.passes.cells import Tile
 from shaderc_tool.syntax.diagnostics import DataError, Diagnostic
 from shaderc_tool.syntax.documents import read_document, to_text
@@ -65,6 +66,10 @@ def _schedule(entry: Json) -> Schedule:
 class TuningFile:
     def __init__(self, path: Path) -> None:
         self.path = path
+        self._read()
+
+    def _read(self) -> None:
+        path = self.path
         self.document: Json = {"format": FORMAT, "results": []}
         if path.exists():
             self.document = read_document(path, "tuning file", FORMAT, DataError)
@@ -125,6 +130,11 @@ class TuningFile:
             },
             "microseconds": {name: float(f"{time:.3g}") for name, time in microseconds.items()},
         }
+        with locked(self.path):
+            self._read()  # another tuner may have saved since
+            self._write_with(key, entry)
+
+    def _write_with(self, key: Key, entry: Json) -> None:
         pairs = zip(self.document["results"], self.results, strict=True)
         kept = [old for old, (old_key, _) in pairs if old_key[:3] != key[:3]]
         results = sorted([*kept, entry], key=lambda e: str((e["device"], e["options"], e["sizes"])))
