@@ -14,6 +14,7 @@ from shaderc_tool.compiler.tuning_file import TuningFile
 from shaderc_tool.runtime.device import open_device
 from shaderc_tool.syntax.diagnostics import UsageError, counted
 from shaderc_tool.syntax.documents import to_text
+from shaderc_tool.tuning.sizes import describe_sizes
 from shaderc_tool.tuning.tuner import Tuner, save
 
 
@@ -24,7 +25,7 @@ from shaderc_tool.tuning.tuner import Tuner, save
     type=click.FloatRange(0, 1e6, min_open=True),
     default=30.0,
     show_default=True,
-    help="Seconds to search for.",
+    help="Seconds to search for. Verifying the winner takes some more.",
 )
 @flags.json_option
 def command(
@@ -58,7 +59,10 @@ def command(
             bar.update(100 - bar.pos)
     save(loaded.compilation, tuning)
     if as_json:
-        report = vars(tuning) | {"rows": [row._asdict() for row in tuning.rows]}
+        report = vars(tuning) | {
+            "rows": [row._asdict() for row in tuning.rows],
+            "rejected": [rejection._asdict() for rejection in tuning.rejected],
+        }
         del report["schedule"]
         click.echo(to_text({"format": 1, "file": str(program.tuning_path), **report}), nl=False)
         return
@@ -71,6 +75,10 @@ def command(
     click.echo(
         f"{duration(tuned)}: {default / tuned:.2f}x the default, {plain_time / tuned:.2f}x -O0"
     )
+    for subject, text, reason in tuning.rejected:
+        click.echo(f"Rejected {text}{f' for {subject}' if subject else ''}: {reason}")
+    if any(tuning.verified_sizes):
+        click.echo(f"Verified at {'; '.join(map(describe_sizes, tuning.verified_sizes))}")
     ending = "Interrupted after" if tuning.interrupted else "Tried"
     tally = f"{ending} {counted(tuning.tried, 'candidate')} ({tuning.wrong} wrong)"
     click.echo(f"{tally} on {device.profile.renderer}; see {program.tuning_path}", err=True)

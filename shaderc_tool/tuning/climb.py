@@ -71,3 +71,9 @@ class Climb(Generic[C]):
         self.best = self.start
         if leaders.keys() != {self.start}:
             self._race(leaders, rounds=21)
+
+    def reject_best(self) -> None:
+        """The next best takes its place, or the start if none of the rest clearly beats that."""
+        del self.seconds[self.best], self.works[self.best]
+        self.best = self.start
+        self.settle()

@@ -1,9 +1,10 @@
-"""Compares candidates' outputs with the plain lowering's, on the device."""
+"""Compares candidates' outputs with a reference's, on the device."""
 
 from __future__ import annotations
 
 import numpy as np
 
+from shaderc_tool.back.plan import Shader
 from shaderc_tool.back.render import render
 from shaderc_tool.front.program import loads
 from shaderc_tool.runtime.array import DeviceArray
@@ -17,16 +18,18 @@ _TOLERANCE, _HALF_TOLERANCE = 1e-4, 4e-3
 
 
 class Referee:
-    def __init__(self, device: Device, plain: Rig, mediump: bool) -> None:
+    def __init__(self, device: Device, reference: Rig, mediump: bool) -> None:
         self.queue = device.queue()
-        plain.run_afresh()
-        arrays, target = plain.scratch.arrays, plain.plan.target.name
+        self.scratch = reference.scratch
+        reference.run_afresh()
+        arrays, target = self.scratch.arrays, reference.plan.target.name
         self.jobs = [
-            _comparison(device, arrays[name], target, mediump) for name in plain.scratch.outputs
+            _comparison(device, arrays[name], target, mediump) for name in self.scratch.outputs
         ]
 
-    def accepts(self) -> bool:
-        """Whether the scratch arrays hold the right outputs now."""
+    def accepts(self, rig: Rig, *substitutes: Shader) -> bool:
+        """Whether one run gives the reference's outputs. The rig must share its scratch arrays."""
+        rig.run_afresh(*substitutes)
         return not any(self.queue.dispatch(job)["differs"].read()[0] for job in self.jobs)
 
 

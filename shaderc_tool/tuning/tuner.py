@@ -17,15 +17,18 @@ from shaderc_tool.compiler.tuning_file import TuningFile
 from shaderc_tool.front.program import Program
 from shaderc_tool.runtime.device import Device
 from shaderc_tool.syntax.diagnostics import CompileError, DeviceError, UsageError
-from shaderc_tool.tuning.climb import Climb
+from shaderc_tool.tuning.climb import C, Climb
 from shaderc_tool.tuning.referee import Referee
 from shaderc_tool.tuning.rig import Rig
+from shaderc_tool.tuning.sizes import Sizes
 from shaderc_tool.tuning.space import Space
 from shaderc_tool.tuning.stopwatch import Stopwatch, Work
+from shaderc_tool.tuning.verifier import Verifier
 
 # The value of each `tune` constant, and the storage of each free `temp`.
 Settings = tuple[tuple[str, int | str], ...]
 _SHOWN = 5
+_MOST_REJECTIONS = 16  # for one subject; after them it keeps its default
 
 
 class Row(NamedTuple):
@@ -35,12 +38,21 @@ class Row(NamedTuple):
     is_default: bool
 
 
+class Rejection(NamedTuple):
+    """A winner that failed verification."""
+
+    subject: str
+    schedule: str
+    reason: str
+
+
 @dataclass
 class Tuning:
     schedule: Schedule = field(default_factory=Schedule)
-    rows: list[Row] = field(
-        default_factory=list
-    )  # for each subject, the best few, the chosen first
+    # For each subject, the best few, the chosen first.
+    rows: list[Row] = field(default_factory=list)
+    rejected: list[Rejection] = field(default_factory=list)
+    verified_sizes: list[Sizes] = field(default_factory=list)  # with parameters as uniforms
     seconds: dict[str, float] = field(default_factory=dict)  # the file's: plain, default, tuned
     tried: int = 0
     wrong: int = 0
@@ -71,6 +83,7 @@ class Tuner:
                 "the outputs differ from those at -O0, so no candidate can be verified",
                 fix="look for a race, or a result that depends on the order of invocations",
             )
+        self.verifier = Verifier(device, compilation, self.referee, inputs)
         self.choices: dict[str, tuple[int | str, ...]] = dict(compilation.tune_choices())
         free = [t for t in plan.layouts if t.object.role == "temp" and not t.object.storage]
         start: dict[str, int | str] = dict(plan.tuned)
@@ -85,8 +98,7 @@ class Tuner:
     def _is_right(self, rig: Rig, *substitutes: Any) -> bool:
         self.result.tried += 1
         self.on_progress()
-        rig.run_afresh(*substitutes)
-        is_right = self.referee.accepts()
+        is_right = self.referee.accepts(rig, *substitutes)
         self.result.wrong += not is_right
         return is_right
 
@@ -141,6 +153,10 @@ class Tuner:
         ) or any(self.settings.step(self._nearby_settings(*pair), until) for pair in pairs):
             pass
         self.settings.settle()
+        # Kernels are tuned for these settings, so they are verified first, outside the budget.
+        paused = time.monotonic()
+        self._verify_settings()
+        deadline += time.monotonic() - paused
         spaces = self.start_kernels()
         weights = {name: climb.seconds[climb.start] for name, climb in self.kernels.items()}
         # The quickest first, so that the slowest also gets the time that the others leave.
@@ -156,17 +172,55 @@ class Tuner:
                 pass
             climb.settle()
 
+    def _reject_faulty(
+        self, subject: str, climb: Climb[C], schedule_with: Callable[[C], Schedule]
+    ) -> None:
+        """Ends with a best that passes verification, or with the start."""
+        for _ in range(_MOST_REJECTIONS):
+            if climb.best == climb.start:
+                return
+            if not (reason := self.verifier.fault(schedule_with(climb.best))):
+                return
+            self.result.rejected.append(Rejection(subject, _describe(climb.best), reason))
+            self.result.wrong += 1
+            climb.reject_best()
+        climb.best = climb.start
+
+    def _verify_settings(self) -> None:
+        self._reject_faulty("", self.settings, self._schedule)
+
+    def _verified_schedule(self) -> Schedule:
+        self._verify_settings()
+        settings = self._schedule(self.settings.best)
+        winner = settings._replace(kernels={k: climb.best for k, climb in self.kernels.items()})
+        if not self.verifier.fault(winner):
+            return winner
+        # Kernels join one at a time, which finds the faulty ones. The compiler schedules the rest.
+        passed: dict[str, KernelSchedule] = {}
+
+        def schedule_with(name: str, wish: KernelSchedule) -> Schedule:
+            return settings._replace(kernels=passed | {name: wish})
+
+        for name, climb in self.kernels.items():
+            self._reject_faulty(name, climb, partial(schedule_with, name))
+            if climb.best != climb.start:
+                passed[name] = climb.best
+        return settings._replace(kernels=passed)
+
     def run(self, deadline: float) -> Tuning:
-        """Ctrl-C ends the search, and the best so far is the result."""
+        """Ctrl-C ends the search, and the best so far that passes verification is the result."""
         try:
             self._search(deadline)
+            schedule = self._verified_schedule()
         except KeyboardInterrupt:
             self.result.interrupted = True
-        return self.conclude()
+            schedule = self._verified_schedule()
+        return self._conclude(schedule)
 
-    def conclude(self) -> Tuning:
-        result, schedule = self.result, self._schedule(self.settings.best)
-        result.schedule = schedule._replace(kernels={k: c.best for k, c in self.kernels.items()})
+    def _conclude(self, schedule: Schedule) -> Tuning:
+        result = self.result
+        result.schedule = schedule
+        result.verified_sizes = [trial.sizes for trial in self.verifier.trials]
         variant = self.compilation.variant(schedule)
         shaders = [
             variant.emitted(name, climb.best).shader
@@ -180,15 +234,21 @@ class Tuner:
         }
         result.seconds = {k: t.seconds for k, t in self.stopwatch.race(entrants, 15, 0.5).items()}
         if self.choices:
-            result.rows += _rows("", self.settings, lambda s: ", ".join(f"{k} {v}" for k, v in s))
+            result.rows += _rows("", self.settings)
         for name, climb in self.kernels.items():
-            result.rows += _rows(name, climb, str)
+            result.rows += _rows(name, climb)
         return result
 
 
-def _rows(subject: str, climb: Climb[Any], describe: Callable[[Any], str]) -> list[Row]:
+def _describe(candidate: Any) -> str:
+    if isinstance(candidate, KernelSchedule):
+        return str(candidate)
+    return ", ".join(f"{name} {value}" for name, value in candidate)
+
+
+def _rows(subject: str, climb: Climb[Any]) -> list[Row]:
     shown = dict.fromkeys([*climb.ranking()[:_SHOWN], climb.start])
-    return [Row(subject, describe(c), climb.seconds[c], c == climb.start) for c in shown]
+    return [Row(subject, _describe(c), climb.seconds[c], c == climb.start) for c in shown]
 
 
 def save(compilation: Compilation, tuning: Tuning) -> None:
@@ -207,7 +267,7 @@ def tune(
     store: bool = True,
     **options: Any,
 ) -> Tuning:
-    """Searches for `budget` seconds at most, on random inputs if none are given."""
+    """Searches for `budget` seconds at most, and verifies. Inputs are random if none are given."""
     deadline = time.monotonic() + budget
     compilation = device.compilation(program, inputs or {}, params or {}, device.options(**options))
     tuning = Tuner(device, compilation, inputs or {}).run(deadline)
