@@ -1,10 +1,10 @@
 """examples/resnet18.py beside PyTorch: results and time. Needs torch, timm and scikit-image.
 
-python benchmarks/network.py [model.safetensors]
+python benchmarks/network.py [model.safetensors | --random-weights]
 """
 
+import argparse
 import statistics
-import sys
 import time
 
 import numpy as np
@@ -12,6 +12,7 @@ import operations  # puts the examples on the path
 import resnet18
 import timm
 import torch
+import torch._inductor.config
 from PIL import Image
 from safetensors.numpy import load_file
 from skimage import data
@@ -19,41 +20,120 @@ from skimage import data
 import shaderc_tool as gs
 from shaderc_tool.tuning.stopwatch import Stopwatch
 
-torch.backends.cudnn.allow_tf32 = torch.backends.cuda.matmul.allow_tf32 = False
-torch.backends.cudnn.benchmark = True
-torch.set_grad_enabled(False)
+PLACE = "cuda" if torch.cuda.is_available() else "cpu"
 
-weights = load_file(
-    sys.argv[1] if sys.argv[1:] else resnet18.download(resnet18.MODEL, "model.safetensors")
-)
-picture = resnet18.normalised(Image.fromarray(data.chelsea()))
-place = "cuda" if torch.cuda.is_available() else "cpu"
-theirs = timm.create_model("resnet18").eval().to(place)
-theirs.load_state_dict({name: torch.from_numpy(value) for name, value in weights.items()})
-batch = torch.from_numpy(operations.nchw(picture).copy()).to(place)
 
-with gs.open_device() as device:
-    ours, stopwatch = resnet18.ResNet18(device, weights), Stopwatch(device)
-    logits, expected = ours(picture), theirs(batch).cpu().numpy()[0]
-    print(f"{device.profile.renderer}; PyTorch {torch.__version__} on {place}")
-    print("top 5:", np.argsort(-logits)[:5], "PyTorch's:", np.argsort(-expected)[:5])
-    print(f"largest difference of a logit: {np.abs(logits - expected).max():.1e}")
-    wait = torch.cuda.synchronize if place == "cuda" else int
-    cases = {
-        "gpushade, on the device": lambda: (ours.dispatch(), device.queue().wait()),
-        "PyTorch eager, on the device": lambda: (theirs(batch), wait()),
-        "gpushade, host to host": lambda: ours(picture),
-        "PyTorch eager, host to host": lambda: theirs(
-            torch.from_numpy(operations.nchw(picture)).to(place)
-        ).cpu(),
-    }
-    samples = {name: [] for name in cases}
+def random_weights():
+    """Seeded. The time does not depend on the weights' values."""
+    torch.manual_seed(0)
+    # By default timm zeroes each block's last gain, which would hide the block from the comparison.
+    model = timm.create_model("resnet18", zero_init_last=False)
+    for _ in range(20):
+        model(torch.randn(4, 3, 64, 64))  # in training mode, this fits the normalisations
+    return {name: value.numpy() for name, value in model.state_dict().items()}
+
+
+def in_cuda_graph(model, batch):
+    """A function that replays the model on whatever `batch` then holds."""
+    # Compiling and autotuning cannot be captured, so they happen first, on a side stream.
+    stream = torch.cuda.Stream()
+    stream.wait_stream(torch.cuda.current_stream())
+    with torch.cuda.stream(stream):
+        for _ in range(3):
+            model(batch)
+    torch.cuda.current_stream().wait_stream(stream)
+    graph = torch.cuda.CUDAGraph()
+    with torch.cuda.graph(graph):
+        logits = model(batch)
+
+    def replay():
+        graph.replay()
+        return logits
+
+    return replay
+
+
+def pytorch_runners(weights, batch):
+    """Functions that give the logits of `batch`, by name."""
+    model = timm.create_model("resnet18").eval().to(PLACE)
+    model.load_state_dict({name: torch.from_numpy(value) for name, value in weights.items()})
+    runners = {"PyTorch eager": lambda: model(batch)}
+    # Dynamo reads this too, so it cannot be one of torch.compile's options.
+    torch._inductor.config.freezing = True
+    # Inductor may turn convolutions channels-last, which is not always the faster without TF32.
+    for layout, may_change in ("its layout", True), ("NCHW", False):
+        options = {"layout_optimization": may_change}
+        frozen = torch.compile(model, fullgraph=True, dynamic=False, options=options)
+        if PLACE == "cuda":
+            runners[f"torch.compile, frozen, CUDA graph, {layout}"] = in_cuda_graph(frozen, batch)
+        else:
+            runners[f"torch.compile, frozen, {layout}"] = lambda frozen=frozen: frozen(batch)
+    return runners
+
+
+def median_seconds(calls, heat):
+    """Timed in turns, so that a change of the clock hits all alike."""
+    samples = {name: [] for name in calls}
     for _ in range(5):
-        for name, call in cases.items():
-            stopwatch.heat()
-            for _ in range(20 if place == "cuda" else 1):
+        for name, call in calls.items():
+            heat()
+            for _ in range(20 if PLACE == "cuda" else 1):
                 start = time.perf_counter()
                 call()
                 samples[name].append(time.perf_counter() - start)
-    for name, times in samples.items():
-        print(f"  {name:<32}{statistics.median(times) * 1e3:8.3f} ms")
+    return {name: statistics.median(times) for name, times in samples.items()}
+
+
+def compare(device, weights):
+    picture = resnet18.normalised(Image.fromarray(data.chelsea()))
+    host_batch = torch.from_numpy(operations.nchw(picture).copy())
+    batch = host_batch.to(PLACE, copy=True)
+    ours, theirs = resnet18.ResNet18(device, weights), pytorch_runners(weights, batch)
+
+    def on_the_device(run):
+        run()
+        if PLACE == "cuda":
+            torch.cuda.synchronize()
+
+    def host_to_host(run):
+        batch.copy_(host_batch)
+        return run().cpu().numpy()[0]
+
+    logits = ours(picture)
+    print(f"{device.profile.renderer}; PyTorch {torch.__version__} on {PLACE}")
+    print(f"gpushade: top 5 {np.argsort(-logits)[:5]}, largest logit {np.abs(logits).max():.3g}")
+    calls = {
+        ("gpushade", "device"): lambda: (ours.dispatch(), device.queue().wait()),
+        ("gpushade", "host"): lambda: ours(picture),
+    }
+    for name, run in theirs.items():
+        expected = host_to_host(run)
+        difference = np.abs(logits - expected).max()
+        print(f"{name}: top 5 {np.argsort(-expected)[:5]}, logits differ by {difference:.1e}")
+        calls[name, "device"] = lambda run=run: on_the_device(run)
+        calls[name, "host"] = lambda run=run: host_to_host(run)
+    seconds = median_seconds(calls, Stopwatch(device).heat)
+    print(f"\n{'ms':<48}{'on the device':>15}{'host to host':>15}")
+    for name in ("gpushade", *theirs):
+        print(f"{name:<48}{seconds[name, 'device'] * 1e3:15.3f}{seconds[name, 'host'] * 1e3:15.3f}")
+
+
+def main():
+    parser = argparse.ArgumentParser(description="Times ResNet-18 beside PyTorch.")
+    source = parser.add_mutually_exclusive_group()
+    source.add_argument("weights", nargs="?", help=f"a file, in place of {resnet18.MODEL}")
+    source.add_argument("--random-weights", action="store_true", help="needs no download")
+    given = parser.parse_args()
+    torch.backends.cudnn.allow_tf32 = torch.backends.cuda.matmul.allow_tf32 = False
+    torch.backends.cudnn.benchmark = True
+    torch.set_grad_enabled(False)  # which freezing needs
+    if given.random_weights:
+        weights = random_weights()
+    else:
+        weights = load_file(given.weights or resnet18.download(resnet18.MODEL, "model.safetensors"))
+    with gs.open_device() as device:
+        compare(device, weights)
+
+
+if __name__ == "__main__":
+    main()
