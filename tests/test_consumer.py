@@ -1,6 +1,7 @@
 """Another project's view: headers, make and CMake, in a copy outside the checkout."""
 
 import os
+import re
 import shutil
 import subprocess
 import sys
@@ -75,6 +76,19 @@ def test_make_rebuilds_exactly_when_it_must(project):
     odd.unlink()
     (project / "enhance.tune.json").unlink()
     assert [rebuilds(), rebuilds()] == [True, False]
+
+
+def test_make_rebuilds_when_the_flags_change(project):
+    def rebuilt(*arguments):
+        printed = call("make", "build/enhance.h", "build/enhance.json", *arguments).stdout.decode()
+        return re.findall(r"-o 'build/enhance(\.\w+)'", printed)
+
+    odd = "GPUSHADE_FLAGS=--half -DX='a,  b%' --device 'Adreno (TM) 640'"
+    assert rebuilt() == [".h", ".json"]
+    assert [rebuilt(odd), rebuilt(odd), rebuilt(odd, "-q")] == [[".h", ".json"], [], []]
+    with (project / "Makefile").open("a") as makefile:
+        makefile.write(f"{odd}\nbuild/enhance.h: GPUSHADE_FLAGS = -O0\n")
+    assert [rebuilt(), rebuilt()] == [[".h"], []]
 
 
 def test_parallel_builds_with_a_cold_cache_or_no_home(project, monkeypatch):
