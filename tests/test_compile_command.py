@@ -4,12 +4,12 @@ import shutil
 import signal
 import subprocess
 import sys
-from pathlib import Path
+from pathlib import Path, PurePosixPath, PureWindowsPath
 
 import pytest
 
 import shaderc_tool as gs
-from shaderc_tool.artifacts import c_text
+from shaderc_tool.artifacts import c_text, depfile
 
 COPY = "param int N = 8; in vec4 a[N]; out vec4 b[N]; kernel k[N] { $b[gid.x] = $a[gid.x]$$; }"
 SNAPSHOTS = Path(__file__).with_name("snapshots")
@@ -100,6 +100,22 @@ def test_depfiles(cli, folder):
     rules = (folder / "rules").read_text()
     assert rules.startswith("$(X) y: k.tmpl")
     assert rules.endswith("\n\na\\ $$b\\#.glsl:\n\nk.tune.json:\n")
+
+
+def test_depfiles_leave_a_drives_colon_alone():
+    assert depfile.escaped(PureWindowsPath(r"C:\my app\k.h"), is_target=True) == r"C:/my\ app/k.h"
+    assert depfile.escaped(PureWindowsPath(r"\\host\a b\k.h")) == r"//host/a\ b/k.h"
+    assert depfile.escaped(PurePosixPath("C:/k.h")) == r"C\:/k.h"
+
+
+def test_a_list_of_devices_gives_a_variant_for_each(cli, folder):
+    (folder / "k.tmpl").write_text(COPY)
+    devices = ["Mali-G76", "ANGLE (ARM, Vulkan 1.3 (Mali-G710 (0xA8)), Mali-G710)", "Adreno 640"]
+    cli("compile", "k.tmpl", "-o", "out/", "--vary", f"device={', '.join(devices)}")
+    found = [json.loads(path.read_text())["device"] for path in folder.glob("out/*.json")]
+    assert sorted(found) == sorted(devices)
+    refused = cli("compile", "k.tmpl", "-o", "out/", "--vary", "device=Mali-G76,", status=2)
+    assert "spare comma" in refused.stderr
 
 
 def test_many_files_and_their_errors(cli, folder):

@@ -4,18 +4,20 @@ from __future__ import annotations
 
 import re
 from collections.abc import Sequence
-from pathlib import Path
+from pathlib import Path, PurePath
 
 from shaderc_tool.syntax.diagnostics import Error
 
 
-def escaped(path: Path, *, is_target: bool = False) -> str:
+def escaped(path: PurePath, *, is_target: bool = False) -> str:
     text = path.as_posix()
     if re.search(r"[\n\r;=|]", text):
         raise Error(f"make cannot name the file {text!r}", fix="rename it, or leave out -MD")
     # A % is special only in a target, and there alone is its backslash removed.
     special = r"(\\*)([ \t#:%])" if is_target else r"(\\*)([ \t#:])"
-    return re.sub(special, r"\1\1\\\2", text).replace("$", "$$")
+    # On Windows, make and ninja read the colon of `C:` as part of the name.
+    start = len(path.drive) if path.drive.endswith(":") else 0
+    return text[:start] + re.sub(special, r"\1\1\\\2", text[start:]).replace("$", "$$")
 
 
 def rule(

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 import re
 from collections.abc import Iterable, Iterator
 from itertools import product
@@ -22,10 +23,33 @@ _AXES: dict[str, dict[str, dict[str, Any]]] = {
 }
 
 
+def _devices(text: str) -> list[str]:
+    """Splits at commas, except those of a file's name, and those in a renderer's brackets."""
+    if os.path.isfile(text):  # noqa: PTH113 (Path's method raises for a long name)
+        return [text]
+    devices, depth = [""], 0
+    for character in text:
+        if character in "([":
+            depth += 1
+        elif character in ")]":
+            depth -= 1
+        if character == "," and depth <= 0:
+            devices.append("")
+        else:
+            devices[-1] += character
+    if len(devices) > 1 and not all(map(str.strip, devices)):
+        raise UsageError(f"a device is missing from '{text}'", fix="remove the spare comma")
+    return [device.strip() for device in devices]
+
+
+def _device_name(device: str) -> str:
+    name = Path(device).stem if device.endswith(".json") else device.replace("(TM)", "")
+    return "-".join(re.findall(r"[a-z0-9]+", name.lower())) or "any"
+
+
 def _choices(axis: str, text: str) -> Iterator[tuple[str, dict[str, Any]]]:
-    if axis == "device":  # its names may hold commas
-        name = Path(text).stem if text.endswith(".json") else text.replace("(TM)", "")
-        yield "-".join(re.findall(r"[a-z0-9]+", name.lower())) or "any", {"device": text}
+    if axis == "device":
+        yield from ((_device_name(device), {"device": device}) for device in _devices(text))
         return
     if axis not in _AXES:
         raise UsageError(f"cannot vary '{axis}'", fix="vary storage, precision or device")
