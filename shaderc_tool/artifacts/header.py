@@ -3,21 +3,24 @@
 from __future__ import annotations
 
 import hashlib
+import struct
 from itertools import count
 from typing import Any
 
-from shaderc_tool import api
 from shaderc_tool.artifacts import c_text
+from shaderc_tool.artifacts.gl_helpers import Helpers
 from shaderc_tool.back import barriers, glslang
 from shaderc_tool.back.formats import cl_format, gl_format
+from shaderc_tool.back.hosted import hosted_layouts, loop_flag
 from shaderc_tool.back.namer import Namer
 from shaderc_tool.back.plan import Layout, Parameter, Plan
 from shaderc_tool.back.render import render
 from shaderc_tool.back.targets import VULKAN
-from shaderc_tool.front.program import loads
+from shaderc_tool.passes.loop_budget import BUDGET
 from shaderc_tool.syntax import build
 from shaderc_tool.syntax.builtins import ITERATION
 from shaderc_tool.syntax.constants import flatten
+from shaderc_tool.syntax.elements import UNORM8
 from shaderc_tool.syntax.types import Array, Numeric
 from shaderc_tool.syntax.walk import symbols
 
@@ -39,16 +42,15 @@ def _field(param: Parameter, name: str, plan: Plan) -> dict[str, Any]:
     }
 
 
-def _reader(layout: Layout, plan: Plan) -> str | None:
-    """GLES cannot read a texture back, so a shader copies it to a buffer."""
-    if (
-        layout.storage == "buffer"
-        or layout.object.role in ("in", "temp")
-        or "gl" not in plan.target.name
-    ):
-        return None
-    program = loads(render("kernels/read_texture.tmpl.j2", layout=layout))
-    return api.compile(program, target=plan.target.name, samplers=True, validate=False)[0].source
+def _clear_channel(layout: Layout) -> int:
+    """The stored value of a clear, widened to 32 bits, which a texture then holds exactly."""
+    channel = layout.element.channel
+    (stored,) = struct.unpack_from(f"<{channel.code}", struct.pack("<I", layout.clear_word))
+    if channel.base != "float":
+        return int(stored) & 0xFFFFFFFF
+    return int.from_bytes(
+        struct.pack("<f", stored / 255 if channel == UNORM8 else stored), "little"
+    )
 
 
 def header(plan: Plan, name: str | None = None) -> str:
@@ -60,14 +62,22 @@ def header(plan: Plan, name: str | None = None) -> str:
     names[ITERATION] = "iteration"
     before, after = barriers.planned(plan)
     firsts, iteration = count(), plan.block_member(ITERATION)
+    layouts, helpers = hosted_layouts(plan), Helpers(plan.target)
+    readers, fillers = list(map(helpers.reader, layouts)), list(map(helpers.filler, layouts))
     return render(
         "c/header.h.j2",
         plan=plan,
         prefix=c_text.identifier(name or plan.name),
         fields=fields,
         uniforms=uniforms,
-        objects=[layout.object for layout in plan.layouts],
-        readers=[_reader(layout, plan) for layout in plan.layouts],
+        layouts=layouts,
+        numbers={layout.name: number for number, layout in enumerate(layouts)},
+        loop_flag=loop_flag(plan),
+        loop_budget=BUDGET,
+        readers=readers,
+        fillers=fillers,
+        helper_sources=helpers.sources,
+        clear_channel=_clear_channel,
         words={s: memoryview(glslang.spirv(s)).cast("I") for s in plan if plan.target is VULKAN},
         stages=[([next(firsts) for _ in step.shaders], step.repeat) for step in plan.steps],
         before=before,

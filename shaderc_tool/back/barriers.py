@@ -5,19 +5,24 @@ from __future__ import annotations
 from collections.abc import Iterable
 from typing import NamedTuple
 
+from shaderc_tool.back.hosted import loop_flag
 from shaderc_tool.back.plan import Binding, Plan
 from shaderc_tool.syntax.constants import evaluate
 
 # glMemoryBarrier's bits. Each is named for the kind of access that waits, not the earlier write.
 FETCH, IMAGE, TEXTURE_UPDATE, BUFFER_UPDATE, STORAGE = 0x8, 0x20, 0x100, 0x200, 0x2000
-ALL = 0xFFFFFFFF
+FRAMEBUFFER, ALL = 0x400, 0xFFFFFFFF
 _NAMES = {
     STORAGE: "GL_SHADER_STORAGE_BARRIER_BIT",
     IMAGE: "GL_SHADER_IMAGE_ACCESS_BARRIER_BIT",
     FETCH: "GL_TEXTURE_FETCH_BARRIER_BIT",
     BUFFER_UPDATE: "GL_BUFFER_UPDATE_BARRIER_BIT",
     TEXTURE_UPDATE: "GL_TEXTURE_UPDATE_BARRIER_BIT",
+    FRAMEBUFFER: "GL_FRAMEBUFFER_BARRIER_BIT",
 }
+# What an app may do with an output. A buffer can also be vertices, indices, uniforms, commands,
+# pixels or mapped for good, and ES accepts the bit for that last use only as part of ALL.
+_APP_USES = {"buffer": ALL, "texture": FETCH | IMAGE | TEXTURE_UPDATE | FRAMEBUFFER}
 
 # Each piece of memory has a byte of marks in one integer, so that a dispatch is checked in a few
 # machine operations. A mark is an access that the barrier bit beside it has not covered yet.
@@ -91,7 +96,7 @@ class Hazards:
 
 
 def planned(plan: Plan) -> tuple[list[int], int]:
-    """The bits before each shader, and after the last: for readback and the next execution."""
+    """The bits before each shader, and after the last: for the app and the next execution."""
     if plan.full_barriers:
         first_repeats = plan.steps[0].repeat is not None
         return [ALL * first_repeats] + [ALL] * (len(plan) - 1), ALL
@@ -99,7 +104,10 @@ def planned(plan: Plan) -> tuple[list[int], int]:
     hazards = Hazards()
     hazards.reserve(len(numbers))
     footprints = {
-        shader: of_dispatch((b, numbers[b.layout.object]) for b in shader.bindings)
+        # The loop budget's flag has no number: shaders only ever set it, so they need no order.
+        shader: of_dispatch(
+            (b, numbers[b.layout.object]) for b in shader.bindings if b.layout.object in numbers
+        )
         for shader in plan
     }
     before = dict.fromkeys(plan, 0)
@@ -118,4 +126,9 @@ def planned(plan: Plan) -> tuple[list[int], int]:
     after = 0
     for footprint in (*transfers, *footprints.values()):
         after |= hazards.before(footprint._replace(leaves=0))
+    for layout in plan.layouts:
+        if layout.object.role in ("out", "inout"):
+            after |= _APP_USES[layout.storage]
+    if loop_flag(plan):
+        after |= BUFFER_UPDATE | STORAGE
     return list(before.values()), after

@@ -8,6 +8,7 @@ from typing import Any
 
 from shaderc_tool.back import barriers
 from shaderc_tool.back.bounds import largest_value
+from shaderc_tool.back.hosted import hosted_layouts, loop_flag
 from shaderc_tool.back.plan import Block, BlockMember, Layout, Parameter, Plan, Shader
 from shaderc_tool.back.printer import show
 from shaderc_tool.back.targets import VULKAN
@@ -26,7 +27,7 @@ def manifest(plan: Plan, files: Mapping[Shader, str] | None = None) -> Json:
     """`files` names the shaders' files, where they are not their own names."""
     values = plan.values | {ITERATION: 0}
     before, after = barriers.planned(plan)
-    shaders = plan.shaders
+    shaders, flag = plan.shaders, loop_flag(plan)
     return {
         "format": FORMAT,
         "name": plan.name,
@@ -35,7 +36,8 @@ def manifest(plan: Plan, files: Mapping[Shader, str] | None = None) -> Json:
         "params": [_param(param, plan) for param in plan.params],
         "parameter_blocks": [_block(block) for block in plan.blocks],
         "tuned": plan.tuned,
-        "objects": [_object(layout, values) for layout in plan.layouts],
+        "objects": [_object(layout, values) for layout in hosted_layouts(plan)],
+        "loop_flag": flag.name if flag else None,
         "dispatches": [
             _dispatch(shader, (files or {}).get(shader, shader.name), barrier, plan)
             for shader, barrier in zip(shaders, before, strict=True)

@@ -1,0 +1,43 @@
+"""The small shaders with which a GL header clears objects and downloads textures."""
+
+from __future__ import annotations
+
+from shaderc_tool import api
+from shaderc_tool.back.plan import Layout
+from shaderc_tool.back.render import render
+from shaderc_tool.back.targets import GL, GLES, Target
+from shaderc_tool.front.program import loads
+
+NONE = -1
+
+
+class Helpers:
+    """Gives each helper's index in `sources`. Objects of one format share theirs."""
+
+    def __init__(self, target: Target) -> None:
+        self.target = target
+        self.sources: list[str] = []
+        self._indices: dict[str, int] = {}
+
+    def reader(self, layout: Layout) -> int:
+        if layout.storage == "buffer" or layout.object.role in ("in", "temp"):
+            return NONE
+        return self._index("read_texture", layout)
+
+    def filler(self, layout: Layout) -> int:
+        if layout.clear_word is None:
+            return NONE
+        return self._index(f"fill_{layout.storage}", layout)
+
+    def _index(self, kernel: str, layout: Layout) -> int:
+        if self.target not in (GLES, GL):
+            return NONE
+        text = render(f"kernels/{kernel}.tmpl.j2", element=layout.element, rank=len(layout.size))
+        if text not in self._indices:
+            # Not optimised, since the C code counts on one invocation for each cell.
+            plan = api.compile(
+                loads(text), target=self.target.name, samplers=True, optimize=0, validate=False
+            )
+            self._indices[text] = len(self.sources)
+            self.sources.append(plan[0].source)
+        return self._indices[text]
