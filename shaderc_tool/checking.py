@@ -3,19 +3,17 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from shaderc_tool import api
 from shaderc_tool.compiler.options import Options
 from shaderc_tool.compiler.pipeline import predefined_macros
 from shaderc_tool.compiler.plain_check import check_plain_shader
 from shaderc_tool.compiler.validation import validate
+from shaderc_tool.devices.selectors import DeviceLike
 from shaderc_tool.front.plain_shader import read_plain_shader, target_of
 from shaderc_tool.front.program import Program
 from shaderc_tool.syntax.diagnostics import CompileError, DataError, Diagnostic
-
-if TYPE_CHECKING:
-    from shaderc_tool.api import DeviceLike
 
 
 def check(

@@ -176,11 +176,13 @@ def test_predefined_macros_follow_the_target_and_the_device(gl):
     #endif
     #ifdef GL_ARB_compute_shader
       $o[1] = 1$;
+    #else
+      $o[1] = 0$;
     #endif
     }""")
-    assert gl.run(program)["o"].tolist() == [310, 1]
+    assert gl.run(program)["o"].tolist() == [310, 0]
     assert gl.run(program, target="gl")["o"].tolist() == [-430, 1]
-    assert "o[1]" not in str(gs.compile(program))
+    assert "o[1] = 0" in str(gs.compile(program))
 
 
 def test_desktop_glsl_converts_implicitly(gl):

@@ -38,7 +38,7 @@ class Request(NamedTuple):
 
 class Result(NamedTuple):
     files: Files
-    to_check: list[str]
+    to_check: list[glslang.Text]
     inputs: list[Path]  # the kernel file first
     warnings: tuple[Diagnostic, ...]
     explanation: tuple[str, ...]
@@ -51,7 +51,11 @@ def _build(request: Request) -> Result | list[Diagnostic]:
         if compilation.options.validate and plan.target is VULKAN:
             validate(compilation, plan)  # SPIR-V takes a call for each shader in any case
         elif compilation.options.validate:
-            unchecked = [shader.source for part in to_check(compilation, plan) for shader in part]
+            unchecked = [
+                glslang.Text.of(shader.source, shader.profile)
+                for part in to_check(compilation, plan)
+                for shader in part
+            ]
         files = request.destination.files(plan)
     except UsageError:
         raise

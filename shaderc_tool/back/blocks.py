@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 from shaderc_tool.back.plan import Block, BlockMember, Parameter
 from shaderc_tool.syntax import nodes as n
@@ -40,6 +40,14 @@ def _measure(type_: Type, least: int, workgroup: n.Triple | None = None) -> tupl
 
 def padded_size(type_: Type, workgroup: n.Triple) -> int:
     return _rounded_up(*_measure(type_, _STD430, workgroup))
+
+
+def packed_size(types: Iterable[Type]) -> int:
+    """Of values that follow each other, each aligned as in a struct of OpenCL C."""
+    end = 0
+    for size, alignment in (_measure(type_, _STD430) for type_ in types):
+        end = _rounded_up(end, alignment) + _rounded_up(size, alignment)
+    return end
 
 
 def _block(params: Sequence[Parameter], binding: int | None) -> Block:

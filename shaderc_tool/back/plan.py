@@ -124,6 +124,7 @@ class Shader:
     uniforms: tuple[Parameter, ...]
     span: Span | None
     trace: Callable[[], Trace]
+    profile: Profile  # of the device that it is for
     entry: str = "main"
 
     def __str__(self) -> str:

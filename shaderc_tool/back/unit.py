@@ -133,4 +133,5 @@ class Unit:
             self.uniforms,
             kernel.span,
             trace,
+            self.context.profile,
         )

@@ -13,7 +13,7 @@ from shaderc_tool.syntax.documents import to_text
 @click.command("profile")
 @click.argument("device", required=False)
 @click.option("--device", "option", help="The same as DEVICE.")
-@click.option("--target", type=click.Choice(list(TARGETS)), help="Whose minimum fills the gaps.")
+@click.option("--target", type=click.Choice(list(TARGETS)), help="Whose limits to show.")
 @flags.json_option
 def command(device: str | None, option: str | None, target: str | None, as_json: bool) -> None:
     """Show what is known of a device: live (the default, auto), named, or saved."""
@@ -24,12 +24,13 @@ def command(device: str | None, option: str | None, target: str | None, as_json:
         click.echo(to_text(profile.to_json()), nl=False)
         return
     facts = {"renderer": profile.renderer, **profile.identity._asdict(), "version": profile.version}
+    facts["targets"] = ", ".join(profile.targets)
     facts["extensions"] = len(profile.extensions)
     lines = [f"{name}: {value}" for name, value in facts.items() if value]
     for source in dict.fromkeys(limit.source for limit in profile.limits.values()):
         lines.append(f"limits from {source}:")
         lines += [
-            f"  {k:<24}{v.value:>11}" for k, v in profile.limits.items() if v.source == source
+            f"  {k:<26}{v.value:>11}" for k, v in profile.limits.items() if v.source == source
         ]
     lines += [
         f"quirk {name} = {value}: {reason}" for name, (value, reason) in profile.quirks.items()

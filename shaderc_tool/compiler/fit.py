@@ -7,11 +7,13 @@ from collections.abc import Iterator, Sequence
 from functools import partial
 from math import prod
 
-from shaderc_tool.back.blocks import padded_size
+from shaderc_tool.back.blocks import packed_size, padded_size
 from shaderc_tool.back.plan import Binding, Bound, Layout, Parameter, Shader
+from shaderc_tool.back.targets import OPENCL, VULKAN
 from shaderc_tool.back.unit import Context
 from shaderc_tool.devices.limits import Limit
 from shaderc_tool.devices.profile import Profile
+from shaderc_tool.passes.loop_budget import FLAG
 from shaderc_tool.syntax import build
 from shaderc_tool.syntax import nodes as n
 from shaderc_tool.syntax.source import Span
@@ -19,6 +21,8 @@ from shaderc_tool.syntax.types import Array, Numeric, Struct, Type
 
 # Short of 2^31, so that a grid rounded up to whole groups and tiles still fits in an int.
 _INDEX_LIMIT = Limit(2_000_000_000, "gpushade's 32-bit indices")
+_POINTER = Numeric("double", 1)  # stands for an OpenCL pointer or image, as it has their 8 bytes
+_FEWER_PARAMETERS = "inline parameters, or pass large arrays as `in` objects"
 
 
 def _index_bound(what: str, amount: n.Expr, span: Span | None, least: int) -> Bound:
@@ -100,27 +104,68 @@ def own_group_bound(kernel: n.Kernel, shader: Shader, limit: int) -> Bound:
 def resource_bounds(
     kernel: n.Kernel, bindings: Sequence[Binding], uniforms: Sequence[Parameter], context: Context
 ) -> Iterator[Bound]:
+    if real := context.profile.real:
+        # The loop budget's flag is there for the real device, so it counts only against that.
+        yield from resource_bounds(kernel, bindings, uniforms, context._replace(profile=real))
+        bindings = [binding for binding in bindings if binding.layout.object is not FLAG]
+    profile, types = context.profile, [param.symbol.type for param in uniforms]
     kinds = Counter(binding.layout.kind for binding in bindings)
     for layout, _, reads, writes in bindings:
         if reads and writes and not context.target.reads_and_writes(layout.element):
             kinds["image"] += layout.kind == "image"
-    return count_bounds(kernel, context.profile, kinds, [param.symbol.type for param in uniforms])
+    yield from binding_bounds(kernel, profile, kinds)
+    if context.target is OPENCL:
+        yield from _argument_bounds(kernel, profile, len(bindings), types)
+    elif context.target is VULKAN:
+        used = {param.symbol for param in uniforms}
+        for block in context.blocks:
+            if any(member.param.symbol in used for member in block.members):
+                yield block_bound(kernel, profile, block.bytes, is_pushed=block.binding is None)
+    else:
+        yield uniform_bound(kernel, profile, types)
 
 
-def count_bounds(
-    kernel: n.Kernel, profile: Profile, kinds: Counter[str], uniforms: Sequence[Type]
-) -> Iterator[Bound]:
+def binding_bounds(kernel: n.Kernel, profile: Profile, kinds: Counter[str]) -> Iterator[Bound]:
     bound = partial(_kernel_bound, kernel, profile)
     split = "split the kernel, merge objects, or read inputs with --storage texture --samplers"
     yield bound("the number of storage blocks", kinds["buffer"], "max_storage_blocks", split)
     yield bound("the number of images", kinds["image"], "max_images", split)
     yield bound("the number of samplers", kinds["sampler"], "max_samplers", "split the kernel")
-    together = kinds["buffer"] + kinds["image"]
-    yield bound("the number of storage blocks and images", together, "max_blocks_and_images", split)
+    what, together = "the number of storage blocks and images", kinds["buffer"] + kinds["image"]
+    if profile.api == "vulkan":
+        what, together = "the number of buffers and textures", together + kinds["sampler"]
+    yield bound(what, together, "max_blocks_and_images", split)
 
-    components = sum(map(_uniform_components, uniforms))
-    fix = "inline parameters, or pass large arrays as `in` objects"
-    yield bound("the number of uniform components", components, "max_uniform_components", fix)
+
+def uniform_bound(kernel: n.Kernel, profile: Profile, types: Sequence[Type]) -> Bound:
+    """For GL's plain uniforms."""
+    what, count = "the number of uniform components", sum(map(_uniform_components, types))
+    return _kernel_bound(kernel, profile, what, count, "max_uniform_components", _FEWER_PARAMETERS)
+
+
+def block_bound(kernel: n.Kernel, profile: Profile, size: int, *, is_pushed: bool) -> Bound:
+    """For one of Vulkan's blocks."""
+    what, limit = "the uniform block's size in bytes", "max_uniform_block_bytes"
+    if is_pushed:
+        what, limit = "the push constants' size in bytes", "max_push_constant_bytes"
+    return _kernel_bound(kernel, profile, what, size, limit, _FEWER_PARAMETERS)
+
+
+def _argument_bounds(
+    kernel: n.Kernel, profile: Profile, objects: int, params: Sequence[Type]
+) -> Iterator[Bound]:
+    """For OpenCL, which gets an array parameter as a pointer to constant memory."""
+    bound, fix = partial(_kernel_bound, kernel, profile), _FEWER_PARAMETERS
+    arrays = [type_ for type_ in params if isinstance(type_, Array)]
+    yield bound("the number of array parameters", len(arrays), "max_constant_arguments", fix)
+    tables = [d.symbol.type for d in kernel.globals if d.symbol.constant]
+    tables = [type_ for type_ in tables if isinstance(type_, Array)]
+    constant_bytes = sum(padded_size(t, kernel.workgroup or (1, 1, 1)) for t in arrays + tables)
+    what, as_objects = "the constant memory in bytes", "pass large arrays as `in` objects"
+    yield bound(what, constant_bytes, "max_constant_buffer_bytes", as_objects)
+    arguments: list[Type] = [_POINTER] * objects
+    arguments += [_POINTER if isinstance(type_, Array) else type_ for type_ in params]
+    yield bound("the arguments' size in bytes", packed_size(arguments), "max_argument_bytes", fix)
 
 
 def _uniform_components(type_: Type) -> int:

@@ -18,6 +18,7 @@ from shaderc_tool.compiler.lints import lint
 from shaderc_tool.compiler.options import Options
 from shaderc_tool.compiler.schedule import Schedule
 from shaderc_tool.compiler.variant import LiveDevice, Setting, Variant
+from shaderc_tool.devices.extensions import glsl_extensions
 from shaderc_tool.devices.profile import Profile
 from shaderc_tool.front.program import Program
 from shaderc_tool.passes.instrument import Site
@@ -28,8 +29,8 @@ from shaderc_tool.syntax.walk import symbols
 
 
 def predefined_macros(target: str, profile: Profile) -> dict[str, str]:
-    extensions = (name for name in profile.extensions if name.isidentifier() and name.isascii())
-    return TARGETS[target].macros | {name: "1" for name in extensions if name.startswith("GL_")}
+    extensions = glsl_extensions(profile.extensions, target)
+    return TARGETS[target].macros | dict.fromkeys(extensions, "1")
 
 
 class Compilation:

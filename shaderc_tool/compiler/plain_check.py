@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 from collections import Counter
+from collections.abc import Iterable
 from math import prod
 
 from shaderc_tool.back import glslang
 from shaderc_tool.back.bounds import violations
 from shaderc_tool.back.messages import diagnose
-from shaderc_tool.back.plan import Trace
+from shaderc_tool.back.plan import Bound, Trace
 from shaderc_tool.compiler import fit
 from shaderc_tool.compiler.lints import lint
 from shaderc_tool.compiler.options import Options
@@ -18,14 +19,29 @@ from shaderc_tool.syntax.diagnostics import Diagnostic
 from shaderc_tool.syntax.types import dimensions
 
 
-def _invalid(shader: PlainShader, target: str) -> list[Diagnostic]:
+def _traced(shader: PlainShader) -> Trace:
     """A token to a line, so that glslang's line numbers give columns too."""
     extensions = [(f"#extension {text}", span) for text, span in shader.preprocessed.extensions]
     lines = [*extensions, *((token.value, token.span) for token in shader.preprocessed.tokens)]
     source = "\n".join([f"#version {shader.version}", *(text for text, _ in lines), ""])
-    log = glslang.vulkan_log(source) if target == "vulkan" else glslang.logs_of([source])[0]
-    trace = Trace(source, [None, *(span for _, span in lines)])
-    return diagnose(log, shader.module.kernels[0].span, trace, "glslang") if log else []
+    return Trace(source, [None, *(span for _, span in lines)])
+
+
+def _exceeded(bounds: Iterable[Bound]) -> list[Diagnostic]:
+    """A shader has one position for all its limits, so each is reported by itself."""
+    return [found for bound in bounds for found in violations([bound], {})]
+
+
+def _found_by_glslang(shader: PlainShader, profile: Profile, target: str) -> list[Diagnostic]:
+    (kernel,), trace = shader.module.kernels, _traced(shader)
+    text = glslang.Text.of(trace.source, profile)
+    log = glslang.vulkan_log(text) if target == "vulkan" else glslang.logs_of([text])[0]
+    if log:
+        return diagnose(log, kernel.span, trace, "glslang")
+    blocks = glslang.uniform_blocks(text) if target == "vulkan" else []
+    return _exceeded(
+        fit.block_bound(kernel, profile, size, is_pushed=is_pushed) for size, is_pushed in blocks
+    )
 
 
 def check_plain_shader(shader: PlainShader, profile: Profile, options: Options) -> list[Diagnostic]:
@@ -38,11 +54,10 @@ def check_plain_shader(shader: PlainShader, profile: Profile, options: Options) 
             lengths = dimensions(variables[0].type)[1] if kind in ("image", "sampler") else []
             kinds[kind] += prod(length for length in lengths if isinstance(length, int))
             uniforms += [variables[0].type] * (kind == "uniform")
-    bounds = [
-        *fit.group_bounds(kernel, profile),
-        *fit.count_bounds(kernel, profile, kinds, uniforms),
-    ]
-    # A shader has one position for all its limits, so each is reported by itself.
-    exceeded = [found for bound in bounds for found in violations([bound], {})]
-    invalid = _invalid(shader, options.target) if options.validate and not exceeded else []
-    return [*exceeded, *invalid, *lint(shader.module, {}, {}, options, thorough=True)]
+    bounds = [*fit.group_bounds(kernel, profile), *fit.binding_bounds(kernel, profile, kinds)]
+    if options.target != "vulkan":
+        bounds.append(fit.uniform_bound(kernel, profile, uniforms))
+    found = _exceeded(bounds)
+    if options.validate and not found:
+        found = _found_by_glslang(shader, profile, options.target)
+    return [*found, *lint(shader.module, {}, {}, options, thorough=True)]

@@ -1,4 +1,7 @@
-"""The limits that a kernel can hit, and what is known of them without a device."""
+"""The limits that a kernel can hit, and what is known of them without a device.
+
+A device has other limits under each API, so known/ has one table for each target.
+"""
 
 from __future__ import annotations
 
@@ -9,27 +12,51 @@ from typing import NamedTuple
 
 from shaderc_tool.devices.renderers import Identity
 
+KNOWN = Path(__file__).with_name("known")
+API_OF_TARGET = {"gles": "gl", "gl": "gl", "vulkan": "vulkan", "opencl": "cl"}
+ALL_TARGETS = tuple(API_OF_TARGET)
+_SPECIFICATION = "specification"
+
 
 class Limit(NamedTuple):
     value: int
     source: str
+    targets: tuple[str, ...] = ALL_TARGETS  # those that it holds for
+
+
+def targets_of(api: str) -> tuple[str, ...]:
+    return tuple(target for target in ALL_TARGETS if API_OF_TARGET[target] == api)
 
 
 @cache
-def _table() -> dict[tuple[str, str], dict[str, Limit]]:
-    lines = Path(__file__).with_name("limits.tsv").read_text(encoding="utf-8").splitlines()
-    table = {}
-    for row in csv.DictReader((line for line in lines if line[0] != "#"), delimiter="\t"):
-        family, model, source = row.pop("family"), row.pop("model"), row.pop("source")
-        if family != "specification":
-            source = f"the lowest known for {family} {model}".rstrip() + f" ({source})"
-        table[family, model] = {name: Limit(int(v), source) for name, v in row.items() if v}
-    return table
+def _rows(target: str) -> dict[tuple[str, str], dict[str, str]]:
+    lines = (KNOWN / f"{target}.tsv").read_text(encoding="utf-8").splitlines()
+    rows = csv.DictReader((line for line in lines if not line.startswith("#")), delimiter="\t")
+    return {(row.pop("make"), row.pop("model")): row for row in rows}
+
+
+def _limits_in_row(target: str, make: str, model: str = "") -> dict[str, Limit]:
+    cells = dict(_rows(target).get((make, model), {}))
+    source = cells.pop("source", "")
+    if make != _SPECIFICATION:
+        device = f"{make} {model}" if model else f"any {make} device"
+        source = f"the lowest known for {device} under {target} ({source})"
+    return {name: Limit(int(cell), source, (target,)) for name, cell in cells.items() if cell}
 
 
 def guaranteed(target: str) -> dict[str, Limit]:
-    return dict(sorted(_table()["specification", target].items()))
+    return dict(sorted(_limits_in_row(target, _SPECIFICATION).items()))
+
+
+def all_names() -> set[str]:
+    return {name for target in ALL_TARGETS for name in guaranteed(target)}
 
 
 def lowest_known(identity: Identity, target: str) -> dict[str, Limit]:
-    return guaranteed(target) | _table().get((identity.family or "", identity.model or ""), {})
+    """Each limit from the narrowest row that has it: model, generation, family, then vendor."""
+    known = guaranteed(target) | _limits_in_row(target, identity.vendor)
+    if identity.family:
+        for model in ("", identity.generation, identity.model):
+            if model is not None:
+                known |= _limits_in_row(target, identity.family, model)
+    return known

@@ -2,17 +2,17 @@
 
 from __future__ import annotations
 
-import json
 import os
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from shaderc_tool.devices import limits, quirks
-from shaderc_tool.devices.limits import Limit
+from shaderc_tool.devices.limits import ALL_TARGETS, API_OF_TARGET, Limit
 from shaderc_tool.devices.quirks import Quirk
 from shaderc_tool.devices.renderers import Identity, identify, respelled
-from shaderc_tool.syntax.diagnostics import DeviceError, Diagnostic, suggestion
+from shaderc_tool.devices.saved import count, field, saved_limits, saved_targets
+from shaderc_tool.syntax.diagnostics import DeviceError, Diagnostic
 from shaderc_tool.syntax.documents import read_document
 from shaderc_tool.syntax.nodes import Triple
 
@@ -30,19 +30,14 @@ class Profile(NamedTuple):
     extensions: tuple[str, ...] = ()
     platform: str = ""  # OpenCL's version string
     image_formats: tuple[str, ...] | None = None  # OpenCL's, by GLSL's names; None if unknown
+    real: Profile | None = None  # the live device that stands in for this one, under `like=`
 
     @classmethod
     def named(cls, renderer: str, target: str = "gles") -> Profile:
         """What is known of a device from its renderer string alone."""
         identity = identify(renderer)
         known = limits.lowest_known(identity, target)
-        return cls(
-            renderer,
-            identity,
-            known,
-            quirks.quirks_of(identity),
-            "cl" if target == "opencl" else "gl",
-        )
+        return cls(renderer, identity, known, quirks.quirks_of(identity), API_OF_TARGET[target])
 
     @classmethod
     def load(cls, path: str | os.PathLike[str]) -> Profile:
@@ -55,12 +50,40 @@ class Profile(NamedTuple):
             fix = fix or ["correct it, or save it again with `gpushade profile --json`"]
             raise DeviceError(f"the profile '{path}' is damaged: {problem}", None, *fix) from None
 
+    def for_target(self, target: str) -> Profile:
+        """The same device as a target sees it. What was read under another API says nothing."""
+        known, api = limits.lowest_known(self.identity, target), API_OF_TARGET[target]
+        valid = {name: limit for name, limit in self.limits.items() if target in limit.targets}
+        if not valid and api != self.api:
+            return Profile(self.renderer, self.identity, known, self.quirks, api)
+        real = self.real.for_target(target) if self.real else None
+        return self._replace(limits=known | valid, api=api, real=real)
+
+    def imitating(self, other: Profile, target: str) -> Profile:
+        """This live device, held to what the other one can do as well."""
+        real, other = self.for_target(target), other.for_target(target)
+        formats = real.image_formats
+        if formats is not None and other.image_formats is not None:
+            formats = tuple(name for name in formats if name in other.image_formats)
+        # The real driver's faults are there whatever it imitates.
+        in_force = {name: quirk for name, quirk in real.quirks.items() if quirk.value}
+        return real._replace(
+            renderer=other.renderer,
+            identity=other.identity,
+            limits={k: min(limit, other.limits.get(k, limit)) for k, limit in real.limits.items()},
+            quirks=other.quirks | in_force,
+            extensions=tuple(name for name in real.extensions if name in other.extensions),
+            image_formats=formats,
+            real=real,
+        )
+
     def to_json(self) -> dict[str, Any]:
         return {
             "format": FORMAT,
             "renderer": self.renderer,
             **self.identity._asdict(),
             "api": self.api,
+            "targets": list(self.targets),
             "driver_vendor": self.driver_vendor,
             "version": self.version,
             "limits": {name: limit.value for name, limit in self.limits.items()},
@@ -89,8 +112,14 @@ class Profile(NamedTuple):
             yield Diagnostic(message, severity="warning")
 
     @property
+    def targets(self) -> tuple[str, ...]:
+        """Those that all of its limits hold for."""
+        held = {limit.targets for limit in self.limits.values()}
+        return tuple(target for target in ALL_TARGETS if all(target in each for each in held))
+
+    @property
     def default_target(self) -> str:
-        return "opencl" if self.api == "cl" else "gles"
+        return (self.targets or limits.targets_of(self.api))[0]
 
     @property
     def vendor(self) -> str:
@@ -112,48 +141,28 @@ class Profile(NamedTuple):
         return x, y, z
 
 
-def _field(document: dict[str, Any], key: str, type_: Any, default: Any) -> Any:
-    value = document.get(key, default)
-    if not isinstance(value, type_):
-        raise ValueError(f'"{key}" cannot be {json.dumps(value)[:40]}')
-    return value
-
-
-def _count(name: str, value: object, known: Any, least: int) -> int:
-    if name not in known:
-        raise ValueError(f'"{name}" is unknown', suggestion(name, known, "remove it"))
-    if not isinstance(value, int | float) or not least <= value < 2**64 or value % 1:
-        raise ValueError(f'"{name}" must be a whole number from {least}, not {json.dumps(value)}')
-    return value if isinstance(value, bool) else int(value)
-
-
 def _from_json(document: dict[str, Any], source: str) -> Profile:
     if "limits" not in document:
         raise ValueError('it has no "limits"')
-    target = "opencl" if document.get("api") == "cl" else "gles"
-    named = Profile.named(_field(document, "renderer", str, ""), target)
-    identity = [_field(document, k, str | None, v) for k, v in named.identity._asdict().items()]
-    saved_limits = {
-        name: Limit(
-            _count(name, value, named.limits, int("group" in name or "invoc" in name)), source
-        )
-        for name, value in _field(document, "limits", dict, {}).items()
-    }
-    formats = _field(document, "image_formats", list | None, None)
+    target = saved_targets(document)[0]
+    named = Profile.named(field(document, "renderer", str, ""), target)
+    parts = [field(document, k, str | None, v) for k, v in named.identity._asdict().items()]
+    identity = respelled(Identity(*parts))
+    formats = field(document, "image_formats", list | None, None)
     saved_quirks = {k: v for k, v in named.quirks.items() if k in quirks.KEPT_UNLESS_ZERO}
-    for name, quirk in _field(document, "quirks", dict, named.to_json()["quirks"]).items():
+    for name, quirk in field(document, "quirks", dict, named.to_json()["quirks"]).items():
         fields = quirk if isinstance(quirk, dict) else {"value": quirk}
-        value = _count(name, fields.get("value"), quirks.NAMES, 0)
-        saved_quirks[name] = Quirk(value, _field(fields, "reason", str, source))
+        value = count(name, fields.get("value"), quirks.NAMES, 0)
+        saved_quirks[name] = Quirk(value, field(fields, "reason", str, source))
     return Profile(
         named.renderer,
-        respelled(Identity(*identity)),
-        named.limits | saved_limits,
+        identity,
+        named.limits | saved_limits(document, identity, source),
         saved_quirks,
-        _field(document, "api", str, "gl"),
-        _field(document, "driver_vendor", str, ""),
-        _field(document, "version", str, ""),
-        tuple(map(str, _field(document, "extensions", list, []))),
-        _field(document, "platform", str, ""),
+        named.api,
+        field(document, "driver_vendor", str, ""),
+        field(document, "version", str, ""),
+        tuple(map(str, field(document, "extensions", list, []))),
+        field(document, "platform", str, ""),
         None if formats is None else tuple(map(str, formats)),
     )

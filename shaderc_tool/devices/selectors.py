@@ -1,11 +1,22 @@
-"""What the text of `--device` may be."""
+"""What `--device` may be, and the profile that each form stands for."""
 
 from __future__ import annotations
 
 import os
 import re
+from collections.abc import Callable
+from typing import Protocol
+
+from shaderc_tool.devices.profile import Profile
 
 LIVE = re.compile(r"auto|(gl|cl)(:.*)?")
+
+
+class OpenDevice(Protocol):
+    profile: Profile
+
+
+DeviceLike = OpenDevice | Profile | str | os.PathLike[str] | None
 
 
 def is_profile_path(selector: str | os.PathLike[str]) -> bool:
@@ -13,3 +24,16 @@ def is_profile_path(selector: str | os.PathLike[str]) -> bool:
     if not isinstance(selector, str):
         return True
     return selector.lower().endswith(".json") or os.path.isfile(selector)  # noqa: PTH113
+
+
+def find_profile(device: DeviceLike, query_live: Callable[[str], Profile]) -> Profile:
+    """`query_live` takes a selector such as `gl:0`. It is passed in, as it needs a driver."""
+    if isinstance(device, Profile):
+        return device
+    if device is not None and not isinstance(device, str | os.PathLike):
+        return device.profile
+    if isinstance(device, str) and LIVE.fullmatch(device):
+        return query_live(device)
+    if device and is_profile_path(device):
+        return Profile.load(device)
+    return Profile.named(str(device or ""))

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
+from copy import copy
 from typing import Any
 
 import numpy as np
@@ -14,6 +15,7 @@ from shaderc_tool.compiler.pipeline import Compilation, predefined_macros
 from shaderc_tool.compiler.schedule import Schedule
 from shaderc_tool.compiler.validation import validate
 from shaderc_tool.devices.profile import Profile
+from shaderc_tool.devices.selectors import DeviceLike, find_profile
 from shaderc_tool.front.program import Program, expect_program
 from shaderc_tool.runtime import discovery, host
 from shaderc_tool.runtime.array import DeviceArray
@@ -33,18 +35,22 @@ class Device:
     def __init__(self, name: str, driver: Driver, like: Profile | None = None) -> None:
         self.name = name
         self.driver = driver
-        self.profile = driver.profile
-        if like:
-            limits = {k: min(limit, like.limits[k]) for k, limit in driver.profile.limits.items()}
-            self.profile = driver.profile._replace(
-                renderer=like.renderer,
-                identity=like.identity,
-                limits=limits,
-                quirks=driver.profile.quirks | like.quirks,
-            )
+        self._like = like
+        self.profile = self._profile_for(driver.targets[0])
         self._queue = Queue(driver, self.profile.quirk("flush_every"))
         self._recent: dict[object, Prepared] = {}
         self._is_open = True
+
+    def _profile_for(self, target: str) -> Profile:
+        if self._like:
+            return self.driver.profile.imitating(self._like, target)
+        return self.driver.profile
+
+    def as_itself(self) -> Device:
+        """The same device and queue, imitating none: for kernels that are not the user's."""
+        itself = copy(self)
+        itself._like, itself.profile, itself._recent = None, self.driver.profile, {}
+        return itself
 
     def queue(self) -> Queue:
         """The device's one queue."""
@@ -70,7 +76,7 @@ class Device:
 
     def module(self, program: Program, options: Options) -> n.Module:
         expect_program(program)
-        return program.module(predefined_macros(options.target, self.profile))
+        return program.module(predefined_macros(options.target, self._profile_for(options.target)))
 
     def compilation(
         self, program: Program, inputs: Arrays, params: Arrays, options: Options
@@ -86,7 +92,7 @@ class Device:
         return Compilation(
             program,
             options.inlining([symbol.name for symbol in sizing]),
-            self.profile,
+            self._profile_for(options.target),
             {**host.sizes_from_shapes(module, shapes), **params},
             self.driver,
         )
@@ -106,10 +112,21 @@ class Device:
 
     def checked_plan(self, compilation: Compilation, schedule: Schedule | None = None) -> Plan:
         """Where glslang is missing, the driver alone checks the shaders."""
+        if compilation.options.check and self._like:
+            # The user's kernels must fit the imitated device, and the checks only the real one.
+            fitted = compilation.with_options(check=False).plan(schedule)
+            schedule = (schedule or Schedule())._replace(tuned=fitted.tuned)
+            compilation = self._with_real_limits(compilation)
         plan = compilation.plan(schedule)
         if compilation.options.validate and glslang.find():
             validate(compilation, plan)
         return plan
+
+    def _with_real_limits(self, compilation: Compilation) -> Compilation:
+        profile = compilation.setting.profile._replace(limits=self.driver.profile.limits)
+        return Compilation(
+            compilation.program, compilation.options, profile, compilation.given, self.driver
+        )
 
     def build(self, compilation: Compilation, schedule: Schedule | None = None) -> Prepared:
         return Prepared(self._queue, self.checked_plan(compilation, schedule))
@@ -154,11 +171,15 @@ class Device:
         return f"<Device {self.name}: {self.driver.profile.renderer}>"
 
 
-def open_device(selector: str = "auto", *, like: Profile | str | None = None) -> Device:
+def open_device(selector: str = "auto", *, like: DeviceLike = None) -> Device:
     """With `like`, programs are compiled within another device's limits and with its quirks."""
-    return Device(
-        *discovery.open_driver(selector), Profile.named(like) if isinstance(like, str) else like
-    )
+    imitated = None if like is None else find_profile(like, query_profile)
+    return Device(*discovery.open_driver(selector), imitated)
+
+
+def query_profile(selector: str) -> Profile:
+    with open_device(selector) as device:
+        return device.profile
 
 
 def list_devices() -> dict[str, Profile]:

@@ -43,5 +43,5 @@ def _comparison(device: Device, array: DeviceArray, target: str, mediump: bool) 
         "absolute": 1.5 / 255 if element.channel == UNORM8 else absolute,
     }
     program = loads(render("kernels/compare.tmpl.j2", format=array.format))
-    prepared = device.prepare(program, params=params, target=target, validate=False)
+    prepared = device.as_itself().prepare(program, params=params, target=target, validate=False)
     return prepared.bind({"actual": array, "expected": expected})

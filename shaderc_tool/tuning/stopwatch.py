@@ -60,7 +60,7 @@ class Stopwatch:
 
     @cached_property
     def _heat_once(self) -> Work:
-        heater = self.device.prepare(loads(_HEATER), optimize=0, validate=False).bind()
+        heater = self.device.as_itself().prepare(loads(_HEATER), optimize=0, validate=False).bind()
         return partial(self.device.queue().dispatch, heater)
 
     def _is_hot(self) -> bool:

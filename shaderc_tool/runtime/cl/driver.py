@@ -22,6 +22,7 @@ from shaderc_tool.syntax.diagnostics import DeviceError
 from shaderc_tool.syntax.elements import ELEMENTS
 
 _KEPT_PROGRAMS = 64
+_MOST_ARGUMENTS = 255  # of a kernel, by the specification
 
 
 def _is_gpu(device: Any) -> bool:
@@ -59,7 +60,8 @@ def _image_formats(context: Any) -> tuple[str, ...]:
 
 def _profile(context: Any) -> Profile:
     (device,) = context.devices
-    name, pointers = device.name.strip(), device.max_parameter_size // 16
+    name = device.name.strip()
+    pointers = min(device.max_parameter_size // 8, _MOST_ARGUMENTS)
     # Adreno has its model in the version, and PoCL its own name.
     identity = identify(f"{name} {device.version} {device.vendor}")
     if not _is_gpu(device) and identity.vendor != "software":
@@ -75,7 +77,9 @@ def _profile(context: Any) -> Profile:
         "max_storage_block_bytes": device.max_mem_alloc_size,
         "max_storage_blocks": pointers,
         "max_blocks_and_images": pointers,
-        "max_uniform_components": device.max_constant_buffer_size // 4,
+        "max_argument_bytes": device.max_parameter_size,
+        "max_constant_arguments": device.max_constant_args,
+        "max_constant_buffer_bytes": device.max_constant_buffer_size,
         "max_images": device.max_write_image_args,
         "max_samplers": device.max_read_image_args,
         "max_texture_size": min(device.image2d_max_width, device.image2d_max_height),
@@ -85,7 +89,7 @@ def _profile(context: Any) -> Profile:
         name if identify(name).model or not identity.model else f"{name} {identity.model}",
         identity,
         {
-            key: Limit(min(value, 2**31 - 1), f"the driver of {name}")
+            key: Limit(min(value, 2**31 - 1), f"the driver of {name}", CLDriver.targets)
             for key, value in sorted(numbers.items())
         },
         quirks.quirks_of(identity),

@@ -15,7 +15,7 @@ import numpy as np
 
 from shaderc_tool import resources
 from shaderc_tool.back.plan import Shader
-from shaderc_tool.devices.limits import Limit
+from shaderc_tool.devices.limits import Limit, targets_of
 from shaderc_tool.devices.profile import Profile
 from shaderc_tool.devices.quirks import Quirk
 from shaderc_tool.runtime.driver import Format, HostArray, refuse_forked_process
@@ -89,7 +89,11 @@ class GLDriver:
         source = f"the driver of {named.renderer}"
         # moderngl takes sizes as C ints.
         limits = {
-            name: Limit(min(2**31 - 1, *(egl.integer(*query) for query in _LIMITS[name])), source)
+            name: Limit(
+                min(2**31 - 1, *(egl.integer(*query) for query in _LIMITS[name])),
+                source,
+                targets_of("gl"),
+            )
             for name in named.limits
         }
         check(self.context, "report its limits")
