@@ -33,9 +33,10 @@ class UnknownFormatError(Exception):
 def read(path: Path, element: Element) -> tuple[HostArray, Encoding]:
     try:
         # Pillow warns of large pictures and odd metadata, and refuses what is too large.
-        with warnings.catch_warnings():
+        # Given a path, Pillow 11 and 12.0 map the file, and scramble a TIFF stored on its side.
+        with path.open("rb") as stream, warnings.catch_warnings():
             warnings.simplefilter("ignore")
-            pixels, encoding = _decode(path, element)
+            pixels, encoding = _decode(stream, path, element)
     except Image.DecompressionBombError:
         raise _too_large() from None
     pixels = _with_components(pixels, element.components, encoding.white)
@@ -45,10 +46,10 @@ def read(path: Path, element: Element) -> tuple[HostArray, Encoding]:
     return np.divide(pixels, encoding.white, dtype=np.float32), encoding
 
 
-def _decode(path: Path, element: Element) -> tuple[HostArray, Encoding]:
+def _decode(stream: IO[bytes], path: Path, element: Element) -> tuple[HostArray, Encoding]:
     """The pixels have the shape (H, W, channels)."""
     try:
-        file = Image.open(path)
+        file = Image.open(stream)
     except UnidentifiedImageError:
         if path.suffix.lower() not in (".tif", ".tiff"):
             raise UnknownFormatError from None
