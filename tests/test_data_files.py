@@ -348,3 +348,10 @@ def test_clears_and_defaults_that_overflow_are_refused(declaration, half):
 def test_clears_that_fit(run, value, half, expected):
     text = f"const float INF = 1.0 / 0.0; out float a[2] = {value}; kernel k[1] {{ $a[0] = 1.0$; }}"
     assert run(text, half=half)["a"].tolist() == [1, expected]
+
+
+@pytest.mark.parametrize("number", ["NaN", "Infinity", "true", '"1"'])
+def test_a_format_that_is_no_whole_number_asks_for_no_upgrade(folder, number):
+    (folder / "p.json").write_text(f'{{"format": {number}, "limits": {{}}}}')
+    with pytest.raises(gs.DeviceError, match=f'no "format" number, such as 1, but {number}'):
+        gs.profile("p.json")

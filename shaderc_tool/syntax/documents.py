@@ -22,8 +22,10 @@ def read_document(path: Path, kind: str, version: int, error_class: type[Error])
         message = f"the {kind} '{path}' is not JSON: {error}"
         raise error_class(message, fix="correct it, or make it again") from None
     found = document.get("format") if isinstance(document, dict) else None
-    if not isinstance(found, int | float):
+    if isinstance(found, bool) or not isinstance(found, int | float) or found % 1 != 0:
         message = f"'{path}' is not a {kind}: it has no \"format\" number"
+        if found is not None:
+            message += f", such as {version}, but {json.dumps(found):.40}"
         raise error_class(message, fix="correct it, or make it again")
     if found != version:
         message = f"the {kind} '{path}' has format {found}, and this gpushade reads {version}"
