@@ -297,7 +297,13 @@ def check(device, seed, kind=Generator, reference=None):
     # Unlike `prepare`, this can leave sizes as uniforms.
     compilation = api.compilation(program, device, None, **options._asdict())
     kernels = {name: generator.schedule() for name in compilation.variant(Schedule()).kernels}
-    with device.build(compilation, Schedule(kernels=kernels)) as prepared:
+    try:
+        prepared = device.build(compilation, Schedule(kernels=kernels))
+    except gs.LimitError as error:
+        if "in a work group of two" not in str(error):
+            raise
+        return ": refused for its work group"
+    with prepared:
         for name, actual in prepared.run(inputs).items():
             np.testing.assert_array_equal(
                 actual, expected[name], f"seed {seed}, {kernels}:\n{text}"
@@ -319,6 +325,6 @@ if __name__ == "__main__":
         for word in ("tiled", "fused", "refused")
     )
     print(
-        f"{opened.profile.renderer}: {len(seeds)} files, {tiled} tiled, {fused} fused, {refused} refused at -O0, failed: {failures}"
+        f"{opened.profile.renderer}: {len(seeds)} files, {tiled} tiled, {fused} fused, {refused} refused, failed: {failures}"
     )
     sys.exit(bool(failures))

@@ -98,7 +98,7 @@ def test_every_key_of_a_manifest_keeps_its_meaning(cli, folder, target, free):
     old = json.loads((RELEASED / f"smooth.{target}.json").read_text())
     assert_holds_all_of(new, old, free | LIMITS | BARRIERS)
 
-    assert set(new["barrier_bits_after"]) >= set(old["barrier_bits_after"])
+    assert new["barrier_bits_after"] == ["GL_ALL_BARRIER_BITS"]  # which covers the old ones
     for new_dispatch, old_dispatch in zip(new["dispatches"], old["dispatches"], strict=True):
         assert set(new_dispatch["barrier_bits"]) >= set(old_dispatch["barrier_bits"])
         assert new_dispatch["barrier_before"] == bool(new_dispatch["barrier_bits"])

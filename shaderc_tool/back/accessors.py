@@ -7,6 +7,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from shaderc_tool.back.plan import Binding, Layout
+from shaderc_tool.passes.undefined import without_remainders
 from shaderc_tool.syntax import build
 from shaderc_tool.syntax import nodes as n
 from shaderc_tool.syntax.constants import zero
@@ -42,7 +43,8 @@ class Accessors:
     def __init__(self, binding: Binding, view: n.Object | None) -> None:
         layout = binding.layout
         if view:
-            layout = Layout(view, layout.storage, layout.element._replace(components=4), view.size)
+            element = layout.element._replace(components=view.element.components)
+            layout = Layout(view, layout.storage, element, view.size)
         self.binding = binding._replace(layout=layout)
         self.layout = layout
         type_ = Array(layout.element.type, None)
@@ -52,7 +54,9 @@ class Accessors:
     @property
     def strides(self) -> tuple[n.Expr, ...]:
         """The sizes that its functions compute with."""
-        return self.layout.size[:-1] if self.functions.keys() & {"index", "flat", "cell"} else ()
+        if self.functions.keys().isdisjoint({"index", "flat", "cell"}):
+            return ()
+        return tuple(map(without_remainders, self.layout.size[:-1]))
 
     def _call(self, verb: str, result: Type, access: n.Access, *arguments: n.Expr) -> n.Expr:
         if verb not in self.functions:

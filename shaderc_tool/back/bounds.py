@@ -32,7 +32,7 @@ def _violation(bound: Bound, values: Values) -> Diagnostic | None:
             used = symbols(bound.amount, *filter(None, [bound.rounds]))
             if all(values.get(symbol) is not None for symbol in used if symbol is not ITERATION):
                 message = f"{bound.what} is undefined: {show(bound.amount)}"
-                return Diagnostic(message, bound.span, "avoid dividing by 0, and % of a negative")
+                return Diagnostic(message, bound.span, "avoid dividing by 0")
         elif amount < bound.least:
             message = f"{bound.what} is {amount}, and must be at least {bound.least}"
             return Diagnostic(message, bound.span, "check the parameters that it is made of")

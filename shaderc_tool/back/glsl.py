@@ -6,14 +6,47 @@ from shaderc_tool.back import reserved
 from shaderc_tool.back.plan import Shader
 from shaderc_tool.back.printer import Printer
 from shaderc_tool.back.render import render
+from shaderc_tool.back.targets import GLES
 from shaderc_tool.back.unit import Context, Unit
 from shaderc_tool.syntax import nodes as n
+from shaderc_tool.syntax.diagnostics import LimitError
 from shaderc_tool.syntax.effects import effects_of
+from shaderc_tool.syntax.types import Struct, Type, dimensions
+from shaderc_tool.syntax.walk import walk
+
+_OBJECT_FENCES = (
+    "memoryBarrier",
+    "memoryBarrierBuffer",
+    "memoryBarrierImage",
+    "groupMemoryBarrier",
+)
+
+
+def _first_precise(kernel: n.Kernel) -> n.Symbol | None:
+    for node in walk(kernel):
+        if isinstance(node, n.Declare | n.Function):
+            for symbol in (node.symbol, *getattr(node, "parameters", ())):
+                if _is_precise(symbol.type, symbol.qualifiers):
+                    return symbol
+    return None
+
+
+def _is_precise(type_: Type, qualifiers: tuple[str, ...]) -> bool:
+    element = dimensions(type_)[0]
+    members = element.members.values() if isinstance(element, Struct) else ()
+    return "precise" in qualifiers or any(_is_precise(*member) for member in members)
 
 
 def write_glsl(kernel: n.Kernel, groups: tuple[n.Expr, ...], context: Context) -> Shader:
     unit = Unit(kernel, groups, context)
-    synchronises = any("barrier" in name.lower() for name in effects_of(kernel).builtins)
+    has_fences = not effects_of(kernel).builtins.isdisjoint(_OBJECT_FENCES)
+    precise = _first_precise(kernel) if context.target is GLES else None
+    if precise and not context.profile.may_have_precise:
+        raise LimitError(
+            f"'{context.profile.renderer}' cannot honour `precise`: it lacks gpu_shader5",
+            precise.span,
+            "remove `precise`, or use --target vulkan or opencl",
+        )
 
     def write(tracing: bool) -> tuple[str, Printer]:
         printer = Printer(unit.namer(reserved.in_glsl), tracing=tracing)
@@ -22,7 +55,7 @@ def write_glsl(kernel: n.Kernel, groups: tuple[n.Expr, ...], context: Context) -
                 f"glsl/{accessors.layout.storage}.glsl.j2",
                 **unit.names(accessors, printer),
                 context=context,
-                synchronises=synchronises,
+                has_fences=has_fences,
             )
             for accessors in unit.accessors
         ]
@@ -33,6 +66,7 @@ def write_glsl(kernel: n.Kernel, groups: tuple[n.Expr, ...], context: Context) -
             "glsl/shader.comp.j2",
             context=context,
             unit=unit,
+            precise=precise,
             printer=printer,
             uniforms={p.symbol: printer.declaration(n.Declare(p.symbol)) for p in unit.uniforms},
             objects=objects,

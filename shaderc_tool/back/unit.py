@@ -31,6 +31,10 @@ class Context(NamedTuple):
     layouts: Mapping[n.Object, Layout]
     blocks: tuple[Block, ...] = ()  # where the parameters are, for a target with no plain uniforms
 
+    @property
+    def sizes(self) -> list[n.Expr]:
+        return [size for layout in self.layouts.values() for size in layout.size]
+
     def bindings_of(self, kernel: n.Kernel) -> tuple[Binding, ...]:
         bindings = bindings_of(kernel, self.layouts)
         if self.target not in (VULKAN, OPENCL):
@@ -44,6 +48,8 @@ class Unit:
         self.context = context
         self.groups = groups
         indirect = [o for o, layout in context.layouts.items() if not layout.is_addressable]
+        views = {node.object for node in walk(kernel) if isinstance(node, n.Access)}
+        indirect += [v for v in views if v.view_of and context.layouts[v.view_of].element.is_narrow]
         kernel = lower_updates(kernel, indirect)
         self.bindings = context.bindings_of(kernel)
         self.kernel, self.accessors = lower_accesses(kernel, self.bindings)
@@ -127,7 +133,7 @@ class Unit:
             kernel.parts or (kernel.name,),
             f"{self.context.name}.{kernel.name}{self.context.target.suffix}",
             write(False)[0],
-            kernel.workgroup,
+            kernel.launched_as or kernel.workgroup,
             self.groups,
             self.bindings,
             self.uniforms,

@@ -6,8 +6,13 @@ from collections.abc import Mapping
 
 from shaderc_tool.back.render import render
 from shaderc_tool.front.program import Program
-from shaderc_tool.passes.instrument import FAULTS, Instrumenter, Site
-from shaderc_tool.passes.updates import lower_updates
+from shaderc_tool.passes.instrument import (
+    FAULTS,
+    Instrumenter,
+    Site,
+    as_loads_and_stores,
+    by_field_objects,
+)
 from shaderc_tool.syntax import nodes as n
 from shaderc_tool.syntax.effects import effects_of
 from shaderc_tool.syntax.walk import walk
@@ -20,7 +25,8 @@ def instrumented(
     module, prefix = program.module(macros, tuned), "check"
     while any(name.startswith(prefix) for name in module.identifiers):
         prefix += "X"
-    lowered = [lower_updates(kernel, module.objects) for kernel in module.kernels]
+    by_field = by_field_objects(module)
+    lowered = [as_loads_and_stores(kernel, module.objects, by_field) for kernel in module.kernels]
     effects = list(map(effects_of, lowered))
     checks = render(
         "kernels/checks.tmpl.j2",
@@ -30,6 +36,7 @@ def instrumented(
         + 1
         + sum(isinstance(node, n.Access | n.Index) for node in walk(*lowered)),
         objects=[(o, o.element.stored(half=half)) for o in module.objects],
+        by_field=by_field,
         reread={place.name for each in effects for place in each.reads & each.writes},
     )
     instrumenter = Instrumenter(program.module(macros, tuned, appended=checks), prefix)

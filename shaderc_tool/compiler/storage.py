@@ -10,6 +10,8 @@ from shaderc_tool.back.targets import OPENCL, TARGETS
 from shaderc_tool.compiler.fit import object_bounds
 from shaderc_tool.compiler.options import Options
 from shaderc_tool.devices.profile import Profile
+from shaderc_tool.passes.fences import shared_across_barriers
+from shaderc_tool.passes.fields import contested_fields
 from shaderc_tool.passes.specialise import formula
 from shaderc_tool.passes.updates import lower_updates
 from shaderc_tool.syntax import nodes as n
@@ -34,16 +36,32 @@ class StorageChooser:
 
     def layouts(self, module: n.Module, temps: Mapping[str, str]) -> dict[n.Object, Layout]:
         """`temps` is the tuner's storage for `temp` objects."""
-        atomics = {place for kernel in module.kernels for place in effects_of(kernel).atomics}
+        contested = {
+            object_: cell
+            for kernel in module.kernels
+            for object_, cell in contested_fields(kernel, counts_reads=False).items()
+        }
+        buffers = {place for kernel in module.kernels for place in effects_of(kernel).atomics}
+        buffers.update(contested)
         sizes = (
             evaluate(self._as(o, "buffer").bytes, self.values, wrap=False) for o in module.objects
         )
         self._total_bytes = sum(filter(None, sizes))
         for kernel in module.kernels if self.target is OPENCL else ():
             effects = effects_of(lower_updates(kernel, module.objects))
-            self._updated |= effects.reads & effects.writes
-        layouts = {o: self._choose(o, temps.get(o.name), atomics) for o in module.objects}
+            self._updated |= (effects.reads & effects.writes) | shared_across_barriers(kernel)
+        layouts = {o: self._choose(o, temps.get(o.name), buffers) for o in module.objects}
         CompileError.raise_for(self._unsupported(layouts.values()))
+        CompileError.raise_for(
+            Diagnostic(
+                f"this writes a field of the texture '{object_.name}', in a cell that other"
+                " invocations may write too, and a texture is only written a whole cell at a time",
+                cell.span,
+                f"make '{object_.name}' a buffer, or write the whole cell",
+            )
+            for object_, cell in contested.items()
+            if layouts[object_].storage == "texture"
+        )
         return layouts
 
     def _as(self, object_: n.Object, storage: str) -> Layout:
@@ -52,13 +70,13 @@ class StorageChooser:
         sampled = self.options.samplers and storage == "texture" and object_.role == "in"
         return Layout(object_, storage, element, size, sampled)
 
-    def _choose(self, object_: n.Object, tuned: str | None, atomics: Collection[Place]) -> Layout:
+    def _choose(self, object_: n.Object, tuned: str | None, buffers: Collection[Place]) -> Layout:
         buffer, texture = self._as(object_, "buffer"), self._as(object_, "texture")
         if self.target is OPENCL and not self._can_be_opencl_image(texture):
             return buffer
         if object_.storage:
             return texture if object_.storage == "texture" else buffer
-        if object_ in atomics or not self.target.holds(texture.element, sampled=texture.sampled):
+        if object_ in buffers or not self.target.holds(texture.element, sampled=texture.sampled):
             return buffer
         if self.options.storage in ("buffer", "texture"):
             return texture if self.options.storage == "texture" else buffer

@@ -11,7 +11,7 @@ from shaderc_tool.back.blocks import parameter_blocks
 from shaderc_tool.back.bounds import violations
 from shaderc_tool.back.glsl import write_glsl
 from shaderc_tool.back.plan import Bound, Layout, Parameter, Plan, Shader, Step
-from shaderc_tool.back.targets import OPENCL, TARGETS
+from shaderc_tool.back.targets import GLES, OPENCL, TARGETS
 from shaderc_tool.back.unit import Context
 from shaderc_tool.compiler import fit
 from shaderc_tool.compiler.optimiser import Optimiser, expected_grid
@@ -23,15 +23,21 @@ from shaderc_tool.devices.workgroups import shrunk, workgroups
 from shaderc_tool.lint.nesting import lint_nesting, nests_too_deep
 from shaderc_tool.passes import loop_budget
 from shaderc_tool.passes.entry import add_entry, group_counts
+from shaderc_tool.passes.fences import fence_objects
+from shaderc_tool.passes.fields import contested_fields, through_scalar_views
 from shaderc_tool.passes.fold import fold
 from shaderc_tool.passes.fuse import Fusion
 from shaderc_tool.passes.loop_exits import leave_loops_at_the_top, split_compound_steps
+from shaderc_tool.passes.narrow_groups import launch_as_row, refuse_branching_pair
+from shaderc_tool.passes.precision import pin_precisions, restore_precisions, widen_narrow_results
 from shaderc_tool.passes.rejoin import rejoin
 from shaderc_tool.passes.specialise import constants_for, formula, specialise, tame_subscripts
+from shaderc_tool.passes.undefined import define_undefined
 from shaderc_tool.syntax import nodes as n
 from shaderc_tool.syntax.builtins import ITERATION
 from shaderc_tool.syntax.diagnostics import CompileError, LimitError
 from shaderc_tool.syntax.effects import effects_of
+from shaderc_tool.syntax.elements import FLOAT16, UNORM8
 
 
 class LiveDevice(Protocol):
@@ -82,10 +88,17 @@ class Variant:
             parameter_blocks(uniforms) if options.target == "vulkan" else (),
         )
         constants = constants_for(inlined)
-        self.stages = [
-            n.Stage(
-                tuple(specialise(k, constants) for k in kernels), count and formula(count, inlined)
+        self._narrow = [
+            o for o, layout in layouts.items() if layout.element.channel in (FLOAT16, UNORM8)
+        ]
+
+        def prepared(kernel: n.Kernel) -> n.Kernel:
+            return specialise(
+                pin_precisions(kernel, self._narrow, mediump=options.mediump), constants
             )
+
+        self.stages = [
+            n.Stage(tuple(map(prepared, kernels)), count and formula(count, inlined))
             for kernels, count in module.stages
         ]
         self.notes: list[tuple[str, str]] = []
@@ -158,7 +171,12 @@ class Variant:
     def _write(self, kernel: n.Kernel) -> tuple[Shader, list[Bound]]:
         max_count = self.setting.profile.limit("max_group_count_x")
         groups = tuple(formula(count, {}) for count in group_counts(kernel, max_count))
-        kernel, quirk = tame_subscripts(kernel), self.setting.profile.quirk
+        quirk, layouts = self.setting.profile.quirk, self.context.layouts
+        contested = contested_fields(self.kernels[kernel.name], counts_reads=True)
+        sizes = {o: layouts[o].size for o in contested if layouts[o].storage == "buffer"}
+        kernel = tame_subscripts(through_scalar_views(kernel, sizes))
+        if self.context.target is not OPENCL:
+            kernel = fence_objects(kernel)
         if quirk("no_compound_steps"):
             kernel = split_compound_steps(kernel)
         if quirk("exits_at_loop_top"):
@@ -170,9 +188,24 @@ class Variant:
         write = write_glsl
         if self.context.target is OPENCL:
             from shaderc_tool.back.opencl.writer import write_opencl as write
-        shader = write(add_entry(kernel, max_count), groups, self.context)
+        entered = add_entry(kernel, max_count)
+        if quirk("no_narrow_groups") and kernel.whole_groups and self.context.target is OPENCL:
+            refuse_branching_pair(kernel)
+            entered = launch_as_row(entered)
+        shader = write(self._with_glsls_gaps_closed(entered), groups, self.context)
         grid = self.kernels[kernel.name].grid
         return shader, list(fit.shader_bounds(replace(kernel, grid=grid), shader, self.context))
+
+    def _with_glsls_gaps_closed(self, kernel: n.Kernel) -> n.Kernel:
+        target, mediump = self.context.target, self.context.mediump
+        kernel = define_undefined(
+            kernel, self.context.sizes, mediump=mediump, is_c=target is OPENCL
+        )
+        if target is GLES:
+            kernel = widen_narrow_results(kernel)
+        if target is not OPENCL:
+            kernel = restore_precisions(kernel, self._narrow, mediump=mediump)
+        return kernel
 
     def plan(self, wishes: Mapping[str, KernelSchedule]) -> Plan:
         profile = self.setting.profile

@@ -122,6 +122,13 @@ class Profile(NamedTuple):
         return (self.targets or limits.targets_of(self.api))[0]
 
     @property
+    def may_have_precise(self) -> bool:
+        """OpenGL ES 3.1 has it only with an extension, which a mere name may not rule out."""
+        if self.extensions and self.api == "gl":
+            return any(name.endswith("_gpu_shader5") for name in self.extensions)
+        return not self.quirk("no_precise")
+
+    @property
     def vendor(self) -> str:
         return self.identity.vendor
 

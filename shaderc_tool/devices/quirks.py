@@ -89,6 +89,12 @@ _TABLE = (
         Quirk(True, "PoCL miscompiles the code next to a branch that has a barrier"),
     ),
     (
+        "no_narrow_groups",
+        "PoCL",
+        ".*",
+        Quirk(True, "after a barrier, PoCL may run an invocation of a narrow group twice"),
+    ),
+    (
         "max_branch_depth",
         "llvmpipe",
         ".*",
@@ -111,6 +117,12 @@ _TABLE = (
     # A shader for an unknown device may run on NVIDIA's, and this rewrite costs nothing.
     ("no_compound_steps", "unknown", ".*", _NO_COMPOUND_STEPS),
     (
+        "no_precise",
+        "VideoCore",
+        ".*",
+        Quirk(True, "Mesa's V3D driver lacks gpu_shader5, which has `precise`"),
+    ),
+    (
         "no_compute",
         "Adreno",
         r"[123]\d\d",
@@ -131,7 +143,7 @@ _TABLE = (
 )
 NAMES = tuple(dict.fromkeys(row[0] for row in _TABLE))
 # Results go wrong without these, so a saved profile keeps them unless it sets them to 0.
-KEPT_UNLESS_ZERO = ("loop_budget", "exits_at_loop_top", "no_compound_steps")
+KEPT_UNLESS_ZERO = ("loop_budget", "exits_at_loop_top", "no_compound_steps", "no_narrow_groups")
 
 
 def quirks_of(identity: Identity) -> dict[str, Quirk]:

@@ -11,6 +11,7 @@ from shaderc_tool.front.parse import Tree, Word, first_span, words_in
 from shaderc_tool.front.preprocess import Preprocessed
 from shaderc_tool.front.scope import ObjectSize, Overload, Scope
 from shaderc_tool.front.statements import Statements, words
+from shaderc_tool.front.unset_locals import start_value
 from shaderc_tool.syntax import build
 from shaderc_tool.syntax import nodes as n
 from shaderc_tool.syntax.arithmetic import cast
@@ -87,7 +88,7 @@ class TopLevel:
             tuple(self.stages),
             frozenset(token.value for token in preprocessed.tokens),
         )
-        return link(module)
+        return link(module, is_kernel_file=self.writes_main)
 
     def interface(self, item: Tree) -> None:
         """A declaration such as a plain shader has."""
@@ -113,12 +114,20 @@ class TopLevel:
                 self._function(*item.children)
             case "global":
                 declared = self.statements.variables(item, n.Kind.GLOBAL)
-                self.globals += declared
+                self.globals += map(self._with_start_value, declared)
                 for declaration in declared:
                     if self.tune_dependent & {s.name for s in symbols(declaration)}:
                         self.tune_dependent.add(declaration.symbol.name)
             case "precision":
                 self.statements.set_precision(item)
+
+    def _with_start_value(self, declaration: n.Declare) -> n.Declare:
+        """A global with no initialiser starts at zero, as a local that may be read unset does."""
+        symbol = declaration.symbol
+        is_unset = not declaration.value and "const" not in symbol.qualifiers
+        if is_unset and symbol.kind is n.Kind.GLOBAL and self.writes_main:
+            return replace(declaration, value=start_value(symbol))
+        return declaration
 
     def _param(self, qualifiers: Tree, specifier: Tree, declarator: Tree) -> None:
         name = declarator.children[0]

@@ -20,6 +20,7 @@ from shaderc_tool.syntax.types import (
     UNKNOWN,
     UVEC3,
     Array,
+    Numeric,
     Opaque,
     Struct,
     Type,
@@ -143,7 +144,10 @@ class Expressions:
             case Tree("field", [base, word]):
                 return build.field(self._path(base, in_dollars), str(word), word.span)
             case Tree("call", [Tree("field", [base, "length" as word]), None]):
-                return build.field(self._path(base, in_dollars), build.LENGTH, word.span)
+                whole = self._path(base, in_dollars)
+                if isinstance(whole.type, Numeric) and (count := build.part_count(whole.type)):
+                    return build.expr(count, word.span)  # Mesa's GLSL ES has it only for arrays
+                return build.field(whole, build.LENGTH, word.span)
         if in_dollars:
             return self.scope.error(
                 "between dollars stands one name, its subscripts and fields, and an assignment",

@@ -8,6 +8,8 @@ from graphlib import CycleError, TopologicalSorter
 
 from shaderc_tool.front.constancy import is_constant
 from shaderc_tool.front.initialisation import unwritten_reads
+from shaderc_tool.front.sequence import Sequencer
+from shaderc_tool.front.unset_locals import with_locals_set
 from shaderc_tool.syntax import build
 from shaderc_tool.syntax import nodes as n
 from shaderc_tool.syntax.builtins import GROUP_VARIABLES, ITERATION, is_subgroup_name
@@ -16,14 +18,23 @@ from shaderc_tool.syntax.effects import callees, prune
 from shaderc_tool.syntax.walk import symbols, walk
 
 
-def link(module: n.Module) -> n.Module:
+def link(module: n.Module, *, is_kernel_file: bool) -> n.Module:
+    """A plain shader is only checked, so its code stays as it is."""
     functions = _callees_first(module)
+    sequencer = Sequencer(functions)
+    errors: list[Diagnostic] = []
+
+    def defined(body: n.Body, parameters: tuple[n.Symbol, ...] = ()) -> n.Body:
+        return with_locals_set(sequencer.body(body), parameters, errors) if is_kernel_file else body
+
+    def linked(kernel: n.Kernel) -> n.Kernel:
+        kernel = _link(kernel, module)
+        return replace(kernel, body=defined(kernel.body))
+
+    functions = tuple(replace(f, body=defined(f.body, f.parameters)) for f in functions)
     module = module._replace(functions=functions)
-    stages = tuple(
-        stage._replace(kernels=tuple(_link(kernel, module) for kernel in stage.kernels))
-        for stage in module.stages
-    )
-    errors = [
+    stages = tuple(s._replace(kernels=tuple(map(linked, s.kernels))) for s in module.stages)
+    errors += [
         error
         for stage in stages
         for kernel in stage.kernels

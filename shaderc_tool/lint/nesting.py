@@ -6,11 +6,11 @@ from collections.abc import Iterator
 
 from shaderc_tool.devices.profile import Profile
 from shaderc_tool.devices.quirks import Quirk
-from shaderc_tool.passes.jumps import escapes
 from shaderc_tool.passes.uniformity import JUMPS
 from shaderc_tool.passes.unroll import counter_values
 from shaderc_tool.syntax import nodes as n
 from shaderc_tool.syntax.diagnostics import Diagnostic
+from shaderc_tool.syntax.jumps import escapes
 from shaderc_tool.syntax.walk import children, walk
 
 _UNROLLED_ROUNDS = 32  # llvmpipe's max_unroll_iterations

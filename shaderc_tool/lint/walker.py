@@ -8,12 +8,12 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from shaderc_tool.passes.jumps import escapes
 from shaderc_tool.passes.uniformity import JUMPS, USES_UNIFORM, VARIES, Uniformity
 from shaderc_tool.syntax import build
 from shaderc_tool.syntax import nodes as n
 from shaderc_tool.syntax.constants import Value, evaluate, to_expr
 from shaderc_tool.syntax.effects import place_of, root_of, subscripts, targets
+from shaderc_tool.syntax.jumps import escapes
 from shaderc_tool.syntax.types import Numeric
 from shaderc_tool.syntax.walk import map_children
 

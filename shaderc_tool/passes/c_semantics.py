@@ -1,4 +1,4 @@
-"""Spells out what GLSL means and C does not: integers wrap, and `out` arguments are copied."""
+"""Spells out what GLSL means and C does not: integers wrap, and matrices have operators."""
 
 from __future__ import annotations
 
@@ -6,72 +6,50 @@ from dataclasses import replace
 from typing import Any
 
 from shaderc_tool.passes.ranges import Ranges
-from shaderc_tool.passes.updates import Action, UpdateLowering, saved
+from shaderc_tool.passes.updates import Update, operand_of, pinned, rewrite_updates, saved
 from shaderc_tool.syntax import build
 from shaderc_tool.syntax import nodes as n
 from shaderc_tool.syntax.arithmetic import cast
 from shaderc_tool.syntax.constants import to_expr
-from shaderc_tool.syntax.effects import Analysis, targets
+from shaderc_tool.syntax.effects import place_of
 from shaderc_tool.syntax.types import UINT, VOID, Numeric, base_of
-from shaderc_tool.syntax.walk import children, map_children, symbols, walk
+from shaderc_tool.syntax.walk import map_children
 
 
-def for_c(kernel: n.Kernel) -> n.Kernel:
+def for_c(kernel: n.Kernel, ranges: Ranges) -> n.Kernel:
     """For a kernel whose accesses have been lowered."""
-    lowered = map_children(kernel, _Updates(kernel).node)
-    return map_children(lowered, _Wrapping(lowered).node)
+    kernel = rewrite_updates(kernel, _by_component)
+    kernel = rewrite_updates(kernel, lambda update: _spelled_out(update, ranges))
+    return map_children(kernel, _Wrapping(kernel, ranges).node)
 
 
-class _Updates(UpdateLowering):
-    """Expands the updates that have no operator in C, or one that may overflow."""
+def _by_component(update: Update) -> n.Body | None:
+    """C compilers write a swizzle by rewriting the whole vector, which others may write too."""
+    target, place = update.target, place_of(update.target)
+    is_shared = isinstance(place, n.Symbol) and place.kind is n.Kind.SHARED
+    if not (is_shared and isinstance(target, n.Field) and isinstance(target.base.type, Numeric)):
+        return None
+    before: list[n.Statement] = []
+    target = pinned(target, before)
+    value = operand_of(update)
+    value = saved("value", build.binary(update.op, target, value) if update.op else value, before)
+    return *before, *(build.store(*pair) for pair in build.component_pairs(target, value))
 
-    def __init__(self, kernel: n.Kernel) -> None:
-        super().__init__(Analysis(kernel.functions), ())
-        # A counter that is compared with a bound does not overflow, and compilers make use of that.
-        self.counting = {
-            node.step
-            for node in walk(kernel)
-            if isinstance(node, n.Loop)
-            and isinstance(node.step, n.Increment | n.Assign)
-            and node.step.op in ("+", "-")
-            and base_of(node.step.type) == "int"
-        }
 
-    def is_copied(self, argument: n.Expr, call: n.Call) -> bool:
-        """A local that the call meets in no other way can be passed by its address."""
-        is_local = isinstance(argument, n.Name) and argument.symbol.kind is n.Kind.LOCAL
-        others = symbols(*(other for other in call.arguments if other is not argument))
-        return not is_local or not others.keys().isdisjoint(symbols(argument))
-
-    def is_update(self, node: n.Node) -> bool:
-        if isinstance(node, n.Call):
-            return any(mode != "atomic" and self.is_copied(a, node) for a, mode in targets(node))
-        if not isinstance(node, n.Assign | n.Increment) or not node.op or node in self.counting:
-            return False
-        if base_of(node.type) == "int":
-            return node.op in "+-*"
-        operands = [operand.type for operand in children(node) if isinstance(operand, n.Expr)]
-        has_matrix = any(isinstance(type_, Numeric) and type_.is_matrix for type_ in operands)
-        return has_matrix or (isinstance(node, n.Increment) and base_of(node.type) == "float")
-
-    def assignment(
-        self, update: n.Assign | n.Increment, actions: list[Action], is_used: bool
-    ) -> n.Expr | None:
-        if not update.op:
-            actions.append(n.Evaluate(update))
-            return None
-        base = base_of(update.type) or ""
-        value = (
-            update.value if isinstance(update, n.Assign) else to_expr(cast(1, base), Numeric(base))
-        )
-        is_pure = self.analysis.of(value).is_pure
-        result = target = self.pinned(update.target, actions, everything=not is_pure)
-        if not is_pure:
-            value = saved("value", value, actions)
-        if is_used and isinstance(update, n.Increment) and update.postfix:
-            result = saved("before", target, actions)
-        actions.append(build.store(target, build.binary(update.op, target, value, update.span)))
-        return result
+def _spelled_out(update: Update, ranges: Ranges) -> n.Body | None:
+    """An update that has no operator in C, or one that may overflow, as a plain assignment."""
+    value = operand_of(update)
+    if base_of(update.type) == "int":
+        is_native = update.op not in ("+", "-", "*") or update in ranges.safe_steps
+    else:
+        has_matrix = any(isinstance(t, Numeric) and t.is_matrix for t in (update.type, value.type))
+        is_float_step = isinstance(update, n.Increment) and base_of(update.type) == "float"
+        is_native = not (update.op and has_matrix) and not is_float_step
+    if is_native:
+        return None
+    before: list[n.Statement] = []
+    target = pinned(update.target, before)
+    return *before, build.store(target, build.binary(update.op, target, value, update.span))
 
 
 def _is_signed_arithmetic(node: n.Node) -> bool:
@@ -82,8 +60,8 @@ def _is_signed_arithmetic(node: n.Node) -> bool:
 class _Wrapping:
     """Signed overflow is undefined in C, so what may overflow is computed unsigned."""
 
-    def __init__(self, kernel: n.Kernel) -> None:
-        self.ranges = Ranges(kernel)
+    def __init__(self, kernel: n.Kernel, ranges: Ranges) -> None:
+        self.ranges = ranges
         self.own_functions = {function.symbol for function in kernel.functions}
 
     def node(self, node: Any) -> Any:

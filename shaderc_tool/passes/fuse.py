@@ -6,10 +6,10 @@ from collections.abc import Callable, Sequence
 from dataclasses import replace
 from itertools import groupby
 
-from shaderc_tool.passes import DeclinedError, jumps
+from shaderc_tool.passes import DeclinedError
 from shaderc_tool.passes.numbering import Numbering
 from shaderc_tool.passes.privatise import is_written_first, privatise, touched_at_own_cell
-from shaderc_tool.syntax import build
+from shaderc_tool.syntax import build, jumps
 from shaderc_tool.syntax import nodes as n
 from shaderc_tool.syntax.effects import Effects, Place, effects_of
 from shaderc_tool.syntax.elements import Element
@@ -92,6 +92,7 @@ class Fusion:
             first,
             name=f"{members[0]}-{members[-1]}",
             parts=members,
+            mixes_precisions=first.mixes_precisions or second.mixes_precisions,
             globals=tuple({d.symbol: d for d in first.globals + second.globals}.values()),
             functions=tuple({f.symbol: f for f in first.functions + second.functions}.values()),
             body=(n.Block(jumps.without_returns(first.body)), n.Block(second.body)),

@@ -9,8 +9,8 @@ from __future__ import annotations
 from dataclasses import replace
 from typing import Any
 
-from shaderc_tool.passes import DeclinedError, jumps
-from shaderc_tool.syntax import build
+from shaderc_tool.passes import DeclinedError
+from shaderc_tool.syntax import build, jumps
 from shaderc_tool.syntax import nodes as n
 from shaderc_tool.syntax.builtins import FUNCTIONS
 from shaderc_tool.syntax.effects import Analysis, Effects, callees, prune, subscripts

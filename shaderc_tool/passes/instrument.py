@@ -6,9 +6,11 @@ sends each access through them, and follows each kernel with one that ends its d
 
 from __future__ import annotations
 
+from collections.abc import Collection
 from dataclasses import replace
 from typing import Any, NamedTuple
 
+from shaderc_tool.passes.fields import by_components, contested_fields
 from shaderc_tool.passes.updates import lower_updates
 from shaderc_tool.syntax import build
 from shaderc_tool.syntax import nodes as n
@@ -30,6 +32,23 @@ class Site(NamedTuple):
     rank: int  # how many indices are reported
 
 
+def by_field_objects(module: n.Module) -> set[n.Object]:
+    """Those whose components are followed one by one, since invocations may share a cell."""
+    return {
+        object_
+        for kernel in module.kernels
+        for object_ in contested_fields(kernel, counts_reads=True)
+        if object_.storage != "texture"
+    }
+
+
+def as_loads_and_stores(
+    kernel: n.Kernel, objects: Collection[n.Object], by_field: Collection[n.Object]
+) -> n.Kernel:
+    whole = [object_ for object_ in objects if object_ not in by_field]
+    return by_components(lower_updates(kernel, whole), by_field)
+
+
 class Instrumenter:
     """For a module that ends in the checks, whose names all start with `prefix`."""
 
@@ -47,6 +66,7 @@ class Instrumenter:
             if d.symbol.name.startswith(prefix)
         }
         self.numbers = {o: i for i, o in enumerate(module.objects) if not o.name.startswith(prefix)}
+        self.by_field = by_field_objects(module).intersection(self.numbers)
         # The first sites are the objects' own, for cells that no kernel writes.
         self.sites = [Site(o.name, o.span, "", len(o.size)) for o in self.numbers]
 
@@ -73,7 +93,7 @@ class Instrumenter:
         return self.module._replace(stages=tuple(stages))
 
     def _kernel(self, kernel: n.Kernel) -> n.Kernel:
-        kernel = lower_updates(kernel, self.numbers)
+        kernel = as_loads_and_stores(kernel, self.numbers, self.by_field)
         effects = effects_of(kernel)
         kernel = map_children(kernel, lambda node: self._node(node, kernel, effects))
         checks = tuple(f for f in self.module.functions if f.symbol.name.startswith(self.prefix))
@@ -102,8 +122,11 @@ class Instrumenter:
         def visit(child: Any) -> Any:
             return self._node(child, kernel, effects)
 
-        def checked(access: n.Access, verb: str, *more: n.Expr) -> n.Expr:
-            """A call that takes the access's indices, its site, and who claims the cell."""
+        def checked(target: n.Expr, verb: str, *more: n.Expr) -> n.Expr:
+            """A call that takes the indices, the component, the site, and who claims the cell."""
+            access = root_of(target)
+            assert isinstance(access, n.Access)
+            part = visit(target.index) if isinstance(target, n.Index) else 0
             indices, object_ = [visit(index) for index in access.indices], access.object
             given = sum(build.part_count(index.type) or 1 for index in indices)
             at = build.construct(IVEC3, *indices, *[0] * (3 - given))
@@ -112,22 +135,32 @@ class Instrumenter:
             is_shared = kernel.whole_groups and object_ in effects.reads
             claimant = self.variables["team" if is_shared else "self"]
             return build.call(
-                self.checks[f"{verb}{self.numbers[object_]}"], at, given == 1, site, claimant, *more
+                self.checks[f"{verb}{self.numbers[object_]}"],
+                at,
+                part,
+                given == 1,
+                site,
+                claimant,
+                *more,
             )
 
+        def is_checked(part: n.Expr) -> bool:
+            if isinstance(part, n.Index) and isinstance(part.base, n.Access):
+                return part.base.object in self.by_field
+            return isinstance(part, n.Access)
+
         match node:
-            case n.Assign("", n.Access() as access, value):
-                return checked(access, "store", visit(value))
-            case n.Access(object_):
+            case n.Assign("", target, value) if is_checked(target):
+                return checked(target, "store", visit(value))
+            case n.Expr() if is_checked(node):
                 # The load of a cell that is only partly overwritten has no span, and is no read.
-                return checked(
-                    node,
-                    "peek" if not node.span else "load" if object_ in effects.writes else "read",
-                )
+                verb = "load" if place_of(node) in effects.writes else "read"
+                return checked(node, verb if root_of(node).span else "peek")
             case n.Call(arguments=[target, *rest], modes=["atomic", *_]) if isinstance(
                 cell := root_of(target), n.Access
             ):
-                safe = replace(cell, indices=(checked(cell, "atomic"),))
+                index = checked(target if is_checked(target) else cell, "atomic")
+                safe = replace(cell, indices=(index,))
 
                 def rebuilt(part: n.Expr) -> n.Expr:
                     return (

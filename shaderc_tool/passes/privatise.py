@@ -13,7 +13,7 @@ from shaderc_tool.syntax.arithmetic import cast
 from shaderc_tool.syntax.builtins import GID
 from shaderc_tool.syntax.constants import to_expr
 from shaderc_tool.syntax.effects import Analysis
-from shaderc_tool.syntax.elements import FLOAT16, UNORM8, Element
+from shaderc_tool.syntax.elements import FLOAT16, FLOAT32, UNORM8, Element
 from shaderc_tool.syntax.types import Numeric
 from shaderc_tool.syntax.walk import map_children, walk
 
@@ -71,7 +71,10 @@ def is_written_first(kernel: n.Kernel, object_: n.Object) -> bool:
 def privatise(kernel: n.Kernel, elements: dict[n.Object, Element]) -> n.Kernel:
     """Replaces objects by variables, which round as the objects' elements would."""
     kernel = lower_updates(kernel, [o for o, element in elements.items() if element.is_narrow])
-    variables = {o: n.Symbol(o.name, n.Kind.GLOBAL, o.element.type, span=o.span) for o in elements}
+    variables = {
+        o: n.Symbol(o.name, n.Kind.GLOBAL, o.element.type, _precision(element, kernel), o.span)
+        for o, element in elements.items()
+    }
     rounders = {
         o: _rounder(o.name, element) for o, element in elements.items() if element.is_narrow
     }
@@ -102,6 +105,10 @@ def privatise(kernel: n.Kernel, elements: dict[n.Object, Element]) -> n.Kernel:
         functions=(*rounders.values(), *kernel.functions),
         body=clears + kernel.body,
     )
+
+
+def _precision(element: Element, kernel: n.Kernel) -> tuple[str, ...]:
+    return ("highp",) if element.channel == FLOAT32 and kernel.mixes_precisions else ()
 
 
 def _rounder(name: str, element: Element) -> n.Function:

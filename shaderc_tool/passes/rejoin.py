@@ -9,9 +9,8 @@ from __future__ import annotations
 from dataclasses import replace
 from typing import Any
 
-from shaderc_tool.passes import jumps
 from shaderc_tool.passes.uniformity import Uniformity
-from shaderc_tool.syntax import build
+from shaderc_tool.syntax import build, jumps
 from shaderc_tool.syntax import nodes as n
 from shaderc_tool.syntax.effects import Analysis
 from shaderc_tool.syntax.types import VOID

@@ -6,12 +6,12 @@ from collections.abc import Iterator
 from functools import cache
 from itertools import dropwhile
 
-from shaderc_tool.passes.jumps import escapes
 from shaderc_tool.syntax import build
 from shaderc_tool.syntax import nodes as n
 from shaderc_tool.syntax.builtins import GID, LOCAL_ID, LOCAL_INDEX, is_subgroup_name
 from shaderc_tool.syntax.constants import evaluate
 from shaderc_tool.syntax.effects import Analysis, place_of, targets
+from shaderc_tool.syntax.jumps import escapes
 from shaderc_tool.syntax.types import Array, base_of
 from shaderc_tool.syntax.walk import children, walk
 

@@ -6,8 +6,7 @@ from collections.abc import Callable
 from dataclasses import replace
 from typing import Any
 
-from shaderc_tool.passes import jumps
-from shaderc_tool.syntax import build
+from shaderc_tool.syntax import build, jumps
 from shaderc_tool.syntax import nodes as n
 from shaderc_tool.syntax.constants import evaluate, to_expr
 from shaderc_tool.syntax.effects import Analysis, Effects, place_of

@@ -12,6 +12,7 @@ from dataclasses import replace
 from math import prod
 from typing import NamedTuple
 
+from shaderc_tool.passes.fields import linear_index
 from shaderc_tool.passes.numbering import Numbering
 from shaderc_tool.syntax import build
 from shaderc_tool.syntax import nodes as n
@@ -140,14 +141,7 @@ class _Finder:
         operands = filter(None, [*access.indices, guard, stored])
         if access.object not in self.sizes or not self.analysis.of(*operands).is_pure:
             return None
-        indices = list(access.indices)
-        if len(indices) == 1 and indices[0].type != INT:
-            indices = [build.component(indices[0], axis) for axis in range(len(access.object.size))]
-        address = indices[-1]
-        for index, size in reversed(
-            list(zip(indices[:-1], self.sizes[access.object], strict=False))
-        ):
-            address = build.binary("+", index, build.binary("*", size, address))
+        address = linear_index(access, tuple(map(build.expr, self.sizes[access.object])))
         terms = dict(self.numbering.form(address)[0])
         offset = terms.pop((), 0)
         if address.type != INT or any(factor % 4 for factor in terms.values()):

@@ -16,7 +16,7 @@ from shaderc_tool.syntax.diagnostics import Diagnostic
 
 # In 16 bits, 1 + 0.0001 is 1.
 _PROBE = """in float a[3]; out float o[1];
-kernel probe[1] { float sum = $a[0]$ + $a[1]$; $o[0] = sum * $a[2]$$; }"""
+kernel probe[1] { float x = $a[0]$, y = $a[1]$, z = $a[2]$; $o[0] = (x + y) * z$; }"""
 
 
 class Loss(NamedTuple):

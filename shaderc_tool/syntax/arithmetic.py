@@ -44,9 +44,8 @@ def _divide(left: Scalar, right: Scalar) -> Scalar:
 
 
 def _remainder(left: int, right: int) -> int:
-    if left < 0 or right < 0:
-        raise ArithmeticError("GLSL leaves % undefined for a negative operand")
-    return left % right
+    """With the sign of the left operand, as in C."""
+    return left - right * int(_divide(left, right))
 
 
 def _shift(shift: Callable[[int, int], int]) -> Callable[[int, int], int]:

@@ -41,7 +41,7 @@ def expr(operand: Operand, span: Span | None = None) -> n.Expr:
 
 
 def local(name: str, type_: Type) -> n.Symbol:
-    return n.Symbol(name, n.Kind.LOCAL, type_)
+    return n.Symbol(name, n.Kind.LOCAL, type_, is_temporary=True)
 
 
 def binary(op: str, left: Operand, right: Operand, span: Span | None = None) -> n.Expr:
@@ -116,6 +116,30 @@ def field(base: Operand, name: str, span: Span | None = None) -> n.Expr:
 
 def component(vector: Operand, position: int) -> n.Expr:
     return field(vector, "xyzw"[position])
+
+
+def components(vector: n.Expr) -> list[tuple[n.Expr, n.Expr]]:
+    """For each component, the vector that holds it and its position there, through any swizzles."""
+    match vector:
+        case n.Field(base, name) if isinstance(base.type, Numeric):
+            return [components(base)[position] for position in swizzle_positions(name) or ()]
+        case n.Index(base, subscript) if isinstance(base.type, Numeric) and not base.type.is_matrix:
+            parts = components(base)
+            whole, positions = parts[0][0], [position for _, position in parts]
+            if isinstance(base, n.Field) and isinstance(base.base.type, Numeric):
+                return [
+                    (whole, index(construct(Numeric("int", len(parts)), *positions), subscript))
+                ]
+            return [(whole, convert(subscript, INT))]
+    return [(vector, expr(position)) for position in range(part_count(vector.type) or 1)]
+
+
+def component_pairs(target: n.Expr, value: n.Expr) -> list[tuple[n.Expr, n.Expr]]:
+    """Each component of the target, as a subscript of its vector, with that of the value."""
+    parts = [index(vector, position) for vector, position in components(target)]
+    if len(parts) == 1:
+        return [(parts[0], value)]
+    return [(part, component(value, position)) for position, part in enumerate(parts)]
 
 
 def part_type(type_: Type) -> Type:

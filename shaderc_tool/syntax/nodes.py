@@ -30,6 +30,7 @@ class Symbol:
     qualifiers: tuple[str, ...] = ()
     span: Span | None = None  # None if generated
     constant: Expr | None = None  # the initialiser of a `const`
+    is_temporary: bool = False  # generated, so its precision must suit what it holds
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -40,6 +41,7 @@ class Node:
 @dataclass(frozen=True, eq=False, repr=False)
 class Expr(Node):
     type: Type = field(kw_only=True)
+    precision: str | None = field(default=None, kw_only=True)  # as written, where they are mixed
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -200,6 +202,8 @@ class Kernel(Node):
     body: Body
     whole_groups: bool = False  # as written, it reaches a barrier or a subgroup operation
     parts: tuple[str, ...] = ()  # the kernels that were fused into it
+    launched_as: Triple | None = None  # the group that the host asks for, if not `workgroup`
+    mixes_precisions: bool = False
 
 
 class Stage(NamedTuple):

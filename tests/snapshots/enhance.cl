@@ -52,9 +52,9 @@ void run_across(
   int3 gid = (int3)((int)(uint)get_global_id(0), (int)(uint)get_global_id(1), (int)(uint)get_global_id(2));
   if (gid.x >= W || gid.y >= H || gid.z >= 1) return;
   float4 sum = (float4)(0.0f);
-  sum += taps->at[0] * soft_load(soft_index(clamp((int)((uint)gid.x + 4294967295u * ((uint)iteration + 1u)), 0, W - 1), gid.y, W), soft);
-  sum += taps->at[1] * soft_load(soft_index(clamp(gid.x + 0 * (int)((uint)iteration + 1u), 0, W - 1), gid.y, W), soft);
-  sum += taps->at[2] * soft_load(soft_index(clamp((int)((uint)gid.x + ((uint)iteration + 1u)), 0, W - 1), gid.y, W), soft);
+  sum += taps->at[0] * soft_load(soft_index(clamp(gid.x + -1 * (iteration + 1), 0, W - 1), gid.y, W), soft);
+  sum += taps->at[1] * soft_load(soft_index(clamp(gid.x + 0 * (iteration + 1), 0, W - 1), gid.y, W), soft);
+  sum += taps->at[2] * soft_load(soft_index(clamp((int)((uint)gid.x + (uint)(iteration + 1)), 0, W - 1), gid.y, W), soft);
   rows_store(gid.xy, sum, rows);
 }
 
@@ -87,9 +87,9 @@ void run_down(
   int3 gid = (int3)((int)(uint)get_global_id(0), (int)(uint)get_global_id(1), (int)(uint)get_global_id(2));
   if (gid.x >= W || gid.y >= H || gid.z >= 1) return;
   float4 sum = (float4)(0.0f);
-  sum += taps->at[0] * rows_load((int2)(gid.x, clamp((int)((uint)gid.y + 4294967295u * ((uint)iteration + 1u)), 0, H - 1)), rows);
-  sum += taps->at[1] * rows_load((int2)(gid.x, clamp(gid.y + 0 * (int)((uint)iteration + 1u), 0, H - 1)), rows);
-  sum += taps->at[2] * rows_load((int2)(gid.x, clamp((int)((uint)gid.y + ((uint)iteration + 1u)), 0, H - 1)), rows);
+  sum += taps->at[0] * rows_load((int2)(gid.x, clamp(gid.y + -1 * (iteration + 1), 0, H - 1)), rows);
+  sum += taps->at[1] * rows_load((int2)(gid.x, clamp(gid.y + 0 * (iteration + 1), 0, H - 1)), rows);
+  sum += taps->at[2] * rows_load((int2)(gid.x, clamp((int)((uint)gid.y + (uint)(iteration + 1)), 0, H - 1)), rows);
   soft_store(soft_flat(gid.xy, W), sum, soft);
 }
 

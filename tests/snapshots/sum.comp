@@ -12,9 +12,9 @@ layout(local_size_x = 128, local_size_y = 1, local_size_z = 1) in;
 
 uniform int N;
 
-layout(std430, binding = 0) restrict readonly buffer values_block { float values[]; };
+layout(std430, binding = 0) restrict readonly buffer values_block { highp float values[]; };
 
-layout(std430, binding = 1) restrict buffer parts_block { float parts[]; };
+layout(std430, binding = 1) restrict buffer parts_block { highp float parts[]; };
 
 void main() {
   ivec3 gid = ivec3(uvec3(gl_WorkGroupID.y * gl_NumWorkGroups.x + gl_WorkGroupID.x, 0u, gl_WorkGroupID.z) * gl_WorkGroupSize + gl_LocalInvocationID);
@@ -41,7 +41,7 @@ layout(local_size_x = 128, local_size_y = 1, local_size_z = 1) in;
 uniform int N;
 uniform int iteration;
 
-layout(std430, binding = 0) restrict buffer parts_block { float parts[]; };
+layout(std430, binding = 0) restrict buffer parts_block { highp float parts[]; };
 
 void main() {
   ivec3 gid = ivec3(uvec3(gl_WorkGroupID.y * gl_NumWorkGroups.x + gl_WorkGroupID.x, 0u, gl_WorkGroupID.z) * gl_WorkGroupSize + gl_LocalInvocationID);
@@ -64,9 +64,9 @@ precision highp int;
 
 layout(local_size_x = 32, local_size_y = 1, local_size_z = 1) in;
 
-layout(std430, binding = 0) restrict readonly buffer parts_block { float parts[]; };
+layout(std430, binding = 0) restrict readonly buffer parts_block { highp float parts[]; };
 
-layout(std430, binding = 1) restrict buffer total_block { float total[]; };
+layout(std430, binding = 1) restrict buffer total_block { highp float total[]; };
 
 void main() {
   ivec3 gid = ivec3(gl_GlobalInvocationID);

@@ -14,7 +14,7 @@ from shaderc_tool.syntax.builtins import GROUP_SIZE
 from shaderc_tool.syntax.constants import evaluate
 from shaderc_tool.syntax.diagnostics import CompileError
 from shaderc_tool.syntax.source import Span
-from shaderc_tool.syntax.types import VOID, Array, Numeric, Struct, Type
+from shaderc_tool.syntax.types import BOOL, VOID, Array, Numeric, Struct, Type
 
 
 class UntranslatableError(Exception):
@@ -55,7 +55,9 @@ class Library:
 
     def type(self, type_: Type) -> str:
         if isinstance(type_, Array):
-            element, length = self.type(type_.element), self.length(type_)
+            # A bool's size is the compiler's choice, and the host passes arrays of 32-bit words.
+            element = "int" if type_.element == BOOL else self.type(type_.element)
+            length = self.length(type_)
             return self._typedef(
                 (element, length), f"{element}_x{length}", f"{element} at[{length}];"
             )

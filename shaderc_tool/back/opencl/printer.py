@@ -238,6 +238,8 @@ class OpenCLPrinter(Printer):
                 return f"{self.namer[symbol]}[{self.expr(index)}]", POSTFIX  # a buffer
             case n.Index(base, index) if not _is_vector(base.type):
                 return f"{self._member(base, 'at')}[{self.expr(index)}]", POSTFIX
+            case n.Index() if node in self._targets and place_of(node) in self.spaces:
+                return f"*({self._address(node)})", PREFIX  # others may write the rest
             case n.Index(base, index) if (position := evaluate(index)) in range(4):
                 return self.parts(build.component(base, position))
             case n.Index() if node in self._targets:

@@ -16,6 +16,7 @@ from shaderc_tool.back.printer import Printer
 from shaderc_tool.back.render import render
 from shaderc_tool.back.unit import Context, Unit
 from shaderc_tool.passes.c_semantics import for_c
+from shaderc_tool.passes.ranges import Ranges
 from shaderc_tool.syntax import nodes as n
 from shaderc_tool.syntax.builtins import GID, GROUP_SIZE
 from shaderc_tool.syntax.constants import evaluate
@@ -30,7 +31,7 @@ def write_opencl(kernel: n.Kernel, groups: tuple[n.Expr, ...], context: Context)
     for _, span in context.module.extensions:
         fix = "put it, and its uses, inside #ifndef __OPENCL_VERSION__"
         raise CompileError("OpenCL C has none of GLSL's extensions", span, fix)
-    unit.kernel = for_c(unit.kernel)
+    unit.kernel = for_c(unit.kernel, Ranges(unit.kernel, context.sizes))
     entry = f"run_{kernel.name.replace('-', '_to_')}"
 
     def write(tracing: bool) -> tuple[str, Printer]:
