@@ -10,10 +10,7 @@ if TYPE_CHECKING:
     from shaderc_tool.api import compile as compile
     from shaderc_tool.api import profile as profile
     from shaderc_tool.artifacts.header import header as header
-    from shaderc_tool.back.glslang import spirv as spirv
-    from shaderc_tool.back.manifest import manifest as manifest
-    from shaderc_tool.back.plan import Plan as Plan
-    from shaderc_tool.back.plan import Shader as Shader
+    from shaderc_tool.artifacts.manifest import manifest as manifest
     from shaderc_tool.checking import check as check
     from shaderc_tool.compiler.schedule import KernelSchedule as KernelSchedule
     from shaderc_tool.compiler.schedule import Schedule as Schedule
@@ -21,43 +18,46 @@ if TYPE_CHECKING:
     from shaderc_tool.devices.workgroups import first_suitable_workgroup as first_suitable_workgroup
     from shaderc_tool.devices.workgroups import workgroups as workgroups
     from shaderc_tool.devices.workgroups import xy128_needs_more_groups as xy128_needs_more_groups
+    from shaderc_tool.diagnostics.errors import CheckError as CheckError
+    from shaderc_tool.diagnostics.errors import CompileError as CompileError
+    from shaderc_tool.diagnostics.errors import DataError as DataError
+    from shaderc_tool.diagnostics.errors import DeviceError as DeviceError
+    from shaderc_tool.diagnostics.errors import Diagnostic as Diagnostic
+    from shaderc_tool.diagnostics.errors import Error as Error
+    from shaderc_tool.diagnostics.errors import LimitError as LimitError
+    from shaderc_tool.diagnostics.errors import UsageError as UsageError
     from shaderc_tool.front.program import Program as Program
     from shaderc_tool.front.program import load as load
     from shaderc_tool.front.program import loads as loads
-    from shaderc_tool.passes.cells import Tile as Tile
+    from shaderc_tool.passes.schedule.cells import Tile as Tile
+    from shaderc_tool.plan.plan import Plan as Plan
+    from shaderc_tool.plan.plan import Shader as Shader
     from shaderc_tool.runtime.array import DeviceArray as DeviceArray
     from shaderc_tool.runtime.device import Device as Device
     from shaderc_tool.runtime.device import list_devices as list_devices
     from shaderc_tool.runtime.device import open_device as open_device
     from shaderc_tool.runtime.slices import from_slices as from_slices
     from shaderc_tool.runtime.slices import to_slices as to_slices
-    from shaderc_tool.syntax.diagnostics import CheckError as CheckError
-    from shaderc_tool.syntax.diagnostics import CompileError as CompileError
-    from shaderc_tool.syntax.diagnostics import DataError as DataError
-    from shaderc_tool.syntax.diagnostics import DeviceError as DeviceError
-    from shaderc_tool.syntax.diagnostics import Diagnostic as Diagnostic
-    from shaderc_tool.syntax.diagnostics import Error as Error
-    from shaderc_tool.syntax.diagnostics import LimitError as LimitError
-    from shaderc_tool.syntax.diagnostics import UsageError as UsageError
+    from shaderc_tool.targets.glsl.glslang import spirv as spirv
     from shaderc_tool.tuning.bench import bench as bench
     from shaderc_tool.tuning.tuner import tune as tune
 
 _EXPORTS = {
     "api": "compile profile",
     "artifacts.header": "header",
-    "back.glslang": "spirv",
-    "back.manifest": "manifest",
-    "back.plan": "Plan Shader",
+    "targets.glsl.glslang": "spirv",
+    "artifacts.manifest": "manifest",
+    "plan.plan": "Plan Shader",
     "checking": "check",
     "compiler.schedule": "KernelSchedule Schedule",
     "devices.profile": "Profile",
     "devices.workgroups": "first_suitable_workgroup workgroups xy128_needs_more_groups",
     "front.program": "Program load loads",
-    "passes.cells": "Tile",
+    "passes.schedule.cells": "Tile",
     "runtime.array": "DeviceArray",
     "runtime.device": "Device list_devices open_device",
     "runtime.slices": "from_slices to_slices",
-    "syntax.diagnostics": (
+    "diagnostics.errors": (
         "CheckError CompileError DataError DeviceError Diagnostic Error LimitError UsageError"
     ),
     "tuning.bench": "bench",

@@ -5,13 +5,13 @@ from __future__ import annotations
 from collections.abc import Mapping
 from typing import Any
 
-from shaderc_tool.back.plan import Plan
+from shaderc_tool.compiler.compilation import Compilation
 from shaderc_tool.compiler.options import Options
-from shaderc_tool.compiler.pipeline import Compilation
 from shaderc_tool.compiler.validation import validate
 from shaderc_tool.devices.profile import Profile
 from shaderc_tool.devices.selectors import DeviceLike, find_profile
 from shaderc_tool.front.program import Program, expect_program
+from shaderc_tool.plan.plan import Plan
 
 
 def _query_live(selector: str) -> Profile:

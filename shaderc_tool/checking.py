@@ -6,14 +6,14 @@ from collections.abc import Mapping
 from typing import Any
 
 from shaderc_tool import api
+from shaderc_tool.compiler.compilation import predefined_macros
 from shaderc_tool.compiler.options import Options
-from shaderc_tool.compiler.pipeline import predefined_macros
 from shaderc_tool.compiler.plain_check import check_plain_shader
 from shaderc_tool.compiler.validation import validate
 from shaderc_tool.devices.selectors import DeviceLike
+from shaderc_tool.diagnostics.errors import CompileError, DataError, Diagnostic
 from shaderc_tool.front.plain_shader import read_plain_shader, target_of
 from shaderc_tool.front.program import Program
-from shaderc_tool.syntax.diagnostics import CompileError, DataError, Diagnostic
 
 
 def check(

@@ -8,7 +8,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import BinaryIO
 
-from shaderc_tool.syntax.diagnostics import Error
+from shaderc_tool.diagnostics.errors import Error
 
 Content = str | bytes | Callable[[BinaryIO], object]
 

@@ -7,9 +7,9 @@ import pytest
 from click.testing import CliRunner
 
 import shaderc_tool as gs
-from shaderc_tool.back import glslang
 from shaderc_tool.cli.group import gpushade
 from shaderc_tool.compiler.validation import to_check
+from shaderc_tool.targets.glsl import glslang
 
 hypothesis.settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 hypothesis.settings.load_profile("seeded")

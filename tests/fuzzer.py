@@ -18,7 +18,7 @@ from hypothesis import strategies
 from kernel_generator import Generator
 
 import shaderc_tool as gs
-from shaderc_tool.syntax import builtins
+from shaderc_tool.ir import intrinsics
 
 EXAMPLES = Path(__file__).parent.parent / "examples"
 MOST_SECONDS = 5  # of CPU time, so that a busy machine finds nothing extra
@@ -88,7 +88,7 @@ FAMILIES = [
         "if while switch",
         "gid gl_GlobalInvocationID gl_LocalInvocationID gl_WorkGroupSize gl_NumWorkGroups",
     )
-] + [sorted(builtins.FUNCTIONS)]
+] + [sorted(intrinsics.FUNCTIONS)]
 FAMILY_OF = {word: family for family in reversed(FAMILIES) for word in family}
 NOISE = [*"$#(){}[];,.?:\"'\\\n\0é09eux_", "/*", "//", "##", "\n#if ", "\n#define ", "\n#endif\n"]
 TOKEN = re.compile(r"\s+|\w+\.?\d\w*|\d+\.\w*|\w+|<<=?|>>=?|\+\+|--|&&|\|\||[-+*/%&|^<>=!]=|.")
@@ -139,7 +139,7 @@ def _wrap(random, text):
     family = FAMILIES[bool("." in number[0])]
     shape = random.choice(["{}", "{}", "vec2({})", "ivec3({})", "uint({})", "mat2({})"])
     callee = random.choice(FAMILIES[-1] + FAMILIES[6])
-    count = random.choice([*builtins.argument_counts(callee) * 8, 2, 3]) or 1
+    count = random.choice([*intrinsics.argument_counts(callee) * 8, 2, 3]) or 1
     operands = [
         random.choice([shape] * 5 + ["{}"]).format(random.choice(family)) for _ in range(count)
     ]

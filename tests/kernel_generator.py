@@ -13,7 +13,7 @@ import numpy as np
 import shaderc_tool as gs
 from shaderc_tool import api
 from shaderc_tool.compiler.schedule import KernelSchedule, Schedule
-from shaderc_tool.passes.cells import Tile
+from shaderc_tool.passes.schedule.cells import Tile
 
 
 class Generator:

@@ -6,8 +6,8 @@ import struct
 import pytest
 
 import shaderc_tool as gs
-from shaderc_tool.back import glslang
-from shaderc_tool.back.targets import TARGETS
+from shaderc_tool.targets.glsl import glslang
+from shaderc_tool.targets.target import TARGETS
 
 
 def in_groups_of(group):

@@ -5,7 +5,7 @@ import pytest
 
 import shaderc_tool as gs
 from shaderc_tool import api
-from shaderc_tool.syntax.elements import ELEMENTS, UNORM8
+from shaderc_tool.ir.elements import ELEMENTS, UNORM8
 
 SIZES = {1: (37,), 2: (13, 5), 3: (7, 3, 5)}
 STORAGES = {

@@ -11,8 +11,8 @@ import vulkan_host
 
 import shaderc_tool as gs
 from shaderc_tool.artifacts.header import header
-from shaderc_tool.back.targets import TARGETS
-from shaderc_tool.syntax.elements import ELEMENTS
+from shaderc_tool.ir.elements import ELEMENTS
+from shaderc_tool.targets.target import TARGETS
 
 APPS = Path(__file__).with_name("apps")
 STRICT = ["-Wall", "-Wextra", "-pedantic", "-Wconversion", "-Wshadow", "-Werror"]

@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 
 import shaderc_tool as gs
-from shaderc_tool.syntax.builtins import FUNCTIONS
+from shaderc_tool.ir.intrinsics import FUNCTIONS
 
 REALS = np.float32([0, -0.0, 1, -1, 0.5, -0.5, 1.5, 2.5, -2.5, 0.1, 3, -7.25, 1e-3, 40, 0.999, 2])
 INTEGERS = np.int32(

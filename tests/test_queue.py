@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 
 import shaderc_tool as gs
-from shaderc_tool.back import barriers
+from shaderc_tool.plan import barriers
 
 SCALE = gs.loads("""param int N; param float gain = 2.0; in float a[N]; out float b[N];
 kernel scale[N] { $b[gid.x] = $a[gid.x]$ * gain$; }""")
@@ -205,8 +205,8 @@ def test_dropped_arrays_are_freed(device):
 
 
 def test_gl_errors_become_exceptions(gl):
+    from shaderc_tool.ir.elements import ELEMENTS
     from shaderc_tool.runtime.driver import Format
-    from shaderc_tool.syntax.elements import ELEMENTS
 
     too_wide = Format("texture", ELEMENTS["float"], (gl.profile.limit("max_texture_size") + 1, 1))
     with pytest.raises(gs.DeviceError, match="GL_INVALID_VALUE"):

@@ -10,7 +10,7 @@ import numpy as np
 import pytest
 
 import shaderc_tool as gs
-from shaderc_tool.back.plan import compute
+from shaderc_tool.plan.plan import compute
 
 RELEASED = Path(__file__).parent / "released"
 KERNEL = RELEASED / "smooth.tmpl"

@@ -10,14 +10,14 @@ from typing import Any, NamedTuple
 
 from shaderc_tool import api
 from shaderc_tool.artifacts.destinations import Destination, Files
-from shaderc_tool.back import glslang
-from shaderc_tool.back.plan import Plan
-from shaderc_tool.back.targets import VULKAN
-from shaderc_tool.compiler.pipeline import Compilation
+from shaderc_tool.compiler.compilation import Compilation
 from shaderc_tool.compiler.validation import to_check, validate
 from shaderc_tool.devices.profile import Profile
+from shaderc_tool.diagnostics.errors import MAX_ERRORS, Diagnostic, Error, UsageError
 from shaderc_tool.front.program import Source
-from shaderc_tool.syntax.diagnostics import MAX_ERRORS, Diagnostic, Error, UsageError
+from shaderc_tool.plan.plan import Plan
+from shaderc_tool.targets.glsl import glslang
+from shaderc_tool.targets.target import VULKAN
 
 _FEWEST_FOR_PROCESSES = 4
 

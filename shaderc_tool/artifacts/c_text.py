@@ -7,12 +7,12 @@ import math
 import re
 from collections.abc import Mapping
 
-from shaderc_tool.syntax import build
-from shaderc_tool.syntax import nodes as n
-from shaderc_tool.syntax.arithmetic import Scalar, shortest_float
-from shaderc_tool.syntax.constants import evaluate, flatten
-from shaderc_tool.syntax.diagnostics import CompileError
-from shaderc_tool.syntax.types import BOOL, Array, Numeric
+from shaderc_tool.diagnostics.errors import CompileError
+from shaderc_tool.ir import build
+from shaderc_tool.ir import nodes as n
+from shaderc_tool.ir.arithmetic import Scalar, shortest_float
+from shaderc_tool.ir.constants import evaluate, flatten
+from shaderc_tool.ir.types import BOOL, Array, Numeric
 
 TYPES = {
     "bool": "int32_t",

@@ -6,7 +6,7 @@ import re
 from collections.abc import Sequence
 from pathlib import Path, PurePath
 
-from shaderc_tool.syntax.diagnostics import Error
+from shaderc_tool.diagnostics.errors import Error
 
 
 def escaped(path: PurePath, *, is_target: bool = False) -> str:

@@ -6,13 +6,13 @@ import hashlib
 from pathlib import Path
 from typing import NamedTuple
 
-from shaderc_tool.back import glslang
-from shaderc_tool.back.manifest import manifest
-from shaderc_tool.back.plan import Plan, Shader
-from shaderc_tool.back.targets import TARGETS, VULKAN
+from shaderc_tool.artifacts.manifest import manifest
+from shaderc_tool.diagnostics.errors import Error, UsageError
+from shaderc_tool.documents import to_text
 from shaderc_tool.outputs import is_stream
-from shaderc_tool.syntax.diagnostics import Error, UsageError
-from shaderc_tool.syntax.documents import to_text
+from shaderc_tool.plan.plan import Plan, Shader
+from shaderc_tool.targets.glsl import glslang
+from shaderc_tool.targets.target import TARGETS, VULKAN
 
 _ONE_SHADER = {".comp": ("gles", "gl", "vulkan"), ".spv": ("vulkan",), ".cl": ("opencl",)}
 

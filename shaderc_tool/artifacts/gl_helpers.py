@@ -3,10 +3,10 @@
 from __future__ import annotations
 
 from shaderc_tool import api
-from shaderc_tool.back.plan import Layout
-from shaderc_tool.back.render import render
-from shaderc_tool.back.targets import GL, GLES, Target
 from shaderc_tool.front.program import loads
+from shaderc_tool.plan.plan import Layout
+from shaderc_tool.render import render
+from shaderc_tool.targets.target import GL, GLES, Target
 
 NONE = -1
 

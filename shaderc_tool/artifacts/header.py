@@ -9,20 +9,21 @@ from typing import Any
 
 from shaderc_tool.artifacts import c_text
 from shaderc_tool.artifacts.gl_helpers import Helpers
-from shaderc_tool.back import barriers, glslang
-from shaderc_tool.back.formats import cl_format, gl_format
-from shaderc_tool.back.hosted import hosted_layouts, loop_flag
-from shaderc_tool.back.namer import Namer
-from shaderc_tool.back.plan import Layout, Parameter, Plan
-from shaderc_tool.back.render import render
-from shaderc_tool.back.targets import VULKAN
-from shaderc_tool.passes.loop_budget import BUDGET
-from shaderc_tool.syntax import build
-from shaderc_tool.syntax.builtins import ITERATION
-from shaderc_tool.syntax.constants import flatten
-from shaderc_tool.syntax.elements import UNORM8
-from shaderc_tool.syntax.types import Array, Numeric
-from shaderc_tool.syntax.walk import symbols
+from shaderc_tool.ir import build
+from shaderc_tool.ir.constants import flatten
+from shaderc_tool.ir.elements import UNORM8
+from shaderc_tool.ir.intrinsics import ITERATION
+from shaderc_tool.ir.types import Array, Numeric
+from shaderc_tool.ir.walk import symbols
+from shaderc_tool.passes.workarounds.loop_budget import BUDGET
+from shaderc_tool.plan import barriers
+from shaderc_tool.plan.hosted import hosted_layouts, loop_flag
+from shaderc_tool.plan.plan import Layout, Parameter, Plan
+from shaderc_tool.render import render
+from shaderc_tool.targets.formats import cl_format, gl_format
+from shaderc_tool.targets.glsl import glslang
+from shaderc_tool.targets.namer import Namer
+from shaderc_tool.targets.target import VULKAN
 
 
 def _field(param: Parameter, name: str, plan: Plan) -> dict[str, Any]:

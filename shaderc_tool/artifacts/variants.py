@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from shaderc_tool.compiler.options import STORAGES
-from shaderc_tool.syntax.diagnostics import UsageError, suggestion
+from shaderc_tool.diagnostics.errors import UsageError, suggestion
 
 _AXES: dict[str, dict[str, dict[str, Any]]] = {
     "storage": {storage: {"storage": storage} for storage in STORAGES},

@@ -8,8 +8,8 @@ import click
 
 from shaderc_tool.cli import flags, inputs
 from shaderc_tool.cli.tables import duration, table
+from shaderc_tool.documents import to_text
 from shaderc_tool.runtime.device import open_device
-from shaderc_tool.syntax.documents import to_text
 from shaderc_tool.tuning.bench import measure
 
 

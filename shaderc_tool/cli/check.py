@@ -11,8 +11,8 @@ from shaderc_tool.checking import check
 from shaderc_tool.cli import flags
 from shaderc_tool.cli.tables import table
 from shaderc_tool.devices.selectors import LIVE
-from shaderc_tool.syntax.diagnostics import Diagnostic, counted
-from shaderc_tool.syntax.documents import to_text
+from shaderc_tool.diagnostics.errors import Diagnostic, counted
+from shaderc_tool.documents import to_text
 
 
 def _verdict(found: list[Diagnostic]) -> str:

@@ -14,10 +14,10 @@ from shaderc_tool.artifacts.batch import Request, Result, build_all
 from shaderc_tool.artifacts.destinations import Destination
 from shaderc_tool.artifacts.variants import variants
 from shaderc_tool.cli import flags
-from shaderc_tool.compiler.pipeline import predefined_macros
+from shaderc_tool.compiler.compilation import predefined_macros
 from shaderc_tool.devices.selectors import is_profile_path
-from shaderc_tool.syntax.diagnostics import UsageError
-from shaderc_tool.syntax.documents import to_text
+from shaderc_tool.diagnostics.errors import UsageError
+from shaderc_tool.documents import to_text
 
 File = tuple[Path, str | bytes]
 

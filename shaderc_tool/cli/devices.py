@@ -5,8 +5,8 @@ from __future__ import annotations
 import click
 
 from shaderc_tool.cli import flags
+from shaderc_tool.documents import to_text
 from shaderc_tool.runtime.device import list_devices
-from shaderc_tool.syntax.documents import to_text
 
 
 @click.command("devices")

@@ -9,11 +9,11 @@ from typing import Any, NamedTuple, TypeVar
 
 import click
 
-from shaderc_tool.back.targets import TARGETS
 from shaderc_tool.compiler.options import STORAGES
+from shaderc_tool.diagnostics.errors import CompileError, Diagnostic, UsageError
 from shaderc_tool.front import sources
 from shaderc_tool.front.program import Program, Source
-from shaderc_tool.syntax.diagnostics import CompileError, Diagnostic, UsageError
+from shaderc_tool.targets.target import TARGETS
 
 F = TypeVar("F", bound=Callable[..., Any])
 

@@ -7,7 +7,7 @@ from typing import Any
 
 import click
 
-from shaderc_tool.syntax.diagnostics import Error, UsageError, suggestion
+from shaderc_tool.diagnostics.errors import Error, UsageError, suggestion
 
 _COMMANDS = (
     "compile",

@@ -7,7 +7,7 @@ from pathlib import Path
 import click
 
 from shaderc_tool import outputs, resources
-from shaderc_tool.syntax.diagnostics import Error
+from shaderc_tool.diagnostics.errors import Error
 
 
 @click.command("init")

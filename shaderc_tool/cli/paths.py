@@ -6,7 +6,7 @@ import click
 
 from shaderc_tool import resources
 from shaderc_tool.cli import flags
-from shaderc_tool.syntax.documents import to_text
+from shaderc_tool.documents import to_text
 
 _FILES = {"make": "gpushade.mk", "cmake": "gpushade.cmake"}
 

@@ -5,9 +5,9 @@ from __future__ import annotations
 import click
 
 from shaderc_tool import api
-from shaderc_tool.back.targets import TARGETS
 from shaderc_tool.cli import flags
-from shaderc_tool.syntax.documents import to_text
+from shaderc_tool.documents import to_text
+from shaderc_tool.targets.target import TARGETS
 
 
 @click.command("profile")

@@ -11,9 +11,9 @@ import click
 from shaderc_tool.cli import flags, inputs
 from shaderc_tool.cli.tables import duration, table
 from shaderc_tool.compiler.tuning_file import TuningFile
+from shaderc_tool.diagnostics.errors import UsageError, counted
+from shaderc_tool.documents import to_text
 from shaderc_tool.runtime.device import open_device
-from shaderc_tool.syntax.diagnostics import UsageError, counted
-from shaderc_tool.syntax.documents import to_text
 from shaderc_tool.tuning.sizes import describe_sizes
 from shaderc_tool.tuning.tuner import Tuner, save
 

@@ -6,8 +6,8 @@ from collections.abc import Callable, Mapping
 from functools import cache
 from itertools import islice, product
 
-from shaderc_tool.back.plan import Plan
-from shaderc_tool.syntax.diagnostics import CompileError, Diagnostic, LimitError
+from shaderc_tool.diagnostics.errors import CompileError, Diagnostic, LimitError
+from shaderc_tool.plan.plan import Plan
 
 Choices = Mapping[str, tuple[int, ...]]
 Planner = Callable[[dict[str, int]], Plan]

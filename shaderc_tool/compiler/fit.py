@@ -7,17 +7,17 @@ from collections.abc import Iterator, Sequence
 from functools import partial
 from math import prod
 
-from shaderc_tool.back.blocks import packed_size, padded_size
-from shaderc_tool.back.plan import Binding, Bound, Layout, Parameter, Shader
-from shaderc_tool.back.targets import OPENCL, VULKAN
-from shaderc_tool.back.unit import Context
 from shaderc_tool.devices.limits import Limit
 from shaderc_tool.devices.profile import Profile
-from shaderc_tool.passes.loop_budget import FLAG
-from shaderc_tool.syntax import build
-from shaderc_tool.syntax import nodes as n
-from shaderc_tool.syntax.source import Span
-from shaderc_tool.syntax.types import Array, Numeric, Struct, Type
+from shaderc_tool.diagnostics.source import Span
+from shaderc_tool.ir import build
+from shaderc_tool.ir import nodes as n
+from shaderc_tool.ir.types import Array, Numeric, Struct, Type
+from shaderc_tool.passes.workarounds.loop_budget import FLAG
+from shaderc_tool.plan.blocks import packed_size, padded_size
+from shaderc_tool.plan.plan import Binding, Bound, Layout, Parameter, Shader
+from shaderc_tool.targets.target import OPENCL, VULKAN
+from shaderc_tool.targets.unit import Context
 
 # Short of 2^31, so that a grid rounded up to whole groups and tiles still fits in an int.
 _INDEX_LIMIT = Limit(2_000_000_000, "gpushade's 32-bit indices")

@@ -4,8 +4,10 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 
-from shaderc_tool.back.render import render
+from shaderc_tool.analysis.effects import effects_of
 from shaderc_tool.front.program import Program
+from shaderc_tool.ir import nodes as n
+from shaderc_tool.ir.walk import walk
 from shaderc_tool.passes.instrument import (
     FAULTS,
     Instrumenter,
@@ -13,9 +15,7 @@ from shaderc_tool.passes.instrument import (
     as_loads_and_stores,
     by_field_objects,
 )
-from shaderc_tool.syntax import nodes as n
-from shaderc_tool.syntax.effects import effects_of
-from shaderc_tool.syntax.walk import walk
+from shaderc_tool.render import render
 
 
 def instrumented(

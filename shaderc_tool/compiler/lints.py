@@ -3,15 +3,15 @@
 from __future__ import annotations
 
 from shaderc_tool.compiler.options import Options
+from shaderc_tool.diagnostics.errors import Diagnostic
+from shaderc_tool.ir import nodes as n
+from shaderc_tool.ir.constants import Values
+from shaderc_tool.ir.intrinsics import ITERATION
 from shaderc_tool.lint.groups import lint_groups
 from shaderc_tool.lint.indices import lint_indices
 from shaderc_tool.lint.precision import lint_clears, lint_precision
 from shaderc_tool.lint.usage import lint_usage
-from shaderc_tool.passes.specialise import constants_for, specialise
-from shaderc_tool.syntax import nodes as n
-from shaderc_tool.syntax.builtins import ITERATION
-from shaderc_tool.syntax.constants import Values
-from shaderc_tool.syntax.diagnostics import Diagnostic
+from shaderc_tool.passes.optimise.specialise import constants_for, specialise
 
 
 def lint(

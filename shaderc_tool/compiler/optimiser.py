@@ -6,28 +6,28 @@ from dataclasses import replace
 from functools import cached_property
 from math import prod
 
-from shaderc_tool.back.plan import compute
-from shaderc_tool.back.unit import Context
+from shaderc_tool.analysis.effects import effects_of
 from shaderc_tool.compiler import heuristics
 from shaderc_tool.compiler.reuse import Reuse, per_tile, words_per_round
 from shaderc_tool.compiler.schedule import KernelSchedule
 from shaderc_tool.devices.workgroups import ceil_div
+from shaderc_tool.diagnostics.errors import counted
+from shaderc_tool.ir import build
+from shaderc_tool.ir import nodes as n
+from shaderc_tool.ir.constants import Values, evaluate
+from shaderc_tool.ir.walk import size, walk
 from shaderc_tool.lint.nesting import nests_too_deep
 from shaderc_tool.passes import DeclinedError
-from shaderc_tool.passes.accumulate import chain_multiply_adds
-from shaderc_tool.passes.cells import Tile
-from shaderc_tool.passes.fold import explicit_precisions, fold
-from shaderc_tool.passes.inline import MAX_NODES, flatten_calls
-from shaderc_tool.passes.speculate import speculate_loads
-from shaderc_tool.passes.tile import tile
-from shaderc_tool.passes.unroll import unroll_partly, unroll_wholly
-from shaderc_tool.passes.widen import widen
-from shaderc_tool.syntax import build
-from shaderc_tool.syntax import nodes as n
-from shaderc_tool.syntax.constants import Values, evaluate
-from shaderc_tool.syntax.diagnostics import counted
-from shaderc_tool.syntax.effects import effects_of
-from shaderc_tool.syntax.walk import size, walk
+from shaderc_tool.passes.optimise.accumulate import chain_multiply_adds
+from shaderc_tool.passes.optimise.fold import explicit_precisions, fold
+from shaderc_tool.passes.optimise.inline import MAX_NODES, flatten_calls
+from shaderc_tool.passes.schedule.cells import Tile
+from shaderc_tool.passes.schedule.speculate import speculate_loads
+from shaderc_tool.passes.schedule.tile import tile
+from shaderc_tool.passes.schedule.unroll import unroll_partly, unroll_wholly
+from shaderc_tool.passes.schedule.widen import widen
+from shaderc_tool.plan.plan import compute
+from shaderc_tool.targets.unit import Context
 
 _FEW_ACCESSES, _MOST_FUNCTIONS = 3, 200
 _TOO_DEEP = "its branches would nest deeper than this driver follows"

@@ -5,8 +5,8 @@ from __future__ import annotations
 from collections.abc import Collection
 from typing import Any, NamedTuple
 
-from shaderc_tool.back.targets import TARGETS
-from shaderc_tool.syntax.diagnostics import UsageError, suggestion
+from shaderc_tool.diagnostics.errors import UsageError, suggestion
+from shaderc_tool.targets.target import TARGETS
 
 STORAGES = ("buffer", "texture", "auto")
 

@@ -6,17 +6,17 @@ from collections import Counter
 from collections.abc import Iterable
 from math import prod
 
-from shaderc_tool.back import glslang
-from shaderc_tool.back.bounds import violations
-from shaderc_tool.back.messages import diagnose
-from shaderc_tool.back.plan import Bound, Trace
 from shaderc_tool.compiler import fit
 from shaderc_tool.compiler.lints import lint
 from shaderc_tool.compiler.options import Options
 from shaderc_tool.devices.profile import Profile
+from shaderc_tool.diagnostics.errors import Diagnostic
 from shaderc_tool.front.plain_shader import PlainShader
-from shaderc_tool.syntax.diagnostics import Diagnostic
-from shaderc_tool.syntax.types import dimensions
+from shaderc_tool.ir.types import dimensions
+from shaderc_tool.plan.bounds import violations
+from shaderc_tool.plan.plan import Bound, Trace
+from shaderc_tool.targets.glsl import glslang
+from shaderc_tool.targets.messages import diagnose
 
 
 def _traced(shader: PlainShader) -> Trace:

@@ -6,13 +6,13 @@ from collections import defaultdict
 from collections.abc import Mapping
 from math import prod
 
-from shaderc_tool.passes.cells import Tile
-from shaderc_tool.passes.variance import ALL_AXES, Axes, Variance
-from shaderc_tool.syntax import build
-from shaderc_tool.syntax import nodes as n
-from shaderc_tool.syntax.constants import Values, evaluate
-from shaderc_tool.syntax.types import Array, Numeric, Struct, Type, base_of
-from shaderc_tool.syntax.walk import children, walk
+from shaderc_tool.analysis.variance import ALL_AXES, Axes, Variance
+from shaderc_tool.ir import build
+from shaderc_tool.ir import nodes as n
+from shaderc_tool.ir.constants import Values, evaluate
+from shaderc_tool.ir.types import Array, Numeric, Struct, Type, base_of
+from shaderc_tool.ir.walk import children, walk
+from shaderc_tool.passes.schedule.cells import Tile
 
 _UNKNOWN_ROUNDS = 8
 _BRANCH_COST = 4  # like the `?:` on a vec4 that could stand in its place

@@ -6,8 +6,8 @@ from collections.abc import Mapping
 from types import MappingProxyType
 from typing import NamedTuple
 
-from shaderc_tool.passes.cells import Tile
-from shaderc_tool.syntax.nodes import Triple
+from shaderc_tool.ir.nodes import Triple
+from shaderc_tool.passes.schedule.cells import Tile
 
 
 class KernelSchedule(NamedTuple):

@@ -4,21 +4,21 @@ from __future__ import annotations
 
 from collections.abc import Collection, Iterator, Mapping
 
-from shaderc_tool.back.bounds import violations
-from shaderc_tool.back.plan import Layout
-from shaderc_tool.back.targets import OPENCL, TARGETS
+from shaderc_tool.analysis.effects import Place, effects_of
 from shaderc_tool.compiler.fit import object_bounds
 from shaderc_tool.compiler.options import Options
 from shaderc_tool.devices.profile import Profile
-from shaderc_tool.passes.fences import shared_across_barriers
-from shaderc_tool.passes.fields import contested_fields
-from shaderc_tool.passes.specialise import formula
-from shaderc_tool.passes.updates import lower_updates
-from shaderc_tool.syntax import nodes as n
-from shaderc_tool.syntax.constants import Values, evaluate
-from shaderc_tool.syntax.diagnostics import CompileError, Diagnostic
-from shaderc_tool.syntax.effects import Place, effects_of
-from shaderc_tool.syntax.elements import FLOAT16
+from shaderc_tool.diagnostics.errors import CompileError, Diagnostic
+from shaderc_tool.ir import nodes as n
+from shaderc_tool.ir.constants import Values, evaluate
+from shaderc_tool.ir.elements import FLOAT16
+from shaderc_tool.passes.legalise.fences import shared_across_barriers
+from shaderc_tool.passes.legalise.fields import contested_fields
+from shaderc_tool.passes.legalise.updates import lower_updates
+from shaderc_tool.passes.optimise.specialise import formula
+from shaderc_tool.plan.bounds import violations
+from shaderc_tool.plan.plan import Layout
+from shaderc_tool.targets.target import OPENCL, TARGETS
 
 
 class StorageChooser:

@@ -4,15 +4,15 @@ from __future__ import annotations
 
 from dataclasses import replace
 
-from shaderc_tool.back import glslang
-from shaderc_tool.back.glsl import write_glsl
-from shaderc_tool.back.plan import Layout, Plan, Shader
-from shaderc_tool.back.targets import GL, GLES, OPENCL, VULKAN
-from shaderc_tool.compiler.pipeline import Compilation
+from shaderc_tool.compiler.compilation import Compilation
 from shaderc_tool.compiler.schedule import Schedule
-from shaderc_tool.passes.entry import add_entry
-from shaderc_tool.passes.specialise import with_workload
-from shaderc_tool.syntax.diagnostics import CompileError
+from shaderc_tool.diagnostics.errors import CompileError
+from shaderc_tool.passes.legalise.entry import add_entry
+from shaderc_tool.passes.optimise.specialise import with_workload
+from shaderc_tool.plan.plan import Layout, Plan, Shader
+from shaderc_tool.targets.glsl import glslang
+from shaderc_tool.targets.glsl.writer import write_glsl
+from shaderc_tool.targets.target import GL, GLES, OPENCL, VULKAN
 
 
 def as_written(compilation: Compilation, plan: Plan) -> list[Shader]:

@@ -7,11 +7,11 @@ import re
 from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
 
-from shaderc_tool.syntax import nodes as n
-from shaderc_tool.syntax.arithmetic import Scalar, cast
-from shaderc_tool.syntax.constants import Value
-from shaderc_tool.syntax.diagnostics import DataError, counted, suggestion
-from shaderc_tool.syntax.types import INT, Array, Numeric
+from shaderc_tool.diagnostics.errors import DataError, counted, suggestion
+from shaderc_tool.ir import nodes as n
+from shaderc_tool.ir.arithmetic import Scalar, cast
+from shaderc_tool.ir.constants import Value
+from shaderc_tool.ir.types import INT, Array, Numeric
 
 Given = Mapping[str, Any]
 

@@ -7,12 +7,7 @@ from dataclasses import replace
 from math import prod
 from typing import NamedTuple, Protocol
 
-from shaderc_tool.back.blocks import parameter_blocks
-from shaderc_tool.back.bounds import violations
-from shaderc_tool.back.glsl import write_glsl
-from shaderc_tool.back.plan import Bound, Layout, Parameter, Plan, Shader, Step
-from shaderc_tool.back.targets import GLES, OPENCL, TARGETS
-from shaderc_tool.back.unit import Context
+from shaderc_tool.analysis.effects import effects_of
 from shaderc_tool.compiler import fit
 from shaderc_tool.compiler.optimiser import Optimiser, expected_grid
 from shaderc_tool.compiler.options import Options
@@ -20,24 +15,38 @@ from shaderc_tool.compiler.schedule import KernelSchedule, Schedule
 from shaderc_tool.compiler.storage import StorageChooser
 from shaderc_tool.devices.profile import Profile
 from shaderc_tool.devices.workgroups import shrunk, workgroups
+from shaderc_tool.diagnostics.errors import CompileError, LimitError
+from shaderc_tool.ir import nodes as n
+from shaderc_tool.ir.elements import FLOAT16, UNORM8
+from shaderc_tool.ir.intrinsics import ITERATION
 from shaderc_tool.lint.nesting import lint_nesting, nests_too_deep
-from shaderc_tool.passes import loop_budget
-from shaderc_tool.passes.entry import add_entry, group_counts
-from shaderc_tool.passes.fences import fence_objects
-from shaderc_tool.passes.fields import contested_fields, through_scalar_views
-from shaderc_tool.passes.fold import fold
-from shaderc_tool.passes.fuse import Fusion
-from shaderc_tool.passes.loop_exits import leave_loops_at_the_top, split_compound_steps
-from shaderc_tool.passes.narrow_groups import launch_as_row, refuse_branching_pair
-from shaderc_tool.passes.precision import pin_precisions, restore_precisions, widen_narrow_results
-from shaderc_tool.passes.rejoin import rejoin
-from shaderc_tool.passes.specialise import constants_for, formula, specialise, tame_subscripts
-from shaderc_tool.passes.undefined import define_undefined
-from shaderc_tool.syntax import nodes as n
-from shaderc_tool.syntax.builtins import ITERATION
-from shaderc_tool.syntax.diagnostics import CompileError, LimitError
-from shaderc_tool.syntax.effects import effects_of
-from shaderc_tool.syntax.elements import FLOAT16, UNORM8
+from shaderc_tool.passes.legalise.entry import add_entry, group_counts
+from shaderc_tool.passes.legalise.fences import fence_objects
+from shaderc_tool.passes.legalise.fields import contested_fields, through_scalar_views
+from shaderc_tool.passes.legalise.precision import (
+    pin_precisions,
+    restore_precisions,
+    widen_narrow_results,
+)
+from shaderc_tool.passes.legalise.undefined import define_undefined
+from shaderc_tool.passes.optimise.fold import fold
+from shaderc_tool.passes.optimise.fuse import Fusion
+from shaderc_tool.passes.optimise.specialise import (
+    constants_for,
+    formula,
+    specialise,
+    tame_subscripts,
+)
+from shaderc_tool.passes.workarounds import loop_budget
+from shaderc_tool.passes.workarounds.loop_exits import leave_loops_at_the_top, split_compound_steps
+from shaderc_tool.passes.workarounds.narrow_groups import launch_as_row, refuse_branching_pair
+from shaderc_tool.passes.workarounds.rejoin import rejoin
+from shaderc_tool.plan.blocks import parameter_blocks
+from shaderc_tool.plan.bounds import violations
+from shaderc_tool.plan.plan import Bound, Layout, Parameter, Plan, Shader, Step
+from shaderc_tool.targets.glsl.writer import write_glsl
+from shaderc_tool.targets.target import GLES, OPENCL, TARGETS
+from shaderc_tool.targets.unit import Context
 
 
 class LiveDevice(Protocol):
@@ -187,7 +196,7 @@ class Variant:
             kernel = rejoin(kernel)
         write = write_glsl
         if self.context.target is OPENCL:
-            from shaderc_tool.back.opencl.writer import write_opencl as write
+            from shaderc_tool.targets.opencl.writer import write_opencl as write
         entered = add_entry(kernel, max_count)
         if quirk("no_narrow_groups") and kernel.whole_groups and self.context.target is OPENCL:
             refuse_branching_pair(kernel)

@@ -12,9 +12,9 @@ from shaderc_tool.devices.limits import ALL_TARGETS, API_OF_TARGET, Limit
 from shaderc_tool.devices.quirks import Quirk
 from shaderc_tool.devices.renderers import Identity, identify, respelled
 from shaderc_tool.devices.saved import count, field, saved_limits, saved_targets
-from shaderc_tool.syntax.diagnostics import DeviceError, Diagnostic
-from shaderc_tool.syntax.documents import read_document
-from shaderc_tool.syntax.nodes import Triple
+from shaderc_tool.diagnostics.errors import DeviceError, Diagnostic
+from shaderc_tool.documents import read_document
+from shaderc_tool.ir.nodes import Triple
 
 FORMAT = 1
 

@@ -8,7 +8,7 @@ from typing import Any
 from shaderc_tool.devices import limits
 from shaderc_tool.devices.limits import ALL_TARGETS, Limit
 from shaderc_tool.devices.renderers import Identity
-from shaderc_tool.syntax.diagnostics import suggestion
+from shaderc_tool.diagnostics.errors import suggestion
 
 
 def field(document: dict[str, Any], key: str, type_: Any, default: Any) -> Any:

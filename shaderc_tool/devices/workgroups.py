@@ -9,8 +9,8 @@ from typing import NamedTuple
 
 from shaderc_tool.devices.profile import Profile
 from shaderc_tool.devices.renderers import Identity
-from shaderc_tool.syntax.diagnostics import UsageError, suggestion
-from shaderc_tool.syntax.nodes import Triple
+from shaderc_tool.diagnostics.errors import UsageError, suggestion
+from shaderc_tool.ir.nodes import Triple
 
 # By the least depth of the grid.
 _DEFAULT_GROUPS = {

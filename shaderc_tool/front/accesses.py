@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
+from shaderc_tool.analysis.effects import root_of
+from shaderc_tool.diagnostics.errors import counted
+from shaderc_tool.diagnostics.source import Span
 from shaderc_tool.front.scope import Scope
-from shaderc_tool.syntax import build
-from shaderc_tool.syntax import nodes as n
-from shaderc_tool.syntax.diagnostics import counted
-from shaderc_tool.syntax.effects import root_of
-from shaderc_tool.syntax.source import Span
-from shaderc_tool.syntax.types import INT, UINT, UNKNOWN, Numeric
+from shaderc_tool.ir import build
+from shaderc_tool.ir import nodes as n
+from shaderc_tool.ir.types import INT, UINT, UNKNOWN, Numeric
 
 
 def example(object_: n.Object) -> str:

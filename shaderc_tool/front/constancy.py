@@ -6,12 +6,12 @@ import math
 from itertools import islice
 
 from shaderc_tool.front.scope import Scope
-from shaderc_tool.syntax import build
-from shaderc_tool.syntax import nodes as n
-from shaderc_tool.syntax.builtins import GID, GROUP_SIZE, ITERATION, WORKLOAD
-from shaderc_tool.syntax.constants import Value, evaluate, flatten, to_expr
-from shaderc_tool.syntax.types import INT, UINT, UNKNOWN, base_of
-from shaderc_tool.syntax.walk import map_children, symbols, walk
+from shaderc_tool.ir import build
+from shaderc_tool.ir import nodes as n
+from shaderc_tool.ir.constants import Value, evaluate, flatten, to_expr
+from shaderc_tool.ir.intrinsics import GID, GROUP_SIZE, ITERATION, WORKLOAD
+from shaderc_tool.ir.types import INT, UINT, UNKNOWN, base_of
+from shaderc_tool.ir.walk import map_children, symbols, walk
 
 MAX_FORMULA = 1000  # with other objects' sizes spelled out
 

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Mapping
 from dataclasses import replace
 
+from shaderc_tool.diagnostics.errors import CompileError, suggestion
 from shaderc_tool.front import constancy
 from shaderc_tool.front.link import link
 from shaderc_tool.front.parse import Tree, Word, first_span, words_in
@@ -12,14 +13,13 @@ from shaderc_tool.front.preprocess import Preprocessed
 from shaderc_tool.front.scope import ObjectSize, Overload, Scope
 from shaderc_tool.front.statements import Statements, words
 from shaderc_tool.front.unset_locals import start_value
-from shaderc_tool.syntax import build
-from shaderc_tool.syntax import nodes as n
-from shaderc_tool.syntax.arithmetic import cast
-from shaderc_tool.syntax.builtins import ITERATION
-from shaderc_tool.syntax.constants import evaluate, flatten, to_expr
-from shaderc_tool.syntax.diagnostics import CompileError, suggestion
-from shaderc_tool.syntax.elements import ELEMENTS, UNORM8, Element
-from shaderc_tool.syntax.types import (
+from shaderc_tool.ir import build
+from shaderc_tool.ir import nodes as n
+from shaderc_tool.ir.arithmetic import cast
+from shaderc_tool.ir.constants import evaluate, flatten, to_expr
+from shaderc_tool.ir.elements import ELEMENTS, UNORM8, Element
+from shaderc_tool.ir.intrinsics import ITERATION
+from shaderc_tool.ir.types import (
     INT,
     UNKNOWN,
     VOID,
@@ -29,7 +29,7 @@ from shaderc_tool.syntax.types import (
     converts,
     dimensions,
 )
-from shaderc_tool.syntax.walk import symbols
+from shaderc_tool.ir.walk import symbols
 
 _IN_PLACE_OF = {
     "layout": "declare objects as `in vec4 src[W, H];` and groups as `workgroup(8, 8)`",

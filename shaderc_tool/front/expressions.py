@@ -6,16 +6,16 @@ from dataclasses import replace
 from math import prod
 from typing import Any
 
+from shaderc_tool.analysis.effects import targets
+from shaderc_tool.diagnostics.errors import counted, suggestion
 from shaderc_tool.front import accesses, constancy, literals, shapes
 from shaderc_tool.front.parse import Tree, Word, first_span
 from shaderc_tool.front.scope import Meaning, ObjectSize, Overload, Scope
-from shaderc_tool.syntax import build
-from shaderc_tool.syntax import nodes as n
-from shaderc_tool.syntax.builtins import FUNCTIONS, GID, GLOBAL_ID
-from shaderc_tool.syntax.diagnostics import counted, suggestion
-from shaderc_tool.syntax.effects import targets
-from shaderc_tool.syntax.elements import ELEMENTS
-from shaderc_tool.syntax.types import (
+from shaderc_tool.ir import build
+from shaderc_tool.ir import nodes as n
+from shaderc_tool.ir.elements import ELEMENTS
+from shaderc_tool.ir.intrinsics import FUNCTIONS, GID, GLOBAL_ID
+from shaderc_tool.ir.types import (
     BUILTIN_TYPES,
     UNKNOWN,
     UVEC3,

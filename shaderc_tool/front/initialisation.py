@@ -4,10 +4,10 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 
-from shaderc_tool.syntax import nodes as n
-from shaderc_tool.syntax.diagnostics import Diagnostic
-from shaderc_tool.syntax.effects import root_of, subscripts, targets
-from shaderc_tool.syntax.walk import children
+from shaderc_tool.analysis.effects import root_of, subscripts, targets
+from shaderc_tool.diagnostics.errors import Diagnostic
+from shaderc_tool.ir import nodes as n
+from shaderc_tool.ir.walk import children
 
 
 class _Uses:

@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 from collections.abc import Iterator
 
-from shaderc_tool.syntax.source import SourceFile, Span
+from shaderc_tool.diagnostics.source import SourceFile, Span
 
 IDENTIFIER, NUMBER, SPACE = "CPP_ID", "CPP_INTEGER", "CPP_WS"
 

@@ -6,16 +6,16 @@ from collections.abc import Iterator
 from dataclasses import replace
 from graphlib import CycleError, TopologicalSorter
 
+from shaderc_tool.analysis.effects import callees, prune
+from shaderc_tool.diagnostics.errors import CompileError, Diagnostic
 from shaderc_tool.front.constancy import is_constant
 from shaderc_tool.front.initialisation import unwritten_reads
 from shaderc_tool.front.sequence import Sequencer
 from shaderc_tool.front.unset_locals import with_locals_set
-from shaderc_tool.syntax import build
-from shaderc_tool.syntax import nodes as n
-from shaderc_tool.syntax.builtins import GROUP_VARIABLES, ITERATION, is_subgroup_name
-from shaderc_tool.syntax.diagnostics import CompileError, Diagnostic
-from shaderc_tool.syntax.effects import callees, prune
-from shaderc_tool.syntax.walk import symbols, walk
+from shaderc_tool.ir import build
+from shaderc_tool.ir import nodes as n
+from shaderc_tool.ir.intrinsics import GROUP_VARIABLES, ITERATION, is_subgroup_name
+from shaderc_tool.ir.walk import symbols, walk
 
 
 def link(module: n.Module, *, is_kernel_file: bool) -> n.Module:

@@ -6,9 +6,9 @@ import re
 
 from shaderc_tool.front.parse import Word
 from shaderc_tool.front.scope import Scope
-from shaderc_tool.syntax import nodes as n
-from shaderc_tool.syntax.arithmetic import cast
-from shaderc_tool.syntax.types import DOUBLE, FLOAT, INT, UINT, UNKNOWN
+from shaderc_tool.ir import nodes as n
+from shaderc_tool.ir.arithmetic import cast
+from shaderc_tool.ir.types import DOUBLE, FLOAT, INT, UINT, UNKNOWN
 
 _INTEGER = re.compile(r"(0x[0-9a-f]{1,99}|0[0-7]{0,99}|[1-9]\d{0,99})(u?)(l|s)?")
 _REAL = re.compile(r"((?:\d+\.\d*|\.\d+)(?:e[+-]?\d+)?|\d+e[+-]?\d+)(f|lf|hf)?")

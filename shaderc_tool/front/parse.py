@@ -12,9 +12,9 @@ import lark
 from lark.lexer import Lexer
 
 from shaderc_tool import resources
+from shaderc_tool.diagnostics.errors import MAX_ERRORS, CompileError, Diagnostic, suggestion
+from shaderc_tool.diagnostics.source import SourceFile, Span
 from shaderc_tool.front import lexer
-from shaderc_tool.syntax.diagnostics import MAX_ERRORS, CompileError, Diagnostic, suggestion
-from shaderc_tool.syntax.source import SourceFile, Span
 
 MAX_DEPTH = 2_500  # of the tree; each term of a sum is a level
 _FRAMES_PER_LEVEL = 12

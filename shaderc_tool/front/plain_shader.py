@@ -7,6 +7,8 @@ from collections.abc import Mapping
 from dataclasses import replace
 from typing import NamedTuple
 
+from shaderc_tool.diagnostics.errors import CompileError
+from shaderc_tool.diagnostics.source import Span
 from shaderc_tool.front import constancy
 from shaderc_tool.front.declarations import TopLevel
 from shaderc_tool.front.parse import Tree, parse
@@ -14,12 +16,10 @@ from shaderc_tool.front.preprocess import Preprocessed, preprocess
 from shaderc_tool.front.scope import Scope
 from shaderc_tool.front.sources import Sources
 from shaderc_tool.front.statements import words
-from shaderc_tool.syntax import build
-from shaderc_tool.syntax import nodes as n
-from shaderc_tool.syntax.builtins import VARIABLES
-from shaderc_tool.syntax.diagnostics import CompileError
-from shaderc_tool.syntax.source import Span
-from shaderc_tool.syntax.types import Opaque, dimensions
+from shaderc_tool.ir import build
+from shaderc_tool.ir import nodes as n
+from shaderc_tool.ir.intrinsics import VARIABLES
+from shaderc_tool.ir.types import Opaque, dimensions
 
 _VERSION = re.compile(r"^[ \t]*#[ \t]*version[ \t]+(\d+)[ \t]*(es)?", re.MULTILINE)
 _ONLY_IN_VULKAN = re.compile(

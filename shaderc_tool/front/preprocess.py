@@ -10,10 +10,10 @@ from typing import Any, NamedTuple
 
 import pcpp
 
+from shaderc_tool.diagnostics.errors import CompileError, Diagnostic, UsageError, suggestion
+from shaderc_tool.diagnostics.source import SourceFile, Span
 from shaderc_tool.front.lexer import IDENTIFIER, SPACE, Lexer, Token, tokenize
 from shaderc_tool.front.sources import MAX_SOURCE_BYTES, Sources
-from shaderc_tool.syntax.diagnostics import CompileError, Diagnostic, UsageError, suggestion
-from shaderc_tool.syntax.source import SourceFile, Span
 
 MAX_INCLUDE_DEPTH = 64
 MAX_MACRO_DEPTH = 200

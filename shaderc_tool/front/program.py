@@ -8,13 +8,13 @@ from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
+from shaderc_tool.diagnostics.errors import CompileError, Diagnostic, UsageError
+from shaderc_tool.diagnostics.source import SourceFile, Span
 from shaderc_tool.front import sources
 from shaderc_tool.front.declarations import resolve
 from shaderc_tool.front.parse import Tree, parse
 from shaderc_tool.front.preprocess import Preprocessed, as_text, preprocess
-from shaderc_tool.syntax import nodes as n
-from shaderc_tool.syntax.diagnostics import CompileError, Diagnostic, UsageError
-from shaderc_tool.syntax.source import SourceFile, Span
+from shaderc_tool.ir import nodes as n
 
 StrPath = str | os.PathLike[str]
 Macros = Mapping[str, str]

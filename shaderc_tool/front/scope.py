@@ -7,11 +7,11 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import NamedTuple
 
-from shaderc_tool.syntax import nodes as n
-from shaderc_tool.syntax.builtins import VARIABLES
-from shaderc_tool.syntax.diagnostics import MAX_ERRORS, CompileError, Diagnostic
-from shaderc_tool.syntax.source import Span
-from shaderc_tool.syntax.types import BUILTIN_TYPES, UNKNOWN, Struct, Type, base_of
+from shaderc_tool.diagnostics.errors import MAX_ERRORS, CompileError, Diagnostic
+from shaderc_tool.diagnostics.source import Span
+from shaderc_tool.ir import nodes as n
+from shaderc_tool.ir.intrinsics import VARIABLES
+from shaderc_tool.ir.types import BUILTIN_TYPES, UNKNOWN, Struct, Type, base_of
 
 PRECISIONS = ("highp", "mediump", "lowp")
 

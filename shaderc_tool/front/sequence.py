@@ -12,12 +12,13 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
-from shaderc_tool.syntax import build, jumps
-from shaderc_tool.syntax import nodes as n
-from shaderc_tool.syntax.builtins import FUNCTIONS
-from shaderc_tool.syntax.effects import Analysis, Place, root_of
-from shaderc_tool.syntax.types import UNKNOWN, VOID
-from shaderc_tool.syntax.walk import children, map_children, symbols
+from shaderc_tool.analysis import jumps
+from shaderc_tool.analysis.effects import Analysis, Place, root_of
+from shaderc_tool.ir import build
+from shaderc_tool.ir import nodes as n
+from shaderc_tool.ir.intrinsics import FUNCTIONS
+from shaderc_tool.ir.types import UNKNOWN, VOID
+from shaderc_tool.ir.walk import children, map_children, symbols
 
 Output = list[n.Statement]
 

@@ -6,11 +6,11 @@ The other type errors are left to glslang, as is all that involves an extension'
 from __future__ import annotations
 
 from shaderc_tool.front.scope import Scope
-from shaderc_tool.syntax import build
-from shaderc_tool.syntax import nodes as n
-from shaderc_tool.syntax.builtins import FUNCTIONS, MATRIX_FUNCTIONS, argument_counts
-from shaderc_tool.syntax.types import UNKNOWN, VOID, Array, Numeric, Opaque, Struct, Type, converts
-from shaderc_tool.syntax.walk import children
+from shaderc_tool.ir import build
+from shaderc_tool.ir import nodes as n
+from shaderc_tool.ir.intrinsics import FUNCTIONS, MATRIX_FUNCTIONS, argument_counts
+from shaderc_tool.ir.types import UNKNOWN, VOID, Array, Numeric, Opaque, Struct, Type, converts
+from shaderc_tool.ir.walk import children
 
 
 def checked(scope: Scope, node: n.Expr) -> n.Expr:

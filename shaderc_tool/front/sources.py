@@ -6,8 +6,8 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import BinaryIO
 
-from shaderc_tool.syntax.diagnostics import CompileError
-from shaderc_tool.syntax.source import SourceFile, Span
+from shaderc_tool.diagnostics.errors import CompileError
+from shaderc_tool.diagnostics.source import SourceFile, Span
 
 MAX_SOURCE_BYTES = 2 << 20
 

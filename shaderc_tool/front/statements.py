@@ -4,15 +4,15 @@ from __future__ import annotations
 
 from typing import Any
 
+from shaderc_tool.diagnostics.errors import CompileError
 from shaderc_tool.front import constancy, shapes
 from shaderc_tool.front.expressions import Expressions, sized_like
 from shaderc_tool.front.parse import Tree, first_span
 from shaderc_tool.front.scope import Scope
-from shaderc_tool.syntax import build
-from shaderc_tool.syntax import nodes as n
-from shaderc_tool.syntax.constants import evaluate, to_expr
-from shaderc_tool.syntax.diagnostics import CompileError
-from shaderc_tool.syntax.types import (
+from shaderc_tool.ir import build
+from shaderc_tool.ir import nodes as n
+from shaderc_tool.ir.constants import evaluate, to_expr
+from shaderc_tool.ir.types import (
     UNKNOWN,
     Array,
     Member,

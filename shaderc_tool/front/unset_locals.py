@@ -9,14 +9,14 @@ from collections.abc import Iterator
 from dataclasses import replace
 from typing import Any, NamedTuple
 
-from shaderc_tool.syntax import build
-from shaderc_tool.syntax import nodes as n
-from shaderc_tool.syntax.builtins import FUNCTIONS
-from shaderc_tool.syntax.constants import evaluate, zero
-from shaderc_tool.syntax.diagnostics import Diagnostic
-from shaderc_tool.syntax.effects import place_of, root_of, subscripts, targets
-from shaderc_tool.syntax.types import Numeric
-from shaderc_tool.syntax.walk import children, rewrite_statements, walk
+from shaderc_tool.analysis.effects import place_of, root_of, subscripts, targets
+from shaderc_tool.diagnostics.errors import Diagnostic
+from shaderc_tool.ir import build
+from shaderc_tool.ir import nodes as n
+from shaderc_tool.ir.constants import evaluate, zero
+from shaderc_tool.ir.intrinsics import FUNCTIONS
+from shaderc_tool.ir.types import Numeric
+from shaderc_tool.ir.walk import children, rewrite_statements, walk
 
 
 class _State(NamedTuple):

@@ -8,13 +8,13 @@ from contextlib import suppress
 from itertools import combinations, product, zip_longest
 from math import prod
 
+from shaderc_tool.analysis.uniformity import Uniformity
 from shaderc_tool.devices.workgroups import ceil_div
+from shaderc_tool.diagnostics.errors import Diagnostic
+from shaderc_tool.ir import build, intrinsics
+from shaderc_tool.ir import nodes as n
+from shaderc_tool.ir.constants import Values, evaluate
 from shaderc_tool.lint.walker import GaveUpError, Touch, Walker
-from shaderc_tool.passes.uniformity import Uniformity
-from shaderc_tool.syntax import build, builtins
-from shaderc_tool.syntax import nodes as n
-from shaderc_tool.syntax.constants import Values, evaluate
-from shaderc_tool.syntax.diagnostics import Diagnostic
 
 _FIX = "let every invocation reach it, and put the condition around the work instead"
 
@@ -40,12 +40,12 @@ def _walk_groups(
                 local = index % width, index // width % height, index // (width * height)
                 gid = tuple(g * s + at for g, s, at in zip(group, size, local, strict=True))
                 known = {
-                    builtins.GID: gid,
-                    builtins.LOCAL_ID: local,
-                    builtins.LOCAL_INDEX: index,
-                    builtins.GROUP_ID: group,
-                    builtins.GROUP_SIZE: size,
-                    builtins.GROUP_COUNT: None if None in grid else counts,
+                    intrinsics.GID: gid,
+                    intrinsics.LOCAL_ID: local,
+                    intrinsics.LOCAL_INDEX: index,
+                    intrinsics.GROUP_ID: group,
+                    intrinsics.GROUP_SIZE: size,
+                    intrinsics.GROUP_COUNT: None if None in grid else counts,
                 }
                 if kernel.whole_groups or all(
                     at < (end or 2**31) for at, end in zip(gid, grid, strict=True)

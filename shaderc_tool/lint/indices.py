@@ -4,13 +4,13 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 
-from shaderc_tool.passes.uniformity import JUMPS, condition_of
-from shaderc_tool.syntax import build
-from shaderc_tool.syntax import nodes as n
-from shaderc_tool.syntax.constants import Values, evaluate, flatten
-from shaderc_tool.syntax.diagnostics import Diagnostic
-from shaderc_tool.syntax.jumps import escapes
-from shaderc_tool.syntax.walk import children
+from shaderc_tool.analysis.jumps import escapes
+from shaderc_tool.analysis.uniformity import JUMPS, condition_of
+from shaderc_tool.diagnostics.errors import Diagnostic
+from shaderc_tool.ir import build
+from shaderc_tool.ir import nodes as n
+from shaderc_tool.ir.constants import Values, evaluate, flatten
+from shaderc_tool.ir.walk import children
 
 
 def _check(node: n.Node, values: Values) -> Iterator[Diagnostic]:

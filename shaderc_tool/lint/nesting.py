@@ -4,14 +4,14 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
+from shaderc_tool.analysis.jumps import escapes
+from shaderc_tool.analysis.uniformity import JUMPS
 from shaderc_tool.devices.profile import Profile
 from shaderc_tool.devices.quirks import Quirk
-from shaderc_tool.passes.uniformity import JUMPS
-from shaderc_tool.passes.unroll import counter_values
-from shaderc_tool.syntax import nodes as n
-from shaderc_tool.syntax.diagnostics import Diagnostic
-from shaderc_tool.syntax.jumps import escapes
-from shaderc_tool.syntax.walk import children, walk
+from shaderc_tool.diagnostics.errors import Diagnostic
+from shaderc_tool.ir import nodes as n
+from shaderc_tool.ir.walk import children, walk
+from shaderc_tool.passes.schedule.unroll import counter_values
 
 _UNROLLED_ROUNDS = 32  # llvmpipe's max_unroll_iterations
 

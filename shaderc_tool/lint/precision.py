@@ -5,13 +5,13 @@ from __future__ import annotations
 import math
 from collections.abc import Iterator
 
-from shaderc_tool.syntax import nodes as n
-from shaderc_tool.syntax.constants import Values, evaluate, flatten
-from shaderc_tool.syntax.diagnostics import Diagnostic
-from shaderc_tool.syntax.effects import Analysis, place_of
-from shaderc_tool.syntax.elements import FLOAT16
-from shaderc_tool.syntax.types import base_of
-from shaderc_tool.syntax.walk import children, walk
+from shaderc_tool.analysis.effects import Analysis, place_of
+from shaderc_tool.diagnostics.errors import Diagnostic
+from shaderc_tool.ir import nodes as n
+from shaderc_tool.ir.constants import Values, evaluate, flatten
+from shaderc_tool.ir.elements import FLOAT16
+from shaderc_tool.ir.types import base_of
+from shaderc_tool.ir.walk import children, walk
 
 _LARGEST, _SMALLEST = 65504.0, 2.0**-24
 _ROUNDS_TO_INFINITY = 65520.0

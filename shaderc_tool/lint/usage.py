@@ -4,10 +4,10 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-from shaderc_tool.syntax import nodes as n
-from shaderc_tool.syntax.diagnostics import Diagnostic
-from shaderc_tool.syntax.effects import Effects, effects_of
-from shaderc_tool.syntax.walk import symbols
+from shaderc_tool.analysis.effects import Effects, effects_of
+from shaderc_tool.diagnostics.errors import Diagnostic
+from shaderc_tool.ir import nodes as n
+from shaderc_tool.ir.walk import symbols
 
 
 def lint_usage(module: n.Module) -> Iterator[Diagnostic]:

@@ -8,14 +8,14 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from shaderc_tool.passes.uniformity import JUMPS, USES_UNIFORM, VARIES, Uniformity
-from shaderc_tool.syntax import build
-from shaderc_tool.syntax import nodes as n
-from shaderc_tool.syntax.constants import Value, evaluate, to_expr
-from shaderc_tool.syntax.effects import place_of, root_of, subscripts, targets
-from shaderc_tool.syntax.jumps import escapes
-from shaderc_tool.syntax.types import Numeric
-from shaderc_tool.syntax.walk import map_children
+from shaderc_tool.analysis.effects import place_of, root_of, subscripts, targets
+from shaderc_tool.analysis.jumps import escapes
+from shaderc_tool.analysis.uniformity import JUMPS, USES_UNIFORM, VARIES, Uniformity
+from shaderc_tool.ir import build
+from shaderc_tool.ir import nodes as n
+from shaderc_tool.ir.constants import Value, evaluate, to_expr
+from shaderc_tool.ir.types import Numeric
+from shaderc_tool.ir.walk import map_children
 
 _ROUNDS, _ROUNDS_AROUND_A_BARRIER, _STATEMENTS = 12, 4096, 20_000
 

@@ -10,16 +10,16 @@ from collections.abc import Collection
 from dataclasses import replace
 from typing import Any, NamedTuple
 
-from shaderc_tool.passes.fields import by_components, contested_fields
-from shaderc_tool.passes.updates import lower_updates
-from shaderc_tool.syntax import build
-from shaderc_tool.syntax import nodes as n
-from shaderc_tool.syntax.builtins import GID, GROUP_COUNT, GROUP_ID, GROUP_SIZE
-from shaderc_tool.syntax.constants import evaluate
-from shaderc_tool.syntax.effects import Effects, effects_of, place_of, prune, root_of
-from shaderc_tool.syntax.source import Span
-from shaderc_tool.syntax.types import INT, IVEC3, Array
-from shaderc_tool.syntax.walk import map_children
+from shaderc_tool.analysis.effects import Effects, effects_of, place_of, prune, root_of
+from shaderc_tool.diagnostics.source import Span
+from shaderc_tool.ir import build
+from shaderc_tool.ir import nodes as n
+from shaderc_tool.ir.constants import evaluate
+from shaderc_tool.ir.intrinsics import GID, GROUP_COUNT, GROUP_ID, GROUP_SIZE
+from shaderc_tool.ir.types import INT, IVEC3, Array
+from shaderc_tool.ir.walk import map_children
+from shaderc_tool.passes.legalise.fields import by_components, contested_fields
+from shaderc_tool.passes.legalise.updates import lower_updates
 
 # What can be found at a site, in the order of the findings' rows.
 FAULTS = ("range", "unwritten", "race", "not_finite", "too_large", "missed")

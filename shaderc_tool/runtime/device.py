@@ -8,24 +8,24 @@ from typing import Any
 
 import numpy as np
 
-from shaderc_tool.back import glslang
-from shaderc_tool.back.plan import Plan
+from shaderc_tool.compiler.compilation import Compilation, predefined_macros
 from shaderc_tool.compiler.options import Options
-from shaderc_tool.compiler.pipeline import Compilation, predefined_macros
 from shaderc_tool.compiler.schedule import Schedule
 from shaderc_tool.compiler.validation import validate
 from shaderc_tool.devices.profile import Profile
 from shaderc_tool.devices.selectors import DeviceLike, find_profile
+from shaderc_tool.diagnostics.errors import DataError, DeviceError
 from shaderc_tool.front.program import Program, expect_program
+from shaderc_tool.ir import nodes as n
+from shaderc_tool.ir.elements import CHANNELS, UNORM8, Element
+from shaderc_tool.ir.walk import symbols
+from shaderc_tool.plan.plan import Plan
 from shaderc_tool.runtime import discovery, host
 from shaderc_tool.runtime.array import DeviceArray
 from shaderc_tool.runtime.driver import Driver, Format, HostArray
 from shaderc_tool.runtime.prepared import Prepared
 from shaderc_tool.runtime.queue import Queue
-from shaderc_tool.syntax import nodes as n
-from shaderc_tool.syntax.diagnostics import DataError, DeviceError
-from shaderc_tool.syntax.elements import CHANNELS, UNORM8, Element
-from shaderc_tool.syntax.walk import symbols
+from shaderc_tool.targets.glsl import glslang
 
 Arrays = Mapping[str, Any]
 _CACHED_PROGRAMS = 32

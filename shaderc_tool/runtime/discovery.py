@@ -6,8 +6,8 @@ from collections.abc import Callable, Iterator
 from functools import partial
 
 from shaderc_tool.devices.selectors import LIVE
+from shaderc_tool.diagnostics.errors import DeviceError
 from shaderc_tool.runtime.driver import Driver
-from shaderc_tool.syntax.diagnostics import DeviceError
 
 Openers = dict[str, Callable[[], Driver]]
 

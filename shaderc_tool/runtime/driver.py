@@ -10,13 +10,13 @@ from typing import Any, NamedTuple, Protocol, TypeVar
 import numpy as np
 from numpy.typing import NDArray
 
-from shaderc_tool.back.messages import diagnose
-from shaderc_tool.back.plan import Parameter, Plan, Shader, compute
 from shaderc_tool.devices.profile import Profile
-from shaderc_tool.syntax.constants import Value, flatten
-from shaderc_tool.syntax.diagnostics import CompileError, DeviceError
-from shaderc_tool.syntax.elements import Element
-from shaderc_tool.syntax.types import base_of
+from shaderc_tool.diagnostics.errors import CompileError, DeviceError
+from shaderc_tool.ir.constants import Value, flatten
+from shaderc_tool.ir.elements import Element
+from shaderc_tool.ir.types import base_of
+from shaderc_tool.plan.plan import Parameter, Plan, Shader, compute
+from shaderc_tool.targets.messages import diagnose
 
 T = TypeVar("T")
 HostArray = NDArray[Any]

@@ -9,10 +9,10 @@ from typing import BinaryIO, NamedTuple
 
 import numpy as np
 
+from shaderc_tool.diagnostics.errors import DataError, Diagnostic
+from shaderc_tool.ir import nodes as n
 from shaderc_tool.runtime.driver import Format, HostArray
 from shaderc_tool.runtime.images.encoding import Encoding
-from shaderc_tool.syntax import nodes as n
-from shaderc_tool.syntax.diagnostics import DataError, Diagnostic
 
 _KNOWN_TYPES = (
     "the known types are .npy, .bin, and images: .png, .tif, .jpg, .webp, .gif, .bmp, .ppm"

@@ -6,9 +6,9 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
+from shaderc_tool.diagnostics.errors import Diagnostic, counted
 from shaderc_tool.passes.instrument import FAULTS, Site
 from shaderc_tool.runtime.driver import HostArray
-from shaderc_tool.syntax.diagnostics import Diagnostic, counted
 
 _TEXTS = {
     "range": (

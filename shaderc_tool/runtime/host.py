@@ -8,12 +8,12 @@ from typing import Any
 import numpy as np
 from numpy.typing import DTypeLike
 
-from shaderc_tool.back.printer import show
+from shaderc_tool.diagnostics.errors import DataError, Diagnostic, suggestion
+from shaderc_tool.diagnostics.source import Span
+from shaderc_tool.ir import nodes as n
+from shaderc_tool.ir.elements import FLOAT16, UNORM8
 from shaderc_tool.runtime.driver import Format, HostArray
-from shaderc_tool.syntax import nodes as n
-from shaderc_tool.syntax.diagnostics import DataError, Diagnostic, suggestion
-from shaderc_tool.syntax.elements import FLOAT16, UNORM8
-from shaderc_tool.syntax.source import Span
+from shaderc_tool.targets.printer import show
 
 SEED = 0
 INPUT_ROLES, OUTPUT_ROLES = ("in", "inout"), ("out", "inout")

@@ -6,15 +6,15 @@ from collections.abc import Callable, Iterable, Iterator, Mapping
 from functools import cached_property, partial
 from typing import TYPE_CHECKING, Any
 
-from shaderc_tool.back.plan import Shader, Step, compute
-from shaderc_tool.passes.loop_budget import FLAG
+from shaderc_tool.diagnostics.errors import DataError, suggestion
+from shaderc_tool.ir.constants import evaluate
+from shaderc_tool.ir.intrinsics import ITERATION
+from shaderc_tool.ir.nodes import Object
+from shaderc_tool.ir.walk import symbols
+from shaderc_tool.passes.workarounds.loop_budget import FLAG
+from shaderc_tool.plan.plan import Shader, Step, compute
 from shaderc_tool.runtime.array import DeviceArray
 from shaderc_tool.runtime.recording import Recording
-from shaderc_tool.syntax.builtins import ITERATION
-from shaderc_tool.syntax.constants import evaluate
-from shaderc_tool.syntax.diagnostics import DataError, suggestion
-from shaderc_tool.syntax.nodes import Object
-from shaderc_tool.syntax.walk import symbols
 
 if TYPE_CHECKING:
     from shaderc_tool.runtime.prepared import Prepared

@@ -8,11 +8,11 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from shaderc_tool.back.plan import Shader
-from shaderc_tool.passes.loop_budget import BUDGET, FLAG
+from shaderc_tool.diagnostics.errors import DeviceError
+from shaderc_tool.passes.workarounds.loop_budget import BUDGET, FLAG
+from shaderc_tool.plan.plan import Shader
 from shaderc_tool.runtime.array import DeviceArray
 from shaderc_tool.runtime.driver import Format
-from shaderc_tool.syntax.diagnostics import DeviceError
 
 if TYPE_CHECKING:
     from shaderc_tool.runtime.queue import Queue

@@ -7,19 +7,19 @@ from collections.abc import Callable, Mapping
 from itertools import combinations
 from typing import TYPE_CHECKING, Any
 
-from shaderc_tool.back.bounds import violations
-from shaderc_tool.back.plan import Plan, Shader
 from shaderc_tool.compiler import values
+from shaderc_tool.diagnostics.errors import CheckError, DataError, LimitError, UsageError
+from shaderc_tool.ir import nodes as n
+from shaderc_tool.ir.constants import Value
+from shaderc_tool.ir.walk import symbols
+from shaderc_tool.plan.bounds import violations
+from shaderc_tool.plan.plan import Plan, Shader
 from shaderc_tool.runtime import host
 from shaderc_tool.runtime.array import DeviceArray
 from shaderc_tool.runtime.driver import Executable, HostArray, formats_of
 from shaderc_tool.runtime.findings import describe
 from shaderc_tool.runtime.job import Job
 from shaderc_tool.runtime.sharing import share_temps
-from shaderc_tool.syntax import nodes as n
-from shaderc_tool.syntax.constants import Value
-from shaderc_tool.syntax.diagnostics import CheckError, DataError, LimitError, UsageError
-from shaderc_tool.syntax.walk import symbols
 
 if TYPE_CHECKING:
     from shaderc_tool.runtime.queue import Queue

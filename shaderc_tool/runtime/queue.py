@@ -8,13 +8,13 @@ from collections.abc import Mapping
 from contextlib import suppress
 from typing import Any
 
-from shaderc_tool.back.barriers import Hazards
+from shaderc_tool.diagnostics.errors import DeviceError, UsageError
+from shaderc_tool.plan.barriers import Hazards
 from shaderc_tool.runtime.array import DeviceArray
 from shaderc_tool.runtime.driver import Driver, Executable, Memory
 from shaderc_tool.runtime.job import Job
 from shaderc_tool.runtime.loop_watch import LoopWatch
 from shaderc_tool.runtime.prepared import Prepared
-from shaderc_tool.syntax.diagnostics import DeviceError, UsageError
 
 
 class _Numbers:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 
-from shaderc_tool.back.plan import Plan
+from shaderc_tool.plan.plan import Plan
 from shaderc_tool.runtime.driver import Format
 
 

@@ -5,10 +5,10 @@ from __future__ import annotations
 from collections.abc import Mapping
 from typing import Any, NamedTuple
 
-from shaderc_tool.back.plan import Plan, Shader
 from shaderc_tool.front.program import Program
+from shaderc_tool.ir.constants import evaluate
+from shaderc_tool.plan.plan import Plan, Shader
 from shaderc_tool.runtime.device import Device
-from shaderc_tool.syntax.constants import evaluate
 from shaderc_tool.tuning.rig import Rig
 from shaderc_tool.tuning.stopwatch import Stopwatch, Work
 

@@ -4,13 +4,13 @@ from __future__ import annotations
 
 import numpy as np
 
-from shaderc_tool.back.plan import Shader
-from shaderc_tool.back.render import render
 from shaderc_tool.front.program import loads
+from shaderc_tool.ir.elements import FLOAT16, UNORM8
+from shaderc_tool.plan.plan import Shader
+from shaderc_tool.render import render
 from shaderc_tool.runtime.array import DeviceArray
 from shaderc_tool.runtime.device import Device
 from shaderc_tool.runtime.job import Job
-from shaderc_tool.syntax.elements import FLOAT16, UNORM8
 from shaderc_tool.tuning.rig import Rig
 
 # Of a value, plus of the array's typical size: regrouping a sum errs by the size of its terms.

@@ -5,12 +5,12 @@ from __future__ import annotations
 from collections.abc import Mapping
 from typing import Any
 
-from shaderc_tool.back.plan import Plan, Shader
+from shaderc_tool.diagnostics.errors import DataError
+from shaderc_tool.plan.plan import Plan, Shader
 from shaderc_tool.runtime import host
 from shaderc_tool.runtime.array import DeviceArray
 from shaderc_tool.runtime.device import Device
 from shaderc_tool.runtime.prepared import Prepared
-from shaderc_tool.syntax.diagnostics import DataError
 from shaderc_tool.tuning.stopwatch import Work
 
 

@@ -9,12 +9,12 @@ from typing import TypeVar
 
 import numpy as np
 
-from shaderc_tool.back.bounds import violations
-from shaderc_tool.back.plan import Parameter, Plan
-from shaderc_tool.compiler.pipeline import Compilation
+from shaderc_tool.compiler.compilation import Compilation
+from shaderc_tool.diagnostics.errors import LimitError
+from shaderc_tool.plan.bounds import violations
+from shaderc_tool.plan.plan import Parameter, Plan
 from shaderc_tool.runtime import host
 from shaderc_tool.runtime.driver import HostArray, formats_of
-from shaderc_tool.syntax.diagnostics import LimitError
 
 # The value of each integer that a size depends on: "W", or "size[1]" for a part of a vector.
 Sizes = Mapping[str, int]

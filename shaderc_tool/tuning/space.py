@@ -11,9 +11,9 @@ from shaderc_tool.compiler.optimiser import Optimiser
 from shaderc_tool.compiler.reuse import per_tile
 from shaderc_tool.compiler.schedule import KernelSchedule
 from shaderc_tool.devices.workgroups import STRATEGIES, ceil_div, workgroups
+from shaderc_tool.ir.nodes import Triple
 from shaderc_tool.passes import DeclinedError
-from shaderc_tool.passes.cells import Tile
-from shaderc_tool.syntax.nodes import Triple
+from shaderc_tool.passes.schedule.cells import Tile
 
 _MOST_CELLS, _LONGEST_SIDE = 64, 16
 _GROUP_TOTALS = range(32, 513)

@@ -10,13 +10,13 @@ from functools import partial
 from itertools import combinations, product
 from typing import Any, NamedTuple
 
-from shaderc_tool.back.bounds import violations
-from shaderc_tool.compiler.pipeline import Compilation
+from shaderc_tool.compiler.compilation import Compilation
 from shaderc_tool.compiler.schedule import KernelSchedule, Schedule
 from shaderc_tool.compiler.tuning_file import TuningFile
+from shaderc_tool.diagnostics.errors import CompileError, DeviceError, UsageError
 from shaderc_tool.front.program import Program
+from shaderc_tool.plan.bounds import violations
 from shaderc_tool.runtime.device import Device
-from shaderc_tool.syntax.diagnostics import CompileError, DeviceError, UsageError
 from shaderc_tool.tuning.climb import C, Climb
 from shaderc_tool.tuning.referee import Referee
 from shaderc_tool.tuning.rig import Rig

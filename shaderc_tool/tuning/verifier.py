@@ -11,14 +11,14 @@ from collections.abc import Mapping
 from functools import cached_property
 from typing import Any, NamedTuple
 
-from shaderc_tool.back.plan import Plan
-from shaderc_tool.compiler.pipeline import Compilation
+from shaderc_tool.compiler.compilation import Compilation
 from shaderc_tool.compiler.schedule import Schedule
+from shaderc_tool.diagnostics.errors import CheckError, CompileError, DeviceError, LimitError
+from shaderc_tool.plan.plan import Plan
 from shaderc_tool.runtime import host
 from shaderc_tool.runtime.device import Device
 from shaderc_tool.runtime.driver import HostArray
 from shaderc_tool.runtime.prepared import Prepared
-from shaderc_tool.syntax.diagnostics import CheckError, CompileError, DeviceError, LimitError
 from shaderc_tool.tuning.referee import Referee
 from shaderc_tool.tuning.rig import Rig
 from shaderc_tool.tuning.sizes import (

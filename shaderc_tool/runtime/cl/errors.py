@@ -7,7 +7,7 @@ from contextlib import contextmanager
 
 import pyopencl as cl
 
-from shaderc_tool.syntax.diagnostics import DeviceError
+from shaderc_tool.diagnostics.errors import DeviceError
 
 INSTALL = "install the GPU's OpenCL driver, or `sudo apt install pocl-opencl-icd` for the CPU"
 

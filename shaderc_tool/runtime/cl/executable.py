@@ -9,12 +9,12 @@ from typing import Any
 import numpy as np
 import pyopencl as cl
 
-from shaderc_tool.back.plan import Parameter, Shader
+from shaderc_tool.ir.constants import Value
+from shaderc_tool.ir.types import Array, Numeric, dimensions
+from shaderc_tool.plan.plan import Parameter, Shader
 from shaderc_tool.runtime.cl.errors import attempting, failure
 from shaderc_tool.runtime.cl.memory import CLMemory
 from shaderc_tool.runtime.driver import built, parameter_data
-from shaderc_tool.syntax.constants import Value
-from shaderc_tool.syntax.types import Array, Numeric, dimensions
 
 
 def build_program(context: Any, shader: Shader) -> Any:

@@ -7,10 +7,10 @@ from typing import Any
 import numpy as np
 import pyopencl as cl
 
-from shaderc_tool.back.formats import cl_format
+from shaderc_tool.ir.elements import Element
 from shaderc_tool.runtime.cl.errors import attempting
 from shaderc_tool.runtime.driver import Format, HostArray
-from shaderc_tool.syntax.elements import Element
+from shaderc_tool.targets.formats import cl_format
 
 
 def image_format(element: Element) -> Any:

@@ -14,17 +14,17 @@ import moderngl
 import numpy as np
 
 from shaderc_tool import resources
-from shaderc_tool.back.plan import Shader
 from shaderc_tool.devices.limits import Limit, targets_of
 from shaderc_tool.devices.profile import Profile
 from shaderc_tool.devices.quirks import Quirk
+from shaderc_tool.diagnostics.errors import DeviceError
+from shaderc_tool.ir.elements import ELEMENTS
+from shaderc_tool.plan.plan import Shader
 from shaderc_tool.runtime.driver import Format, HostArray, refuse_forked_process
 from shaderc_tool.runtime.gl import egl
 from shaderc_tool.runtime.gl.errors import check
 from shaderc_tool.runtime.gl.executable import GLExecutable
 from shaderc_tool.runtime.gl.memory import Buffer, Staging, Texture
-from shaderc_tool.syntax.diagnostics import DeviceError
-from shaderc_tool.syntax.elements import ELEMENTS
 
 _VENDOR, _RENDERER, _VERSION, _TIMESTAMP, _QUERY_RESULT = 0x1F00, 0x1F01, 0x1F02, 0x8E28, 0x8866
 # Each limit is the least of these queries' answers.

@@ -7,7 +7,7 @@ from ctypes import c_char_p, c_int, c_uint, c_void_p
 from functools import cache
 from typing import Any
 
-from shaderc_tool.syntax.diagnostics import DeviceError
+from shaderc_tool.diagnostics.errors import DeviceError
 
 EGL_LIBRARY, GL_LIBRARY = "libEGL.so.1", "libGL.so.1"
 INSTALL = "on Debian or Ubuntu: `sudo apt install libegl1 libgl1 libgl1-mesa-dri`"

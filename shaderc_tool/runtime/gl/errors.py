@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import moderngl
 
-from shaderc_tool.syntax.diagnostics import DeviceError
+from shaderc_tool.diagnostics.errors import DeviceError
 
 
 def check(context: moderngl.Context, action: str) -> None:

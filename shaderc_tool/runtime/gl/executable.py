@@ -8,11 +8,11 @@ from typing import Any
 
 import moderngl
 
-from shaderc_tool.back.plan import Parameter, Shader
+from shaderc_tool.ir.constants import Value
+from shaderc_tool.plan.plan import Parameter, Shader
 from shaderc_tool.runtime.driver import built, parameter_data
 from shaderc_tool.runtime.gl.errors import check
 from shaderc_tool.runtime.gl.memory import Buffer, Texture
-from shaderc_tool.syntax.constants import Value
 
 
 class GLExecutable:

@@ -1,0 +1,127 @@
+"""The JSON description of a plan, from which a host can run it."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from shaderc_tool.ir import nodes as n
+from shaderc_tool.ir.constants import Values, evaluate
+from shaderc_tool.ir.intrinsics import ITERATION
+from shaderc_tool.ir.walk import symbols
+from shaderc_tool.plan import barriers
+from shaderc_tool.plan.bounds import largest_value
+from shaderc_tool.plan.hosted import hosted_layouts, loop_flag
+from shaderc_tool.plan.plan import Block, BlockMember, Layout, Parameter, Plan, Shader, json_value
+from shaderc_tool.targets.printer import show
+from shaderc_tool.targets.target import VULKAN
+
+FORMAT = 1
+Json = dict[str, Any]
+
+
+def manifest(plan: Plan, files: Mapping[Shader, str] | None = None) -> Json:
+    """`files` names the shaders' files, where they are not their own names."""
+    values = plan.values | {ITERATION: 0}
+    before, after = barriers.planned(plan)
+    shaders, flag = plan.shaders, loop_flag(plan)
+    return {
+        "format": FORMAT,
+        "name": plan.name,
+        "target": plan.target.name,
+        "device": plan.profile.renderer or None,
+        "params": [_param(param, plan) for param in plan.params],
+        "parameter_blocks": [_block(block) for block in plan.blocks],
+        "tuned": plan.tuned,
+        "objects": [_object(layout, values) for layout in hosted_layouts(plan)],
+        "loop_flag": flag.name if flag else None,
+        "dispatches": [
+            _dispatch(shader, (files or {}).get(shader, shader.name), barrier, plan)
+            for shader, barrier in zip(shaders, before, strict=True)
+        ],
+        "repeats": [
+            {
+                "first": shaders.index(step.shaders[0]),
+                "length": len(step.shaders),
+                "count": evaluate(step.repeat, values),
+                "count_formula": show(step.repeat),
+            }
+            for step in plan.steps
+            if step.repeat
+        ],
+        "barrier_bits_after": barriers.names(after),
+        "flush_every": plan.profile.quirk("flush_every") or None,
+        "constraints": [
+            {"formula": show(b.amount), "min": b.least, "max": b.limit.value, "what": b.what}
+            for b in plan.bounds
+            if symbols(b.amount)
+        ],
+    }
+
+
+def _numbers(formulas: Sequence[n.Expr], values: Values) -> list[int | None]:
+    return [evaluate(formula, values, wrap=False) for formula in formulas]
+
+
+def _param(param: Parameter, plan: Plan) -> Json:
+    member = plan.block_member(param.symbol)
+    return {
+        "name": param.name,
+        "type": str(param.symbol.type),
+        "value": json_value(param),
+        "inlined": param.inlined,
+        "uniform": None if param.inlined else param.uniform,
+        "max": largest_value(param, plan),
+        **(_placement(member) if member else {}),
+    }
+
+
+def _object(layout: Layout, values: Values) -> Json:
+    is_texture = layout.storage == "texture"
+    return {
+        "name": layout.name,
+        "role": layout.object.role,
+        "storage": layout.storage,
+        "element": str(layout.element),
+        "size": _numbers(layout.size, values),
+        "bytes": evaluate(layout.bytes, values, wrap=False),
+        "clear": layout.clear_word is not None,
+        "clear_word": layout.clear_word,
+        "bind_as": layout.kind,
+        "texture_format": layout.element.image_format if is_texture else None,
+        "size_formula": [show(size) for size in layout.size],
+        "bytes_formula": show(layout.bytes),
+    }
+
+
+def _block(block: Block) -> Json:
+    return {
+        "kind": "push_constant" if block.binding is None else "uniform",
+        "binding": block.binding,
+        "bytes": block.bytes,
+        "members": [{"name": member.param.name, **_placement(member)} for member in block.members],
+    }
+
+
+def _placement(member: BlockMember) -> Json:
+    return {key: value for key, value in member._asdict().items() if key != "param"}
+
+
+def _dispatch(shader: Shader, file: str, barrier: int, plan: Plan) -> Json:
+    values = plan.values | {ITERATION: 0}
+    spirv = {"spirv": f"{file.removesuffix('.comp')}.spv"} if plan.target is VULKAN else {}
+    return {
+        "kernels": list(shader.parts),
+        "shader": file,
+        **spirv,
+        "entry": shader.entry,
+        "workgroup": list(shader.workgroup),
+        "groups": _numbers(shader.groups, values),
+        "groups_formula": [show(count) for count in shader.groups],
+        "bindings": {binding.layout.name: binding.slot for binding in shader.bindings},
+        "reads": [binding.layout.name for binding in shader.bindings if binding.reads],
+        "writes": [binding.layout.name for binding in shader.bindings if binding.writes],
+        "uniforms": [param.uniform for param in shader.uniforms],
+        "barrier_before": barrier != 0,
+        "barrier_bits": barriers.names(barrier),
+    }

@@ -1,1 +1,0 @@
-"""Typed tree to shaders, and the plan that tells a host how to run them."""

@@ -1,0 +1,157 @@
+"""One compilation, from a loaded file to a plan."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import replace
+from functools import cached_property
+from typing import Any
+
+from shaderc_tool.compiler import tuning_file, values
+from shaderc_tool.compiler.first_fit import first_fit
+from shaderc_tool.compiler.lints import lint
+from shaderc_tool.compiler.options import Options
+from shaderc_tool.compiler.schedule import Schedule
+from shaderc_tool.compiler.variant import LiveDevice, Setting, Variant
+from shaderc_tool.devices.extensions import glsl_extensions
+from shaderc_tool.devices.profile import Profile
+from shaderc_tool.diagnostics.errors import CompileError, DataError, Diagnostic, LimitError
+from shaderc_tool.front.program import Program
+from shaderc_tool.ir import nodes as n
+from shaderc_tool.ir.constants import evaluate
+from shaderc_tool.ir.walk import symbols
+from shaderc_tool.passes.instrument import Site
+from shaderc_tool.plan.plan import Parameter, Plan, json_value
+from shaderc_tool.targets.glsl import reserved
+from shaderc_tool.targets.namer import Namer
+from shaderc_tool.targets.target import TARGETS
+
+
+def predefined_macros(target: str, profile: Profile) -> dict[str, str]:
+    extensions = glsl_extensions(profile.extensions, target)
+    return TARGETS[target].macros | dict.fromkeys(extensions, "1")
+
+
+class Compilation:
+    def __init__(
+        self,
+        program: Program,
+        options: Options,
+        profile: Profile,
+        given: values.Given,
+        live: LiveDevice | None = None,
+    ) -> None:
+        self.program = program
+        self.options = options
+        self.given = given
+        self.setting = Setting(program.name, options, profile, live)
+        self.macros = predefined_macros(options.target, profile)
+        self.module = module = program.module(self.macros)
+        known = [*(param.symbol.name for param in module.params), *module.tunables]
+        values.check_names(given, known)
+        values.check_names(() if isinstance(options.inline, bool) else options.inline, known)
+        self.pinned = values.pinned(module, given)
+        self.params = self._params(module)
+        self._sites: tuple[Site, ...] = ()
+        self._variants: dict[object, Variant] = {}
+
+    def _params(self, module: n.Module) -> tuple[Parameter, ...]:
+        namer = Namer(module.identifiers, reserved.in_glsl)
+        params = []
+        for symbol, default in module.params:
+            name, inline = symbol.name, self.options.inline
+            value = default and evaluate(default)
+            if name in self.given:
+                value = values.convert(symbol, self.given[name])
+            inlined = inline if isinstance(inline, bool) else name in inline
+            if value is None and (inlined or self.setting.live):
+                message = f"the parameter '{name}' has no default, so it needs a value"
+                raise DataError(message, symbol.span, f"set it with -p {name}=VALUE")
+            uniform = namer.global_(symbol, name, is_users=True)
+            params.append(Parameter(symbol, value, inlined, uniform))
+        return tuple(params)
+
+    def _params_of(self, module: n.Module) -> tuple[Parameter, ...]:
+        """Each set of `tune` values has its own module, with its own symbols."""
+        return self.params if module is self.module else self._params(module)
+
+    def with_options(self, **changes: Any) -> Compilation:
+        _, options, profile, live = self.setting
+        return Compilation(self.program, options._replace(**changes), profile, self.given, live)
+
+    def identity(self) -> tuple[object, values.Given]:
+        """What decides the shaders, and the values of the parameters that do not."""
+        baked = repr([(p.name, p.value) for p in self.params if p.inlined] + [self.pinned])
+        uniforms = {param.name: param.value for param in self.params if not param.inlined}
+        return (self.program, self.options, baked, repr(self._stored[0])), uniforms
+
+    def tuning_key(self) -> tuning_file.Key:
+        module, options = self.module, self.options._asdict() | {"defines": self.program.defines}
+        sizes = [size for part in module.objects for size in part.size]
+        sizing = symbols(*sizes, *(size for kernel in module.kernels for size in kernel.grid))
+        return tuning_file.Key(
+            self.setting.profile.renderer,
+            {
+                k: options[k]
+                for k in ("target", "storage", "samplers", "half", "mediump", "defines")
+                if options[k]
+            },
+            {p.name: json_value(p) for p in self.params if p.symbol in sizing} | self.pinned,
+            tuning_file.source_hash(self.program.tokens(self.macros)),
+        )
+
+    @cached_property
+    def _stored(self) -> tuple[Schedule | None, Diagnostic | None]:
+        path = self.program.tuning_path
+        if not (path and self.options.optimize and self.setting.profile.renderer and path.exists()):
+            return None, None
+        return tuning_file.TuningFile(path).find(self.tuning_key())
+
+    def tune_choices(self) -> dict[str, tuple[int, ...]]:
+        return self.module.tunables | {name: (value,) for name, value in self.pinned.items()}
+
+    def variant(self, schedule: Schedule) -> Variant:
+        key = tuple(sorted(schedule.tuned.items())), tuple(sorted(schedule.temps.items()))
+        if key not in self._variants:
+            module = self.program.module(self.macros, schedule.tuned)
+            if self.options.check:
+                from shaderc_tool.compiler.instrumentation import instrumented
+
+                module, self._sites = instrumented(
+                    self.program, self.macros, schedule.tuned, self.options.half
+                )
+            self._variants[key] = Variant(self.setting, module, self._params_of(module), schedule)
+        return self._variants[key]
+
+    def lints(self, tuned: Mapping[str, int], *, thorough: bool) -> list[Diagnostic]:
+        module = self.program.module(self.macros, tuned)
+        params = self._params_of(module)
+        current = {param.symbol: param.value for param in params}
+        inlined = {param.symbol: param.value for param in params if param.inlined}
+        return lint(module, current, inlined, self.options, thorough=thorough)
+
+    def plan(self, schedule: Schedule | None = None) -> Plan:
+        """By the schedule, else the tuning file's. Open `tune` constants take what fits first."""
+        warnings = [*self.program.warnings(self.macros), *self.setting.profile.warnings()]
+        stored, staleness = (None, None) if schedule else self._stored
+        if stored:
+            try:
+                plan = self.plan(stored)
+                explanation = (f"tuned by {self.program.tuning_path}", *plan.explanation)
+                return replace(plan, explanation=explanation, is_tuned=True)
+            except LimitError:
+                message = (
+                    f"'{self.program.tuning_path}' is not used: it exceeds this profile's limits"
+                )
+                staleness = Diagnostic(message, severity="warning")
+        schedule = schedule or Schedule()
+        choices = self.tune_choices()
+        choices |= {name: (value,) for name, value in schedule.tuned.items() if name in choices}
+        plan = first_fit(
+            choices,
+            lambda tuned: self.variant(schedule._replace(tuned=tuned)).plan(schedule.kernels),
+        )
+        CompileError.raise_for(found := self.lints(plan.tuned, thorough=False))
+        findings = plan.layouts[len(self.module.objects)].name if self.options.check else None
+        warnings += [*found, *filter(None, [staleness])]
+        return replace(plan, warnings=tuple(warnings), sites=self._sites, findings=findings)

@@ -1,0 +1,85 @@
+"""The one table of element types: how an object's cells are stored."""
+
+from __future__ import annotations
+
+import struct
+from typing import NamedTuple
+
+from shaderc_tool.ir.types import Numeric
+
+
+class Channel(NamedTuple):
+    """How one component is stored."""
+
+    scalar_name: str
+    vector_prefix: str
+    base: str  # the 32-bit type that kernels read and write
+    code: str  # for `struct` and NumPy alike
+    format_suffix: str  # of GLSL's image formats
+
+    @property
+    def bytes(self) -> int:
+        return struct.calcsize(self.code)
+
+    @property
+    def bits(self) -> int:
+        return 8 * self.bytes
+
+    @property
+    def range(self) -> tuple[int, int]:
+        """The least and greatest stored integer."""
+        lowest = -(1 << self.bits - 1) if self.base == "int" else 0
+        return lowest, lowest + (1 << self.bits) - 1
+
+
+FLOAT32 = Channel("float", "", "float", "f", "32f")
+FLOAT16 = Channel("float16_t", "f16", "float", "e", "16f")
+UNORM8 = Channel("unorm8", "unorm8", "float", "B", "8")
+CHANNELS = (
+    FLOAT32,
+    FLOAT16,
+    UNORM8,
+    Channel("int", "i", "int", "i", "32i"),
+    Channel("int16_t", "i16", "int", "h", "16i"),
+    Channel("int8_t", "i8", "int", "b", "8i"),
+    Channel("uint", "u", "uint", "I", "32ui"),
+    Channel("uint16_t", "u16", "uint", "H", "16ui"),
+    Channel("uint8_t", "u8", "uint", "B", "8ui"),
+)
+
+
+class Element(NamedTuple):
+    channel: Channel
+    components: int
+
+    @property
+    def type(self) -> Numeric:
+        """What an access reads and writes."""
+        return Numeric(self.channel.base, self.components)
+
+    @property
+    def bytes(self) -> int:
+        return self.channel.bytes * self.components
+
+    @property
+    def is_narrow(self) -> bool:
+        return self.channel.bytes < 4
+
+    @property
+    def image_format(self) -> str:
+        return "rgba"[: self.components] + self.channel.format_suffix
+
+    def stored(self, *, half: bool) -> Element:
+        """With or without --half."""
+        return self._replace(channel=FLOAT16) if half and self.channel == FLOAT32 else self
+
+    def __str__(self) -> str:
+        if self.components == 1:
+            return self.channel.scalar_name
+        return f"{self.channel.vector_prefix}vec{self.components}"
+
+
+ELEMENTS = {
+    str(element): element
+    for element in (Element(channel, n) for channel in CHANNELS for n in (1, 2, 3, 4))
+}

@@ -1,0 +1,1 @@
+"""Passes that make a kernel simpler, whatever its schedule."""

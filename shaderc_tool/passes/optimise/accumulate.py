@@ -1,0 +1,113 @@
+"""Turns `sum += dot(a, b)` and its kin into one chain of multiply-adds that starts at the sum.
+
+Drivers fuse `sum + a * b`, but keep a dot product apart from the addition, which costs one
+operation in five.
+"""
+
+from __future__ import annotations
+
+from typing import Any
+
+from shaderc_tool.analysis.effects import Analysis, place_of
+from shaderc_tool.ir import build
+from shaderc_tool.ir import nodes as n
+from shaderc_tool.ir.types import FLOAT, Numeric
+from shaderc_tool.ir.walk import rewrite_statements
+
+
+def chain_multiply_adds(kernel: n.Kernel) -> tuple[n.Kernel, int]:
+    """Also gives the number of statements that changed."""
+    analysis, count = Analysis(kernel.functions), 0
+
+    def change(node: Any) -> Any:
+        nonlocal count
+        match node:
+            case n.Evaluate(n.Assign("+", total, value)):
+                variable, effects = place_of(total), analysis.of(value)
+                is_apart = effects.is_pure and variable not in effects.reads
+                if isinstance(variable, n.Symbol) and is_apart and analysis.of(total).is_pure:
+                    chain = _Chain()
+                    if statements := chain.add(total, value):
+                        count += 1
+                        return *chain.operands, *statements
+        return node
+
+    changed = rewrite_statements(kernel, change)
+    return changed, count
+
+
+def _is_float_vector(node: n.Expr) -> bool:
+    return isinstance(node.type, Numeric) and node.type == Numeric("float", node.type.rows)
+
+
+class _Chain:
+    def __init__(self) -> None:
+        self.operands: list[n.Declare] = []
+
+    def add(self, total: n.Expr, value: n.Expr) -> list[n.Statement] | None:
+        if total.type != value.type or not _is_float_vector(total):
+            return None
+        if parts := self._components(value):
+            sums = [self._sum(build.component(total, i), part) for i, part in enumerate(parts)]
+        else:
+            sums = [self._sum(total, value)]
+        return [statement for statement in sums if statement] if all(sums) else None
+
+    def _sum(self, total: n.Expr, value: n.Expr) -> n.Statement | None:
+        # Only products are regrouped: a sum such as Kahan's depends on its grouping.
+        products = self._products(value)
+        if products is None or len(products) < 2:
+            return None
+        return build.store(total, build.chain("+", [total, *products]))
+
+    def _components(self, value: n.Expr) -> list[n.Expr] | None:
+        match value:
+            case n.Construct(parts) if len(parts) > 1 and all(part.type == FLOAT for part in parts):
+                return list(parts)
+            case n.Binary("*", row, matrix) if _is_float_vector(row) and (
+                columns := _columns(matrix)
+            ):
+                row = self._saved(row)
+                return [build.builtin("dot", row, column) for column in columns]
+        return None
+
+    def _products(self, value: n.Expr) -> list[n.Expr] | None:
+        match value:
+            case n.Binary("+", left, right):
+                first, second = self._products(left), self._products(right)
+                return first and second and first + second
+            case n.Call("dot", [a, b], callees=()) if (
+                a.type == b.type != FLOAT and _is_float_vector(a)
+            ):
+                a, b = self._saved(a), self._saved(b)
+                positions = range(build.part_count(a.type) or 0)
+                return [
+                    build.binary("*", build.component(a, i), build.component(b, i))
+                    for i in positions
+                ]
+            case n.Binary("*", matrix, v) if (
+                v.type != FLOAT and _is_float_vector(v) and (columns := _columns(matrix))
+            ):
+                v = self._saved(v)
+                return [build.binary("*", c, build.component(v, i)) for i, c in enumerate(columns)]
+            case n.Binary("*"):
+                return [value]
+        return None
+
+    def _saved(self, operand: n.Expr) -> n.Expr:
+        if isinstance(operand, n.Name):
+            return operand
+        name = operand.object.name if isinstance(operand, n.Access) else "operand"
+        self.operands.append(n.Declare(build.local(name, operand.type), operand))
+        return build.expr(self.operands[-1].symbol)
+
+
+def _columns(matrix: n.Expr) -> list[n.Expr] | None:
+    type_ = matrix.type
+    if not (isinstance(type_, Numeric) and type_.is_matrix and type_.base == "float"):
+        return None
+    if isinstance(matrix, n.Name):
+        return [build.index(matrix, column) for column in range(type_.columns)]
+    columns = list(matrix.arguments) if isinstance(matrix, n.Construct) else []
+    is_by_columns = [column.type for column in columns] == [build.part_type(type_)] * type_.columns
+    return columns if is_by_columns else None

@@ -1,0 +1,119 @@
+"""Joins a kernel to the one that wrote the `temp` that it reads at its own cell."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from itertools import groupby
+
+from shaderc_tool.analysis import jumps
+from shaderc_tool.analysis.effects import Effects, Place, effects_of
+from shaderc_tool.analysis.numbering import Numbering
+from shaderc_tool.ir import build
+from shaderc_tool.ir import nodes as n
+from shaderc_tool.ir.elements import Element
+from shaderc_tool.passes import DeclinedError
+from shaderc_tool.passes.optimise.privatise import is_written_first, privatise, touched_at_own_cell
+
+MAX_KERNELS = 32  # in one shader, so that the driver's compile time stays in proportion
+
+
+class Fusion:
+    def __init__(
+        self,
+        elements: dict[n.Object, Element],
+        objection: Callable[[n.Kernel, n.Kernel, n.Kernel], str | None],
+    ) -> None:
+        """`objection` gives the device's reason against joining two kernels into the third."""
+        self.elements = elements
+        self.objection = objection
+        self.notes: list[tuple[str, str]] = []  # a kernel's name, and what was done to it
+        self._effects: dict[n.Kernel, Effects] = {}
+        self._users: dict[Place, int] = {}  # how many kernels touch each object
+
+    def effects(self, kernel: n.Kernel) -> Effects:
+        if kernel not in self._effects:
+            self._effects[kernel] = effects_of(kernel)
+        return self._effects[kernel]
+
+    def stages(self, stages: Sequence[n.Stage]) -> list[n.Stage]:
+        for kernel in (kernel for stage in stages for kernel in stage.kernels):
+            self._count(kernel, 1)
+        fused = []
+        for repeat, group in groupby(stages, lambda stage: stage.repeat):
+            kernels: list[n.Kernel] = []
+            for kernel in (kernel for stage in group for kernel in stage.kernels):
+                self._place(kernels, len(kernels), kernel, is_repeated=repeat is not None)
+            fused += (
+                [n.Stage(tuple(kernels), repeat)] if repeat else [n.Stage((k,)) for k in kernels]
+            )
+        return fused
+
+    def _count(self, kernel: n.Kernel, change: int) -> None:
+        for place in self.effects(kernel).touches:
+            self._users[place] = self._users.get(place, 0) + change
+
+    def _conflicts(self, first: n.Kernel, second: n.Kernel) -> list[n.Object]:
+        shared = self.effects(first).conflicts(self.effects(second))
+        return sorted((p for p in shared if isinstance(p, n.Object)), key=lambda o: o.name)
+
+    def _place(self, kernels: list[n.Kernel], at: int, kernel: n.Kernel, is_repeated: bool) -> None:
+        """Inserts it, or joins it to the nearest earlier kernel that it cannot move past."""
+        nearest = next(
+            (i for i in reversed(range(at)) if self._conflicts(kernels[i], kernel)), None
+        )
+        producer = None if nearest is None else kernels[nearest]
+        passed = producer and self.effects(producer).writes & self.effects(kernel).reads
+        if producer and any(isinstance(p, n.Object) and p.role == "temp" for p in passed or ()):
+            try:
+                joined = self._join(producer, kernel, is_repeated)
+            except DeclinedError as reason:
+                self.notes.append((kernel.name, f"not fused with {producer.name}: {reason}"))
+            else:
+                at = kernels.index(producer)
+                del kernels[at]
+                self._place(kernels, at, joined, is_repeated)
+                return
+        kernels.insert(at, kernel)
+
+    def _join(self, first: n.Kernel, second: n.Kernel, is_repeated: bool) -> n.Kernel:
+        members = (*(first.parts or [first.name]), *(second.parts or [second.name]))
+        numbering = Numbering()
+        grids = [[numbering.form(size) for size in build.padded(k.grid)] for k in (first, second)]
+        a, b = self.effects(first), self.effects(second)
+        if first.workgroup or second.workgroup:
+            raise DeclinedError("one of them fixes its work group")
+        if grids[0] != grids[1]:
+            raise DeclinedError("their grids differ")
+        if len(members) > MAX_KERNELS:
+            raise DeclinedError(f"a shader holds at most {MAX_KERNELS} kernels")
+        if any(isinstance(p, n.Symbol) and p.kind is n.Kind.GLOBAL for p in a.writes & b.touches):
+            raise DeclinedError("both use a global variable")
+        joined = replace(
+            first,
+            name=f"{members[0]}-{members[-1]}",
+            parts=members,
+            mixes_precisions=first.mixes_precisions or second.mixes_precisions,
+            globals=tuple({d.symbol: d for d in first.globals + second.globals}.values()),
+            functions=tuple({f.symbol: f for f in first.functions + second.functions}.values()),
+            body=(n.Block(jumps.without_returns(first.body)), n.Block(second.body)),
+        )
+        conflicts, own = self._conflicts(first, second), touched_at_own_cell(joined)
+        if stray := next((object_ for object_ in conflicts if object_ not in own), None):
+            raise DeclinedError(f"'{stray.name}' is touched at another cell than gid's")
+        dropped = [
+            object_
+            for object_ in conflicts
+            if object_.role == "temp"
+            and self._users[object_] == 2
+            and object_ not in a.atomics | b.atomics
+            and (not is_repeated or is_written_first(joined, object_))
+        ]
+        joined = privatise(joined, {object_: self.elements[object_] for object_ in dropped})
+        if reason := self.objection(first, second, joined):
+            raise DeclinedError(reason)
+        for kernel, change in (first, -1), (second, -1), (joined, 1):
+            self._count(kernel, change)
+        gone = "".join(f"; '{object_.name}' stays in a register" for object_ in dropped)
+        self.notes.append((second.name, f"fused with {first.name} into {joined.name}{gone}"))
+        return joined

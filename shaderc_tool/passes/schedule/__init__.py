@@ -1,0 +1,1 @@
+"""Passes that apply a schedule: they decide which invocation computes what, and when."""

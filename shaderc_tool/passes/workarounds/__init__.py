@@ -1,0 +1,1 @@
+"""Passes that avoid a known fault of some driver."""

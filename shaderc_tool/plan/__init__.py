@@ -1,0 +1,1 @@
+"""What a host must allocate and dispatch, in no API's terms."""

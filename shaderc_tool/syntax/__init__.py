@@ -1,1 +1,0 @@
-"""What every stage shares: source positions, diagnostics, types and the typed tree."""

@@ -1,0 +1,1 @@
+"""The languages that gpushade writes, one to a folder."""

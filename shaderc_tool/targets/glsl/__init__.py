@@ -1,0 +1,1 @@
+"""GLSL for OpenGL ES, OpenGL and Vulkan."""

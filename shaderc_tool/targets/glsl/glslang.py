@@ -1,0 +1,141 @@
+"""Runs glslang, Khronos's reference compiler, which is the judge of what is valid GLSL."""
+
+from __future__ import annotations
+
+import re
+import shutil
+import subprocess
+import tempfile
+from collections.abc import Mapping, Sequence
+from functools import cache, lru_cache
+from pathlib import Path
+from typing import NamedTuple
+
+from shaderc_tool.devices.profile import Profile
+from shaderc_tool.diagnostics.errors import CompileError, Diagnostic, Error
+from shaderc_tool.plan.plan import Shader
+from shaderc_tool.targets.messages import diagnose
+
+INSTALL = "install it with `sudo apt install glslang-tools` or `brew install glslang`"
+
+# Its names for a profile's limits. It checks some, and all are constants, such as gl_MaxImageUnits.
+_RESOURCES = {
+    **{f"MaxComputeWorkGroupSize{axis.upper()}": f"max_group_size_{axis}" for axis in "xyz"},
+    **{f"MaxComputeWorkGroupCount{axis.upper()}": f"max_group_count_{axis}" for axis in "xyz"},
+    "MaxComputeUniformComponents": "max_uniform_components",
+    "MaxComputeTextureImageUnits": "max_samplers",
+    "MaxComputeImageUniforms": "max_images",
+    "MaxImageUnits": "max_images",
+    "MaxCombinedImageUniforms": "max_images",
+    "MaxCombinedShaderOutputResources": "max_blocks_and_images",
+}
+_DEFAULT_TEXTURE_UNITS = 80  # of all stages together; it refuses a sampler's binding past them
+_LARGEST_INT = 2**31 - 1
+
+
+class Text(NamedTuple):
+    """A shader's source, and the device's limits as lines of glslang's configuration file."""
+
+    source: str
+    limits: str
+
+    @classmethod
+    def of(cls, source: str, profile: Profile) -> Text:
+        values = {
+            key: profile.limit(name) for key, name in _RESOURCES.items() if name in profile.limits
+        }
+        units = max(_DEFAULT_TEXTURE_UNITS, profile.limit("max_samplers"))
+        values["MaxCombinedTextureImageUnits"] = units
+        return cls(source, "".join(f"{k} {min(v, _LARGEST_INT)}\n" for k, v in values.items()))
+
+
+def find() -> str | None:
+    return shutil.which("glslangValidator") or shutil.which("glslang")
+
+
+def _run(files: Mapping[str, str], *options: str) -> tuple[str, bytes]:
+    """What it printed, and the SPIR-V that it wrote, if any."""
+    if not (program := find()):
+        fix = f"{INSTALL}, or pass --no-validate (which gives no SPIR-V)"
+        raise Error("glslang is needed to validate shaders, and is not on the PATH", fix=fix)
+    try:
+        with tempfile.TemporaryDirectory(prefix="gpushade-") as folder:
+            for name, source in files.items():
+                Path(folder, name).write_text(source, encoding="utf-8")
+            command = [str(Path(program).absolute()), "-C", *options, *files]
+            result = subprocess.run(command, cwd=folder, capture_output=True, check=False)
+            binary = b"".join(path.read_bytes() for path in Path(folder).glob("*.spv"))
+    except OSError as error:
+        fix = "check it, and the temporary folder"
+        raise Error(f"cannot run glslang: {error}", fix=fix) from None
+    output = (result.stdout + result.stderr).decode(errors="replace")
+    if result.returncode and "ERROR" not in output:
+        message = f"glslang failed with status {result.returncode}: {output.strip()[-300:]}"
+        raise Error(message, fix=f"{INSTALL}, or pass --no-validate")
+    return output, b"" if result.returncode else binary
+
+
+@cache
+def _default_limits() -> str:
+    return _run({}, "-c")[0]
+
+
+def _configuration(limits: str) -> dict[str, str]:
+    # A limit that the file leaves out is 0, and a later line replaces an earlier one.
+    return {"device.conf": f"{_default_limits()}\n{limits}"}
+
+
+def logs_of(texts: Sequence[Text]) -> list[str]:
+    """Each text's log, empty if it is valid. Starting is slow, so a device's all go in one call."""
+    names = {text: f"{number}.comp" for number, text in enumerate(dict.fromkeys(texts))}
+    logs: dict[str, str] = {}
+    for limits in dict.fromkeys(text.limits for text in names):
+        files = {name: text.source for text, name in names.items() if text.limits == limits}
+        output, _ = _run(_configuration(limits) | files)
+        _, *sections = re.split(r"^(\d+\.comp)\r?$", output, flags=re.MULTILINE)
+        logs |= zip(sections[::2], sections[1::2], strict=True)
+    faulty = {name: log for name, log in logs.items() if "ERROR" in log}
+    return [faulty.get(names[text], "") for text in texts]
+
+
+@lru_cache(maxsize=256)
+def _spirv(text: Text, *options: str) -> tuple[str, bytes]:
+    # Subgroup operations came with Vulkan 1.1.
+    version = "vulkan1.1" if "GL_KHR_shader_subgroup" in text.source else "vulkan1.0"
+    files = _configuration(text.limits) | {"0.comp": text.source}
+    return _run(files, "--target-env", version, *options)
+
+
+def vulkan_log(text: Text) -> str:
+    log, binary = _spirv(text)
+    return "" if binary else log
+
+
+def uniform_blocks(text: Text) -> list[tuple[int, bool]]:
+    """For each block that a Vulkan shader uses: its bytes, and whether it is push constants."""
+    report, _ = _spirv(text, "-q", "--reflect-separate-buffers")
+    section = report.partition("Uniform block reflection:")[2].partition("reflection:")[0]
+    blocks = re.findall(r"size (\d+),.* binding (-?\d+)", section)
+    return [(int(size), binding == "-1") for size, binding in blocks]
+
+
+def spirv(shader: Shader) -> bytes:
+    """The SPIR-V of a shader for the target `vulkan`."""
+    if not (binary := _spirv(Text.of(shader.source, shader.profile))[1]):
+        trace = shader.trace()
+        log = vulkan_log(Text.of(trace.source, shader.profile))
+        CompileError.raise_for(diagnose(log, shader.span, trace, "glslang"))
+    return binary
+
+
+def validate(shaders: Sequence[Shader]) -> list[list[Diagnostic]]:
+    """Each shader's errors."""
+    logs = logs_of([Text.of(shader.source, shader.profile) for shader in shaders])
+    # glslang gives no columns, so faulty shaders go through again with a line for each token.
+    traces = {shader: shader.trace() for shader, log in zip(shaders, logs, strict=True) if log}
+    traced_logs = logs_of([Text.of(trace.source, s.profile) for s, trace in traces.items()])
+    found = {
+        shader: diagnose(log, shader.span, trace, "glslang")
+        for (shader, trace), log in zip(traces.items(), traced_logs, strict=True)
+    }
+    return [found.get(shader, []) for shader in shaders]

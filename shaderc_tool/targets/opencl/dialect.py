@@ -1,0 +1,97 @@
+"""The table of what OpenCL C calls GLSL's things, and of the names that it keeps for itself."""
+
+from __future__ import annotations
+
+import re
+
+from shaderc_tool.ir import intrinsics
+from shaderc_tool.ir.types import Numeric
+
+# Patterns for built-in functions, by name, or by name and the first argument's base type. {0} is an
+# argument, and {n} the number of components, or nothing for a scalar. Scalar arguments are widened
+# to vectors first. A bool vector is an int vector of 0 and 1, where OpenCL's own have 0 and -1.
+# The functions that are not here are in templates/opencl/helpers.cl.j2.
+_SAME = """radians degrees sin cos tan asin acos atan sinh cosh tanh asinh acosh atanh pow exp log
+exp2 log2 sqrt floor trunc ceil step smoothstep fma cross dot length distance normalize min max
+clamp ldexp frexp modf"""
+_COMPARISONS = {
+    "lessThan": "<",
+    "lessThanEqual": "<=",
+    "greaterThan": ">",
+    "greaterThanEqual": ">=",
+    "equal": "==",
+    "notEqual": "!=",
+}
+_ATOMICS = {"Add": "add", "Min": "min", "Max": "max", "And": "and", "Or": "or", "Xor": "xor"}
+_ATOMICS |= {"Exchange": "xchg", "CompSwap": "cmpxchg"}
+_FENCES = "CLK_LOCAL_MEM_FENCE | CLK_GLOBAL_MEM_FENCE"
+FUNCTIONS = {
+    **{name: name + "({all})" for name in _SAME.split()},
+    **{name: f"(-(({{0}}) {op} ({{1}})))" for name, op in _COMPARISONS.items()},
+    **{f"atomic{name}": f"atomic_{own}({{all}})" for name, own in _ATOMICS.items()},
+    **{name: f"mem_fence({_FENCES})" for name in intrinsics.FUNCTIONS if "emoryBarrier" in name},
+    "barrier": f"barrier({_FENCES})",
+    "atan/2": "atan2({all})",
+    "inversesqrt": "rsqrt({0})",
+    "round": "rint({0})",
+    "roundEven": "rint({0})",
+    "abs": "as_int{n}(abs({0}))",
+    "abs/float": "fabs({0})",
+    "sign": "clamp({0}, (int{n})(-1), (int{n})(1))",
+    "sign/float": "sign({0})",
+    "min/float": "fmin({all})",
+    "max/float": "fmax({all})",
+    "isnan": "(isnan({0}) & 1)",
+    "isinf": "(isinf({0}) & 1)",
+    "any": "any(-({0}))",
+    "all": "all(-({0}))",
+    "not": "(({0}) ^ 1)",
+    "floatBitsToInt": "as_int{n}({0})",
+    "floatBitsToUint": "as_uint{n}({0})",
+    "intBitsToFloat": "as_float{n}({0})",
+    "uintBitsToFloat": "as_float{n}({0})",
+    "bitCount": "as_int{n}(popcount({0}))",
+    "packUnorm2x16": "as_uint(convert_ushort2_sat_rte(({0}) * 65535.0f))",
+    "packUnorm4x8": "as_uint(convert_uchar4_sat_rte(({0}) * 255.0f))",
+    "packSnorm2x16": "as_uint(convert_short2_rte(clamp({0}, -1.0f, 1.0f) * 32767.0f))",
+    "packSnorm4x8": "as_uint(convert_char4_rte(clamp({0}, -1.0f, 1.0f) * 127.0f))",
+    "unpackUnorm2x16": "(convert_float2(as_ushort2({0})) / 65535.0f)",
+    "unpackUnorm4x8": "(convert_float4(as_uchar4({0})) / 255.0f)",
+    "unpackSnorm2x16": "fmax(convert_float2(as_short2({0})) / 32767.0f, -1.0f)",
+    "unpackSnorm4x8": "fmax(convert_float4(as_char4({0})) / 127.0f, -1.0f)",
+}
+WORK_ITEM = {
+    intrinsics.GLOBAL_ID: "get_global_id",
+    intrinsics.LOCAL_ID: "get_local_id",
+    intrinsics.GROUP_ID: "get_group_id",
+    intrinsics.GROUP_COUNT: "get_num_groups",
+}
+STORED = {"f": "float", "e": "half", "i": "int", "h": "short", "b": "char"}
+STORED |= {"I": "uint", "H": "ushort", "B": "uchar"}
+
+_RESERVED = rf"""{_SAME} auto char enum extern goto inline long register restrict short signed
+sizeof static typedef union unsigned volatile asm typeof main global local constant private generic
+kernel read_only write_only read_write uniform pipe complex imaginary quad vec_step
+(u?(char|short|int|long)|half|float|double|bool|quad)\d*(x\d+)? \w+_t _[_A-Z]\w*
+abs abs_diff all any barrier bitselect cbrt clz copysign erfc? exp10 expm1 fabs fdim fmax fmin fmod
+fract hadd hypot ilogb [lt]gamma log10 log1p logb mad mad24 maxmag minmag mix mul24 mul_hi nan
+nextafter popcount pown powr prefetch printf remainder remquo rhadd rint rootn rotate round rsqrt
+select shuffle2? sign signbit sincos upsample atan2 a?(sin|cos|tan|tan2)pi \w+_sat mad_hi
+\w*mem_fence is(nan|inf|finite|normal|equal|notequal|(un)?ordered|(greater|less)\w*)
+(as|convert|native|half|fast|atomic|atom|async|cl)_\w+ v(load|store)\w* (read|write)_image\w+
+get_(global|local|group|num|work|image)_\w+ wait_group_events
+(M|CL|CLK|FLT|DBL|HALF|FP|HUGE)_\w+ \w+_(MAX|MIN|BIT) MAXFLOAT INFINITY NAN NULL"""
+_IS_RESERVED = re.compile("|".join(_RESERVED.split()))
+
+
+def is_reserved(name: str, *, is_global: bool = True) -> bool:
+    return _IS_RESERVED.fullmatch(name) is not None
+
+
+def width(type_: Numeric) -> str:
+    return "" if type_.is_scalar else str(type_.rows)
+
+
+def vector_name(type_: Numeric) -> str:
+    """Of a scalar, a vector, or a matrix's column."""
+    return ("int" if type_.base == "bool" and not type_.is_scalar else type_.base) + width(type_)

@@ -1,0 +1,112 @@
+"""The types and helper functions that a kernel turns out to need, each defined once."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+
+from shaderc_tool.diagnostics.errors import CompileError
+from shaderc_tool.diagnostics.source import Span
+from shaderc_tool.ir import nodes as n
+from shaderc_tool.ir.constants import evaluate
+from shaderc_tool.ir.intrinsics import GROUP_SIZE
+from shaderc_tool.ir.types import BOOL, VOID, Array, Numeric, Struct, Type
+from shaderc_tool.render import render
+from shaderc_tool.targets.namer import Namer
+from shaderc_tool.targets.opencl import dialect
+
+
+class UntranslatableError(Exception):
+    """The text names what OpenCL C lacks."""
+
+
+@contextmanager
+def translating(span: Span | None) -> Iterator[None]:
+    """Places what cannot be translated at the innermost of the user's tokens around it."""
+    try:
+        yield
+    except UntranslatableError as reason:
+        if span is None:
+            raise
+        fix = "stay within GLSL ES 3.1, or set it apart with #ifndef __OPENCL_VERSION__"
+        raise CompileError(f"OpenCL C cannot express {reason}", span, fix) from None
+
+
+def member_name(name: str) -> str:
+    return f"{name}_" if dialect.is_reserved(name) else name
+
+
+class Library:
+    """Arrays and matrices are structs, so that they are values, as in GLSL."""
+
+    def __init__(self, namer: Namer, workgroup: n.Triple) -> None:
+        self.namer = namer
+        self.workgroup = workgroup
+        self.definitions: dict[object, str] = {}  # each after those that it uses
+
+    def length(self, array: Array) -> int:
+        length = array.length
+        if isinstance(length, n.Expr):
+            length = evaluate(length, {GROUP_SIZE: self.workgroup})
+        if not isinstance(length, int):
+            raise UntranslatableError("an array of unknown length")
+        return length
+
+    def type(self, type_: Type) -> str:
+        if isinstance(type_, Array):
+            # A bool's size is the compiler's choice, and the host passes arrays of 32-bit words.
+            element = "int" if type_.element == BOOL else self.type(type_.element)
+            length = self.length(type_)
+            return self._typedef(
+                (element, length), f"{element}_x{length}", f"{element} at[{length}];"
+            )
+        if isinstance(type_, Struct):
+            members = (
+                f"{self.type(m.type)} {member_name(name)};" for name, m in type_.members.items()
+            )
+            return self._typedef(type_, type_.name, " ".join(members))
+        if type_ == VOID:
+            return "void"
+        if not isinstance(type_, Numeric) or type_.base == "double":
+            raise UntranslatableError(
+                "code of unknown type" if str(type_) == "?" else f"the type {type_}"
+            )
+        if type_.is_matrix:
+            return self._typedef(
+                type_, str(type_), f"{dialect.vector_name(type_)} at[{type_.columns}];"
+            )
+        return dialect.vector_name(type_)
+
+    def _typedef(self, key: object, wish: str, members: str) -> str:
+        name = self.namer.global_(
+            key, wish, is_users=not isinstance(key, tuple) or wish[:3] == "mat"
+        )
+        self.definitions.setdefault(key, f"typedef struct {{ {members} }} {name};")
+        return name
+
+    def helper(
+        self, what: str, result: Type, types: Sequence[Type], modes: Sequence[str] = ()
+    ) -> str:
+        """The name of a function of these types, whose body templates/opencl/helpers.cl.j2 has."""
+        key = what, result, *types
+        if key not in self.definitions:
+            body = render(
+                "opencl/helpers.cl.j2",
+                what=what,
+                result=result,
+                types=types,
+                library=self,
+                member=member_name,
+            )
+            if not body.strip():
+                raise UntranslatableError(f"{what}()")
+            stars = ["*" * (mode != "in") for mode in modes] or [""] * len(types)
+            listed = (
+                f"{self.type(t)} {star}a{i}"
+                for i, (t, star) in enumerate(zip(types, stars, strict=True))
+            )
+            subject = result if what == "make" else types[0]
+            name = self.namer.global_(key, re.sub(r"\W", "_", f"{what}_{subject}"), is_users=False)
+            self.definitions[key] = f"{self.type(result)} {name}({', '.join(listed)}) {{\n{body}}}"
+        return self.namer[key]
