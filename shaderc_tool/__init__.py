@@ -14,6 +14,8 @@ if TYPE_CHECKING:
     from shaderc_tool.checking import check as check
     from shaderc_tool.compiler.schedule import KernelSchedule as KernelSchedule
     from shaderc_tool.compiler.schedule import Schedule as Schedule
+    from shaderc_tool.data.slices import from_slices as from_slices
+    from shaderc_tool.data.slices import to_slices as to_slices
     from shaderc_tool.devices.profile import Profile as Profile
     from shaderc_tool.devices.workgroups import first_suitable_workgroup as first_suitable_workgroup
     from shaderc_tool.devices.workgroups import workgroups as workgroups
@@ -31,13 +33,11 @@ if TYPE_CHECKING:
     from shaderc_tool.front.program import loads as loads
     from shaderc_tool.passes.schedule.cells import Tile as Tile
     from shaderc_tool.plan.plan import Plan as Plan
-    from shaderc_tool.plan.plan import Shader as Shader
+    from shaderc_tool.plan.shader import Shader as Shader
     from shaderc_tool.runtime.array import DeviceArray as DeviceArray
     from shaderc_tool.runtime.device import Device as Device
     from shaderc_tool.runtime.device import list_devices as list_devices
     from shaderc_tool.runtime.device import open_device as open_device
-    from shaderc_tool.runtime.slices import from_slices as from_slices
-    from shaderc_tool.runtime.slices import to_slices as to_slices
     from shaderc_tool.targets.glsl.glslang import spirv as spirv
     from shaderc_tool.tuning.bench import bench as bench
     from shaderc_tool.tuning.tuner import tune as tune
@@ -47,7 +47,8 @@ _EXPORTS = {
     "artifacts.header": "header",
     "targets.glsl.glslang": "spirv",
     "artifacts.manifest": "manifest",
-    "plan.plan": "Plan Shader",
+    "plan.plan": "Plan",
+    "plan.shader": "Shader",
     "checking": "check",
     "compiler.schedule": "KernelSchedule Schedule",
     "devices.profile": "Profile",
@@ -56,7 +57,7 @@ _EXPORTS = {
     "passes.schedule.cells": "Tile",
     "runtime.array": "DeviceArray",
     "runtime.device": "Device list_devices open_device",
-    "runtime.slices": "from_slices to_slices",
+    "data.slices": "from_slices to_slices",
     "diagnostics.errors": (
         "CheckError CompileError DataError DeviceError Diagnostic Error LimitError UsageError"
     ),

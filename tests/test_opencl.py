@@ -185,7 +185,9 @@ def test_the_drivers_errors_are_at_the_users_line(cl):
 def test_one_layer_arrays_are_avoided_where_they_fail(device_name, layers, storage):
     program = gs.loads(f"in texture vec4 a[4, 4, {layers}]; kernel k[1] {{}}")
     assert (
-        gs.compile(program, target="opencl", device=device_name, validate=False).layouts[0].storage
+        gs.compile(program, target="opencl", device=device_name, validate=False)
+        .resources[0]
+        .storage
         == storage
     )
 

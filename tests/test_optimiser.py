@@ -61,7 +61,7 @@ def test_folds_dead_branches_and_unrolls():
         "sum;",
         "}",
     ]
-    assert [binding.layout.name for binding in plan[0].bindings] == ["a", "o"]
+    assert [binding.resource.name for binding in plan[0].bindings] == ["a", "o"]
 
 
 CONVOLUTION = """in float a[37, 23]; in float w[15]; out float o[37, 23];

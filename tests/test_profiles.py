@@ -116,7 +116,7 @@ def test_storage_auto_follows_the_quirks(examples, device, half, expected):
     plan = gs.compile(
         gs.load(examples / "blur.tmpl"), device=device, storage="auto", half=half, validate=False
     )
-    assert [layout.storage for layout in plan.layouts] == expected
+    assert [layout.storage for layout in plan.resources] == expected
 
 
 def test_mali_gets_no_readonly_buffers(examples):

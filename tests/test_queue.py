@@ -205,8 +205,8 @@ def test_dropped_arrays_are_freed(device):
 
 
 def test_gl_errors_become_exceptions(gl):
+    from shaderc_tool.data.format import Format
     from shaderc_tool.ir.elements import ELEMENTS
-    from shaderc_tool.runtime.driver import Format
 
     too_wide = Format("texture", ELEMENTS["float"], (gl.profile.limit("max_texture_size") + 1, 1))
     with pytest.raises(gs.DeviceError, match="GL_INVALID_VALUE"):

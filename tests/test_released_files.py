@@ -55,7 +55,7 @@ def test_the_tuning_file_takes_effect(entry):
     program = gs.load(KERNEL, defines=options.pop("defines", None))
     plan = gs.compile(program, device=entry["device"], params=entry["sizes"], **options)
     assert (plan.is_tuned, plan.tuned) == (True, entry["tuned"])
-    assert {layout.name: layout.storage for layout in plan.layouts}.items() >= entry[
+    assert {layout.name: layout.storage for layout in plan.resources}.items() >= entry[
         "temps"
     ].items()
     shaders = {shader.kernel: shader for shader in plan}

@@ -10,7 +10,8 @@ from shaderc_tool.artifacts.manifest import manifest
 from shaderc_tool.diagnostics.errors import Error, UsageError
 from shaderc_tool.documents import to_text
 from shaderc_tool.outputs import is_stream
-from shaderc_tool.plan.plan import Plan, Shader
+from shaderc_tool.plan.plan import Plan
+from shaderc_tool.plan.shader import Shader
 from shaderc_tool.targets.glsl import glslang
 from shaderc_tool.targets.target import TARGETS, VULKAN
 

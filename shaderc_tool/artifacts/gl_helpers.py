@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from shaderc_tool import api
 from shaderc_tool.front.program import loads
-from shaderc_tool.plan.plan import Layout
+from shaderc_tool.plan.resource import Resource
 from shaderc_tool.render import render
 from shaderc_tool.targets.target import GL, GLES, Target
 
@@ -19,20 +19,22 @@ class Helpers:
         self.sources: list[str] = []
         self._indices: dict[str, int] = {}
 
-    def reader(self, layout: Layout) -> int:
-        if layout.storage == "buffer" or layout.object.role in ("in", "temp"):
+    def reader(self, resource: Resource) -> int:
+        if resource.storage == "buffer" or resource.object.role in ("in", "temp"):
             return NONE
-        return self._index("read_texture", layout)
+        return self._index("read_texture", resource)
 
-    def filler(self, layout: Layout) -> int:
-        if layout.clear_word is None:
+    def filler(self, resource: Resource) -> int:
+        if resource.clear_word is None:
             return NONE
-        return self._index(f"fill_{layout.storage}", layout)
+        return self._index(f"fill_{resource.storage}", resource)
 
-    def _index(self, kernel: str, layout: Layout) -> int:
+    def _index(self, kernel: str, resource: Resource) -> int:
         if self.target not in (GLES, GL):
             return NONE
-        text = render(f"kernels/{kernel}.tmpl.j2", element=layout.element, rank=len(layout.size))
+        text = render(
+            f"kernels/{kernel}.tmpl.j2", element=resource.element, rank=len(resource.size)
+        )
         if text not in self._indices:
             # Not optimised, since the C code counts on one invocation for each cell.
             plan = api.compile(

@@ -17,8 +17,9 @@ from shaderc_tool.ir.types import Array, Numeric
 from shaderc_tool.ir.walk import symbols
 from shaderc_tool.passes.workarounds.loop_budget import BUDGET
 from shaderc_tool.plan import barriers
-from shaderc_tool.plan.hosted import hosted_layouts, loop_flag
-from shaderc_tool.plan.plan import Layout, Parameter, Plan
+from shaderc_tool.plan.parameters import Parameter
+from shaderc_tool.plan.plan import Plan
+from shaderc_tool.plan.resource import Resource
 from shaderc_tool.render import render
 from shaderc_tool.targets.formats import cl_format, gl_format
 from shaderc_tool.targets.glsl import glslang
@@ -43,10 +44,10 @@ def _field(param: Parameter, name: str, plan: Plan) -> dict[str, Any]:
     }
 
 
-def _clear_channel(layout: Layout) -> int:
+def _clear_channel(resource: Resource) -> int:
     """The stored value of a clear, widened to 32 bits, which a texture then holds exactly."""
-    channel = layout.element.channel
-    (stored,) = struct.unpack_from(f"<{channel.code}", struct.pack("<I", layout.clear_word))
+    channel = resource.element.channel
+    (stored,) = struct.unpack_from(f"<{channel.code}", struct.pack("<I", resource.clear_word))
     if channel.base != "float":
         return int(stored) & 0xFFFFFFFF
     return int.from_bytes(
@@ -63,17 +64,17 @@ def header(plan: Plan, name: str | None = None) -> str:
     names[ITERATION] = "iteration"
     before, after = barriers.planned(plan)
     firsts, iteration = count(), plan.block_member(ITERATION)
-    layouts, helpers = hosted_layouts(plan), Helpers(plan.target)
-    readers, fillers = list(map(helpers.reader, layouts)), list(map(helpers.filler, layouts))
+    resources, helpers = plan.allocations, Helpers(plan.target)
+    readers, fillers = list(map(helpers.reader, resources)), list(map(helpers.filler, resources))
     return render(
         "c/header.h.j2",
         plan=plan,
         prefix=c_text.identifier(name or plan.name),
         fields=fields,
         uniforms=uniforms,
-        layouts=layouts,
-        numbers={layout.name: number for number, layout in enumerate(layouts)},
-        loop_flag=loop_flag(plan),
+        resources=resources,
+        numbers={resource.name: number for number, resource in enumerate(resources)},
+        loop_flag=plan.loop_flag,
         loop_budget=BUDGET,
         readers=readers,
         fillers=fillers,
@@ -83,7 +84,7 @@ def header(plan: Plan, name: str | None = None) -> str:
         stages=[([next(firsts) for _ in step.shaders], step.repeat) for step in plan.steps],
         before=before,
         after=after,
-        bounds=[bound for bound in plan.bounds if symbols(bound.amount)],
+        demands=[demand for demand in plan.demands if symbols(demand.amount)],
         digest=lambda text: hashlib.sha256(str(text).encode()).hexdigest()[:32],
         formula=lambda expression: c_text.formula(expression, names),
         iteration_offset=iteration.offset if iteration else -1,

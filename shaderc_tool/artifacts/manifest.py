@@ -10,9 +10,11 @@ from shaderc_tool.ir.constants import Values, evaluate
 from shaderc_tool.ir.intrinsics import ITERATION
 from shaderc_tool.ir.walk import symbols
 from shaderc_tool.plan import barriers
-from shaderc_tool.plan.bounds import largest_value
-from shaderc_tool.plan.hosted import hosted_layouts, loop_flag
-from shaderc_tool.plan.plan import Block, BlockMember, Layout, Parameter, Plan, Shader, json_value
+from shaderc_tool.plan.limit_check import largest_value
+from shaderc_tool.plan.parameters import Block, BlockMember, Parameter, json_value
+from shaderc_tool.plan.plan import Plan
+from shaderc_tool.plan.resource import Resource
+from shaderc_tool.plan.shader import Shader
 from shaderc_tool.targets.printer import show
 from shaderc_tool.targets.target import VULKAN
 
@@ -24,7 +26,7 @@ def manifest(plan: Plan, files: Mapping[Shader, str] | None = None) -> Json:
     """`files` names the shaders' files, where they are not their own names."""
     values = plan.values | {ITERATION: 0}
     before, after = barriers.planned(plan)
-    shaders, flag = plan.shaders, loop_flag(plan)
+    shaders, flag = plan.shaders, plan.loop_flag
     return {
         "format": FORMAT,
         "name": plan.name,
@@ -33,7 +35,7 @@ def manifest(plan: Plan, files: Mapping[Shader, str] | None = None) -> Json:
         "params": [_param(param, plan) for param in plan.params],
         "parameter_blocks": [_block(block) for block in plan.blocks],
         "tuned": plan.tuned,
-        "objects": [_object(layout, values) for layout in hosted_layouts(plan)],
+        "objects": [_object(resource, values) for resource in plan.allocations],
         "loop_flag": flag.name if flag else None,
         "dispatches": [
             _dispatch(shader, (files or {}).get(shader, shader.name), barrier, plan)
@@ -53,7 +55,7 @@ def manifest(plan: Plan, files: Mapping[Shader, str] | None = None) -> Json:
         "flush_every": plan.profile.quirk("flush_every") or None,
         "constraints": [
             {"formula": show(b.amount), "min": b.least, "max": b.limit.value, "what": b.what}
-            for b in plan.bounds
+            for b in plan.demands
             if symbols(b.amount)
         ],
     }
@@ -71,26 +73,26 @@ def _param(param: Parameter, plan: Plan) -> Json:
         "value": json_value(param),
         "inlined": param.inlined,
         "uniform": None if param.inlined else param.uniform,
-        "max": largest_value(param, plan),
+        "max": largest_value(param, plan.demands, plan.values),
         **(_placement(member) if member else {}),
     }
 
 
-def _object(layout: Layout, values: Values) -> Json:
-    is_texture = layout.storage == "texture"
+def _object(resource: Resource, values: Values) -> Json:
+    is_texture = resource.storage == "texture"
     return {
-        "name": layout.name,
-        "role": layout.object.role,
-        "storage": layout.storage,
-        "element": str(layout.element),
-        "size": _numbers(layout.size, values),
-        "bytes": evaluate(layout.bytes, values, wrap=False),
-        "clear": layout.clear_word is not None,
-        "clear_word": layout.clear_word,
-        "bind_as": layout.kind,
-        "texture_format": layout.element.image_format if is_texture else None,
-        "size_formula": [show(size) for size in layout.size],
-        "bytes_formula": show(layout.bytes),
+        "name": resource.name,
+        "role": resource.object.role,
+        "storage": resource.storage,
+        "element": str(resource.element),
+        "size": _numbers(resource.size, values),
+        "bytes": evaluate(resource.bytes, values, wrap=False),
+        "clear": resource.clear_word is not None,
+        "clear_word": resource.clear_word,
+        "bind_as": resource.kind,
+        "texture_format": resource.element.image_format if is_texture else None,
+        "size_formula": [show(size) for size in resource.size],
+        "bytes_formula": show(resource.bytes),
     }
 
 
@@ -118,9 +120,9 @@ def _dispatch(shader: Shader, file: str, barrier: int, plan: Plan) -> Json:
         "workgroup": list(shader.workgroup),
         "groups": _numbers(shader.groups, values),
         "groups_formula": [show(count) for count in shader.groups],
-        "bindings": {binding.layout.name: binding.slot for binding in shader.bindings},
-        "reads": [binding.layout.name for binding in shader.bindings if binding.reads],
-        "writes": [binding.layout.name for binding in shader.bindings if binding.writes],
+        "bindings": {binding.resource.name: binding.slot for binding in shader.bindings},
+        "reads": [binding.resource.name for binding in shader.bindings if binding.reads],
+        "writes": [binding.resource.name for binding in shader.bindings if binding.writes],
         "uniforms": [param.uniform for param in shader.uniforms],
         "barrier_before": barrier != 0,
         "barrier_bits": barriers.names(barrier),

@@ -6,12 +6,12 @@ from pathlib import Path
 
 import numpy as np
 
+from shaderc_tool.data import files, host
+from shaderc_tool.data.compare import compare
+from shaderc_tool.data.format import Format, HostArray
 from shaderc_tool.diagnostics.errors import Diagnostic
 from shaderc_tool.ir import nodes as n
 from shaderc_tool.ir.elements import FLOAT32, UNORM8
-from shaderc_tool.runtime import files, host
-from shaderc_tool.runtime.compare import compare
-from shaderc_tool.runtime.driver import Format, HostArray
 
 # (rtol, atol) by how an element is stored; integers are compared exactly.
 _TOLERANCES = {"f": (1e-4, 1e-5), "e": (2e-3, 1e-4)}

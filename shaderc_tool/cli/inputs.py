@@ -12,14 +12,14 @@ from shaderc_tool.cli import flags
 from shaderc_tool.cli.supervisor import arm_timeout
 from shaderc_tool.compiler import values
 from shaderc_tool.compiler.compilation import Compilation
+from shaderc_tool.data import files, host
+from shaderc_tool.data.format import HostArray, formats_of
 from shaderc_tool.diagnostics.errors import DataError, Diagnostic
 from shaderc_tool.front.program import Program
 from shaderc_tool.ir import nodes as n
 from shaderc_tool.ir.constants import evaluate
 from shaderc_tool.plan.plan import Plan, compute
-from shaderc_tool.runtime import files, host
 from shaderc_tool.runtime.device import Device
-from shaderc_tool.runtime.driver import HostArray, formats_of
 from shaderc_tool.targets.glsl import glslang
 
 

@@ -14,11 +14,12 @@ from shaderc_tool import outputs
 from shaderc_tool.cli import flags, inputs
 from shaderc_tool.cli.expectations import differences
 from shaderc_tool.cli.tables import duration
+from shaderc_tool.data import files, host
+from shaderc_tool.data.format import HostArray
 from shaderc_tool.diagnostics.errors import CheckError, DataError, UsageError
 from shaderc_tool.documents import to_text
-from shaderc_tool.runtime import accuracy, files, host
+from shaderc_tool.runtime import accuracy
 from shaderc_tool.runtime.device import Device, open_device
-from shaderc_tool.runtime.driver import HostArray
 from shaderc_tool.runtime.job import Job
 from shaderc_tool.runtime.prepared import Prepared
 

@@ -21,7 +21,8 @@ from shaderc_tool.ir import nodes as n
 from shaderc_tool.ir.constants import evaluate
 from shaderc_tool.ir.walk import symbols
 from shaderc_tool.passes.instrument import Site
-from shaderc_tool.plan.plan import Parameter, Plan, json_value
+from shaderc_tool.plan.parameters import Parameter, json_value
+from shaderc_tool.plan.plan import Plan
 from shaderc_tool.targets.glsl import reserved
 from shaderc_tool.targets.namer import Namer
 from shaderc_tool.targets.target import TARGETS
@@ -152,6 +153,6 @@ class Compilation:
             lambda tuned: self.variant(schedule._replace(tuned=tuned)).plan(schedule.kernels),
         )
         CompileError.raise_for(found := self.lints(plan.tuned, thorough=False))
-        findings = plan.layouts[len(self.module.objects)].name if self.options.check else None
+        findings = plan.resources[len(self.module.objects)].name if self.options.check else None
         warnings += [*found, *filter(None, [staleness])]
         return replace(plan, warnings=tuple(warnings), sites=self._sites, findings=findings)

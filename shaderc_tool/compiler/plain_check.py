@@ -6,15 +6,15 @@ from collections import Counter
 from collections.abc import Iterable
 from math import prod
 
-from shaderc_tool.compiler import fit
 from shaderc_tool.compiler.lints import lint
 from shaderc_tool.compiler.options import Options
 from shaderc_tool.devices.profile import Profile
 from shaderc_tool.diagnostics.errors import Diagnostic
 from shaderc_tool.front.plain_shader import PlainShader
 from shaderc_tool.ir.types import dimensions
-from shaderc_tool.plan.bounds import violations
-from shaderc_tool.plan.plan import Bound, Trace
+from shaderc_tool.plan.demands import binding_demands, block_demand, group_demands, uniform_demand
+from shaderc_tool.plan.limit_check import Demand, violations
+from shaderc_tool.plan.shader import Trace
 from shaderc_tool.targets.glsl import glslang
 from shaderc_tool.targets.messages import diagnose
 
@@ -27,9 +27,9 @@ def _traced(shader: PlainShader) -> Trace:
     return Trace(source, [None, *(span for _, span in lines)])
 
 
-def _exceeded(bounds: Iterable[Bound]) -> list[Diagnostic]:
+def _exceeded(demands: Iterable[Demand]) -> list[Diagnostic]:
     """A shader has one position for all its limits, so each is reported by itself."""
-    return [found for bound in bounds for found in violations([bound], {})]
+    return [found for demand in demands for found in violations([demand], {})]
 
 
 def _found_by_glslang(shader: PlainShader, profile: Profile, target: str) -> list[Diagnostic]:
@@ -40,7 +40,7 @@ def _found_by_glslang(shader: PlainShader, profile: Profile, target: str) -> lis
         return diagnose(log, kernel.span, trace, "glslang")
     blocks = glslang.uniform_blocks(text) if target == "vulkan" else []
     return _exceeded(
-        fit.block_bound(kernel, profile, size, is_pushed=is_pushed) for size, is_pushed in blocks
+        block_demand(kernel, profile, size, is_pushed=is_pushed) for size, is_pushed in blocks
     )
 
 
@@ -54,10 +54,10 @@ def check_plain_shader(shader: PlainShader, profile: Profile, options: Options) 
             lengths = dimensions(variables[0].type)[1] if kind in ("image", "sampler") else []
             kinds[kind] += prod(length for length in lengths if isinstance(length, int))
             uniforms += [variables[0].type] * (kind == "uniform")
-    bounds = [*fit.group_bounds(kernel, profile), *fit.binding_bounds(kernel, profile, kinds)]
+    demands = [*group_demands(kernel, profile), *binding_demands(kernel, profile, kinds)]
     if options.target != "vulkan":
-        bounds.append(fit.uniform_bound(kernel, profile, uniforms))
-    found = _exceeded(bounds)
+        demands.append(uniform_demand(kernel, profile, uniforms))
+    found = _exceeded(demands)
     if options.validate and not found:
         found = _found_by_glslang(shader, profile, options.target)
     return [*found, *lint(shader.module, {}, {}, options, thorough=True)]

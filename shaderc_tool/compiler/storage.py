@@ -5,7 +5,6 @@ from __future__ import annotations
 from collections.abc import Collection, Iterator, Mapping
 
 from shaderc_tool.analysis.effects import Place, effects_of
-from shaderc_tool.compiler.fit import object_bounds
 from shaderc_tool.compiler.options import Options
 from shaderc_tool.devices.profile import Profile
 from shaderc_tool.diagnostics.errors import CompileError, Diagnostic
@@ -16,8 +15,9 @@ from shaderc_tool.passes.legalise.fences import shared_across_barriers
 from shaderc_tool.passes.legalise.fields import contested_fields
 from shaderc_tool.passes.legalise.updates import lower_updates
 from shaderc_tool.passes.optimise.specialise import formula
-from shaderc_tool.plan.bounds import violations
-from shaderc_tool.plan.plan import Layout
+from shaderc_tool.plan.demands import object_demands
+from shaderc_tool.plan.limit_check import violations
+from shaderc_tool.plan.resource import Resource
 from shaderc_tool.targets.target import OPENCL, TARGETS
 
 
@@ -34,7 +34,7 @@ class StorageChooser:
         self._total_bytes = 0
         self._updated: set[Place] = set()  # what one kernel both reads and writes
 
-    def layouts(self, module: n.Module, temps: Mapping[str, str]) -> dict[n.Object, Layout]:
+    def resources(self, module: n.Module, temps: Mapping[str, str]) -> dict[n.Object, Resource]:
         """`temps` is the tuner's storage for `temp` objects."""
         contested = {
             object_: cell
@@ -50,8 +50,8 @@ class StorageChooser:
         for kernel in module.kernels if self.target is OPENCL else ():
             effects = effects_of(lower_updates(kernel, module.objects))
             self._updated |= (effects.reads & effects.writes) | shared_across_barriers(kernel)
-        layouts = {o: self._choose(o, temps.get(o.name), buffers) for o in module.objects}
-        CompileError.raise_for(self._unsupported(layouts.values()))
+        resources = {o: self._choose(o, temps.get(o.name), buffers) for o in module.objects}
+        CompileError.raise_for(self._unsupported(resources.values()))
         CompileError.raise_for(
             Diagnostic(
                 f"this writes a field of the texture '{object_.name}', in a cell that other"
@@ -60,17 +60,17 @@ class StorageChooser:
                 f"make '{object_.name}' a buffer, or write the whole cell",
             )
             for object_, cell in contested.items()
-            if layouts[object_].storage == "texture"
+            if resources[object_].storage == "texture"
         )
-        return layouts
+        return resources
 
-    def _as(self, object_: n.Object, storage: str) -> Layout:
+    def _as(self, object_: n.Object, storage: str) -> Resource:
         element = object_.element.stored(half=self.options.half)
         size = tuple(formula(size, self.inlined) for size in object_.size)
         sampled = self.options.samplers and storage == "texture" and object_.role == "in"
-        return Layout(object_, storage, element, size, sampled)
+        return Resource(object_, storage, element, size, sampled)
 
-    def _choose(self, object_: n.Object, tuned: str | None, buffers: Collection[Place]) -> Layout:
+    def _choose(self, object_: n.Object, tuned: str | None, buffers: Collection[Place]) -> Resource:
         buffer, texture = self._as(object_, "buffer"), self._as(object_, "texture")
         if self.target is OPENCL and not self._can_be_opencl_image(texture):
             return buffer
@@ -86,31 +86,31 @@ class StorageChooser:
         # A run hands its caller arrays, so it may move an object that no buffer here can hold.
         return next(filter(self._fits, order), buffer) if is_free or self.for_run else buffer
 
-    def _can_be_opencl_image(self, layout: Layout) -> bool:
+    def _can_be_opencl_image(self, resource: Resource) -> bool:
         """A buffer does the same, so one file serves both APIs. Three components stay an error."""
-        element, quirk, formats = layout.element, self.profile.quirk, self.profile.image_formats
-        may_have_one_layer = len(layout.size) == 3 and (evaluate(layout.size[2]) or 1) == 1
+        element, quirk, formats = resource.element, self.profile.quirk, self.profile.image_formats
+        may_have_one_layer = len(resource.size) == 3 and (evaluate(resource.size[2]) or 1) == 1
         return element.components == 3 or not (
-            layout.object in self._updated
+            resource.object in self._updated
             or (element.components != 4 if formats is None else element.image_format not in formats)
             or (may_have_one_layer and quirk("no_single_layer_arrays"))
             or (element.image_format == "r16f" and quirk("no_half_scalar_images"))
         )
 
-    def _prefers_texture(self, layout: Layout) -> bool:
+    def _prefers_texture(self, resource: Resource) -> bool:
         quirk = self.profile.quirk
         if 0 < quirk("textures_from_bytes") <= self._total_bytes and self.target is not OPENCL:
             return True
-        if layout.object.role == "in":
+        if resource.object.role == "in":
             return bool(quirk("textures_for_inputs"))
-        is_half = layout.element.channel == FLOAT16
+        is_half = resource.element.channel == FLOAT16
         return bool(quirk("textures_for_intermediates") or (is_half and quirk("textures_for_fp16")))
 
-    def _fits(self, layout: Layout) -> bool:
-        return not violations(object_bounds(layout, self.profile), self.values)
+    def _fits(self, resource: Resource) -> bool:
+        return not violations(object_demands(resource, self.profile), self.values)
 
-    def _unsupported(self, layouts: Collection[Layout]) -> Iterator[Diagnostic]:
-        for object_, storage, element, _, sampled, _ in layouts:
+    def _unsupported(self, resources: Collection[Resource]) -> Iterator[Diagnostic]:
+        for object_, storage, element, _, sampled, _ in resources:
             if storage == "texture" and not self.target.holds(element, sampled=sampled):
                 halved = f" ({object_.element} under --half)" if element != object_.element else ""
                 yield Diagnostic(

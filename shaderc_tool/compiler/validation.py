@@ -9,7 +9,9 @@ from shaderc_tool.compiler.schedule import Schedule
 from shaderc_tool.diagnostics.errors import CompileError
 from shaderc_tool.passes.legalise.entry import add_entry
 from shaderc_tool.passes.optimise.specialise import with_workload
-from shaderc_tool.plan.plan import Layout, Plan, Shader
+from shaderc_tool.plan.plan import Plan
+from shaderc_tool.plan.resource import Resource
+from shaderc_tool.plan.shader import Shader
 from shaderc_tool.targets.glsl import glslang
 from shaderc_tool.targets.glsl.writer import write_glsl
 from shaderc_tool.targets.target import GL, GLES, OPENCL, VULKAN
@@ -24,7 +26,7 @@ def as_written(compilation: Compilation, plan: Plan) -> list[Shader]:
         compilation = compilation.with_options(check=False)
     context = compilation.variant(Schedule(plan.tuned)).context
     module = context.module
-    layouts = {o: Layout(o, "buffer", o.element, o.size, unpacked=True) for o in module.objects}
+    layouts = {o: Resource(o, "buffer", o.element, o.size, unpacked=True) for o in module.objects}
     kernels = [
         replace(kernel, workgroup=kernel.workgroup or (1, 1, 1)) for kernel in module.kernels
     ]

@@ -8,7 +8,6 @@ from math import prod
 from typing import NamedTuple, Protocol
 
 from shaderc_tool.analysis.effects import effects_of
-from shaderc_tool.compiler import fit
 from shaderc_tool.compiler.optimiser import Optimiser, expected_grid
 from shaderc_tool.compiler.options import Options
 from shaderc_tool.compiler.schedule import KernelSchedule, Schedule
@@ -42,8 +41,18 @@ from shaderc_tool.passes.workarounds.loop_exits import leave_loops_at_the_top, s
 from shaderc_tool.passes.workarounds.narrow_groups import launch_as_row, refuse_branching_pair
 from shaderc_tool.passes.workarounds.rejoin import rejoin
 from shaderc_tool.plan.blocks import parameter_blocks
-from shaderc_tool.plan.bounds import violations
-from shaderc_tool.plan.plan import Bound, Layout, Parameter, Plan, Shader, Step
+from shaderc_tool.plan.demands import (
+    object_demands,
+    own_group_demand,
+    repeat_demand,
+    resource_demands,
+    shader_demands,
+)
+from shaderc_tool.plan.limit_check import Demand, violations
+from shaderc_tool.plan.parameters import Parameter
+from shaderc_tool.plan.plan import Plan, Step
+from shaderc_tool.plan.resource import Resource
+from shaderc_tool.plan.shader import Shader
 from shaderc_tool.targets.glsl.writer import write_glsl
 from shaderc_tool.targets.target import GLES, OPENCL, TARGETS
 from shaderc_tool.targets.unit import Context
@@ -67,7 +76,7 @@ class Setting(NamedTuple):
 
 class Emitted(NamedTuple):
     shader: Shader
-    bounds: list[Bound]
+    demands: list[Demand]
     schedule: KernelSchedule
     notes: list[str]
 
@@ -83,7 +92,7 @@ class Variant:
         self.values = {param.symbol: param.value for param in params}
         inlined = {param.symbol: param.value for param in params if param.inlined}
         chooser = StorageChooser(options, profile, self.values, inlined, setting.live is not None)
-        layouts, flag = chooser.layouts(module, schedule.temps), loop_budget.FLAG
+        layouts, flag = chooser.resources(module, schedule.temps), loop_budget.FLAG
         repeats = any(stage.repeat for stage in module.stages)
         uniforms = (*params, *[Parameter(ITERATION, 0, False, ITERATION.name)] * repeats)
         self.context = Context(
@@ -93,7 +102,7 @@ class Variant:
             profile,
             options.mediump,
             uniforms,
-            layouts | {flag: Layout(flag, "buffer", flag.element, flag.size)},
+            layouts | {flag: Resource(flag, "buffer", flag.element, flag.size)},
             parameter_blocks(uniforms) if options.target == "vulkan" else (),
         )
         constants = constants_for(inlined)
@@ -135,12 +144,12 @@ class Variant:
             return "their branches would nest deeper than this driver follows"
         bindings = self.context.bindings_of(joined)
         if self.context.target is OPENCL and any(
-            b.layout.storage == "texture" and b.reads and b.writes for b in bindings
+            b.resource.storage == "texture" and b.reads and b.writes for b in bindings
         ):
             return "an OpenCL kernel cannot both read and write an image"
         reads = effects_of(joined).reads
         uniforms = [param for param in self.params if param.symbol in reads]
-        found = violations(fit.resource_bounds(joined, bindings, uniforms, self.context), {})
+        found = violations(resource_demands(joined, bindings, uniforms, self.context), {})
         return found[0].message if found else None
 
     def optimiser(self, name: str) -> Optimiser:
@@ -161,23 +170,23 @@ class Variant:
                 notes = ["not optimised, as -O0 asks"]
             if deepest := profile.quirks.get("max_branch_depth"):
                 CompileError.raise_for(lint_nesting(kernel, deepest))
-            shader, bounds = self._write(kernel)
+            shader, demands = self._write(kernel)
             # A kernel that needs many registers may allow a smaller group than the device does.
-            while (live := self.setting.live) and not violations(bounds, self.values):
+            while (live := self.setting.live) and not violations(demands, self.values):
                 limit = live.group_limit(shader)
                 if limit is None or prod(shader.workgroup) <= limit:
                     break
                 if self.kernels[name].workgroup:
-                    bounds.append(fit.own_group_bound(kernel, shader, limit))
+                    demands.append(own_group_demand(kernel, shader, limit))
                     break
                 schedule = schedule._replace(
                     workgroup=shrunk(shader.workgroup, profile.max_group_size, limit)
                 )
-                shader, bounds = self._write(replace(kernel, workgroup=schedule.workgroup))
-            self._emitted[name, wish] = Emitted(shader, bounds, schedule, notes)
+                shader, demands = self._write(replace(kernel, workgroup=schedule.workgroup))
+            self._emitted[name, wish] = Emitted(shader, demands, schedule, notes)
         return self._emitted[name, wish]
 
-    def _write(self, kernel: n.Kernel) -> tuple[Shader, list[Bound]]:
+    def _write(self, kernel: n.Kernel) -> tuple[Shader, list[Demand]]:
         max_count = self.setting.profile.limit("max_group_count_x")
         groups = tuple(formula(count, {}) for count in group_counts(kernel, max_count))
         quirk, layouts = self.setting.profile.quirk, self.context.layouts
@@ -203,7 +212,7 @@ class Variant:
             entered = launch_as_row(entered)
         shader = write(self._with_glsls_gaps_closed(entered), groups, self.context)
         grid = self.kernels[kernel.name].grid
-        return shader, list(fit.shader_bounds(replace(kernel, grid=grid), shader, self.context))
+        return shader, list(shader_demands(replace(kernel, grid=grid), shader, self.context))
 
     def _with_glsls_gaps_closed(self, kernel: n.Kernel) -> n.Kernel:
         target, mediump = self.context.target, self.context.mediump
@@ -218,19 +227,21 @@ class Variant:
 
     def plan(self, wishes: Mapping[str, KernelSchedule]) -> Plan:
         profile = self.setting.profile
-        bounds = [bound for layout in self.layouts for bound in fit.object_bounds(layout, profile)]
+        demands = [demand for layout in self.layouts for demand in object_demands(layout, profile)]
         steps, notes = [], list(self.notes)
         for kernels, repeat in self.stages:
-            bounds += [fit.repeat_bound(repeat)] if repeat else []
+            demands += [repeat_demand(repeat)] if repeat else []
             results = [self.emitted(kernel.name, wishes.get(kernel.name)) for kernel in kernels]
             for shader, needs, _, account in results:
-                bounds += [bound._replace(rounds=repeat) for bound in needs]
+                demands += [demand._replace(rounds=repeat) for demand in needs]
                 notes += [(shader.kernel, note) for note in account]
             steps.append(Step(tuple(result.shader for result in results), repeat))
         try:
-            LimitError.raise_for(violations(bounds, self.values))
+            LimitError.raise_for(violations(demands, self.values))
         except LimitError as error:
-            error.excesses = tuple(d for bound in bounds for d in violations([bound], self.values))
+            error.excesses = tuple(
+                d for demand in demands for d in violations([demand], self.values)
+            )
             raise
         return Plan(
             self.setting.name,
@@ -240,7 +251,7 @@ class Variant:
             self.tuned,
             self.layouts,
             tuple(steps),
-            tuple(bounds),
+            tuple(demands),
             self.context.blocks,
             full_barriers=not self.setting.options.optimize,
             explanation=tuple(f"kernel {name}: {note}" for name, note in notes),

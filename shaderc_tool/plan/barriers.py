@@ -6,8 +6,8 @@ from collections.abc import Iterable
 from typing import NamedTuple
 
 from shaderc_tool.ir.constants import evaluate
-from shaderc_tool.plan.hosted import loop_flag
-from shaderc_tool.plan.plan import Binding, Plan
+from shaderc_tool.plan.plan import Plan
+from shaderc_tool.plan.resource import Binding
 
 # glMemoryBarrier's bits. Each is named for the kind of access that waits, not the earlier write.
 FETCH, IMAGE, TEXTURE_UPDATE, BUFFER_UPDATE, STORAGE = 0x8, 0x20, 0x100, 0x200, 0x2000
@@ -47,9 +47,9 @@ def of_dispatch(uses: Iterable[tuple[Binding, int]]) -> Footprint:
     """`uses` pairs each binding with the number of its memory."""
     waits_for = leaves = 0
     bits = set()
-    for (layout, _, _, writes), memory in uses:
-        own, *_ = ways = _USES[layout.storage]
-        bit = FETCH if layout.sampled else own
+    for (resource, _, _, writes), memory in uses:
+        own, *_ = ways = _USES[resource.storage]
+        bit = FETCH if resource.sampled else own
         waits_for |= (_WRITTEN[bit] | _READ[own] * writes) << 8 * memory
         leaves |= (sum(_WRITTEN[way] for way in ways) if writes else _READ[own]) << 8 * memory
         bits.add(bit)
@@ -100,13 +100,13 @@ def planned(plan: Plan) -> tuple[list[int], int]:
     if plan.full_barriers:
         first_repeats = plan.steps[0].repeat is not None
         return [ALL * first_repeats] + [ALL] * (len(plan) - 1), ALL
-    numbers = {layout.object: number for number, layout in enumerate(plan.layouts)}
+    numbers = {resource.object: number for number, resource in enumerate(plan.resources)}
     hazards = Hazards()
     hazards.reserve(len(numbers))
     footprints = {
         # The loop budget's flag has no number: shaders only ever set it, so they need no order.
         shader: of_dispatch(
-            (b, numbers[b.layout.object]) for b in shader.bindings if b.layout.object in numbers
+            (b, numbers[b.resource.object]) for b in shader.bindings if b.resource.object in numbers
         )
         for shader in plan
     }
@@ -119,16 +119,16 @@ def planned(plan: Plan) -> tuple[list[int], int]:
             before[shader] |= hazards.before(footprints[shader])
         hazards.pending |= earlier * may_be_skipped
     transfers = [
-        of_transfer(layout.storage, numbers[layout.object])
-        for layout in plan.layouts
-        if layout.object.role != "temp" or layout.object.clear is not None
+        of_transfer(resource.storage, numbers[resource.object])
+        for resource in plan.resources
+        if resource.object.role != "temp" or resource.object.clear is not None
     ]
     after = 0
     for footprint in (*transfers, *footprints.values()):
         after |= hazards.before(footprint._replace(leaves=0))
-    for layout in plan.layouts:
-        if layout.object.role in ("out", "inout"):
-            after |= _APP_USES[layout.storage]
-    if loop_flag(plan):
+    for resource in plan.resources:
+        if resource.object.role in ("out", "inout"):
+            after |= _APP_USES[resource.storage]
+    if plan.loop_flag:
         after |= BUFFER_UPDATE | STORAGE
     return list(before.values()), after

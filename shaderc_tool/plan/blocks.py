@@ -8,7 +8,7 @@ from shaderc_tool.ir import nodes as n
 from shaderc_tool.ir.constants import evaluate
 from shaderc_tool.ir.intrinsics import GROUP_SIZE, ITERATION
 from shaderc_tool.ir.types import Array, Numeric, Struct, Type, dimensions
-from shaderc_tool.plan.plan import Block, BlockMember, Parameter
+from shaderc_tool.plan.parameters import Block, BlockMember, Parameter
 
 PUSH_CONSTANT_BYTES = 128  # the least that Vulkan guarantees
 _STD430, _STD140 = 4, 16  # the least alignment of an array's elements and a matrix's columns

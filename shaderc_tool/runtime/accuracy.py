@@ -7,11 +7,11 @@ from typing import NamedTuple
 
 import numpy as np
 
+from shaderc_tool.data.compare import compare
+from shaderc_tool.data.format import HostArray
 from shaderc_tool.diagnostics.errors import Diagnostic
 from shaderc_tool.front.program import loads
-from shaderc_tool.runtime.compare import compare
 from shaderc_tool.runtime.device import Device
-from shaderc_tool.runtime.driver import HostArray
 from shaderc_tool.runtime.prepared import Prepared
 
 # In 16 bits, 1 + 0.0001 is 1.

@@ -7,10 +7,10 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from shaderc_tool.data import host
+from shaderc_tool.data.format import Format, HostArray
 from shaderc_tool.diagnostics.errors import DataError
 from shaderc_tool.plan import barriers
-from shaderc_tool.runtime import host
-from shaderc_tool.runtime.driver import Format, HostArray
 
 if TYPE_CHECKING:
     from shaderc_tool.runtime.job import Job

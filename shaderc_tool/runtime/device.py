@@ -12,6 +12,8 @@ from shaderc_tool.compiler.compilation import Compilation, predefined_macros
 from shaderc_tool.compiler.options import Options
 from shaderc_tool.compiler.schedule import Schedule
 from shaderc_tool.compiler.validation import validate
+from shaderc_tool.data import host
+from shaderc_tool.data.format import Format, HostArray
 from shaderc_tool.devices.profile import Profile
 from shaderc_tool.devices.selectors import DeviceLike, find_profile
 from shaderc_tool.diagnostics.errors import DataError, DeviceError
@@ -20,9 +22,9 @@ from shaderc_tool.ir import nodes as n
 from shaderc_tool.ir.elements import CHANNELS, UNORM8, Element
 from shaderc_tool.ir.walk import symbols
 from shaderc_tool.plan.plan import Plan
-from shaderc_tool.runtime import discovery, host
+from shaderc_tool.runtime import discovery
 from shaderc_tool.runtime.array import DeviceArray
-from shaderc_tool.runtime.driver import Driver, Format, HostArray
+from shaderc_tool.runtime.driver import Driver
 from shaderc_tool.runtime.prepared import Prepared
 from shaderc_tool.runtime.queue import Queue
 from shaderc_tool.targets.glsl import glslang

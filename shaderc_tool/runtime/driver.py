@@ -4,22 +4,20 @@ from __future__ import annotations
 
 import os
 from collections.abc import Callable, Sequence
-from math import prod
-from typing import Any, NamedTuple, Protocol, TypeVar
+from typing import Any, Protocol, TypeVar
 
 import numpy as np
-from numpy.typing import NDArray
 
+from shaderc_tool.data.format import Format, HostArray
 from shaderc_tool.devices.profile import Profile
 from shaderc_tool.diagnostics.errors import CompileError, DeviceError
 from shaderc_tool.ir.constants import Value, flatten
-from shaderc_tool.ir.elements import Element
 from shaderc_tool.ir.types import base_of
-from shaderc_tool.plan.plan import Parameter, Plan, Shader, compute
+from shaderc_tool.plan.parameters import Parameter
+from shaderc_tool.plan.shader import Shader
 from shaderc_tool.targets.messages import diagnose
 
 T = TypeVar("T")
-HostArray = NDArray[Any]
 _PARAMETER_DTYPES = {"bool": "i4", "int": "i4", "uint": "u4", "float": "f4", "double": "f8"}
 
 
@@ -35,39 +33,6 @@ def built(shader: Shader, build: Callable[[str], T], refusal: type[Exception]) -
             log = str(traced_error)
         CompileError.raise_for(diagnose(log, shader.span, trace, "the driver"))
         raise
-
-
-class Format(NamedTuple):
-    """An object's storage, with its sizes known."""
-
-    storage: str
-    element: Element
-    size: tuple[int, ...]
-
-    @property
-    def shape(self) -> tuple[int, ...]:
-        components = self.element.components
-        return (*self.size[::-1], *[components] * (components > 1))
-
-    @property
-    def dtype(self) -> np.dtype[Any]:
-        return np.dtype(self.element.channel.code)
-
-    @property
-    def bytes(self) -> int:
-        return prod(self.size) * self.element.bytes
-
-    @property
-    def padded_bytes(self) -> int:
-        return self.bytes + -self.bytes % 4
-
-
-def formats_of(plan: Plan) -> dict[str, Format]:
-    values = plan.values
-    return {
-        layout.name: Format(layout.storage, layout.element, compute(layout.size, values) or ())
-        for layout in plan.layouts
-    }
 
 
 def parameter_data(param: Parameter, value: Value) -> HostArray:

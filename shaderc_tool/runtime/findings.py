@@ -6,9 +6,9 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
+from shaderc_tool.data.format import HostArray
 from shaderc_tool.diagnostics.errors import Diagnostic, counted
 from shaderc_tool.passes.instrument import FAULTS, Site
-from shaderc_tool.runtime.driver import HostArray
 
 _TEXTS = {
     "range": (

@@ -12,7 +12,8 @@ from shaderc_tool.ir.intrinsics import ITERATION
 from shaderc_tool.ir.nodes import Object
 from shaderc_tool.ir.walk import symbols
 from shaderc_tool.passes.workarounds.loop_budget import FLAG
-from shaderc_tool.plan.plan import Shader, Step, compute
+from shaderc_tool.plan.plan import Step, compute
+from shaderc_tool.plan.shader import Shader
 from shaderc_tool.runtime.array import DeviceArray
 from shaderc_tool.runtime.recording import Recording
 
@@ -67,9 +68,9 @@ class Job:
     def players_for(self, steps: Iterable[Step]) -> Iterator[Player]:
         """One execution: the clears, and then these steps."""
         recording = self._recording()
-        for layout in self.prepared.plan.layouts:
-            if (word := layout.clear_word) is not None and layout.name in self.arrays:
-                recording.clear(self.arrays[layout.name], word)
+        for resource in self.prepared.plan.resources:
+            if (word := resource.clear_word) is not None and resource.name in self.arrays:
+                recording.clear(self.arrays[resource.name], word)
         for step in steps:
             if step.repeat is None:
                 self._record(recording, step.shaders, 0)
@@ -92,8 +93,8 @@ class Job:
             groups = compute(shader.groups, prepared.values | {ITERATION: iteration})
             if groups and min(groups) > 0:
                 arrays = [
-                    watch.flag_array() if layout.object is FLAG else self.arrays[layout.name]
-                    for layout, *_ in shader.bindings
+                    watch.flag_array() if resource.object is FLAG else self.arrays[resource.name]
+                    for resource, *_ in shader.bindings
                 ]
                 recording.dispatch(shader, prepared.executables[shader], arrays, groups)
 

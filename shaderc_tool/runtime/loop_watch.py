@@ -8,11 +8,11 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
+from shaderc_tool.data.format import Format
 from shaderc_tool.diagnostics.errors import DeviceError
 from shaderc_tool.passes.workarounds.loop_budget import BUDGET, FLAG
-from shaderc_tool.plan.plan import Shader
+from shaderc_tool.plan.shader import Shader
 from shaderc_tool.runtime.array import DeviceArray
-from shaderc_tool.runtime.driver import Format
 
 if TYPE_CHECKING:
     from shaderc_tool.runtime.queue import Queue
@@ -36,7 +36,7 @@ class LoopWatch:
     ) -> None:
         """Called for each dispatch. What is computed from a spoiled array is spoiled too."""
         self._suspects |= {
-            s: None for s in shaders if any(b.layout.object is FLAG for b in s.bindings)
+            s: None for s in shaders if any(b.resource.object is FLAG for b in s.bindings)
         }
         self._unchecked |= written
         if self.spoiled.isdisjoint(read):

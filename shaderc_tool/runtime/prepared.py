@@ -8,15 +8,17 @@ from itertools import combinations
 from typing import TYPE_CHECKING, Any
 
 from shaderc_tool.compiler import values
+from shaderc_tool.data import host
+from shaderc_tool.data.format import HostArray, formats_of
 from shaderc_tool.diagnostics.errors import CheckError, DataError, LimitError, UsageError
 from shaderc_tool.ir import nodes as n
 from shaderc_tool.ir.constants import Value
 from shaderc_tool.ir.walk import symbols
-from shaderc_tool.plan.bounds import violations
-from shaderc_tool.plan.plan import Plan, Shader
-from shaderc_tool.runtime import host
+from shaderc_tool.plan.limit_check import violations
+from shaderc_tool.plan.plan import Plan
+from shaderc_tool.plan.shader import Shader
 from shaderc_tool.runtime.array import DeviceArray
-from shaderc_tool.runtime.driver import Executable, HostArray, formats_of
+from shaderc_tool.runtime.driver import Executable
 from shaderc_tool.runtime.findings import describe
 from shaderc_tool.runtime.job import Job
 from shaderc_tool.runtime.sharing import share_temps
@@ -32,13 +34,15 @@ class Prepared:
     def __init__(self, queue: Queue, plan: Plan, *, shares_temps: bool = True) -> None:
         self.queue = queue
         self.plan = plan
-        self.objects = [layout.object for layout in plan.layouts if layout.name != plan.findings]
+        self.objects = [
+            resource.object for resource in plan.resources if resource.name != plan.findings
+        ]
         self.values = plan.values
         self.formats = formats_of(plan)
         self.overrides = object()  # a new one whenever the uniforms leave their own values
         self._overridden: set[n.Symbol] = set()
         self._params = {param.name: param for param in plan.params}
-        self._sizing = symbols(*(size for layout in plan.layouts for size in layout.size))
+        self._sizing = symbols(*(size for resource in plan.resources for size in resource.size))
         counts = [count for shader in plan for count in shader.groups]
         self._counting = symbols(*counts, *(step.repeat for step in plan.steps if step.repeat))
         self._temps: dict[str, DeviceArray] | None = None
@@ -155,7 +159,7 @@ class Prepared:
                     message, symbol.span, "prepare the program again with the new value"
                 )
         if changes.keys() & self._counting:
-            LimitError.raise_for(violations(self.plan.bounds, self.values | changes))
+            LimitError.raise_for(violations(self.plan.demands, self.values | changes))
         if changes:
             self.values |= changes
             self.overrides = object()

@@ -7,7 +7,7 @@ from functools import partial
 from typing import TYPE_CHECKING
 
 from shaderc_tool.plan import barriers
-from shaderc_tool.plan.plan import Shader
+from shaderc_tool.plan.shader import Shader
 from shaderc_tool.runtime.array import DeviceArray
 from shaderc_tool.runtime.driver import Executable
 

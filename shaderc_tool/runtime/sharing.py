@@ -4,18 +4,20 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 
+from shaderc_tool.data.format import Format
 from shaderc_tool.plan.plan import Plan
-from shaderc_tool.runtime.driver import Format
 
 
 def _lives(plan: Plan) -> dict[str, tuple[int, int]]:
     """From first step to last. A `repeat` is one step, as its rounds may pass values on."""
     lives: dict[str, tuple[int, int]] = {}
     for now, step in enumerate(plan.steps):
-        for layout in (binding.layout for shader in step.shaders for binding in shader.bindings):
-            if layout.object.role == "temp":
-                born = now if layout.clear_word is None else 0
-                lives[layout.name] = lives.get(layout.name, (born,))[0], now
+        for resource in (
+            binding.resource for shader in step.shaders for binding in shader.bindings
+        ):
+            if resource.object.role == "temp":
+                born = now if resource.clear_word is None else 0
+                lives[resource.name] = lives.get(resource.name, (born,))[0], now
     return lives
 
 

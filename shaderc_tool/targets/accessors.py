@@ -13,10 +13,10 @@ from shaderc_tool.ir.constants import zero
 from shaderc_tool.ir.types import INT, VOID, Array, Numeric, Type
 from shaderc_tool.ir.walk import map_children, walk
 from shaderc_tool.passes.legalise.undefined import without_remainders
-from shaderc_tool.plan.plan import Binding, Layout
+from shaderc_tool.plan.resource import Binding, Resource
 
 
-def bindings_of(kernel: n.Kernel, layouts: Mapping[n.Object, Layout]) -> tuple[Binding, ...]:
+def bindings_of(kernel: n.Kernel, layouts: Mapping[n.Object, Resource]) -> tuple[Binding, ...]:
     """Numbered from 0 in each shader, since a phone may have only four of a kind."""
     effects = Analysis(()).of(*kernel.body, *kernel.functions)
     read, written = (
@@ -41,11 +41,11 @@ class Accessors:
     """
 
     def __init__(self, binding: Binding, view: n.Object | None) -> None:
-        layout = binding.layout
+        layout = binding.resource
         if view:
             element = layout.element._replace(components=view.element.components)
-            layout = Layout(view, layout.storage, element, view.size)
-        self.binding = binding._replace(layout=layout)
+            layout = Resource(view, layout.storage, element, view.size)
+        self.binding = binding._replace(resource=layout)
         self.layout = layout
         type_ = Array(layout.element.type, None)
         self.variable = n.Symbol(layout.name, n.Kind.GLOBAL, type_, span=layout.object.span)
@@ -95,7 +95,7 @@ def lower_accesses(
     views = {
         node.object.view_of: node.object for node in walk(kernel) if isinstance(node, n.Access)
     }
-    listed = [Accessors(binding, views.get(binding.layout.object)) for binding in bindings]
+    listed = [Accessors(binding, views.get(binding.resource.object)) for binding in bindings]
     accessors = {each.layout.object: each for each in listed}
 
     def lower(node: Any) -> Any:

@@ -6,7 +6,7 @@ import re
 
 from shaderc_tool.diagnostics.errors import Diagnostic
 from shaderc_tool.diagnostics.source import Span
-from shaderc_tool.plan.plan import Trace
+from shaderc_tool.plan.shader import Trace
 
 _ERROR_LINES = (
     r"^ERROR: [^:\n]*:(?P<line>\d+): (?P<text>.*)",  # glslang, AMD, Adreno

@@ -12,7 +12,7 @@ from shaderc_tool.ir.arithmetic import shortest_float
 from shaderc_tool.ir.intrinsics import GID
 from shaderc_tool.ir.types import Struct, Type, base_of, dimensions
 from shaderc_tool.ir.walk import symbols, walk
-from shaderc_tool.plan.plan import Trace
+from shaderc_tool.plan.shader import Trace
 from shaderc_tool.targets.glsl import reserved
 from shaderc_tool.targets.namer import Namer
 

@@ -11,7 +11,9 @@ from shaderc_tool.ir.intrinsics import GID
 from shaderc_tool.ir.types import Struct, Type, dimensions
 from shaderc_tool.ir.walk import symbols, walk
 from shaderc_tool.passes.legalise.updates import lower_updates
-from shaderc_tool.plan.plan import Binding, Block, Layout, Parameter, Shader, Trace
+from shaderc_tool.plan.parameters import Block, Parameter
+from shaderc_tool.plan.resource import Binding, Resource
+from shaderc_tool.plan.shader import Shader, Trace
 from shaderc_tool.targets.accessors import Accessors, bindings_of, lower_accesses
 from shaderc_tool.targets.namer import IsReserved, Namer
 from shaderc_tool.targets.printer import Printer
@@ -28,7 +30,7 @@ class Context(NamedTuple):
     profile: Profile
     mediump: bool
     params: tuple[Parameter, ...]
-    layouts: Mapping[n.Object, Layout]
+    layouts: Mapping[n.Object, Resource]
     blocks: tuple[Block, ...] = ()  # where the parameters are, for a target with no plain uniforms
 
     @property

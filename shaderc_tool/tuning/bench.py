@@ -7,7 +7,8 @@ from typing import Any, NamedTuple
 
 from shaderc_tool.front.program import Program
 from shaderc_tool.ir.constants import evaluate
-from shaderc_tool.plan.plan import Plan, Shader
+from shaderc_tool.plan.plan import Plan
+from shaderc_tool.plan.shader import Shader
 from shaderc_tool.runtime.device import Device
 from shaderc_tool.tuning.rig import Rig
 from shaderc_tool.tuning.stopwatch import Stopwatch, Work
@@ -47,7 +48,7 @@ def measure(
 
     def traffic(shader: Shader) -> int:
         formats = rig.prepared.formats
-        uses = [(b.layout.name, b.reads + b.writes) for b in shader.bindings]
+        uses = [(b.resource.name, b.reads + b.writes) for b in shader.bindings]
         return sum(formats[name].bytes * times for name, times in uses if name in formats)
 
     def row(name: str, parts: tuple[str, ...], moved: int) -> Measurement:

@@ -6,7 +6,7 @@ import numpy as np
 
 from shaderc_tool.front.program import loads
 from shaderc_tool.ir.elements import FLOAT16, UNORM8
-from shaderc_tool.plan.plan import Shader
+from shaderc_tool.plan.shader import Shader
 from shaderc_tool.render import render
 from shaderc_tool.runtime.array import DeviceArray
 from shaderc_tool.runtime.device import Device

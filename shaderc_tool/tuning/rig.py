@@ -5,9 +5,10 @@ from __future__ import annotations
 from collections.abc import Mapping
 from typing import Any
 
+from shaderc_tool.data import host
 from shaderc_tool.diagnostics.errors import DataError
-from shaderc_tool.plan.plan import Plan, Shader
-from shaderc_tool.runtime import host
+from shaderc_tool.plan.plan import Plan
+from shaderc_tool.plan.shader import Shader
 from shaderc_tool.runtime.array import DeviceArray
 from shaderc_tool.runtime.device import Device
 from shaderc_tool.runtime.prepared import Prepared

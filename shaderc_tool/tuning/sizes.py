@@ -10,11 +10,12 @@ from typing import TypeVar
 import numpy as np
 
 from shaderc_tool.compiler.compilation import Compilation
+from shaderc_tool.data import host
+from shaderc_tool.data.format import HostArray, formats_of
 from shaderc_tool.diagnostics.errors import LimitError
-from shaderc_tool.plan.bounds import violations
-from shaderc_tool.plan.plan import Parameter, Plan
-from shaderc_tool.runtime import host
-from shaderc_tool.runtime.driver import HostArray, formats_of
+from shaderc_tool.plan.limit_check import violations
+from shaderc_tool.plan.parameters import Parameter
+from shaderc_tool.plan.plan import Plan
 
 # The value of each integer that a size depends on: "W", or "size[1]" for a part of a vector.
 Sizes = Mapping[str, int]
@@ -76,14 +77,16 @@ def resized(plan: Plan, sizes: Sizes) -> Plan:
         shaders = (replace(s, uniforms=tuple(map(changed, s.uniforms))) for s in step.shaders)
         steps.append(step._replace(shaders=tuple(shaders)))
     plan = replace(plan, params=tuple(map(changed, plan.params)), steps=tuple(steps))
-    LimitError.raise_for(violations(plan.bounds, plan.values))
+    LimitError.raise_for(violations(plan.demands, plan.values))
     return plan
 
 
 def inputs_for(plan: Plan, given: Mapping[str, HostArray]) -> dict[str, HostArray]:
     """The given inputs where they fit the plan's sizes, and stand-ins elsewhere."""
     formats = formats_of(plan)
-    objects = [layout.object for layout in plan.layouts if layout.object.role in host.INPUT_ROLES]
+    objects = [
+        resource.object for resource in plan.resources if resource.object.role in host.INPUT_ROLES
+    ]
     kept = {}
     for object_ in objects:
         array, shape = given.get(object_.name), formats[object_.name].shape

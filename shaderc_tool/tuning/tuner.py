@@ -15,7 +15,7 @@ from shaderc_tool.compiler.schedule import KernelSchedule, Schedule
 from shaderc_tool.compiler.tuning_file import TuningFile
 from shaderc_tool.diagnostics.errors import CompileError, DeviceError, UsageError
 from shaderc_tool.front.program import Program
-from shaderc_tool.plan.bounds import violations
+from shaderc_tool.plan.limit_check import violations
 from shaderc_tool.runtime.device import Device
 from shaderc_tool.tuning.climb import C, Climb
 from shaderc_tool.tuning.referee import Referee
@@ -85,7 +85,7 @@ class Tuner:
             )
         self.verifier = Verifier(device, compilation, self.referee, inputs)
         self.choices: dict[str, tuple[int | str, ...]] = dict(compilation.tune_choices())
-        free = [t for t in plan.layouts if t.object.role == "temp" and not t.object.storage]
+        free = [t for t in plan.resources if t.object.role == "temp" and not t.object.storage]
         start: dict[str, int | str] = dict(plan.tuned)
         for temp in free if compilation.options.storage in (None, "auto") else ():
             self.choices[temp.name], start[temp.name] = ("buffer", "texture"), temp.storage
@@ -126,7 +126,7 @@ class Tuner:
         rig, emitted = self.rigs[self.settings.best], variant.emitted(name, wish)
         is_new = emitted.shader.source not in self.sources
         self.sources.add(emitted.shader.source)
-        if is_new and emitted.schedule == wish and not violations(emitted.bounds, rig.plan.values):
+        if is_new and emitted.schedule == wish and not violations(emitted.demands, rig.plan.values):
             with suppress(CompileError, DeviceError):
                 return rig.alone(emitted.shader) if self._is_right(rig, emitted.shader) else None
         return None

@@ -13,11 +13,11 @@ from typing import Any, NamedTuple
 
 from shaderc_tool.compiler.compilation import Compilation
 from shaderc_tool.compiler.schedule import Schedule
+from shaderc_tool.data import host
+from shaderc_tool.data.format import HostArray
 from shaderc_tool.diagnostics.errors import CheckError, CompileError, DeviceError, LimitError
 from shaderc_tool.plan.plan import Plan
-from shaderc_tool.runtime import host
 from shaderc_tool.runtime.device import Device
-from shaderc_tool.runtime.driver import HostArray
 from shaderc_tool.runtime.prepared import Prepared
 from shaderc_tool.tuning.referee import Referee
 from shaderc_tool.tuning.rig import Rig

@@ -9,17 +9,18 @@ from typing import Any
 
 import pyopencl as cl
 
+from shaderc_tool.data.format import Format, HostArray
 from shaderc_tool.devices import quirks
 from shaderc_tool.devices.limits import Limit
 from shaderc_tool.devices.profile import Profile
 from shaderc_tool.devices.renderers import Identity, identify
 from shaderc_tool.diagnostics.errors import DeviceError
 from shaderc_tool.ir.elements import ELEMENTS
-from shaderc_tool.plan.plan import Shader
+from shaderc_tool.plan.shader import Shader
 from shaderc_tool.runtime.cl.errors import INSTALL, attempting
 from shaderc_tool.runtime.cl.executable import CLExecutable, build_program
 from shaderc_tool.runtime.cl.memory import CLMemory, image_format
-from shaderc_tool.runtime.driver import Format, HostArray, refuse_forked_process
+from shaderc_tool.runtime.driver import refuse_forked_process
 
 _KEPT_PROGRAMS = 64
 _MOST_ARGUMENTS = 255  # of a kernel, by the specification

@@ -11,7 +11,8 @@ import pyopencl as cl
 
 from shaderc_tool.ir.constants import Value
 from shaderc_tool.ir.types import Array, Numeric, dimensions
-from shaderc_tool.plan.plan import Parameter, Shader
+from shaderc_tool.plan.parameters import Parameter
+from shaderc_tool.plan.shader import Shader
 from shaderc_tool.runtime.cl.errors import attempting, failure
 from shaderc_tool.runtime.cl.memory import CLMemory
 from shaderc_tool.runtime.driver import built, parameter_data

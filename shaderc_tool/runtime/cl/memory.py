@@ -7,9 +7,9 @@ from typing import Any
 import numpy as np
 import pyopencl as cl
 
+from shaderc_tool.data.format import Format, HostArray
 from shaderc_tool.ir.elements import Element
 from shaderc_tool.runtime.cl.errors import attempting
-from shaderc_tool.runtime.driver import Format, HostArray
 from shaderc_tool.targets.formats import cl_format
 
 

@@ -14,13 +14,14 @@ import moderngl
 import numpy as np
 
 from shaderc_tool import resources
+from shaderc_tool.data.format import Format, HostArray
 from shaderc_tool.devices.limits import Limit, targets_of
 from shaderc_tool.devices.profile import Profile
 from shaderc_tool.devices.quirks import Quirk
 from shaderc_tool.diagnostics.errors import DeviceError
 from shaderc_tool.ir.elements import ELEMENTS
-from shaderc_tool.plan.plan import Shader
-from shaderc_tool.runtime.driver import Format, HostArray, refuse_forked_process
+from shaderc_tool.plan.shader import Shader
+from shaderc_tool.runtime.driver import refuse_forked_process
 from shaderc_tool.runtime.gl import egl
 from shaderc_tool.runtime.gl.errors import check
 from shaderc_tool.runtime.gl.executable import GLExecutable

@@ -9,7 +9,8 @@ from typing import Any
 import moderngl
 
 from shaderc_tool.ir.constants import Value
-from shaderc_tool.plan.plan import Parameter, Shader
+from shaderc_tool.plan.parameters import Parameter
+from shaderc_tool.plan.shader import Shader
 from shaderc_tool.runtime.driver import built, parameter_data
 from shaderc_tool.runtime.gl.errors import check
 from shaderc_tool.runtime.gl.memory import Buffer, Texture
@@ -39,7 +40,7 @@ class GLExecutable:
         calls: list[Callable[[], object]] = []
         for memory, binding in zip(memories, self.shader.bindings, strict=True):
             place, use = (
-                (binding.layout.kind, binding.slot),
+                (binding.resource.kind, binding.slot),
                 (memory, binding.reads, binding.writes),
             )
             if bound.get(place) != use:

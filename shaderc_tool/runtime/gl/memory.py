@@ -11,9 +11,9 @@ from typing import Any
 import moderngl
 import numpy as np
 
+from shaderc_tool.data.format import Format, HostArray
 from shaderc_tool.ir.elements import ELEMENTS, UNORM8
-from shaderc_tool.plan.plan import Binding
-from shaderc_tool.runtime.driver import Format, HostArray
+from shaderc_tool.plan.resource import Binding
 from shaderc_tool.runtime.gl import egl
 from shaderc_tool.runtime.gl.errors import check
 from shaderc_tool.targets.formats import gl_format
@@ -106,7 +106,7 @@ class Texture:
         check(context, f"allocate a texture of {'×'.join(map(str, size))}")
 
     def binder(self, binding: Binding) -> Callable[[], None]:
-        if binding.layout.sampled:
+        if binding.resource.sampled:
             return partial(self.texture.use, binding.slot)
         return partial(self.texture.bind_to_image, binding.slot, binding.reads, binding.writes)
 

@@ -13,7 +13,7 @@ from typing import NamedTuple
 
 from shaderc_tool.devices.profile import Profile
 from shaderc_tool.diagnostics.errors import CompileError, Diagnostic, Error
-from shaderc_tool.plan.plan import Shader
+from shaderc_tool.plan.shader import Shader
 from shaderc_tool.targets.messages import diagnose
 
 INSTALL = "install it with `sudo apt install glslang-tools` or `brew install glslang`"

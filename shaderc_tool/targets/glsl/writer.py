@@ -7,7 +7,7 @@ from shaderc_tool.diagnostics.errors import LimitError
 from shaderc_tool.ir import nodes as n
 from shaderc_tool.ir.types import Struct, Type, dimensions
 from shaderc_tool.ir.walk import walk
-from shaderc_tool.plan.plan import Shader
+from shaderc_tool.plan.shader import Shader
 from shaderc_tool.render import render
 from shaderc_tool.targets.glsl import reserved
 from shaderc_tool.targets.printer import Printer

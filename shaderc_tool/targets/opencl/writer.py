@@ -16,7 +16,7 @@ from shaderc_tool.ir.intrinsics import GID, GROUP_SIZE
 from shaderc_tool.ir.types import BOOL, Array
 from shaderc_tool.ir.walk import symbols
 from shaderc_tool.passes.legalise.c_semantics import for_c
-from shaderc_tool.plan.plan import Shader
+from shaderc_tool.plan.shader import Shader
 from shaderc_tool.render import render
 from shaderc_tool.targets.accessors import Accessors
 from shaderc_tool.targets.opencl import dialect

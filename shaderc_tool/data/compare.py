@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from shaderc_tool.runtime.driver import HostArray
+from shaderc_tool.data.format import HostArray
 
 _CHUNK = 1 << 18  # so that comparing needs no copy of a large array
 

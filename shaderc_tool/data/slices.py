@@ -6,9 +6,9 @@ from typing import Any
 
 import numpy as np
 
+from shaderc_tool.data import host
+from shaderc_tool.data.format import HostArray
 from shaderc_tool.diagnostics.errors import DataError
-from shaderc_tool.runtime import host
-from shaderc_tool.runtime.driver import HostArray
 
 
 def to_slices(array: Any) -> HostArray:

@@ -10,10 +10,10 @@ from typing import IO
 import numpy as np
 from PIL import Image, ImageFile, ImageOps, UnidentifiedImageError
 
+from shaderc_tool.data.format import HostArray
+from shaderc_tool.data.images import deep
+from shaderc_tool.data.images.encoding import Encoding, Palette, white_of
 from shaderc_tool.ir.elements import UNORM8, Element
-from shaderc_tool.runtime.driver import HostArray
-from shaderc_tool.runtime.images import deep
-from shaderc_tool.runtime.images.encoding import Encoding, Palette, white_of
 
 _MODES = {1: "L", 2: "LA", 3: "RGB", 4: "RGBA"}
 _LUMA = 0.299, 0.587, 0.114  # ITU-R BT.601, as in Pillow

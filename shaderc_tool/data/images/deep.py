@@ -6,8 +6,8 @@ from typing import Any
 
 import pyvips
 
-from shaderc_tool.runtime.driver import HostArray
-from shaderc_tool.runtime.images.encoding import Encoding, white_of
+from shaderc_tool.data.format import HostArray
+from shaderc_tool.data.images.encoding import Encoding, white_of
 
 # By Pillow's names for the formats.
 LOADERS = {"PNG": "pngload_buffer", "TIFF": "tiffload_buffer", "AVIF": "heifload_buffer"}

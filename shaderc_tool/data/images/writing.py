@@ -9,12 +9,12 @@ from typing import Any, BinaryIO
 import numpy as np
 from PIL import Image
 
+from shaderc_tool.data.format import HostArray
+from shaderc_tool.data.host import outside_unit_range, quantised
+from shaderc_tool.data.images import deep
+from shaderc_tool.data.images.encoding import Encoding, Palette, white_of
 from shaderc_tool.diagnostics.errors import DataError
 from shaderc_tool.ir import nodes as n
-from shaderc_tool.runtime.driver import HostArray
-from shaderc_tool.runtime.host import outside_unit_range, quantised
-from shaderc_tool.runtime.images import deep
-from shaderc_tool.runtime.images.encoding import Encoding, Palette, white_of
 
 # Formats go by Pillow's names.
 _WITH_DEEP_COLOUR = ("PNG", "TIFF")

@@ -9,10 +9,10 @@ from typing import BinaryIO, NamedTuple
 
 import numpy as np
 
+from shaderc_tool.data.format import Format, HostArray
+from shaderc_tool.data.images.encoding import Encoding
 from shaderc_tool.diagnostics.errors import DataError, Diagnostic
 from shaderc_tool.ir import nodes as n
-from shaderc_tool.runtime.driver import Format, HostArray
-from shaderc_tool.runtime.images.encoding import Encoding
 
 _KNOWN_TYPES = (
     "the known types are .npy, .bin, and images: .png, .tif, .jpg, .webp, .gif, .bmp, .ppm"
@@ -54,7 +54,7 @@ def _unreadable(path: Path, object_: n.Object, problem: str, fix: str) -> DataEr
 
 
 def _read_image(path: Path, object_: n.Object) -> Loaded:
-    from shaderc_tool.runtime.images import reading
+    from shaderc_tool.data.images import reading
 
     try:
         loaded = Loaded(*reading.read(path, object_.element))
@@ -86,7 +86,7 @@ def from_raw(data: HostArray, object_: n.Object, format_: Format) -> HostArray:
 def check_writable(path: Path, object_: n.Object) -> None:
     """Lets a wrong file name fail before the run."""
     if is_image(path):
-        from shaderc_tool.runtime.images import writing
+        from shaderc_tool.data.images import writing
 
         if not writing.format_of(path):
             raise DataError(f"cannot tell the format of '{path}'", fix=_KNOWN_TYPES)
@@ -98,7 +98,7 @@ def write(
 ) -> list[Diagnostic]:
     """In the format that `path` names. Returns a note for whatever that format could not keep."""
     if is_image(path):
-        from shaderc_tool.runtime.images import writing
+        from shaderc_tool.data.images import writing
 
         fix = "a .tif or a .npy keeps every value"
         return [

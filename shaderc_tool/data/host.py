@@ -1,4 +1,4 @@
-"""Fits users' arrays to objects: sizes from shapes, and checked conversions."""
+"""Matches users' arrays to objects: sizes from shapes, and checked conversions."""
 
 from __future__ import annotations
 
@@ -8,11 +8,11 @@ from typing import Any
 import numpy as np
 from numpy.typing import DTypeLike
 
+from shaderc_tool.data.format import Format, HostArray, cell_shape
 from shaderc_tool.diagnostics.errors import DataError, Diagnostic, suggestion
 from shaderc_tool.diagnostics.source import Span
 from shaderc_tool.ir import nodes as n
 from shaderc_tool.ir.elements import FLOAT16, UNORM8
-from shaderc_tool.runtime.driver import Format, HostArray
 from shaderc_tool.targets.printer import show
 
 SEED = 0
@@ -39,7 +39,7 @@ def missing_inputs(objects: Collection[n.Object], given: Collection[str]) -> lis
 
 
 def bare_param(size: n.Expr) -> str | None:
-    """The parameter that a size consists of, be it a uint."""
+    """The parameter's name, if a size is just one parameter, or one converted from uint."""
     if isinstance(size, n.Construct) and len(size.arguments) == 1:
         size = size.arguments[0]
     return size.symbol.name if isinstance(size, n.Name) else None
@@ -53,12 +53,11 @@ def sizes_from_shapes(module: n.Module, shapes: Mapping[str, tuple[int, ...]]) -
     for object_ in module.objects:
         if (shape := shapes.get(object_.name)) is None:
             continue
-        rank, components = len(object_.size), object_.element.components
-        if len(shape) < rank or shape[rank:] != (components,) * (components > 1):
-            due = [*map(show, object_.size[::-1]), *[str(components)] * (components > 1)]
-            raise wrong_shape(
-                object_.name, shape, f"({', '.join(due)}{',' * (len(due) == 1)})", object_.span
-            )
+        rank, cell = len(object_.size), cell_shape(object_.element)
+        if len(shape) < rank or shape[rank:] != cell:
+            axes = [*map(show, object_.size[::-1]), *map(str, cell)]
+            due = f"({axes[0]},)" if len(axes) == 1 else f"({', '.join(axes)})"
+            raise wrong_shape(object_.name, shape, due, object_.span)
         for size, extent in zip(object_.size, shape[rank - 1 :: -1], strict=True):
             if name := bare_param(size) or "":
                 found.setdefault(name, extent)

@@ -1,0 +1,64 @@
+"""The memory behind an object, and how a shader is bound to it."""
+
+from __future__ import annotations
+
+import struct
+from typing import NamedTuple
+
+from shaderc_tool.ir import build
+from shaderc_tool.ir import nodes as n
+from shaderc_tool.ir.arithmetic import cast
+from shaderc_tool.ir.elements import UNORM8, Element
+
+
+class Resource(NamedTuple):
+    """How an object is stored."""
+
+    object: n.Object
+    storage: str
+    element: Element
+    size: tuple[n.Expr, ...]  # in the parameters that are not inlined
+    sampled: bool = False
+    unpacked: bool = False  # a plain array of the 32-bit type, for a shader that is only checked
+
+    @property
+    def name(self) -> str:
+        return self.object.name
+
+    @property
+    def kind(self) -> str:
+        """What it is bound as."""
+        return "buffer" if self.storage == "buffer" else "sampler" if self.sampled else "image"
+
+    @property
+    def is_addressable(self) -> bool:
+        """Whether a cell is an l-value in GLSL. An array of vec3 would be padded."""
+        is_natural = not self.element.is_narrow and self.element.components != 3
+        return self.storage == "buffer" and (is_natural or self.unpacked)
+
+    @property
+    def bytes(self) -> n.Expr:
+        """What the host allocates: whole 32-bit words."""
+        exact = build.chain("*", (*self.size, self.element.bytes))
+        return build.binary("*", build.ceil_div(exact, 4), 4) if self.element.bytes % 4 else exact
+
+    @property
+    def clear_word(self) -> int | None:
+        """The 32 bits that fill it before each execution."""
+        value, channel = self.object.clear, self.element.channel
+        if value is None:
+            return None
+        if channel == UNORM8:
+            value = round(value * 255)
+        elif channel.code == "f":
+            value = cast(value, "float")
+        return int.from_bytes(
+            struct.pack(f"<{channel.code}", value) * (4 // channel.bytes), "little"
+        )
+
+
+class Binding(NamedTuple):
+    resource: Resource
+    slot: int  # in GL, buffers, images and samplers each count from 0
+    reads: bool
+    writes: bool

@@ -1,0 +1,42 @@
+"""One compiled kernel."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from shaderc_tool.devices.profile import Profile
+from shaderc_tool.diagnostics.source import Span
+from shaderc_tool.ir import nodes as n
+from shaderc_tool.plan.parameters import Parameter
+from shaderc_tool.plan.resource import Binding
+
+
+class Trace(NamedTuple):
+    """A shader with a line for each of the user's tokens, so that a line number is a position."""
+
+    source: str
+    spans: list[Span | None]
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Shader:
+    kernel: str
+    parts: tuple[str, ...]  # the kernels of the file that it runs
+    name: str  # of its file
+    source: str
+    workgroup: n.Triple
+    groups: tuple[n.Expr, ...]
+    bindings: tuple[Binding, ...]
+    uniforms: tuple[Parameter, ...]
+    span: Span | None
+    trace: Callable[[], Trace]
+    profile: Profile  # of the device that it is for
+    entry: str = "main"
+
+    def __str__(self) -> str:
+        return self.source
+
+    def __repr__(self) -> str:
+        return f"<Shader {self.name}>"
