@@ -40,7 +40,7 @@ REFUSED = {
     "billion laughs": (kernel("A9", LAUGHS), IN_A_STATEMENT),
     "laughs in #if": (kernel("#if A9\n#endif", LAUGHS), IN_A_STATEMENT),
     "doubling arguments": (kernel(nested("D(", "x", ")", 40), "#define D(a) a+a"), IN_A_STATEMENT),
-    "squaring arguments": (kernel("D(D(x));", "#define D(a)" + " a" * 20_000), "the limit of 400,000 tokens"),
+    "squaring arguments": (kernel("D(D(x));", "#define D(a)" + " a" * 20_000), IN_A_STATEMENT),
     "doubling by pasting": (kernel(nested("D(", "x", ")", 40), "#define E(a) a##a\n#define D(a) E(a)"), IN_A_STATEMENT),
     "macro depth": (kernel("M201;", series("#define M0 1", "#define M{i} M{h}", 201)), IN_A_STATEMENT),
     "sum": (kernel("x = x" + " + x" * 2600 + ";"), TOO_DEEP),

@@ -55,19 +55,23 @@ def _grammar() -> tuple[lark.Lark, dict[str, str]]:
     return grammar, {terminal.pattern.value: terminal.name for terminal in grammar.terminals}
 
 
-def parse(tokens: list[lexer.Token], file: SourceFile) -> Tree:
-    # Every stage recurses over the tree, whose depth is limited below.
+def allow_deep_recursion() -> None:
+    """Every stage recurses over a tree, whose depth MAX_DEPTH limits."""
     sys.setrecursionlimit(max(sys.getrecursionlimit(), MAX_DEPTH * _FRAMES_PER_LEVEL))
+
+
+def parse(tokens: list[lexer.Token], file: SourceFile) -> Tree:
+    allow_deep_recursion()
     tree = _Parser(tokens, file).run()
     level, depth = [tree], 0
     while deeper := [c for node in level for c in node.children if isinstance(c, Tree)]:
         level, depth = deeper, depth + 1
         if depth > MAX_DEPTH:
-            raise _too_deep(first_span(level[0]))
+            raise too_deep(first_span(level[0]))
     return tree
 
 
-def _too_deep(span: Span | None) -> CompileError:
+def too_deep(span: Span | None) -> CompileError:
     message = f"this is nested deeper than the limit of {MAX_DEPTH:,} levels"
     return CompileError(message, span, "split it into several statements")
 
@@ -126,13 +130,13 @@ class _Parser:
         """Refuses early what the finished tree would be refused for."""
         self.chained = 0 if word in (";", ",", "{") else self.chained + (word in _CHAINING)
         if max(self.chained / 8, len(self.lalr.parser_state.state_stack) / 4) > MAX_DEPTH:
-            raise _too_deep(word.span)
+            raise too_deep(word.span)
 
     def _classify(self, token: lexer.Token) -> Word:
         terminal = self.terminals.get(token.value, "")
-        if token.type == lexer.NUMBER:
+        if token.kind == lexer.NUMBER:
             terminal = "NUMBER"
-        elif token.type == lexer.IDENTIFIER and (
+        elif token.kind == lexer.IDENTIFIER and (
             not terminal or (token.value in _CONTEXTUAL and terminal not in self.lalr.choices())
         ):
             terminal = "IDENT"
@@ -200,7 +204,7 @@ class _Parser:
             braces = max(0, braces + (token.value == "{") - (token.value == "}"))
             following = self.pending[0] if self.pending else token
             # A `;` in mid-line may be in a `for`.
-            ends = token.value == "}" or (token.value == ";" and following.lineno != token.lineno)
+            ends = token.value == "}" or (token.value == ";" and following.line != token.line)
             if ends and not braces and following.value != "else":
                 return
 
