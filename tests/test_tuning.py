@@ -71,6 +71,16 @@ def test_tuners_that_save_at_once_lose_no_entry_and_leave_nothing_else(folder):
     assert list(folder.iterdir()) == [path]
 
 
+@pytest.mark.parametrize("spelling", ["Acme\xa0GPU", "Acme\u202fGPU", " Acme  GPU "])
+def test_spaces_in_a_device_name_do_not_matter(folder, spelling):
+    path, key = folder / "k.tune.json", Key("Acme GPU", {}, {}, "source")
+    for stored, sought, tile in (spelling, key.device, 4), (key.device, spelling, 8):
+        TuningFile(path).store(key._replace(device=stored), gs.Schedule({"TILE": tile}), {})
+        schedule, warning = TuningFile(path).find(key._replace(device=sought))
+        assert (schedule.tuned, warning) == ({"TILE": tile}, None)
+    assert len(TuningFile(path).results) == 1
+
+
 def test_the_lock_of_a_killed_tuner_is_taken_over(folder, monkeypatch):
     monkeypatch.setattr(locking, "_ABANDONED_SECONDS", 0)
     (folder / ".k.tune.json.lock").mkdir()

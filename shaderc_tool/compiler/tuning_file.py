@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import hashlib
+import unicodedata
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -29,6 +30,10 @@ class Key(NamedTuple):
     sizes: Json
     source: str  # a hash of the tokens, so comments and layout may change
 
+    def respelled(self) -> Key:
+        """A pasted device name may have no-break or doubled spaces."""
+        return self._replace(device=" ".join(unicodedata.normalize("NFKC", self.device).split()))
+
 
 def source_hash(tokens: Sequence[str]) -> str:
     return hashlib.sha256(" ".join(tokens).encode("utf-8", "replace")).hexdigest()[:16]
@@ -45,6 +50,11 @@ def _whole(number: Any) -> int:
     if number != int(number) or abs(number) >= 2**31:
         raise ValueError(f"{number!r} is not an int")
     return int(number)
+
+
+def _key(entry: Json) -> Key:
+    options, sizes = dict(entry["options"]), dict(entry["sizes"])
+    return Key(str(entry["device"]), options, sizes, entry["source"]).respelled()
 
 
 def _schedule(entry: Json) -> Schedule:
@@ -74,13 +84,7 @@ class TuningFile:
         if path.exists():
             self.document = read_document(path, "tuning file", FORMAT, DataError)
         try:
-            self.results = [
-                (
-                    Key(str(e["device"]), dict(e["options"]), dict(e["sizes"]), e["source"]),
-                    _schedule(e),
-                )
-                for e in self.document["results"]
-            ]
+            self.results = [(_key(entry), _schedule(entry)) for entry in self.document["results"]]
         except (KeyError, TypeError, ValueError, AttributeError, OverflowError) as error:
             problem = f"{error} is missing" if isinstance(error, KeyError) else error
             fix = "correct it, or delete it and run `gpushade tune`"
@@ -88,6 +92,7 @@ class TuningFile:
 
     def find(self, key: Key) -> tuple[Schedule | None, Diagnostic | None]:
         """The schedule for the key, or why this device's results are not used."""
+        key = key.respelled()
         identity = identify(key.device)
         own = [result for result in self.results if result[0].device == key.device] or [
             result
@@ -132,7 +137,7 @@ class TuningFile:
         }
         with locked(self.path):
             self._read()  # another tuner may have saved since
-            self._write_with(key, entry)
+            self._write_with(key.respelled(), entry)
 
     def _write_with(self, key: Key, entry: Json) -> None:
         pairs = zip(self.document["results"], self.results, strict=True)
