@@ -166,6 +166,24 @@ def test_damaged_profiles(cli, folder, text, message):
     assert message in cli("profile", "p.json", status=1).stderr
 
 
+@pytest.mark.parametrize(
+    ("renderer", "quirk"),
+    [
+        ("llvmpipe", "max_branch_depth"),
+        ("PoCL", "barriers_around_branches"),
+        ("PoCL", "no_half_scalar_images"),
+        ("V3D 4.2", "no_precise"),
+        ("Adreno 530", "no_single_layer_arrays"),
+    ],
+)
+def test_a_saved_profile_keeps_a_workaround_unless_it_is_zero(folder, renderer, quirk):
+    for quirks, expected in ({}, gs.profile(renderer).quirk(quirk)), ({quirk: 0}, 0):
+        document = {"format": 1, "renderer": renderer, "limits": {}, "quirks": quirks}
+        (folder / "p.json").write_text(json.dumps(document))
+        assert gs.profile("p.json").quirk(quirk) == expected
+    assert gs.profile(renderer).quirk(quirk)
+
+
 def test_an_unknown_device_gets_the_minimum_and_a_warning(cli, examples):
     arguments = ("compile", examples / "sobel.tmpl", "--no-validate", "--device", "Acme 9")
     result = cli(*arguments)

@@ -143,7 +143,17 @@ _TABLE = (
 )
 NAMES = tuple(dict.fromkeys(row[0] for row in _TABLE))
 # Results go wrong without these, so a saved profile keeps them unless it sets them to 0.
-KEPT_UNLESS_ZERO = ("loop_budget", "exits_at_loop_top", "no_compound_steps", "no_narrow_groups")
+KEPT_UNLESS_ZERO = (
+    "barriers_around_branches",
+    "exits_at_loop_top",
+    "loop_budget",
+    "max_branch_depth",
+    "no_compound_steps",
+    "no_half_scalar_images",
+    "no_narrow_groups",
+    "no_precise",
+    "no_single_layer_arrays",
+)
 
 
 def quirks_of(identity: Identity) -> dict[str, Quirk]:
