@@ -114,6 +114,13 @@ def test_integers_that_a_format_cannot_hold_are_refused(copy, folder):
     assert_same(load(folder / "out.png"), np.uint16([[1, 300]]))
 
 
+@pytest.mark.parametrize("suffix", ["ico", "icns"])
+def test_an_icon_is_never_rescaled(copy, folder, suffix):
+    np.save("a.npy", np.zeros((20, 300)))
+    assert "cannot be 300 by 20 pixels" in copy("a.npy", "float", f"out.{suffix}", status=1)
+    assert not (folder / f"out.{suffix}").exists()
+
+
 def test_the_deepest_input_decides(cli, folder):
     (folder / "k.tmpl").write_text("""in float a[2, 1]; in float b[2, 1]; out float c[2, 1];
     kernel k[2] { $c[gid.x] = $a[gid.x]$ * $b[gid.x]$$; }""")
@@ -134,7 +141,7 @@ def test_what_a_format_cannot_keep_is_told(copy, folder):
     assert "it has no alpha" in notes
 
 
-@pytest.mark.parametrize("suffix", ["png", "tif", "webp", "bmp", "ppm", "tga"])
+@pytest.mark.parametrize("suffix", ["png", "tif", "webp", "bmp", "ppm", "tga", "ico"])
 def test_eight_bit_colour_survives(copy, rng, suffix):
     pixels = rng.integers(0, 256, (4, 6, 3), np.uint8)
     Image.fromarray(pixels).save("a.png")

@@ -22,6 +22,8 @@ _WITH_DEEP_GREY = (*_WITH_DEEP_COLOUR, "PPM", "JPEG2000")
 _WITH_PALETTE = ("PNG", "TIFF", "GIF", "BMP")
 _WITH_PROFILE = ("PNG", "TIFF", "JPEG", "WEBP", "AVIF")
 _WITHOUT_ALPHA = ("JPEG", "PPM")
+# The least and greatest side that an icon may have. Pillow would rescale any other.
+_ICON_SIDES = {"ICO": (1, 256), "ICNS": (1024, 1024)}
 _OPTIONS: dict[str, dict[str, Any]] = {
     "JPEG": {"quality": 95},
     "WEBP": {"lossless": True, "exact": True},
@@ -138,4 +140,10 @@ def _save(
         image.putpalette(palette.colours)
         if palette.transparency is not None:
             image.info["transparency"] = palette.transparency
-    image.save(stream, format_name, icc_profile=profile, **_OPTIONS.get(format_name, {}))
+    options = _OPTIONS.get(format_name, {})
+    if format_name in _ICON_SIDES:
+        least, most = _ICON_SIDES[format_name]
+        if not all(least <= side <= most for side in image.size):
+            raise ValueError(f"this kind of icon cannot be {image.width} by {image.height} pixels")
+        options = {"sizes": [image.size]}
+    image.save(stream, format_name, icc_profile=profile, **options)
