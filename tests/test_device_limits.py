@@ -7,7 +7,7 @@ import pytest
 
 import shaderc_tool as gs
 from shaderc_tool.targets.glsl import glslang
-from shaderc_tool.targets.target import TARGETS
+from shaderc_tool.targets.registry import TARGETS
 
 
 def in_groups_of(group):

@@ -12,7 +12,7 @@ import vulkan_host
 import shaderc_tool as gs
 from shaderc_tool.artifacts.header import header
 from shaderc_tool.ir.elements import ELEMENTS
-from shaderc_tool.targets.target import TARGETS
+from shaderc_tool.targets.registry import TARGETS
 
 APPS = Path(__file__).with_name("apps")
 STRICT = ["-Wall", "-Wextra", "-pedantic", "-Wconversion", "-Wshadow", "-Werror"]

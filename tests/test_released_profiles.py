@@ -31,7 +31,7 @@ def test_nothing_is_lost(name):
 def test_its_limits_take_effect(name):
     path, most = PROFILES / f"{name}.json", read(name)["limits"]["max_invocations"]
     plan = gs.compile(in_groups_of(most), device=path, validate=False)
-    assert plan.target.name == ("opencl" if name == "pocl" else "gles")
+    assert plan.target == ("opencl" if name == "pocl" else "gles")
     with pytest.raises(gs.LimitError, match=f"of {most}: max_invocations from the profile {name}"):
         gs.compile(in_groups_of(most + 1), device=path, validate=False)
 

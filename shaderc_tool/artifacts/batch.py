@@ -17,7 +17,7 @@ from shaderc_tool.diagnostics.errors import MAX_ERRORS, Diagnostic, Error, Usage
 from shaderc_tool.front.program import Source
 from shaderc_tool.plan.plan import Plan
 from shaderc_tool.targets.glsl import glslang
-from shaderc_tool.targets.target import VULKAN
+from shaderc_tool.targets.registry import TARGETS
 
 _FEWEST_FOR_PROCESSES = 4
 
@@ -48,7 +48,7 @@ def _build(request: Request) -> Result | list[Diagnostic]:
     try:
         compilation, plan = request.compiled()
         unchecked = []
-        if compilation.options.validate and plan.target is VULKAN:
+        if compilation.options.validate and TARGETS[plan.target].binary:
             validate(compilation, plan)  # SPIR-V takes a call for each shader in any case
         elif compilation.options.validate:
             unchecked = [

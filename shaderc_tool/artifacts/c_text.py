@@ -60,10 +60,12 @@ def pieces(source: str) -> list[str]:
 
 def number(value: Scalar, base: str) -> str:
     if not isinstance(value, float):
-        return "INT32_MIN" if value == -(2**31) else f"{int(value)}{'u' * (base == 'uint')}"
-    if not math.isfinite(value):
-        return "NAN" if math.isnan(value) else "-" * (value < 0) + "INFINITY"
-    return f"{shortest_float(value, base)!r}{'f' * (base == 'float')}"
+        return "INT32_MIN" if value == -(2**31) else f"{int(value)}{'u' if base == 'uint' else ''}"
+    if math.isnan(value):
+        return "NAN"
+    if math.isinf(value):
+        return "-INFINITY" if value < 0 else "INFINITY"
+    return f"{shortest_float(value, base)!r}{'f' if base == 'float' else ''}"
 
 
 def formula(node: n.Expr, names: Mapping[n.Symbol, str], position: int = 0) -> str:
@@ -76,7 +78,8 @@ def formula(node: n.Expr, names: Mapping[n.Symbol, str], position: int = 0) -> s
         return f"INT64_C({int(flatten(value)[position])})"
     match node:
         case n.Name(symbol):
-            return f"(int64_t){names[symbol]}" + f"[{position}]" * bool(build.part_count(node.type))
+            subscript = f"[{position}]" if build.part_count(node.type) else ""
+            return f"(int64_t){names[symbol]}{subscript}"
         case n.Field(base, name) if positions := build.swizzle_positions(name):
             return formula(base, names, positions[position])
         case n.Index(base, index):

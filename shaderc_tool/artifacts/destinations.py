@@ -12,10 +12,20 @@ from shaderc_tool.documents import to_text
 from shaderc_tool.outputs import is_stream
 from shaderc_tool.plan.plan import Plan
 from shaderc_tool.plan.shader import Shader
-from shaderc_tool.targets.glsl import glslang
-from shaderc_tool.targets.target import TARGETS, VULKAN
+from shaderc_tool.targets.registry import TARGETS
 
-_ONE_SHADER = {".comp": ("gles", "gl", "vulkan"), ".spv": ("vulkan",), ".cl": ("opencl",)}
+
+def _targets_by_suffix() -> dict[str, list[str]]:
+    """For each kind of file that holds one shader, the targets that can fill it."""
+    found: dict[str, list[str]] = {}
+    for target in TARGETS.values():
+        found.setdefault(target.suffix, []).append(target.name)
+        if target.binary:
+            found.setdefault(target.binary.suffix, []).append(target.name)
+    return found
+
+
+_ONE_SHADER = _targets_by_suffix()
 
 
 class Files(NamedTuple):
@@ -26,7 +36,7 @@ class Files(NamedTuple):
 
 class Destination(NamedTuple):
     path: Path | None
-    kind: str  # a suffix; "/" for a folder; "" for standard output
+    kind: str  # a suffix; "/" for a folder; "text" for a pipe; "" for standard output
     prints_manifest: bool
     variant: str = ""
 
@@ -40,22 +50,23 @@ class Destination(NamedTuple):
         if is_stream(path):
             return cls(path, "text", prints_manifest)
         if (suffix := path.suffix.lower()) and suffix not in (*_ONE_SHADER, ".h", ".hpp", ".json"):
-            fix = "end it in .comp, .spv, .cl, .h or .json, or in / for a folder"
+            fix = f"end it in {', '.join(_ONE_SHADER)}, .h or .json, or in / for a folder"
             raise UsageError(f"cannot tell what to write to '{output}'", fix=fix)
         return cls(path, suffix or "/", prints_manifest)
 
     def target(self, given: str | None) -> str | None:
         """A shader's ending may decide the target, and must suit it."""
-        fitting = _ONE_SHADER.get(self.kind, ())
+        fitting = _ONE_SHADER.get(self.kind, [])
         if given and fitting and given not in fitting:
             message = f"a {self.kind} file cannot hold the target '{given}'"
             raise UsageError(message, fix=f"write a {TARGETS[given].suffix}, or change --target")
         return given or (fitting[0] if len(fitting) == 1 else None)
 
     def files(self, plan: Plan) -> Files:
-        printed = (
-            to_text(manifest(plan)) if self.prints_manifest else "" if self.path else str(plan)
-        )
+        if self.prints_manifest:
+            printed = to_text(manifest(plan))
+        else:
+            printed = "" if self.path else str(plan)
         if self.path is None:
             return Files(printed, {}, {})
         if self.kind not in ("/", ".json"):
@@ -67,17 +78,18 @@ class Destination(NamedTuple):
         shaders: dict[Path, str | bytes] = {}
         for shader, name in names.items():
             shaders[path.with_name(name)] = shader.source
-            if plan.target is VULKAN:
-                shaders[path.with_name(name).with_suffix(".spv")] = glslang.spirv(shader)
+            if binary := TARGETS[plan.target].binary:
+                shaders[path.with_name(name).with_suffix(binary.suffix)] = binary.compile(shader)
         text = to_text(manifest(plan, names))
-        return Files(printed and text, shaders, {path: text})
+        return Files(text if self.prints_manifest else "", shaders, {path: text})
 
     def _file_name(self, shader: Shader, plan: Plan, manifest_path: Path) -> str:
+        suffix = TARGETS[plan.target].suffix
         if not self.variant:
-            return f"{manifest_path.stem}.{shader.kernel}{plan.target.suffix}"
+            return f"{manifest_path.stem}.{shader.kernel}{suffix}"
         # Named by their content, variants' equal shaders are one file.
         digest = hashlib.sha256(shader.source.encode()).hexdigest()[:8]
-        return f"{plan.name}.{shader.kernel}.{digest}{plan.target.suffix}"
+        return f"{plan.name}.{shader.kernel}.{digest}{suffix}"
 
     def _single(self, plan: Plan, path: Path) -> str | bytes:
         if self.kind in (".h", ".hpp"):
@@ -88,4 +100,5 @@ class Destination(NamedTuple):
             names = ", ".join(shader.kernel for shader in plan)
             message = f"'{path}' holds one shader, but there are {len(plan)}: {names}"
             raise Error(message, plan[1].span, "write a .json manifest, a .h header or a folder")
-        return glslang.spirv(plan[0]) if self.kind == ".spv" else str(plan)
+        binary = TARGETS[plan.target].binary
+        return binary.compile(plan[0]) if binary and self.kind == binary.suffix else str(plan)

@@ -6,7 +6,7 @@ from shaderc_tool import api
 from shaderc_tool.front.program import loads
 from shaderc_tool.plan.resource import Resource
 from shaderc_tool.render import render
-from shaderc_tool.targets.target import GL, GLES, Target
+from shaderc_tool.targets.target import Target
 
 NONE = -1
 
@@ -30,7 +30,7 @@ class Helpers:
         return self._index(f"fill_{resource.storage}", resource)
 
     def _index(self, kernel: str, resource: Resource) -> int:
-        if self.target not in (GLES, GL):
+        if not (self.target.host_code and self.target.host_code.has_helper_shaders):
             return NONE
         text = render(
             f"kernels/{kernel}.tmpl.j2", element=resource.element, rank=len(resource.size)

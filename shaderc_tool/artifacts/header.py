@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import hashlib
 import struct
+from collections.abc import Iterable
 from itertools import count
 from typing import Any
 
@@ -13,18 +14,20 @@ from shaderc_tool.ir import build
 from shaderc_tool.ir.constants import flatten
 from shaderc_tool.ir.elements import UNORM8
 from shaderc_tool.ir.intrinsics import ITERATION
-from shaderc_tool.ir.types import Array, Numeric
+from shaderc_tool.ir.types import Array, Numeric, base_of
 from shaderc_tool.ir.walk import symbols
 from shaderc_tool.passes.workarounds.loop_budget import BUDGET
 from shaderc_tool.plan import barriers
 from shaderc_tool.plan.parameters import Parameter
 from shaderc_tool.plan.plan import Plan
 from shaderc_tool.plan.resource import Resource
+from shaderc_tool.plan.shader import Shader
 from shaderc_tool.render import render
-from shaderc_tool.targets.formats import cl_format, gl_format
-from shaderc_tool.targets.glsl import glslang
+from shaderc_tool.targets.glsl.formats import gl_format
 from shaderc_tool.targets.namer import Namer
-from shaderc_tool.targets.target import VULKAN
+from shaderc_tool.targets.opencl.images import cl_format
+from shaderc_tool.targets.registry import TARGETS
+from shaderc_tool.targets.target import HostCode, Target
 
 
 def _field(param: Parameter, name: str, plan: Plan) -> dict[str, Any]:
@@ -55,8 +58,21 @@ def _clear_channel(resource: Resource) -> int:
     )
 
 
+def _host_code(target: Target, uniforms: Iterable[Parameter]) -> HostCode | None:
+    code = target.host_code
+    has_doubles = any(base_of(param.symbol.type) == "double" for param in uniforms)
+    return None if code and code.refuses_doubles and has_doubles else code
+
+
+def _binary_words(plan: Plan, target: Target) -> dict[Shader, memoryview]:
+    if not target.binary:
+        return {}
+    return {shader: memoryview(target.binary.compile(shader)).cast("I") for shader in plan}
+
+
 def header(plan: Plan, name: str | None = None) -> str:
     """Its identifiers start with `name`, which defaults to the kernel file's."""
+    target = TARGETS[plan.target]
     uniforms = [param for param in plan.params if not param.inlined]
     namer = Namer({param.name for param in uniforms}, c_text.is_reserved)
     fields = [_field(p, namer.global_(p.symbol, p.name, is_users=True), plan) for p in uniforms]
@@ -64,11 +80,13 @@ def header(plan: Plan, name: str | None = None) -> str:
     names[ITERATION] = "iteration"
     before, after = barriers.planned(plan)
     firsts, iteration = count(), plan.block_member(ITERATION)
-    resources, helpers = plan.allocations, Helpers(plan.target)
+    resources, helpers = plan.allocations, Helpers(target)
     readers, fillers = list(map(helpers.reader, resources)), list(map(helpers.filler, resources))
     return render(
         "c/header.h.j2",
         plan=plan,
+        title=target.title,
+        host_code=_host_code(target, uniforms),
         prefix=c_text.identifier(name or plan.name),
         fields=fields,
         uniforms=uniforms,
@@ -80,7 +98,7 @@ def header(plan: Plan, name: str | None = None) -> str:
         fillers=fillers,
         helper_sources=helpers.sources,
         clear_channel=_clear_channel,
-        words={s: memoryview(glslang.spirv(s)).cast("I") for s in plan if plan.target is VULKAN},
+        words=_binary_words(plan, target),
         stages=[([next(firsts) for _ in step.shaders], step.repeat) for step in plan.steps],
         before=before,
         after=after,

@@ -16,7 +16,7 @@ from shaderc_tool.plan.plan import Plan
 from shaderc_tool.plan.resource import Resource
 from shaderc_tool.plan.shader import Shader
 from shaderc_tool.targets.printer import show
-from shaderc_tool.targets.target import VULKAN
+from shaderc_tool.targets.registry import TARGETS
 
 FORMAT = 1
 Json = dict[str, Any]
@@ -30,7 +30,7 @@ def manifest(plan: Plan, files: Mapping[Shader, str] | None = None) -> Json:
     return {
         "format": FORMAT,
         "name": plan.name,
-        "target": plan.target.name,
+        "target": plan.target,
         "device": plan.profile.renderer or None,
         "params": [_param(param, plan) for param in plan.params],
         "parameter_blocks": [_block(block) for block in plan.blocks],
@@ -89,7 +89,7 @@ def _object(resource: Resource, values: Values) -> Json:
         "bytes": evaluate(resource.bytes, values, wrap=False),
         "clear": resource.clear_word is not None,
         "clear_word": resource.clear_word,
-        "bind_as": resource.kind,
+        "bind_as": resource.access.value,
         "texture_format": resource.element.image_format if is_texture else None,
         "size_formula": [show(size) for size in resource.size],
         "bytes_formula": show(resource.bytes),
@@ -110,12 +110,13 @@ def _placement(member: BlockMember) -> Json:
 
 
 def _dispatch(shader: Shader, file: str, barrier: int, plan: Plan) -> Json:
-    values = plan.values | {ITERATION: 0}
-    spirv = {"spirv": f"{file.removesuffix('.comp')}.spv"} if plan.target is VULKAN else {}
+    values, target = plan.values | {ITERATION: 0}, TARGETS[plan.target]
+    files = {"shader": file}
+    if target.binary:
+        files[target.binary.name] = file.removesuffix(target.suffix) + target.binary.suffix
     return {
         "kernels": list(shader.parts),
-        "shader": file,
-        **spirv,
+        **files,
         "entry": shader.entry,
         "workgroup": list(shader.workgroup),
         "groups": _numbers(shader.groups, values),

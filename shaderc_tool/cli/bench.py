@@ -56,5 +56,5 @@ def command(
         )
         for r in rows
     ]
-    click.echo(device.profile.renderer + ", tuned" * plan.is_tuned)
+    click.echo(f"{device.profile.renderer}, tuned" if plan.is_tuned else device.profile.renderer)
     click.echo(table([("kernel", "median", "spread", "GB/s", "vs -O0"), *cells]))

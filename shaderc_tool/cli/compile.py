@@ -69,15 +69,10 @@ def command(
     sources, requests, profiles = [chosen.source(file) for file in files], [], []
     for name, changes in variants(vary):
         options = {**chosen.options, "target": target, "device": device, **changes}
-        profiles += (
-            [Path(options["device"])]
-            if options["device"] and is_profile_path(options["device"])
-            else []
-        )
-        profile, place = (
-            api.profile(options.pop("device"), target),
-            destination._replace(variant=name),
-        )
+        selector = options.pop("device")
+        if selector and is_profile_path(selector):
+            profiles.append(Path(selector))
+        profile, place = api.profile(selector, target), destination._replace(variant=name)
         requests += [Request(source, profile, chosen.params, options, place) for source in sources]
     results = build_all(requests)
     chosen.warn(warning for result in results for warning in result.warnings)

@@ -13,7 +13,7 @@ from shaderc_tool.compiler.options import STORAGES
 from shaderc_tool.diagnostics.errors import CompileError, Diagnostic, UsageError
 from shaderc_tool.front import sources
 from shaderc_tool.front.program import Program, Source
-from shaderc_tool.targets.target import TARGETS
+from shaderc_tool.targets.registry import TARGETS
 
 F = TypeVar("F", bound=Callable[..., Any])
 

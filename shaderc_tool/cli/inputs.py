@@ -14,6 +14,7 @@ from shaderc_tool.compiler import values
 from shaderc_tool.compiler.compilation import Compilation
 from shaderc_tool.data import files, host
 from shaderc_tool.data.format import HostArray, formats_of
+from shaderc_tool.devices.selectors import LIVE
 from shaderc_tool.diagnostics.errors import DataError, Diagnostic
 from shaderc_tool.front.program import Program
 from shaderc_tool.ir import nodes as n
@@ -21,12 +22,15 @@ from shaderc_tool.ir.constants import evaluate
 from shaderc_tool.plan.plan import Plan, compute
 from shaderc_tool.runtime.device import Device
 from shaderc_tool.targets.glsl import glslang
+from shaderc_tool.targets.registry import TARGETS
 
 
 def selected(selector: str, chosen: flags.Flags) -> str:
     """A target narrows `auto` to the API that runs it."""
     target = chosen.options["target"]
-    return ("cl" if target == "opencl" else "gl") if selector == "auto" and target else selector
+    if selector == "auto" and target and LIVE.fullmatch(TARGETS[target].api):
+        return TARGETS[target].api
+    return selector
 
 
 options = flags.together(

@@ -7,7 +7,7 @@ import click
 from shaderc_tool import api
 from shaderc_tool.cli import flags
 from shaderc_tool.documents import to_text
-from shaderc_tool.targets.target import TARGETS
+from shaderc_tool.targets.registry import TARGETS
 
 
 @click.command("profile")

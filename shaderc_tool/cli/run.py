@@ -133,10 +133,16 @@ def command(
         return
     if report:
         click.echo(_accuracy_text(report))
-    for name in () if wanted or report else results:
-        click.echo(f"{name} = {np.array2string(results[name], threshold=64, edgeitems=2)}")
-    verdicts = ", as expected" * bool(expected_paths) + ", no bugs found" * chosen.options["check"]
-    verdicts += f", the same in {runs} runs" * (runs > 1)
+    elif not wanted:
+        for name, array in results.items():
+            click.echo(f"{name} = {np.array2string(array, threshold=64, edgeitems=2)}")
+    verdicts = ""
+    if expected_paths:
+        verdicts += ", as expected"
+    if chosen.options["check"]:
+        verdicts += ", no bugs found"
+    if runs > 1:
+        verdicts += f", the same in {runs} runs"
     click.echo(
         f"{device.profile.renderer}: {_shapes(prepared)} in {duration(seconds)}{verdicts}", err=True
     )
@@ -174,7 +180,7 @@ def _accuracy(device: Device, exact: Prepared, arrays: Arrays, results: Arrays) 
     }
     return {
         "against_fp32": losses,
-        "lowers_mediump": accuracy.lowers_mediump(device, exact.plan.target.name),
+        "lowers_mediump": accuracy.lowers_mediump(device, exact.plan.target),
     }
 
 

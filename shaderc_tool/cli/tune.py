@@ -67,7 +67,7 @@ def command(
         click.echo(to_text({"format": 1, "file": str(program.tuning_path), **report}), nl=False)
         return
     cells = [
-        (subject or "(all)", text + " (default)" * is_default, duration(seconds))
+        (subject or "(all)", f"{text} (default)" if is_default else text, duration(seconds))
         for subject, text, seconds, is_default in tuning.rows
     ]
     plain_time, default, tuned = tuning.seconds.values()

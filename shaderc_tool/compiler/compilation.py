@@ -13,7 +13,6 @@ from shaderc_tool.compiler.lints import lint
 from shaderc_tool.compiler.options import Options
 from shaderc_tool.compiler.schedule import Schedule
 from shaderc_tool.compiler.variant import LiveDevice, Setting, Variant
-from shaderc_tool.devices.extensions import glsl_extensions
 from shaderc_tool.devices.profile import Profile
 from shaderc_tool.diagnostics.errors import CompileError, DataError, Diagnostic, LimitError
 from shaderc_tool.front.program import Program
@@ -25,11 +24,11 @@ from shaderc_tool.plan.parameters import Parameter, json_value
 from shaderc_tool.plan.plan import Plan
 from shaderc_tool.targets.glsl import reserved
 from shaderc_tool.targets.namer import Namer
-from shaderc_tool.targets.target import TARGETS
+from shaderc_tool.targets.registry import TARGETS
 
 
 def predefined_macros(target: str, profile: Profile) -> dict[str, str]:
-    extensions = glsl_extensions(profile.extensions, target)
+    extensions = TARGETS[target].extension_macros(profile.extensions)
     return TARGETS[target].macros | dict.fromkeys(extensions, "1")
 
 

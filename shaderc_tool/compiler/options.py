@@ -6,13 +6,13 @@ from collections.abc import Collection
 from typing import Any, NamedTuple
 
 from shaderc_tool.diagnostics.errors import UsageError, suggestion
-from shaderc_tool.targets.target import TARGETS
+from shaderc_tool.targets.registry import DEFAULT_TARGET, TARGETS
 
 STORAGES = ("buffer", "texture", "auto")
 
 
 class Options(NamedTuple):
-    target: str = "gles"
+    target: str = DEFAULT_TARGET
     inline: bool | Collection[str] = False  # all parameters, or the named ones
     storage: str | None = None
     samplers: bool = False

@@ -12,11 +12,13 @@ from shaderc_tool.devices.profile import Profile
 from shaderc_tool.diagnostics.errors import Diagnostic
 from shaderc_tool.front.plain_shader import PlainShader
 from shaderc_tool.ir.types import dimensions
-from shaderc_tool.plan.demands import binding_demands, block_demand, group_demands, uniform_demand
+from shaderc_tool.plan.demands import Interface, group_demands
 from shaderc_tool.plan.limit_check import Demand, violations
+from shaderc_tool.plan.resource import Access
 from shaderc_tool.plan.shader import Trace
-from shaderc_tool.targets.glsl import glslang
 from shaderc_tool.targets.messages import diagnose
+from shaderc_tool.targets.registry import TARGETS
+from shaderc_tool.targets.target import Target
 
 
 def _traced(shader: PlainShader) -> Trace:
@@ -32,32 +34,38 @@ def _exceeded(demands: Iterable[Demand]) -> list[Diagnostic]:
     return [found for demand in demands for found in violations([demand], {})]
 
 
-def _found_by_glslang(shader: PlainShader, profile: Profile, target: str) -> list[Diagnostic]:
+def _interface(shader: PlainShader) -> Interface:
+    """The objects and plain uniforms that it uses. An array of textures counts each of them."""
+    (kernel,) = shader.module.kernels
+    used = {declaration.symbol for declaration in kernel.globals}
+    objects: Counter[Access] = Counter()
+    uniforms = []
+    for kind, variables in shader.resources:
+        if used.isdisjoint(variables):
+            continue
+        if kind == "uniform":
+            uniforms.append(variables[0].type)
+        elif kind == "buffer":
+            objects[Access.BUFFER] += 1
+        else:
+            lengths = dimensions(variables[0].type)[1]
+            objects[Access(kind)] += prod(length for length in lengths if isinstance(length, int))
+    return Interface(objects, uniforms)
+
+
+def _found_by_glslang(shader: PlainShader, profile: Profile, target: Target) -> list[Diagnostic]:
+    assert target.inspect, "a plain shader's #version names a target that has this"
     (kernel,), trace = shader.module.kernels, _traced(shader)
-    text = glslang.Text.of(trace.source, profile)
-    log = glslang.vulkan_log(text) if target == "vulkan" else glslang.logs_of([text])[0]
+    log, blocks = target.inspect(trace.source, profile)
     if log:
         return diagnose(log, kernel.span, trace, "glslang")
-    blocks = glslang.uniform_blocks(text) if target == "vulkan" else []
-    return _exceeded(
-        block_demand(kernel, profile, size, is_pushed=is_pushed) for size, is_pushed in blocks
-    )
+    return _exceeded(target.parameter_demands(kernel, profile, Interface(Counter(), (), blocks)))
 
 
 def check_plain_shader(shader: PlainShader, profile: Profile, options: Options) -> list[Diagnostic]:
-    (kernel,) = shader.module.kernels
-    used = {declaration.symbol for declaration in kernel.globals}
-    kinds: Counter[str] = Counter()
-    uniforms = []
-    for kind, variables in shader.resources:
-        if used.intersection(variables):
-            lengths = dimensions(variables[0].type)[1] if kind in ("image", "sampler") else []
-            kinds[kind] += prod(length for length in lengths if isinstance(length, int))
-            uniforms += [variables[0].type] * (kind == "uniform")
-    demands = [*group_demands(kernel, profile), *binding_demands(kernel, profile, kinds)]
-    if options.target != "vulkan":
-        demands.append(uniform_demand(kernel, profile, uniforms))
-    found = _exceeded(demands)
+    (kernel,), target = shader.module.kernels, TARGETS[options.target]
+    found = _exceeded(group_demands(kernel, profile))
+    found += _exceeded(target.interface_demands(kernel, profile, _interface(shader)))
     if options.validate and not found:
-        found = _found_by_glslang(shader, profile, options.target)
+        found = _found_by_glslang(shader, profile, target)
     return [*found, *lint(shader.module, {}, {}, options, thorough=True)]

@@ -17,8 +17,8 @@ from shaderc_tool.passes.legalise.updates import lower_updates
 from shaderc_tool.passes.optimise.specialise import formula
 from shaderc_tool.plan.demands import object_demands
 from shaderc_tool.plan.limit_check import violations
-from shaderc_tool.plan.resource import Resource
-from shaderc_tool.targets.target import OPENCL, TARGETS
+from shaderc_tool.plan.resource import Resource, Storage
+from shaderc_tool.targets.registry import TARGETS
 
 
 class StorageChooser:
@@ -32,7 +32,7 @@ class StorageChooser:
         self.inlined = inlined
         self.for_run = for_run
         self._total_bytes = 0
-        self._updated: set[Place] = set()  # what one kernel both reads and writes
+        self._updated: set[Place] = set()  # both read and written, where images cannot be
 
     def resources(self, module: n.Module, temps: Mapping[str, str]) -> dict[n.Object, Resource]:
         """`temps` is the tuner's storage for `temp` objects."""
@@ -47,9 +47,10 @@ class StorageChooser:
             evaluate(self._as(o, "buffer").bytes, self.values, wrap=False) for o in module.objects
         )
         self._total_bytes = sum(filter(None, sizes))
-        for kernel in module.kernels if self.target is OPENCL else ():
-            effects = effects_of(lower_updates(kernel, module.objects))
-            self._updated |= (effects.reads & effects.writes) | shared_across_barriers(kernel)
+        if not self.target.updates_images:
+            for kernel in module.kernels:
+                effects = effects_of(lower_updates(kernel, module.objects))
+                self._updated |= (effects.reads & effects.writes) | shared_across_barriers(kernel)
         resources = {o: self._choose(o, temps.get(o.name), buffers) for o in module.objects}
         CompileError.raise_for(self._unsupported(resources.values()))
         CompileError.raise_for(
@@ -64,7 +65,7 @@ class StorageChooser:
         )
         return resources
 
-    def _as(self, object_: n.Object, storage: str) -> Resource:
+    def _as(self, object_: n.Object, storage: Storage) -> Resource:
         element = object_.element.stored(half=self.options.half)
         size = tuple(formula(size, self.inlined) for size in object_.size)
         sampled = self.options.samplers and storage == "texture" and object_.role == "in"
@@ -72,7 +73,7 @@ class StorageChooser:
 
     def _choose(self, object_: n.Object, tuned: str | None, buffers: Collection[Place]) -> Resource:
         buffer, texture = self._as(object_, "buffer"), self._as(object_, "texture")
-        if self.target is OPENCL and not self._can_be_opencl_image(texture):
+        if self._cannot_be_had(texture):
             return buffer
         if object_.storage:
             return texture if object_.storage == "texture" else buffer
@@ -83,23 +84,24 @@ class StorageChooser:
         is_free = self.options.storage == "auto" or object_.role == "temp"
         wants_texture = tuned == "texture" if tuned else is_free and self._prefers_texture(texture)
         order = (texture, buffer) if wants_texture else (buffer, texture)
-        # A run hands its caller arrays, so it may move an object that no buffer here can hold.
+        # The caller of a run sees only arrays, so there an object that is too large for a buffer
+        # may become a texture. An app that binds its own buffers would notice.
         return next(filter(self._fits, order), buffer) if is_free or self.for_run else buffer
 
-    def _can_be_opencl_image(self, resource: Resource) -> bool:
-        """A buffer does the same, so one file serves both APIs. Three components stay an error."""
-        element, quirk, formats = resource.element, self.profile.quirk, self.profile.image_formats
-        may_have_one_layer = len(resource.size) == 3 and (evaluate(resource.size[2]) or 1) == 1
-        return element.components == 3 or not (
-            resource.object in self._updated
-            or (element.components != 4 if formats is None else element.image_format not in formats)
-            or (may_have_one_layer and quirk("no_single_layer_arrays"))
-            or (element.image_format == "r16f" and quirk("no_half_scalar_images"))
-        )
+    def _cannot_be_had(self, texture: Resource) -> bool:
+        """Whether a buffer replaces even a declared texture, so that one file serves all APIs."""
+        if texture.element.components == 3:
+            return False  # no API has such a texture, so asking for one is an error
+        if texture.object in self._updated:
+            return True
+        return bool(self.target.lacks_texture and self.target.lacks_texture(texture, self.profile))
 
     def _prefers_texture(self, resource: Resource) -> bool:
         quirk = self.profile.quirk
-        if 0 < quirk("textures_from_bytes") <= self._total_bytes and self.target is not OPENCL:
+        if (
+            0 < quirk("textures_from_bytes") <= self._total_bytes
+            and self.target.slows_on_large_buffers
+        ):
             return True
         if resource.object.role == "in":
             return bool(quirk("textures_for_inputs"))

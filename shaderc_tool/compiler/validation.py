@@ -13,8 +13,10 @@ from shaderc_tool.plan.plan import Plan
 from shaderc_tool.plan.resource import Resource
 from shaderc_tool.plan.shader import Shader
 from shaderc_tool.targets.glsl import glslang
+from shaderc_tool.targets.glsl.target import GL, GLES
 from shaderc_tool.targets.glsl.writer import write_glsl
-from shaderc_tool.targets.target import GL, GLES, OPENCL, VULKAN
+from shaderc_tool.targets.opencl.target import OPENCL
+from shaderc_tool.targets.vulkan.target import VULKAN
 
 
 def as_written(compilation: Compilation, plan: Plan) -> list[Shader]:
@@ -44,7 +46,10 @@ def as_written(compilation: Compilation, plan: Plan) -> list[Shader]:
 
 def to_check(compilation: Compilation, plan: Plan) -> tuple[list[Shader], list[Shader]]:
     """The shaders as written, and the real ones that glslang can take in the same batch."""
-    return as_written(compilation, plan), plan.shaders if plan.target in (GLES, GL) else []
+    return as_written(compilation, plan), plan.shaders if plan.target in (
+        GLES.name,
+        GL.name,
+    ) else []
 
 
 def validate(compilation: Compilation, plan: Plan) -> None:
@@ -53,6 +58,6 @@ def validate(compilation: Compilation, plan: Plan) -> None:
     # A fault of the user's shows in both, and reads better as written.
     for found in (errors[: len(written)], errors[len(written) :]):
         CompileError.raise_for(diagnostic for each in found for diagnostic in each)
-    if plan.target is VULKAN:
+    if plan.target == VULKAN.name:
         for shader in plan:
             glslang.spirv(shader)

@@ -40,21 +40,21 @@ from shaderc_tool.passes.workarounds import loop_budget
 from shaderc_tool.passes.workarounds.loop_exits import leave_loops_at_the_top, split_compound_steps
 from shaderc_tool.passes.workarounds.narrow_groups import launch_as_row, refuse_branching_pair
 from shaderc_tool.passes.workarounds.rejoin import rejoin
-from shaderc_tool.plan.blocks import parameter_blocks
 from shaderc_tool.plan.demands import (
+    launch_demands,
     object_demands,
     own_group_demand,
     repeat_demand,
-    resource_demands,
-    shader_demands,
 )
 from shaderc_tool.plan.limit_check import Demand, violations
 from shaderc_tool.plan.parameters import Parameter
 from shaderc_tool.plan.plan import Plan, Step
 from shaderc_tool.plan.resource import Resource
 from shaderc_tool.plan.shader import Shader
+from shaderc_tool.targets.glsl.target import GLES
 from shaderc_tool.targets.glsl.writer import write_glsl
-from shaderc_tool.targets.target import GLES, OPENCL, TARGETS
+from shaderc_tool.targets.opencl.target import OPENCL
+from shaderc_tool.targets.registry import TARGETS
 from shaderc_tool.targets.unit import Context
 
 
@@ -103,7 +103,7 @@ class Variant:
             options.mediump,
             uniforms,
             layouts | {flag: Resource(flag, "buffer", flag.element, flag.size)},
-            parameter_blocks(uniforms) if options.target == "vulkan" else (),
+            TARGETS[options.target].blocks_for(uniforms),
         )
         constants = constants_for(inlined)
         self._narrow = [
@@ -149,7 +149,8 @@ class Variant:
             return "an OpenCL kernel cannot both read and write an image"
         reads = effects_of(joined).reads
         uniforms = [param for param in self.params if param.symbol in reads]
-        found = violations(resource_demands(joined, bindings, uniforms, self.context), {})
+        target, profile, blocks = self.context.target, self.context.profile, self.context.blocks
+        found = violations(target.shader_demands(joined, profile, bindings, uniforms, blocks), {})
         return found[0].message if found else None
 
     def optimiser(self, name: str) -> Optimiser:
@@ -212,7 +213,10 @@ class Variant:
             entered = launch_as_row(entered)
         shader = write(self._with_glsls_gaps_closed(entered), groups, self.context)
         grid = self.kernels[kernel.name].grid
-        return shader, list(shader_demands(replace(kernel, grid=grid), shader, self.context))
+        demands = self.context.target.shader_demands(
+            kernel, shader.profile, shader.bindings, shader.uniforms, self.context.blocks
+        )
+        return shader, [*launch_demands(replace(kernel, grid=grid), shader), *demands]
 
     def _with_glsls_gaps_closed(self, kernel: n.Kernel) -> n.Kernel:
         target, mediump = self.context.target, self.context.mediump
@@ -245,7 +249,7 @@ class Variant:
             raise
         return Plan(
             self.setting.name,
-            self.context.target,
+            self.context.target.name,
             profile,
             self.params,
             self.tuned,

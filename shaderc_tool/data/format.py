@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 
 from shaderc_tool.ir.elements import Element
 from shaderc_tool.plan.plan import Plan, compute
+from shaderc_tool.plan.resource import Storage
 
 HostArray = NDArray[Any]
 
@@ -22,7 +23,7 @@ def cell_shape(element: Element) -> tuple[int, ...]:
 class Format(NamedTuple):
     """An object's storage, with its sizes known."""
 
-    storage: str
+    storage: Storage
     element: Element
     size: tuple[int, ...]
 

@@ -124,7 +124,7 @@ class Profile(NamedTuple):
     @property
     def may_have_precise(self) -> bool:
         """OpenGL ES 3.1 has it only with an extension, which a mere name may not rule out."""
-        if self.extensions and self.api == "gl":
+        if any(name.startswith("GL_") for name in self.extensions):
             return any(name.endswith("_gpu_shader5") for name in self.extensions)
         return not self.quirk("no_precise")
 

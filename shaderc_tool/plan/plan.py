@@ -16,7 +16,6 @@ from shaderc_tool.plan.limit_check import Demand
 from shaderc_tool.plan.parameters import Block, BlockMember, Parameter
 from shaderc_tool.plan.resource import Resource
 from shaderc_tool.plan.shader import Shader
-from shaderc_tool.targets.target import Target
 
 
 def compute(formulas: Sequence[n.Expr], values: Values) -> tuple[int, ...] | None:
@@ -35,7 +34,7 @@ class Plan:
     """A compiled kernel file, and the sequence of its shaders."""
 
     name: str
-    target: Target
+    target: str  # its name
     profile: Profile
     params: tuple[Parameter, ...]
     tuned: dict[str, int]
@@ -90,4 +89,4 @@ class Plan:
         return "\n".join(shader.source for shader in self)
 
     def __repr__(self) -> str:
-        return f"<Plan {self.name} for {self.target.name}: {self.shaders}>"
+        return f"<Plan {self.name} for {self.target}: {self.shaders}>"

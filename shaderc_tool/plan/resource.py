@@ -3,19 +3,30 @@
 from __future__ import annotations
 
 import struct
-from typing import NamedTuple
+from enum import Enum
+from typing import Literal, NamedTuple
 
 from shaderc_tool.ir import build
 from shaderc_tool.ir import nodes as n
 from shaderc_tool.ir.arithmetic import cast
 from shaderc_tool.ir.elements import UNORM8, Element
 
+Storage = Literal["buffer", "texture"]
+
+
+class Access(str, Enum):
+    """A way to reach memory. APIs bind, count and synchronise each one separately."""
+
+    BUFFER = "buffer"  # a shader's storage block
+    IMAGE = "image"  # a shader's loads and stores of a texture
+    SAMPLER = "sampler"  # a shader's reads of a texture through the texture cache
+
 
 class Resource(NamedTuple):
     """How an object is stored."""
 
     object: n.Object
-    storage: str
+    storage: Storage
     element: Element
     size: tuple[n.Expr, ...]  # in the parameters that are not inlined
     sampled: bool = False
@@ -26,9 +37,11 @@ class Resource(NamedTuple):
         return self.object.name
 
     @property
-    def kind(self) -> str:
-        """What it is bound as."""
-        return "buffer" if self.storage == "buffer" else "sampler" if self.sampled else "image"
+    def access(self) -> Access:
+        """How shaders reach it."""
+        if self.storage == "buffer":
+            return Access.BUFFER
+        return Access.SAMPLER if self.sampled else Access.IMAGE
 
     @property
     def is_addressable(self) -> bool:
@@ -59,6 +72,6 @@ class Resource(NamedTuple):
 
 class Binding(NamedTuple):
     resource: Resource
-    slot: int  # in GL, buffers, images and samplers each count from 0
+    slot: int  # the binding or argument number, as the target counts them
     reads: bool
     writes: bool

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from collections import Counter
 from collections.abc import Mapping
 from typing import Any
 
@@ -17,19 +16,17 @@ from shaderc_tool.plan.resource import Binding, Resource
 
 
 def bindings_of(kernel: n.Kernel, layouts: Mapping[n.Object, Resource]) -> tuple[Binding, ...]:
-    """Numbered from 0 in each shader, since a phone may have only four of a kind."""
+    """Only what it uses, since a phone may have just four of a kind. The target numbers them."""
     effects = Analysis(()).of(*kernel.body, *kernel.functions)
     read, written = (
         {place.view_of or place for place in places if isinstance(place, n.Object)}
         for places in (effects.reads, effects.writes)
     )
-    slots: Counter[str] = Counter()
-    bindings = []
+    bindings: list[Binding] = []
     for object_, layout in layouts.items():
         reads, writes = object_ in read, object_ in written
         if reads or writes:
-            bindings.append(Binding(layout, slots[layout.kind], reads, writes))
-            slots[layout.kind] += 1
+            bindings.append(Binding(layout, len(bindings), reads, writes))
     return tuple(bindings)
 
 

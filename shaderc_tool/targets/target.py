@@ -1,20 +1,89 @@
-"""The shading languages that gpushade writes."""
+"""A target as a table: what it can do, and how its host uses it.
+
+Each target fills one in, in its own folder, and `registry.py` lists them. Other code reads the
+table, and never asks which target it has.
+"""
 
 from __future__ import annotations
 
+from collections import Counter
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from typing import NamedTuple
 
+from shaderc_tool.devices.limits import API_OF_TARGET
+from shaderc_tool.devices.profile import Profile
+from shaderc_tool.ir import nodes as n
 from shaderc_tool.ir.elements import Element
+from shaderc_tool.passes.workarounds.loop_budget import FLAG
+from shaderc_tool.plan.demands import Interface, binding_demands
+from shaderc_tool.plan.limit_check import Demand
+from shaderc_tool.plan.parameters import Block, Parameter
+from shaderc_tool.plan.resource import Access, Binding, Resource
+from shaderc_tool.plan.shader import Shader
+
+
+class Binary(NamedTuple):
+    """A compiled form of each shader, which is what an app loads."""
+
+    name: str  # the manifest's key for its file
+    suffix: str
+    compile: Callable[[Shader], bytes]
+
+
+class HostCode(NamedTuple):
+    """The C functions in a header that run a pipeline."""
+
+    template: str
+    api_title: str
+    condition: str  # the directive that finds out whether the API's own header was included
+    has_helper_shaders: bool = False  # it clears objects and downloads textures with shaders
+    refuses_doubles: bool = False  # a header with such a parameter holds data only
+
+
+class Inspection(NamedTuple):
+    """What a reference compiler says of a shader that the user wrote by hand."""
+
+    log: str  # empty if it is valid
+    blocks: Sequence[Block] = ()  # those that it uses, without their members
 
 
 class Target(NamedTuple):
     name: str
     title: str
+
+    # What a kernel file sees.
     macros: dict[str, str]
-    version_line: str = ""
-    suffix: str = ".comp"
+    extension_macros: Callable[[Collection[str]], list[str]]  # from the device's extensions
+
+    # Parameters. Without `parameter_blocks`, each is passed by itself.
+    parameter_demands: Callable[[n.Kernel, Profile, Interface], Iterable[Demand]]
+    parameter_blocks: Callable[[Sequence[Parameter]], tuple[Block, ...]] | None = None
+
+    # Bindings.
+    slot_word: str = "binding"
+    slots_per_access: bool = False  # buffers, images and samplers each count from 0
+    descriptor_set: int | None = None
+    total_has_samplers: bool = False  # they count toward `max_blocks_and_images`
+
+    # Textures.
     has_all_formats: bool = False  # else images have four components, or one of 32 bits
     has_twin_images: bool = False  # most formats are read and written through two variables
+    updates_images: bool = True  # one kernel may both read and write an image
+    # Whether this device cannot have a texture, so that even a declared one becomes a buffer.
+    lacks_texture: Callable[[Resource, Profile], bool] | None = None
+    slows_on_large_buffers: bool = True  # the quirk `textures_from_bytes` applies
+
+    # Files.
+    version_line: str = ""
+    suffix: str = ".comp"
+    binary: Binary | None = None
+    host_code: HostCode | None = None
+    inspect: Callable[[str, Profile], Inspection] | None = None  # for `check` on plain shaders
+
+    @property
+    def api(self) -> str:
+        """The API that runs it, as profiles and `--device` name it."""
+        return API_OF_TARGET[self.name]
 
     def holds(self, element: Element, *, sampled: bool) -> bool:
         """Whether its textures have a format for the element."""
@@ -25,24 +94,51 @@ class Target(NamedTuple):
         """Whether one image variable may do both."""
         return not self.has_twin_images or _is_one_word(element)
 
+    def blocks_for(self, params: Sequence[Parameter]) -> tuple[Block, ...]:
+        return self.parameter_blocks(params) if self.parameter_blocks else ()
+
+    def numbered(self, bindings: Iterable[Binding], blocks: Iterable[Block]) -> tuple[Binding, ...]:
+        """One shader's bindings with their slots, which follow those of the file's blocks."""
+        first = sum(block.binding is not None for block in blocks)
+        taken: Counter[Access | None] = Counter()
+        result = []
+        for binding in bindings:
+            series = binding.resource.access if self.slots_per_access else None
+            result.append(binding._replace(slot=first + taken[series]))
+            taken[series] += 1
+        return tuple(result)
+
+    def interface_demands(
+        self, kernel: n.Kernel, profile: Profile, interface: Interface
+    ) -> Iterator[Demand]:
+        yield from binding_demands(
+            kernel, profile, interface.objects, total_has_samplers=self.total_has_samplers
+        )
+        yield from self.parameter_demands(kernel, profile, interface)
+
+    def shader_demands(
+        self,
+        kernel: n.Kernel,
+        profile: Profile,
+        bindings: Sequence[Binding],
+        uniforms: Sequence[Parameter],
+        blocks: Sequence[Block],
+    ) -> Iterator[Demand]:
+        """What a shader's objects and parameters ask of the device. `blocks` are the file's."""
+        if profile.real:
+            # The loop budget's flag is there for the real device, so it counts only against that.
+            yield from self.shader_demands(kernel, profile.real, bindings, uniforms, blocks)
+            bindings = [binding for binding in bindings if binding.resource.object is not FLAG]
+        variables = Counter(binding.resource.access for binding in bindings)
+        for resource, _, reads, writes in bindings:
+            is_updated_image = resource.access is Access.IMAGE and reads and writes
+            if is_updated_image and not self.reads_and_writes(resource.element):
+                variables[Access.IMAGE] += 1
+        used = {param.symbol for param in uniforms}
+        used_blocks = [b for b in blocks if any(m.param.symbol in used for m in b.members)]
+        interface = Interface(variables, [param.symbol.type for param in uniforms], used_blocks)
+        yield from self.interface_demands(kernel, profile, interface)
+
 
 def _is_one_word(element: Element) -> bool:
     return element.components == 1 and not element.is_narrow
-
-
-GLES = Target(
-    "gles", "OpenGL ES 3.1", {"__VERSION__": "310", "GL_ES": "1"}, "310 es", has_twin_images=True
-)
-GL = Target(
-    "gl", "OpenGL 4.3", {"__VERSION__": "430", "GL_core_profile": "1"}, "430", has_all_formats=True
-)
-VULKAN = Target("vulkan", "Vulkan 1.0", {"__VERSION__": "450", "VULKAN": "100"}, "450")
-# Its kernels are GLSL ES too. An object that a device's images cannot hold becomes a buffer.
-OPENCL = Target(
-    "opencl",
-    "OpenCL 1.2",
-    GLES.macros | {"__OPENCL_VERSION__": "120"},
-    suffix=".cl",
-    has_all_formats=True,
-)
-TARGETS = {target.name: target for target in (GLES, GL, VULKAN, OPENCL)}

@@ -18,7 +18,7 @@ from shaderc_tool.targets.accessors import Accessors, bindings_of, lower_accesse
 from shaderc_tool.targets.namer import IsReserved, Namer
 from shaderc_tool.targets.printer import Printer
 from shaderc_tool.targets.summary import summary
-from shaderc_tool.targets.target import OPENCL, VULKAN, Target
+from shaderc_tool.targets.target import Target
 
 
 class Context(NamedTuple):
@@ -38,11 +38,7 @@ class Context(NamedTuple):
         return [size for layout in self.layouts.values() for size in layout.size]
 
     def bindings_of(self, kernel: n.Kernel) -> tuple[Binding, ...]:
-        bindings = bindings_of(kernel, self.layouts)
-        if self.target not in (VULKAN, OPENCL):
-            return bindings
-        first = sum(block.binding is not None for block in self.blocks)
-        return tuple(binding._replace(slot=slot) for slot, binding in enumerate(bindings, first))
+        return self.target.numbered(bindings_of(kernel, self.layouts), self.blocks)
 
 
 class Unit:
@@ -105,11 +101,13 @@ class Unit:
     def names(self, accessors: Accessors, printer: Printer) -> dict[str, object]:
         """What an object's template needs."""
         namer, layout = printer.namer, accessors.layout
+        place = f"binding = {accessors.binding.slot}"
+        if self.context.target.descriptor_set is not None:
+            place = f"set = {self.context.target.descriptor_set}, {place}"
         return {
             "at": printer.mark(layout.object.span),
             "binding": accessors.binding,
-            "place": "set = 0, " * (self.context.target is VULKAN)
-            + f"binding = {accessors.binding.slot}",
+            "place": place,
             "element": layout.element,
             "rank": len(layout.size),
             "strides": [printer.operand(size) for size in accessors.strides],

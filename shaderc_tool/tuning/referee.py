@@ -22,7 +22,7 @@ class Referee:
         self.queue = device.queue()
         self.scratch = reference.scratch
         reference.run_afresh()
-        arrays, target = self.scratch.arrays, reference.plan.target.name
+        arrays, target = self.scratch.arrays, reference.plan.target
         self.jobs = [
             _comparison(device, arrays[name], target, mediump) for name in self.scratch.outputs
         ]

@@ -10,7 +10,7 @@ import pyopencl as cl
 from shaderc_tool.data.format import Format, HostArray
 from shaderc_tool.ir.elements import Element
 from shaderc_tool.runtime.cl.errors import attempting
-from shaderc_tool.targets.formats import cl_format
+from shaderc_tool.targets.opencl.images import cl_format
 
 
 def image_format(element: Element) -> Any:

@@ -40,7 +40,7 @@ class GLExecutable:
         calls: list[Callable[[], object]] = []
         for memory, binding in zip(memories, self.shader.bindings, strict=True):
             place, use = (
-                (binding.resource.kind, binding.slot),
+                (binding.resource.access, binding.slot),
                 (memory, binding.reads, binding.writes),
             )
             if bound.get(place) != use:

@@ -16,7 +16,7 @@ from shaderc_tool.ir.elements import ELEMENTS, UNORM8
 from shaderc_tool.plan.resource import Binding
 from shaderc_tool.runtime.gl import egl
 from shaderc_tool.runtime.gl.errors import check
-from shaderc_tool.targets.formats import gl_format
+from shaderc_tool.targets.glsl.formats import gl_format
 
 _STAGING_BYTES = 4 << 20
 _SOURCE, _DESTINATION = 0x8F36, 0x8F37  # GL_COPY_READ_BUFFER and GL_COPY_WRITE_BUFFER

@@ -10,8 +10,8 @@ from shaderc_tool.ir.walk import walk
 from shaderc_tool.plan.shader import Shader
 from shaderc_tool.render import render
 from shaderc_tool.targets.glsl import reserved
+from shaderc_tool.targets.glsl.target import GLES
 from shaderc_tool.targets.printer import Printer
-from shaderc_tool.targets.target import GLES
 from shaderc_tool.targets.unit import Context, Unit
 
 _OBJECT_FENCES = (

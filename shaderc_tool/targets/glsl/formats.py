@@ -1,4 +1,4 @@
-"""OpenGL's and OpenCL's numbers for each element's texture format."""
+"""OpenGL's numbers for each element's texture format."""
 
 from __future__ import annotations
 
@@ -19,20 +19,6 @@ _FORMATS = {
     "8ui": (0x8232, 0x8238, 0x8D7C, 0x1401),
 }
 _REAL_PIXELS, _INTEGER_PIXELS = (0x1903, 0x8227, 0x1908), (0x8D94, 0x8228, 0x8D99)
-
-_CL_ORDERS = 0x10B0, 0x10B2, 0x10B5
-_CL_TYPES = dict(
-    zip(
-        _FORMATS,
-        (0x10DE, 0x10DD, 0x10D2, 0x10D9, 0x10D8, 0x10D7, 0x10DC, 0x10DB, 0x10DA),
-        strict=True,
-    )
-)
-
-
-def cl_format(element: Element) -> tuple[int, int]:
-    """The channel order and the channel type."""
-    return _CL_ORDERS[element.components // 2], _CL_TYPES[element.channel.format_suffix]
 
 
 class GLFormat(NamedTuple):

@@ -1,4 +1,4 @@
-"""Which of a device's extensions a target's shaders see."""
+"""Which of a device's extensions GLSL shaders see as macros."""
 
 from __future__ import annotations
 
@@ -14,12 +14,13 @@ def _of_opengl_es() -> frozenset[str]:
     return frozenset(names.split())
 
 
-def glsl_extensions(extensions: Collection[str], target: str) -> list[str]:
-    if target == "opencl":
-        return []
-    names = [n for n in extensions if n.startswith("GL_") and n.isidentifier() and n.isascii()]
+def glsl_extensions(extensions: Collection[str]) -> list[str]:
+    return [n for n in extensions if n.startswith("GL_") and n.isidentifier() and n.isascii()]
+
+
+def es_extensions(extensions: Collection[str]) -> list[str]:
+    names = glsl_extensions(extensions)
     # A desktop context runs ES shaders too, but lists the extensions of desktop GL.
-    is_desktop = any(name.startswith("GL_ARB_") for name in names)
-    if target == "gles" and is_desktop:
+    if any(name.startswith("GL_ARB_") for name in names):
         return [name for name in names if name in _of_opengl_es()]
     return names

@@ -1,0 +1,42 @@
+"""OpenGL ES and desktop OpenGL."""
+
+from __future__ import annotations
+
+from shaderc_tool.devices.profile import Profile
+from shaderc_tool.targets.glsl import glslang
+from shaderc_tool.targets.glsl.extensions import es_extensions, glsl_extensions
+from shaderc_tool.targets.glsl.uniforms import uniform_demands
+from shaderc_tool.targets.target import HostCode, Inspection, Target
+
+
+def _inspect(source: str, profile: Profile) -> Inspection:
+    return Inspection(glslang.logs_of([glslang.Text.of(source, profile)])[0])
+
+
+GLES = Target(
+    name="gles",
+    title="OpenGL ES 3.1",
+    macros={"__VERSION__": "310", "GL_ES": "1"},
+    extension_macros=es_extensions,
+    parameter_demands=uniform_demands,
+    slots_per_access=True,
+    has_twin_images=True,
+    version_line="310 es",
+    host_code=HostCode(
+        template="c/gl.h.j2",
+        api_title="GL",
+        condition="#if defined(GL_ES_VERSION_3_1) || defined(GL_VERSION_4_3)",
+        has_helper_shaders=True,
+        refuses_doubles=True,
+    ),
+    inspect=_inspect,
+)
+GL = GLES._replace(
+    name="gl",
+    title="OpenGL 4.3",
+    macros={"__VERSION__": "430", "GL_core_profile": "1"},
+    extension_macros=glsl_extensions,
+    has_all_formats=True,
+    has_twin_images=False,
+    version_line="430",
+)

@@ -1,0 +1,8 @@
+"""Every target, by name. A new one also needs its limits, in devices/known/."""
+
+from shaderc_tool.targets.glsl.target import GL, GLES
+from shaderc_tool.targets.opencl.target import OPENCL
+from shaderc_tool.targets.vulkan.target import VULKAN
+
+TARGETS = {target.name: target for target in (GLES, GL, VULKAN, OPENCL)}
+DEFAULT_TARGET = GLES.name

@@ -1,0 +1,1 @@
+"""Vulkan. Its shaders are GLSL, which glslang turns into SPIR-V."""
