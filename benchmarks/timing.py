@@ -11,14 +11,14 @@ GPUSHADE = [sys.executable, "-m", "shaderc_tool"]
 EXAMPLES = Path(__file__).parent.parent / "examples"
 
 
-def once(command):
+def once(command, expected_status=0):
     """Seconds and peak resident MiB."""
     start = time.perf_counter()
     process = subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.PIPE)
     errors = process.stderr.read()
     _, status, usage = os.wait4(process.pid, 0)
-    if status:
-        sys.exit(f"{command} failed:\n{errors.decode()}")
+    if os.waitstatus_to_exitcode(status) != expected_status:
+        sys.exit(f"{command} ended unexpectedly:\n{errors.decode()}")
     return time.perf_counter() - start, usage.ru_maxrss / 1024
 
 
