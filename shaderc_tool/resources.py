@@ -3,6 +3,9 @@
 from __future__ import annotations
 
 import os
+import zlib
+from collections.abc import Callable
+from contextlib import suppress
 from functools import cache
 from pathlib import Path
 
@@ -21,3 +24,15 @@ def cache_folder() -> Path | None:
     except (OSError, RuntimeError):
         return None
     return folder if is_own and os.access(folder, os.W_OK) else None
+
+
+def cached_text(name: str, make: Callable[[], str]) -> str:
+    """Keeps a text between runs. It is compressed for the checksum, which shows any damage."""
+    if not (folder := cache_folder()):
+        return make()
+    with suppress(OSError, zlib.error):
+        return zlib.decompress((folder / name).read_bytes()).decode()
+    text = make()
+    with suppress(OSError):
+        (folder / name).write_bytes(zlib.compress(text.encode()))
+    return text

@@ -8,12 +8,15 @@ from typing import NamedTuple
 
 from shaderc_tool.diagnostics.errors import CompileError
 from shaderc_tool.front.lexer import IDENTIFIER, Token
-from shaderc_tool.front.parse import MAX_DEPTH, too_deep
+from shaderc_tool.front.parse import MAX_DEPTH, PRECEDENCE, too_deep
 from shaderc_tool.ir.arithmetic import BINARY, UNARY, cast
 
-_LEVELS = (",", "?", "||", "&&", "|", "^", "&", "== !=", "< > <= >=", "<< >>", "+ -", "* / %")
-_PRECEDENCE = {text: level for level, texts in enumerate(_LEVELS) for text in texts.split()}
-_OPERATIONS = BINARY | {"==": operator.eq, "!=": operator.ne, ",": lambda _, right: right}
+_OPERATIONS = BINARY | {
+    "==": operator.eq,
+    "!=": operator.ne,
+    "^^": lambda left, right: bool(left) != bool(right),
+    ",": lambda _, right: right,
+}
 _INTEGER = re.compile(r"(?:0x([\da-f]+)|(0[0-7]*)|([1-9]\d{0,99}))[ul]*")
 
 
@@ -47,7 +50,7 @@ class Expression:
     def _binary(self, lowest: int, depth: int, is_live: bool) -> _Value:
         """An operand that `&&`, `||` or `?:` skips is not live, and may divide by zero."""
         left = self._operand(depth + 1, is_live)
-        while self.rest and (level := _PRECEDENCE.get(self.rest[-1].value, -1)) >= lowest:
+        while self.rest and (level := PRECEDENCE.get(self.rest[-1].value, -1)) >= lowest:
             token, is_true = self._take(), left.number != 0
             if token.value == "?":
                 then = self._binary(0, depth + 1, is_live and is_true)

@@ -18,7 +18,10 @@ from shaderc_tool.front import lexer
 
 MAX_DEPTH = 2_500  # of the tree; each term of a sum is a level
 _FRAMES_PER_LEVEL = 12
-_CHAINING = {"+", "-", "*", "/", "%", "|", "&", "^", "||", "&&"}
+
+# From the loosest to the tightest. The grammar has rules of its own for `,` and `?:`.
+_LEVELS = (",", "?", "||", "^^", "&&", "|", "^", "&", "== !=", "< > <= >=", "<< >>", "+ -", "* / %")
+PRECEDENCE = {text: level for level, texts in enumerate(_LEVELS) for text in texts.split()}
 
 _CONTEXTUAL = {"param", "tune", "temp", "kernel", "repeat", "buffer", "texture", "workgroup"}
 _CONTEXTUAL |= {"layout", "uniform", "readonly", "writeonly", "restrict"}
@@ -32,7 +35,30 @@ class Tree(NamedTuple):
 
 
 class Word(lark.Token):
+    __slots__ = ("span",)
     span: Span
+
+    # Words are compared all the time, and Lark's own comparison is written in Python.
+    __eq__ = str.__eq__
+    __hash__ = str.__hash__
+
+
+class _Builders:
+    """Lark calls a method in place of `Tree` for the rule of the same name."""
+
+    def operations(self, children: list[Any]) -> Any:
+        """Groups the flat list `a + b * c` into `binary` trees."""
+        stack = children[:1]  # operands, and between them operators of rising precedence
+
+        def group(lowest: int) -> None:
+            while len(stack) > 1 and PRECEDENCE[stack[-2]] >= lowest:
+                stack[-3:] = [Tree("binary", stack[-3:])]
+
+        for operator, operand in zip(children[1::2], children[2::2], strict=True):
+            group(PRECEDENCE[operator])
+            stack += [operator, operand]
+        group(0)
+        return stack[0]
 
 
 class _FedByHand(Lexer):
@@ -51,7 +77,14 @@ def _grammar() -> tuple[lark.Lark, dict[str, str]]:
     # Lark itself checks that the cached tables are for this grammar and version.
     path = folder and str(folder / f"kernel-{sys.implementation.cache_tag}.lark-cache")
     text = (resources.GRAMMARS / "kernel.lark").read_text(encoding="utf-8")
-    grammar = lark.Lark(text, parser="lalr", lexer=_FedByHand, tree_class=Tree, cache=path or False)
+    grammar = lark.Lark(
+        text,
+        parser="lalr",
+        lexer=_FedByHand,
+        tree_class=Tree,
+        transformer=_Builders(),
+        cache=path or False,
+    )
     return grammar, {terminal.pattern.value: terminal.name for terminal in grammar.terminals}
 
 
@@ -128,8 +161,8 @@ class _Parser:
 
     def _check_depth(self, word: Word) -> None:
         """Refuses early what the finished tree would be refused for."""
-        self.chained = 0 if word in (";", ",", "{") else self.chained + (word in _CHAINING)
-        if max(self.chained / 8, len(self.lalr.parser_state.state_stack) / 4) > MAX_DEPTH:
+        self.chained = 0 if word in (";", ",", "{") else self.chained + (word in PRECEDENCE)
+        if self.chained > 8 * MAX_DEPTH or len(self.lalr.parser_state.state_stack) > 4 * MAX_DEPTH:
             raise too_deep(word.span)
 
     def _classify(self, token: lexer.Token) -> Word:
@@ -161,7 +194,9 @@ class _Parser:
                 return name
         closers = [f"'{text}'" for text in (";", ")", "]", "$", ":", "}") if self._accepts(text)]
         others = [f"'{text}'" for text in self.terminals if self._accepts(text)]
-        return " or ".join(closers or ["a name"] * self._accepts("IDENT") or others[:3])
+        if not closers and self._accepts("IDENT"):
+            return "a name"
+        return " or ".join(closers or others[:3])
 
     def _recover(self, word: Word) -> None:
         on_new_line = word.span.line > self.previous.span.line

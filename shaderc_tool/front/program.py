@@ -5,6 +5,7 @@ from __future__ import annotations
 import os
 import re
 from collections.abc import Iterable, Mapping, Sequence
+from functools import lru_cache
 from pathlib import Path
 from typing import NamedTuple
 
@@ -19,6 +20,11 @@ from shaderc_tool.ir import nodes as n
 StrPath = str | os.PathLike[str]
 Macros = Mapping[str, str]
 _PREDEFINED = re.compile(r"\b(GL_\w+|__VERSION__|__OPENCL_VERSION__|VULKAN)\b")
+
+
+@lru_cache(maxsize=64)  # it is asked for each module, and a long file takes long to search
+def _names_the_target(text: str) -> bool:
+    return _PREDEFINED.search(text) is not None
 
 
 class Program:
@@ -49,12 +55,13 @@ class Program:
     def inputs(self) -> list[Path]:
         """The files that it depends on: itself, what it has included so far, and its tuning."""
         tuning = [self.tuning_path] if self.tuning_path and self.tuning_path.exists() else []
-        return [*[self.path] * bool(self.tuning_path), *self.sources.includes, *tuning]
+        itself = [self.path] if self.tuning_path else []
+        return [*itself, *self.sources.includes, *tuning]
 
     def _depends_on_target(self) -> bool:
         files = [self.sources.main, *self.sources.includes.values()]
         texts = [file.text for file in files] + list(self.defines.values())
-        return any(_PREDEFINED.search(text) for text in texts)
+        return any(map(_names_the_target, texts))
 
     def check(self) -> Program:
         """Raises what is wrong with the file, unless that may differ by target."""

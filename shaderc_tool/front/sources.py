@@ -44,8 +44,8 @@ class Sources:
 
     def include(self, name: str, wanted_at: Span, *, quoted: bool) -> SourceFile:
         """Searches as gcc does: beside the including file for "name", then along -I."""
-        folders = [Path(wanted_at.file.path).parent] * quoted + list(self.include_dirs)
-        for path in (folder / name for folder in folders):
+        beside = [Path(wanted_at.file.path).parent] if quoted else []
+        for path in (folder / name for folder in (*beside, *self.include_dirs)):
             if path not in self.includes and path.is_file():
                 self.includes[path] = from_path(path, wanted_at)
             if path in self.includes:

@@ -11,6 +11,7 @@ from functools import cache, lru_cache
 from pathlib import Path
 from typing import NamedTuple
 
+from shaderc_tool import resources
 from shaderc_tool.devices.profile import Profile
 from shaderc_tool.diagnostics.errors import CompileError, Diagnostic, Error
 from shaderc_tool.plan.shader import Shader
@@ -53,16 +54,20 @@ def find() -> str | None:
     return shutil.which("glslangValidator") or shutil.which("glslang")
 
 
-def _run(files: Mapping[str, str], *options: str) -> tuple[str, bytes]:
-    """What it printed, and the SPIR-V that it wrote, if any."""
+def _program() -> Path:
     if not (program := find()):
         fix = f"{INSTALL}, or pass --no-validate (which gives no SPIR-V)"
         raise Error("glslang is needed to validate shaders, and is not on the PATH", fix=fix)
+    return Path(program).absolute()
+
+
+def _run(files: Mapping[str, str], *options: str) -> tuple[str, bytes]:
+    """What it printed, and the SPIR-V that it wrote, if any."""
     try:
         with tempfile.TemporaryDirectory(prefix="gpushade-") as folder:
             for name, source in files.items():
                 Path(folder, name).write_text(source, encoding="utf-8")
-            command = [str(Path(program).absolute()), "-C", *options, *files]
+            command = [str(_program()), "-C", *options, *files]
             result = subprocess.run(command, cwd=folder, capture_output=True, check=False)
             binary = b"".join(path.read_bytes() for path in Path(folder).glob("*.spv"))
     except OSError as error:
@@ -77,7 +82,10 @@ def _run(files: Mapping[str, str], *options: str) -> tuple[str, bytes]:
 
 @cache
 def _default_limits() -> str:
-    return _run({}, "-c")[0]
+    """Asking takes a process, so the answer is kept for as long as glslang's file is the same."""
+    file = _program().stat()
+    name = f"glslang-{file.st_ino}-{file.st_size}-{file.st_mtime_ns}.limits"
+    return resources.cached_text(name, lambda: _run({}, "-c")[0])
 
 
 def _configuration(limits: str) -> dict[str, str]:
