@@ -2,13 +2,15 @@ import gc
 import itertools
 import multiprocessing
 import threading
+import weakref
 
 import moderngl
 import numpy as np
 import pytest
 
 import shaderc_tool as gs
-from shaderc_tool.plan import barriers
+from shaderc_tool.plan.resource import Access
+from shaderc_tool.runtime.discovery import open_driver
 
 SCALE = gs.loads("""param int N; param float gain = 2.0; in float a[N]; out float b[N];
 kernel scale[N] { $b[gid.x] = $a[gid.x]$ * gain$; }""")
@@ -27,6 +29,16 @@ def calls(monkeypatch):
         return seen
 
     return spy
+
+
+@pytest.fixture
+def watched():
+    """A GL device, and for each barrier that it issues, the kinds of access that wait."""
+    name, driver = open_driver("gl")
+    seen, barrier_call = [], driver.barrier_call
+    driver.barrier_call = lambda kinds: lambda: (seen.append(set(kinds)), barrier_call(kinds)())
+    with gs.Device(name, driver) as device:
+        yield device, seen
 
 
 def test_arrays_pass_between_programs_and_uniforms_change_without_a_build(device, calls):
@@ -117,31 +129,42 @@ kernel three[7] {{ $c[gid.x] = $t[8 - gid.x]$$; }}"""
 @pytest.mark.parametrize(
     ("declared", "optimize", "expected"),
     [
-        ("temp", 0, [barriers.ALL] * 3),
-        ("temp", 1, [barriers.STORAGE, barriers.BUFFER_UPDATE]),
-        ("temp texture", 1, [barriers.IMAGE, barriers.BUFFER_UPDATE]),
+        ("temp", 0, [Access.ANY] * 3),
+        ("temp", 1, [Access.BUFFER, Access.BUFFER_TRANSFER]),
+        ("temp texture", 1, [Access.IMAGE, Access.BUFFER_TRANSFER]),
     ],
 )
-def test_barriers_stand_only_where_due(gl, calls, declared, optimize, expected):
+def test_barriers_stand_only_where_due(watched, declared, optimize, expected):
+    gl, seen = watched
     prepared = gl.prepare(gs.loads(CHAIN.format(declared)), optimize=optimize)
-    seen = calls(gl, "barrier")
     prepared.run({"a": np.ones(9)})
-    assert [bits for (bits,) in seen] == expected
+    assert seen == [{access} for access in expected]
     dispatches = gs.manifest(prepared.plan)["dispatches"]
     assert [d["barrier_before"] for d in dispatches] == [False, not optimize, True]
 
 
-def test_a_write_waits_for_earlier_reads_and_a_sampler_for_image_writes(gl, calls):
+def test_a_write_waits_for_earlier_reads_and_a_sampler_for_image_writes(watched):
+    gl, seen = watched
     write, sample = (
         gl.prepare(SCALE, {"a": ONES}, storage="texture", samplers=s) for s in (False, True)
     )
     a, b, c = (write.array("a", ONES) for _ in range(3))
-    seen, queue = calls(gl, "barrier"), gl.queue()
+    queue = gl.queue()
     queue.dispatch(write, {"a": a, "b": b})
     queue.dispatch(sample, {"a": b, "b": c})
     queue.dispatch(write, {"a": a, "b": b})
     assert c.read().tolist() == [4] * 5
-    assert seen == [(barriers.FETCH,), (barriers.IMAGE,), (barriers.TEXTURE_UPDATE,)]
+    assert seen == [{Access.SAMPLER}, {Access.IMAGE}, {Access.TEXTURE_TRANSFER}]
+
+
+def test_a_repeat_of_no_rounds_does_not_stand_in_for_a_barrier(watched):
+    gl, seen = watched
+    program = gs.loads("""param int n = 0; inout int a[9]; inout int b[9]; out int c[9];
+    kernel first[9] { $a[gid.x] += 1$; }
+    repeat (n) { kernel again[9] { $b[gid.x] += 1$; } }
+    kernel last[8] { $c[gid.x] = $a[8 - gid.x]$$; }""")
+    gl.queue().dispatch(gl.prepare(program), {"a": np.zeros(9), "b": np.zeros(9)})
+    assert seen == [{Access.BUFFER}]
 
 
 def test_temps_share_memory_when_their_lives_do_not_overlap(device, rng, calls):
@@ -199,9 +222,12 @@ def test_other_threads_and_forks_are_refused(gl):
 
 
 def test_dropped_arrays_are_freed(device):
+    prepared, queue = device.prepare(SCALE, {"a": ONES}), device.queue()
+    memory = weakref.ref(queue.dispatch(prepared, {"a": ONES})["b"].memory)
     gc.collect()
-    before = device.array(ONES).number
-    assert max(device.array(ONES).number for _ in range(100)) <= before
+    assert memory()  # it waits for the device's own thread
+    queue.wait()
+    assert not memory()
 
 
 def test_gl_errors_become_exceptions(gl):
@@ -210,7 +236,7 @@ def test_gl_errors_become_exceptions(gl):
 
     too_wide = Format("texture", ELEMENTS["float"], (gl.profile.limit("max_texture_size") + 1, 1))
     with pytest.raises(gs.DeviceError, match="GL_INVALID_VALUE"):
-        gs.DeviceArray(gl.queue(), too_wide)
+        gs.DeviceArray(gl.stream, too_wide)
 
 
 LOOPS = """param int n; out int o[3];

@@ -5,11 +5,11 @@ from __future__ import annotations
 import hashlib
 import struct
 from collections.abc import Iterable
-from itertools import count
 from typing import Any
 
 from shaderc_tool.artifacts import c_text
 from shaderc_tool.artifacts.gl_helpers import Helpers
+from shaderc_tool.artifacts.listing import listing
 from shaderc_tool.ir import build
 from shaderc_tool.ir.constants import flatten
 from shaderc_tool.ir.elements import UNORM8
@@ -17,12 +17,12 @@ from shaderc_tool.ir.intrinsics import ITERATION
 from shaderc_tool.ir.types import Array, Numeric, base_of
 from shaderc_tool.ir.walk import symbols
 from shaderc_tool.passes.workarounds.loop_budget import BUDGET
-from shaderc_tool.plan import barriers
 from shaderc_tool.plan.parameters import Parameter
 from shaderc_tool.plan.plan import Plan
 from shaderc_tool.plan.resource import Resource
 from shaderc_tool.plan.shader import Shader
 from shaderc_tool.render import render
+from shaderc_tool.targets.glsl.barriers import barrier_bits
 from shaderc_tool.targets.glsl.formats import gl_format
 from shaderc_tool.targets.namer import Namer
 from shaderc_tool.targets.opencl.images import cl_format
@@ -78,8 +78,8 @@ def header(plan: Plan, name: str | None = None) -> str:
     fields = [_field(p, namer.global_(p.symbol, p.name, is_users=True), plan) for p in uniforms]
     names = {field["param"].symbol: f"p->{field['name']}" for field in fields}
     names[ITERATION] = "iteration"
-    before, after = barriers.planned(plan)
-    firsts, iteration = count(), plan.block_member(ITERATION)
+    stages, before, after = listing(plan)
+    iteration = plan.block_member(ITERATION)
     resources, helpers = plan.allocations, Helpers(target)
     readers, fillers = list(map(helpers.reader, resources)), list(map(helpers.filler, resources))
     return render(
@@ -99,9 +99,9 @@ def header(plan: Plan, name: str | None = None) -> str:
         helper_sources=helpers.sources,
         clear_channel=_clear_channel,
         words=_binary_words(plan, target),
-        stages=[([next(firsts) for _ in step.shaders], step.repeat) for step in plan.steps],
-        before=before,
-        after=after,
+        stages=stages,
+        before=list(map(barrier_bits, before)),
+        after=barrier_bits(after),
         demands=[demand for demand in plan.demands if symbols(demand.amount)],
         digest=lambda text: hashlib.sha256(str(text).encode()).hexdigest()[:32],
         formula=lambda expression: c_text.formula(expression, names),

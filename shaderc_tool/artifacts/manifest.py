@@ -1,20 +1,24 @@
-"""The JSON description of a plan, from which a host can run it."""
+"""The JSON description of a plan, from which a host can run it.
+
+Format 1 gives barriers by GL's names, whatever the target.
+"""
 
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
 from typing import Any
 
+from shaderc_tool.artifacts.listing import listing
 from shaderc_tool.ir import nodes as n
 from shaderc_tool.ir.constants import Values, evaluate
 from shaderc_tool.ir.intrinsics import ITERATION
 from shaderc_tool.ir.walk import symbols
-from shaderc_tool.plan import barriers
 from shaderc_tool.plan.limit_check import largest_value
 from shaderc_tool.plan.parameters import Block, BlockMember, Parameter, json_value
 from shaderc_tool.plan.plan import Plan
 from shaderc_tool.plan.resource import Resource
 from shaderc_tool.plan.shader import Shader
+from shaderc_tool.targets.glsl.barriers import barrier_names
 from shaderc_tool.targets.printer import show
 from shaderc_tool.targets.registry import TARGETS
 
@@ -25,7 +29,7 @@ Json = dict[str, Any]
 def manifest(plan: Plan, files: Mapping[Shader, str] | None = None) -> Json:
     """`files` names the shaders' files, where they are not their own names."""
     values = plan.values | {ITERATION: 0}
-    before, after = barriers.planned(plan)
+    stages, before, after = listing(plan)
     shaders, flag = plan.shaders, plan.loop_flag
     return {
         "format": FORMAT,
@@ -38,20 +42,20 @@ def manifest(plan: Plan, files: Mapping[Shader, str] | None = None) -> Json:
         "objects": [_object(resource, values) for resource in plan.allocations],
         "loop_flag": flag.name if flag else None,
         "dispatches": [
-            _dispatch(shader, (files or {}).get(shader, shader.name), barrier, plan)
-            for shader, barrier in zip(shaders, before, strict=True)
+            _dispatch(shader, (files or {}).get(shader, shader.name), barrier_names(waiting), plan)
+            for shader, waiting in zip(shaders, before, strict=True)
         ],
         "repeats": [
             {
-                "first": shaders.index(step.shaders[0]),
-                "length": len(step.shaders),
-                "count": evaluate(step.repeat, values),
-                "count_formula": show(step.repeat),
+                "first": stage.first,
+                "length": stage.length,
+                "count": evaluate(stage.repeat, values),
+                "count_formula": show(stage.repeat),
             }
-            for step in plan.steps
-            if step.repeat
+            for stage in stages
+            if stage.repeat
         ],
-        "barrier_bits_after": barriers.names(after),
+        "barrier_bits_after": barrier_names(after),
         "flush_every": plan.profile.quirk("flush_every") or None,
         "constraints": [
             {"formula": show(b.amount), "min": b.least, "max": b.limit.value, "what": b.what}
@@ -109,7 +113,7 @@ def _placement(member: BlockMember) -> Json:
     return {key: value for key, value in member._asdict().items() if key != "param"}
 
 
-def _dispatch(shader: Shader, file: str, barrier: int, plan: Plan) -> Json:
+def _dispatch(shader: Shader, file: str, barrier: list[str], plan: Plan) -> Json:
     values, target = plan.values | {ITERATION: 0}, TARGETS[plan.target]
     files = {"shader": file}
     if target.binary:
@@ -125,6 +129,6 @@ def _dispatch(shader: Shader, file: str, barrier: int, plan: Plan) -> Json:
         "reads": [binding.resource.name for binding in shader.bindings if binding.reads],
         "writes": [binding.resource.name for binding in shader.bindings if binding.writes],
         "uniforms": [param.uniform for param in shader.uniforms],
-        "barrier_before": barrier != 0,
-        "barrier_bits": barriers.names(barrier),
+        "barrier_before": bool(barrier),
+        "barrier_bits": barrier,
     }

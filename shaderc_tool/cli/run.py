@@ -149,9 +149,10 @@ def command(
 
 
 def _timed(prepared: Prepared, job: Job) -> tuple[float, Arrays]:
-    prepared.queue.wait()
+    prepared.stream.wait()
     start = time.perf_counter()
-    prepared.finish(prepared.queue.dispatch(job))
+    job.submit()
+    prepared.finish(job)
     seconds, results = time.perf_counter() - start, {}
     # Each array leaves the device before the next is read, which matters where both are one memory.
     for object_ in sorted((o for o in prepared.objects if o.role != "temp"), key=lambda o: o.role):

@@ -40,6 +40,7 @@ from shaderc_tool.passes.workarounds import loop_budget
 from shaderc_tool.passes.workarounds.loop_exits import leave_loops_at_the_top, split_compound_steps
 from shaderc_tool.passes.workarounds.narrow_groups import launch_as_row, refuse_branching_pair
 from shaderc_tool.passes.workarounds.rejoin import rejoin
+from shaderc_tool.plan.commands import Command, Dispatch, Repeat
 from shaderc_tool.plan.demands import (
     launch_demands,
     object_demands,
@@ -48,7 +49,7 @@ from shaderc_tool.plan.demands import (
 )
 from shaderc_tool.plan.limit_check import Demand, violations
 from shaderc_tool.plan.parameters import Parameter
-from shaderc_tool.plan.plan import Plan, Step
+from shaderc_tool.plan.plan import Plan
 from shaderc_tool.plan.resource import Resource
 from shaderc_tool.plan.shader import Shader
 from shaderc_tool.targets.glsl.target import GLES
@@ -232,14 +233,16 @@ class Variant:
     def plan(self, wishes: Mapping[str, KernelSchedule]) -> Plan:
         profile = self.setting.profile
         demands = [demand for layout in self.layouts for demand in object_demands(layout, profile)]
-        steps, notes = [], list(self.notes)
+        steps: list[Command] = []
+        notes = list(self.notes)
         for kernels, repeat in self.stages:
             demands += [repeat_demand(repeat)] if repeat else []
             results = [self.emitted(kernel.name, wishes.get(kernel.name)) for kernel in kernels]
             for shader, needs, _, account in results:
                 demands += [demand._replace(rounds=repeat) for demand in needs]
                 notes += [(shader.kernel, note) for note in account]
-            steps.append(Step(tuple(result.shader for result in results), repeat))
+            dispatches = tuple(Dispatch(result.shader) for result in results)
+            steps += [Repeat(repeat, dispatches)] if repeat else dispatches
         try:
             LimitError.raise_for(violations(demands, self.values))
         except LimitError as error:

@@ -1,134 +1,115 @@
-"""Decides which memory barriers are due, for the manifest and the queue alike."""
+"""Puts barriers between commands, for a plan's resources and for the runtime's arrays alike."""
 
 from __future__ import annotations
 
-from collections.abc import Iterable
-from typing import NamedTuple
+from collections.abc import Iterable, Mapping, Sequence
 
 from shaderc_tool.ir.constants import evaluate
-from shaderc_tool.plan.plan import Plan
-from shaderc_tool.plan.resource import Binding
+from shaderc_tool.passes.workarounds.loop_budget import FLAG
+from shaderc_tool.plan.commands import Barrier, Clear, Command, Dispatch, Repeat, flattened
+from shaderc_tool.plan.hazards import Dependency, Hazards, Use
+from shaderc_tool.plan.resource import TRANSFER_ACCESS, Access, Resource
 
-# glMemoryBarrier's bits. Each is named for the kind of access that waits, not the earlier write.
-FETCH, IMAGE, TEXTURE_UPDATE, BUFFER_UPDATE, STORAGE = 0x8, 0x20, 0x100, 0x200, 0x2000
-FRAMEBUFFER, ALL = 0x400, 0xFFFFFFFF
-_NAMES = {
-    STORAGE: "GL_SHADER_STORAGE_BARRIER_BIT",
-    IMAGE: "GL_SHADER_IMAGE_ACCESS_BARRIER_BIT",
-    FETCH: "GL_TEXTURE_FETCH_BARRIER_BIT",
-    BUFFER_UPDATE: "GL_BUFFER_UPDATE_BARRIER_BIT",
-    TEXTURE_UPDATE: "GL_TEXTURE_UPDATE_BARRIER_BIT",
-    FRAMEBUFFER: "GL_FRAMEBUFFER_BARRIER_BIT",
+# The memory behind each resource's name. Several names may share one.
+Memories = Mapping[str, object]
+
+_FULL = Barrier(is_full=True)
+# What an app may do with an output. A buffer can also be vertices, indices, uniforms, commands or
+# pixels, or be mapped for good.
+_APP_ACCESSES = {
+    "buffer": [Access.ANY],
+    "texture": [Access.SAMPLER, Access.IMAGE, Access.TEXTURE_TRANSFER, Access.ATTACHMENT],
 }
-# What an app may do with an output. A buffer can also be vertices, indices, uniforms, commands,
-# pixels or mapped for good, and ES accepts the bit for that last use only as part of ALL.
-_APP_USES = {"buffer": ALL, "texture": FETCH | IMAGE | TEXTURE_UPDATE | FRAMEBUFFER}
-
-# Each piece of memory has a byte of marks in one integer, so that a dispatch is checked in a few
-# machine operations. A mark is an access that the barrier bit beside it has not covered yet.
-_WRITTEN = {STORAGE: 1, IMAGE: 2, FETCH: 4, BUFFER_UPDATE: 8, TEXTURE_UPDATE: 16}
-_READ = {STORAGE: 32, IMAGE: 64}
-_USES = {"buffer": (STORAGE, BUFFER_UPDATE), "texture": (IMAGE, FETCH, TEXTURE_UPDATE)}
 
 
-def names(bits: int) -> list[str]:
-    if bits == ALL:
-        return ["GL_ALL_BARRIER_BITS"]
-    return [name for bit, name in _NAMES.items() if bits & bit]
-
-
-class Footprint(NamedTuple):
-    waits_for: int  # the marks that conflict with it
-    leaves: int
-    bits: tuple[int, ...]  # the barrier bits that it can need
-
-
-def of_dispatch(uses: Iterable[tuple[Binding, int]]) -> Footprint:
-    """`uses` pairs each binding with the number of its memory."""
-    waits_for = leaves = 0
-    bits = set()
-    for (resource, _, _, writes), memory in uses:
-        own, *_ = ways = _USES[resource.storage]
-        bit = FETCH if resource.sampled else own
-        waits_for |= (_WRITTEN[bit] | _READ[own] * writes) << 8 * memory
-        leaves |= (sum(_WRITTEN[way] for way in ways) if writes else _READ[own]) << 8 * memory
-        bits.add(bit)
-    return Footprint(waits_for, leaves, tuple(bits))
-
-
-def of_transfer(storage: str, memory: int) -> Footprint:
-    """An upload, a clear or a readback. GL itself orders these against all but shaders' writes."""
-    bit = _USES[storage][-1]
-    return Footprint(_WRITTEN[bit] << 8 * memory, 0, (bit,))
-
-
-class Hazards:
-    def __init__(self) -> None:
-        self.pending = 0
-        self._capacity = 0
-        self._covered: dict[int, int] = {}
-
-    def reserve(self, memories: int) -> None:
-        if memories > self._capacity:
-            self._capacity = memories
-            self._covered = {
-                bit: int.from_bytes(bytes([mark | _READ.get(bit, 0)]) * memories, "little")
-                for bit, mark in _WRITTEN.items()
-            }
-
-    def marks_of(self, bits: int) -> int:
-        """Those that a barrier with these bits covers."""
-        return sum(marks for bit, marks in self._covered.items() if bit & bits)
-
-    def forget(self, memory: int) -> None:
-        self.pending &= ~(0xFF << 8 * memory)
-
-    def before(self, footprint: Footprint) -> int:
-        """The bits of the barrier that must precede an access, which is then taken as made."""
-        waits_for, leaves, bits = footprint
-        due = 0
-        for bit in bits:
-            if self.pending & waits_for & self._covered[bit]:
-                due |= bit
-                self.pending &= ~self._covered[bit]
-        self.pending |= leaves
-        return due
-
-
-def planned(plan: Plan) -> tuple[list[int], int]:
-    """The bits before each shader, and after the last: for the app and the next execution."""
-    if plan.full_barriers:
-        first_repeats = plan.steps[0].repeat is not None
-        return [ALL * first_repeats] + [ALL] * (len(plan) - 1), ALL
-    numbers = {resource.object: number for number, resource in enumerate(plan.resources)}
-    hazards = Hazards()
-    hazards.reserve(len(numbers))
-    footprints = {
-        # The loop budget's flag has no number: shaders only ever set it, so they need no order.
-        shader: of_dispatch(
-            (b, numbers[b.resource.object]) for b in shader.bindings if b.resource.object in numbers
-        )
-        for shader in plan
-    }
-    before = dict.fromkeys(plan, 0)
-    for shaders, repeat in plan.steps:
-        may_be_skipped = repeat is not None and not evaluate(repeat)
-        earlier = hazards.pending
-        # A second round shows what conflicts across rounds.
-        for shader in shaders * (1 if repeat is None else 2):
-            before[shader] |= hazards.before(footprints[shader])
-        hazards.pending |= earlier * may_be_skipped
-    transfers = [
-        of_transfer(resource.storage, numbers[resource.object])
-        for resource in plan.resources
-        if resource.object.role != "temp" or resource.object.clear is not None
+def uses_of(command: Clear | Dispatch, memories: Memories) -> list[Use]:
+    if isinstance(command, Clear):
+        resource = command.resource
+        return [Use(memories[resource.name], TRANSFER_ACCESS[resource.storage], True)]
+    return [
+        Use(memories[resource.name], resource.access, writes)
+        for resource, _, _, writes in command.shader.bindings
+        if resource.object is not FLAG  # shaders only ever set it, so their order does not matter
     ]
-    after = 0
-    for footprint in (*transfers, *footprints.values()):
-        after |= hazards.before(footprint._replace(leaves=0))
-    for resource in plan.resources:
-        if resource.object.role in ("out", "inout"):
-            after |= _APP_USES[resource.storage]
-    if plan.loop_flag:
-        after |= BUFFER_UPDATE | STORAGE
-    return list(before.values()), after
+
+
+def with_barriers(
+    commands: Iterable[Command], memories: Memories, hazards: Hazards
+) -> tuple[Command, ...]:
+    """Adds a barrier wherever one is due. `hazards` is left as it is after the last command."""
+    placed: list[Command] = []
+    for command in commands:
+        if isinstance(command, Barrier):
+            hazards.pass_barrier(command.waiting)
+        elif isinstance(command, Repeat):
+            command = _repeat_with_barriers(command, memories, hazards)
+        else:
+            uses = uses_of(command, memories)
+            if due := hazards.dependencies(uses):
+                if placed and isinstance(last := placed[-1], Barrier):
+                    due = (*last.dependencies, *due)
+                    placed.pop()
+                placed.append(barrier := Barrier(due))
+                hazards.pass_barrier(barrier.waiting)
+            hazards.add(uses)
+        placed.append(command)
+    return tuple(placed)
+
+
+def _repeat_with_barriers(repeat: Repeat, memories: Memories, hazards: Hazards) -> Repeat:
+    before = Hazards()
+    if not evaluate(repeat.rounds):  # it may be 0, and then none of its barriers is passed
+        before.add_all(hazards)
+    first_round = with_barriers(repeat.body, memories, hazards)
+    # A second round shows what conflicts with the round before it. Later ones add nothing.
+    every_round = with_barriers(first_round, memories, hazards)
+    hazards.add_all(before)
+    return Repeat(repeat.rounds, every_round)
+
+
+def with_full_barriers(commands: Iterable[Command]) -> tuple[Command, ...]:
+    """A full barrier between any two dispatches, and one at the end."""
+    return (*_full_barriers_between(commands, follows_dispatch=False), _FULL)
+
+
+def _full_barriers_between(
+    commands: Iterable[Command], *, follows_dispatch: bool
+) -> tuple[Command, ...]:
+    placed: list[Command] = []
+    for command in commands:
+        if isinstance(command, Repeat):
+            body = _full_barriers_between(command.body, follows_dispatch=True)
+            command = Repeat(command.rounds, body)
+        elif isinstance(command, Dispatch) and follows_dispatch:
+            placed.append(_FULL)
+        placed.append(command)
+        if isinstance(command, Dispatch | Repeat):
+            follows_dispatch = True
+    return tuple(placed)
+
+
+def with_barriers_for_app(
+    commands: Sequence[Command], resources: Sequence[Resource]
+) -> tuple[Command, ...]:
+    """Ends with a barrier after which the app may use any output, or start the next execution."""
+    names, hazards = {resource.name: resource.name for resource in resources}, Hazards()
+    placed = with_barriers(commands, names, hazards)
+    work = (command for command in flattened(placed) if not isinstance(command, Barrier))
+    next_uses = [use for command in work for use in uses_of(command, names)]
+    for resource in resources:
+        if resource.object.role != "temp":
+            next_uses.append(Use(resource.name, TRANSFER_ACCESS[resource.storage], True))
+    due = list(hazards.dependencies(dict.fromkeys(next_uses)))
+    for resource in resources:
+        written = Use(resource.name, resource.access, True)
+        due += [Dependency(written, written._replace(access=a)) for a in _accesses_after(resource)]
+    return (*placed, Barrier(tuple(due)))
+
+
+def _accesses_after(resource: Resource) -> list[Access]:
+    """Those that must see its final contents, whatever the hazards say."""
+    if resource.name == FLAG.name:
+        return [Access.BUFFER, Access.BUFFER_TRANSFER]
+    if resource.object.role in ("out", "inout"):
+        return _APP_ACCESSES[resource.storage]
+    return []

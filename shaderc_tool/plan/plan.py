@@ -1,10 +1,10 @@
-"""The compiler's result. The manifest describes it and the runtime executes it."""
+"""The compiler's result. The manifest and the header describe it, and the runtime executes it."""
 
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
-from typing import NamedTuple
+from functools import cached_property
 
 from shaderc_tool.devices.profile import Profile
 from shaderc_tool.diagnostics.errors import Diagnostic
@@ -12,6 +12,8 @@ from shaderc_tool.ir import nodes as n
 from shaderc_tool.ir.constants import Value, Values, evaluate
 from shaderc_tool.passes.instrument import Site
 from shaderc_tool.passes.workarounds.loop_budget import FLAG
+from shaderc_tool.plan.barriers import with_barriers_for_app, with_full_barriers
+from shaderc_tool.plan.commands import Command, clears_of, shaders_of
 from shaderc_tool.plan.limit_check import Demand
 from shaderc_tool.plan.parameters import Block, BlockMember, Parameter
 from shaderc_tool.plan.resource import Resource
@@ -24,11 +26,6 @@ def compute(formulas: Sequence[n.Expr], values: Values) -> tuple[int, ...] | Non
     return None if None in results else results
 
 
-class Step(NamedTuple):
-    shaders: tuple[Shader, ...]
-    repeat: n.Expr | None = None
-
-
 @dataclass(frozen=True, eq=False, repr=False)
 class Plan:
     """A compiled kernel file, and the sequence of its shaders."""
@@ -39,7 +36,7 @@ class Plan:
     params: tuple[Parameter, ...]
     tuned: dict[str, int]
     resources: tuple[Resource, ...]
-    steps: tuple[Step, ...]
+    steps: tuple[Command, ...]  # the file's dispatches and repeats; see also `commands`
     demands: tuple[Demand, ...]
     blocks: tuple[Block, ...]
     full_barriers: bool
@@ -49,9 +46,22 @@ class Plan:
     sites: tuple[Site, ...] = ()  # what an instrumented plan's findings refer to
     findings: str | None = None  # the object that holds them
 
-    @property
+    @cached_property
+    def commands(self) -> tuple[Command, ...]:
+        """One execution, for a host that gives each resource its own memory."""
+        work = (*clears_of(self.allocations), *self.steps)
+        if self.full_barriers:
+            return with_full_barriers(work)
+        return with_barriers_for_app(work, self.allocations)
+
+    @cached_property
     def shaders(self) -> list[Shader]:
-        return [shader for step in self.steps for shader in step.shaders]
+        return shaders_of(self.steps)
+
+    @property
+    def objects(self) -> list[n.Object]:
+        """All but the one that holds an instrumented plan's findings."""
+        return [each.object for each in self.resources if each.name != self.findings]
 
     @property
     def values(self) -> dict[n.Symbol, Value]:

@@ -20,6 +20,13 @@ class Access(str, Enum):
     BUFFER = "buffer"  # a shader's storage block
     IMAGE = "image"  # a shader's loads and stores of a texture
     SAMPLER = "sampler"  # a shader's reads of a texture through the texture cache
+    BUFFER_TRANSFER = "buffer transfer"  # an upload, a clear or a download
+    TEXTURE_TRANSFER = "texture transfer"
+    ATTACHMENT = "attachment"  # an app draws to a texture, or blits it
+    ANY = "any"  # these, and all others that an API has
+
+
+TRANSFER_ACCESS = {"buffer": Access.BUFFER_TRANSFER, "texture": Access.TEXTURE_TRANSFER}
 
 
 class Resource(NamedTuple):

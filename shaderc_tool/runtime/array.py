@@ -3,32 +3,34 @@
 from __future__ import annotations
 
 import weakref
-from typing import TYPE_CHECKING, Any
+from typing import Any, Protocol
 
 import numpy as np
 
 from shaderc_tool.data import host
 from shaderc_tool.data.format import Format, HostArray
 from shaderc_tool.diagnostics.errors import DataError
-from shaderc_tool.plan import barriers
+from shaderc_tool.plan.hazards import Use
+from shaderc_tool.plan.resource import TRANSFER_ACCESS
+from shaderc_tool.runtime.stream import Stream
 
-if TYPE_CHECKING:
-    from shaderc_tool.runtime.job import Job
-    from shaderc_tool.runtime.queue import Queue
+
+class Borrower(Protocol):
+    """Something that holds an array's memory, and must stop using it once that is freed."""
+
+    def invalidate(self) -> None: ...
 
 
 class DeviceArray:
     """Reads and writes take their turn in the queue. It is freed by `release`, or when dropped."""
 
-    def __init__(self, queue: Queue, format_: Format, data: HostArray | None = None) -> None:
-        self.queue = queue
+    def __init__(self, stream: Stream, format_: Format, data: HostArray | None = None) -> None:
+        self.stream = stream
         self.format = format_
-        queue.collect()
-        self.memory = queue.driver.allocate(format_, data)
-        self.number = queue.numbers.take()
-        self.transfer = barriers.of_transfer(format_.storage, self.number)
-        self.jobs: weakref.WeakSet[Job] = weakref.WeakSet()
-        self._free = queue.free_later(self, self.memory, self.number)
+        stream.collect()
+        self.memory = stream.driver.allocate(format_, data)
+        self.borrowers: weakref.WeakSet[Borrower] = weakref.WeakSet()
+        self._free = stream.free_later(self, self.memory)
         if data is None:
             # New memory may hold another program's data.
             self.memory.fill(0)
@@ -41,38 +43,41 @@ class DeviceArray:
     def dtype(self) -> np.dtype[Any]:
         return self.format.dtype
 
-    def check_usable(self, queue: Queue) -> None:
+    def check_usable(self, stream: Stream) -> None:
         if not self._free.alive:
             raise DataError("this array was released")
-        if queue is not self.queue:
+        if stream is not self.stream:
             raise DataError("this array is on another device", fix="pass array.read() instead")
+
+    def _before_transfer(self, *, writes: bool) -> None:
+        self.stream.before_transfer(Use(self.memory, TRANSFER_ACCESS[self.format.storage], writes))
 
     def read(self) -> HostArray:
         """Waits for the dispatches that write it, and copies it to the host."""
-        self.check_usable(self.queue)
-        self.queue.before_transfer(self)
-        self.queue.loop_watch.check_array(self)
+        self.check_usable(self.stream)
+        self._before_transfer(writes=False)
+        self.stream.loop_watch.check_memory(self.memory)
         data = np.empty(self.shape, self.dtype)
         self.memory.read_into(data)
         return data
 
     def write(self, data: Any) -> None:
-        self.check_usable(self.queue)
+        self.check_usable(self.stream)
         converted = host.converted("the array", data, self.format)
-        self.queue.before_transfer(self)
-        self.queue.loop_watch.spoiled.discard(self)
+        self._before_transfer(writes=True)
+        self.stream.loop_watch.spoiled.discard(self.memory)
         self.memory.write(converted)
 
     def clear(self) -> None:
-        self.check_usable(self.queue)
-        self.queue.before_transfer(self)
+        self.check_usable(self.stream)
+        self._before_transfer(writes=True)
         self.memory.fill(0)
 
     def release(self) -> None:
-        for job in list(self.jobs):
-            job.invalidate()
+        for borrower in list(self.borrowers):
+            borrower.invalidate()
         self._free()
-        self.queue.collect_if_open()
+        self.stream.collect_if_open()
 
     def __array__(self, dtype: Any = None, copy: bool | None = None) -> HostArray:
         return np.asarray(self.read(), dtype)

@@ -27,6 +27,7 @@ from shaderc_tool.runtime.array import DeviceArray
 from shaderc_tool.runtime.driver import Driver
 from shaderc_tool.runtime.prepared import Prepared
 from shaderc_tool.runtime.queue import Queue
+from shaderc_tool.runtime.stream import Stream
 from shaderc_tool.targets.glsl import glslang
 
 Arrays = Mapping[str, Any]
@@ -39,7 +40,8 @@ class Device:
         self.driver = driver
         self._like = like
         self.profile = self._profile_for(driver.targets[0])
-        self._queue = Queue(driver, self.profile.quirk("flush_every"))
+        self.stream = Stream(driver, self.profile.quirk("flush_every"))
+        self._queue = Queue(self.stream)
         self._recent: dict[object, Prepared] = {}
         self._is_open = True
 
@@ -66,7 +68,7 @@ class Device:
         format_ = Format("buffer", Element(channel, 1), array.shape[::-1])
         if not 0 < format_.bytes <= (limit := self.profile.limit("max_storage_block_bytes")):
             raise DataError(f"a buffer here has 1 to {limit} bytes, not {format_.bytes}")
-        return DeviceArray(self._queue, format_, host.converted("the array", array, format_))
+        return DeviceArray(self.stream, format_, host.converted("the array", array, format_))
 
     def options(self, **keywords: Any) -> Options:
         keywords["target"] = keywords.get("target") or self.driver.targets[0]
@@ -131,7 +133,7 @@ class Device:
         )
 
     def build(self, compilation: Compilation, schedule: Schedule | None = None) -> Prepared:
-        return Prepared(self._queue, self.checked_plan(compilation, schedule))
+        return Prepared(self.stream, self.checked_plan(compilation, schedule))
 
     def run(
         self,
@@ -154,7 +156,7 @@ class Device:
             return prepared.run(inputs, uniforms)
         finally:
             prepared.release_arrays()
-            self._queue.collect()
+            self.stream.collect()
 
     def close(self) -> None:
         """Frees everything on the device."""

@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Callable, Sequence
-from typing import Any, Protocol, TypeVar
+from collections.abc import Callable, Collection, Sequence
+from typing import Protocol, TypeVar
 
 import numpy as np
 
@@ -14,15 +14,18 @@ from shaderc_tool.diagnostics.errors import CompileError, DeviceError
 from shaderc_tool.ir.constants import Value, flatten
 from shaderc_tool.ir.types import base_of
 from shaderc_tool.plan.parameters import Parameter
+from shaderc_tool.plan.resource import Access
 from shaderc_tool.plan.shader import Shader
+from shaderc_tool.runtime.recording import Recording
 from shaderc_tool.targets.messages import diagnose
 
 T = TypeVar("T")
+Call = Callable[[], object]
 _PARAMETER_DTYPES = {"bool": "i4", "int": "i4", "uint": "u4", "float": "f4", "double": "f8"}
 
 
 def built(shader: Shader, build: Callable[[str], T], refusal: type[Exception]) -> T:
-    """A refused shader goes through again with a line for each token, to find the user's own."""
+    """If the driver refuses it, builds it again with a line for each token, to place the error."""
     try:
         return build(shader.source)
     except refusal as error:
@@ -59,15 +62,6 @@ class Executable(Protocol):
     """A shader that the driver has compiled."""
 
     def set(self, param: Parameter, value: Value) -> None: ...
-
-    def calls(
-        self, memories: Sequence[Any], groups: Sequence[int], bound: dict[object, object]
-    ) -> list[Callable[[], object]]:
-        """Those that bind a memory for each of the shader's bindings, and dispatch.
-
-        `bound` is the driver's own note of what the calls before these left in place.
-        """
-
     def release(self) -> None: ...
 
 
@@ -81,15 +75,20 @@ class Driver(Protocol):
     def allocate(self, format_: Format, data: HostArray | None) -> Memory: ...
     def build(self, shader: Shader) -> Executable: ...
     def group_limit(self, shader: Shader) -> int | None: ...
-    def barrier(self, bits: int) -> None: ...
 
-    def check(self) -> None:
-        """Raises if one of an executable's calls has failed."""
+    def barrier_call(self, waiting: Collection[Access]) -> Call:
+        """The call after which these kinds of access wait for all earlier shaders."""
+
+    def calls(self, recording: Recording, after_dispatch: Call | None) -> Sequence[Call]:
+        """The calls that issue a recording once, and raise if that fails.
+
+        They are made many times, so all that can be worked out is worked out here.
+        """
 
     def flush(self) -> None: ...
     def finish(self) -> None: ...
 
-    def seconds(self, work: Callable[[], object]) -> float:
+    def seconds(self, work: Call) -> float:
         """The device's time for the commands that `work` issues."""
 
     def close(self) -> None: ...

@@ -1,46 +1,38 @@
-"""A prepared program with its arrays, turned into the calls that run it."""
+"""A loaded plan with an array for each resource, recorded once and submitted often."""
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Iterator, Mapping
-from functools import cached_property, partial
-from typing import TYPE_CHECKING, Any
+from collections.abc import Iterable, Mapping
+from functools import cached_property
+from typing import Any
 
 from shaderc_tool.diagnostics.errors import DataError, suggestion
-from shaderc_tool.ir.constants import evaluate
-from shaderc_tool.ir.intrinsics import ITERATION
 from shaderc_tool.ir.nodes import Object
-from shaderc_tool.ir.walk import symbols
-from shaderc_tool.passes.workarounds.loop_budget import FLAG
-from shaderc_tool.plan.plan import Step, compute
-from shaderc_tool.plan.shader import Shader
+from shaderc_tool.plan.barriers import with_full_barriers
+from shaderc_tool.plan.commands import Command, clears_of, shaders_of
 from shaderc_tool.runtime.array import DeviceArray
-from shaderc_tool.runtime.recording import Recording
-
-if TYPE_CHECKING:
-    from shaderc_tool.runtime.prepared import Prepared
-    from shaderc_tool.runtime.queue import Queue
-
-Player = Callable[[], None]
+from shaderc_tool.runtime.driver import Call, Memory
+from shaderc_tool.runtime.loaded import LoadedPlan
+from shaderc_tool.runtime.recording import record
+from shaderc_tool.runtime.stream import Stream
 
 
 class Job:
     """`job[name]` is an object's array."""
 
-    def __init__(self, prepared: Prepared, arrays: dict[str, DeviceArray]) -> None:
-        self.prepared = prepared
+    def __init__(self, loaded: LoadedPlan, arrays: dict[str, DeviceArray]) -> None:
         self.arrays = arrays
-        self.queue: Queue | None = prepared.queue
-        self.problem: str | None = None
-        self.overrides: object = None  # the prepared program's, when the players were made
-        self.players: list[Player] = []
-        self._counts: object = None
+        self.stream: Stream | None = loaded.stream  # None once it cannot run any more
+        self._loaded = loaded
+        self._version: object = None  # the loaded plan's, when its uniforms last had their defaults
+        self._counts: object = None  # what `_play` was recorded for
+        self._play: Call
         for array in arrays.values():
-            array.jobs.add(self)
-        self.set_params({})
+            array.borrowers.add(self)
+        self._set_params({})
 
     def _visible(self) -> list[Object]:
-        return [object_ for object_ in self.prepared.objects if object_.role != "temp"]
+        return [object_ for object_ in self._loaded.plan.objects if object_.role != "temp"]
 
     def __getitem__(self, name: str) -> DeviceArray:
         known = [object_.name for object_ in self._visible()]
@@ -49,71 +41,46 @@ class Job:
         return self.arrays[name]
 
     def invalidate(self) -> None:
-        self.queue, self.players = None, []
-        self.arrays = {o.name: self.arrays[o.name] for o in self._visible()}
-        self.problem = "this job's program, or one of its arrays, was released"
+        """Lets go of all but the user's own arrays."""
+        if self.stream:
+            self.stream = None
+            del self._play
+            self.arrays = {o.name: self.arrays[o.name] for o in self._visible()}
+
+    def submit(self, params: Mapping[str, Any] | None = None) -> None:
+        """Queues one execution of a job that is still valid. `params` hold for it alone."""
+        loaded = self._loaded
+        stream = loaded.stream
+        stream.driver.activate()
+        if params or loaded.version is not self._version:
+            self._set_params(params or {})
+        if stream.loop_watch.flag:
+            stream.loop_watch.note(loaded.plan, *self._read_and_written)
+        self._play()
 
     @cached_property
-    def reads_and_writes(self) -> tuple[set[DeviceArray], set[DeviceArray]]:
-        roles = [(self.arrays[o.name], o.role) for o in self._visible()]
-        return {a for a, role in roles if "in" in role}, {a for a, role in roles if "out" in role}
+    def _read_and_written(self) -> tuple[set[Memory], set[Memory]]:
+        roles = [(self.arrays[o.name].memory, o.role) for o in self._visible()]
+        return {m for m, role in roles if "in" in role}, {m for m, role in roles if "out" in role}
 
-    def set_params(self, params: Mapping[str, Any]) -> None:
-        counts = self.prepared.override(params)
-        # With overrides in place, the next dispatch must come back here to undo them.
-        self.overrides = None if params else self.prepared.overrides
+    def _set_params(self, params: Mapping[str, Any]) -> None:
+        counts = self._loaded.override(params)
+        # With `params` in the uniforms, the next submission must come back here to undo them.
+        self._version = None if params else self._loaded.version
         if counts != self._counts:
-            self._counts, self.players = counts, list(self.players_for(self.prepared.plan.steps))
+            self._play = self.player([*self.clears, *self._loaded.plan.steps])
+            self._counts = counts
 
-    def players_for(self, steps: Iterable[Step]) -> Iterator[Player]:
-        """One execution: the clears, and then these steps."""
-        recording = self._recording()
-        for resource in self.prepared.plan.resources:
-            if (word := resource.clear_word) is not None and resource.name in self.arrays:
-                recording.clear(self.arrays[resource.name], word)
-        for step in steps:
-            if step.repeat is None:
-                self._record(recording, step.shaders, 0)
-            else:
-                yield recording.player()
-                yield self._repeater(step)
-                recording = self._recording()
-        yield recording.player()
+    @property
+    def clears(self) -> list[Command]:
+        """What an execution starts with. A `temp` that no shader uses has no array to clear."""
+        resources = self._loaded.plan.resources
+        return [*clears_of(resource for resource in resources if resource.name in self.arrays)]
 
-    def player_of(self, shaders: Iterable[Shader], iteration: int = 0) -> Player:
-        self._record(recording := self._recording(), shaders, iteration)
-        return recording.player()
-
-    def _recording(self) -> Recording:
-        return Recording(self.prepared.queue, self.prepared.plan.full_barriers)
-
-    def _record(self, recording: Recording, shaders: Iterable[Shader], iteration: int) -> None:
-        prepared, watch = self.prepared, self.prepared.queue.loop_watch
-        for shader in shaders:
-            groups = compute(shader.groups, prepared.values | {ITERATION: iteration})
-            if groups and min(groups) > 0:
-                arrays = [
-                    watch.flag_array() if resource.object is FLAG else self.arrays[resource.name]
-                    for resource, *_ in shader.bindings
-                ]
-                recording.dispatch(shader, prepared.executables[shader], arrays, groups)
-
-    def _repeater(self, step: Step) -> Player:
-        assert step.repeat
-        rounds = range(evaluate(step.repeat, self.prepared.values))
-        setters = [
-            partial(self.prepared.executables[shader].set, param)
-            for shader in step.shaders
-            for param in shader.uniforms
-            if param.symbol is ITERATION
-        ]
-        grids_vary = any(ITERATION in symbols(*shader.groups) for shader in step.shaders)
-        players = [self.player_of(step.shaders, at) for at in (rounds if grids_vary else [0])]
-
-        def repeat() -> None:
-            for iteration in rounds:
-                for set_iteration in setters:
-                    set_iteration(iteration)
-                players[iteration * grids_vary]()
-
-        return repeat
+    def player(self, commands: Iterable[Command]) -> Call:
+        """A function that issues these commands, on this job's arrays."""
+        loaded = self._loaded
+        work = with_full_barriers(commands) if loaded.plan.full_barriers else tuple(commands)
+        memories = {name: array.memory for name, array in self.arrays.items()}
+        memories |= loaded.stream.loop_watch.memories_for(shaders_of(work))
+        return loaded.stream.player(record(work, memories, loaded.executables, loaded.values))

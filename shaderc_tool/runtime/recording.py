@@ -1,77 +1,60 @@
-"""A run of commands, worked out once, so that issuing it again is little more than driver calls."""
+"""Commands with their memory and values decided, as data that a driver turns into calls."""
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
-from functools import partial
-from typing import TYPE_CHECKING
+from collections.abc import Iterable, Mapping
+from typing import Any, NamedTuple
 
-from shaderc_tool.plan import barriers
+from shaderc_tool.ir import build
+from shaderc_tool.ir.constants import Values, evaluate
+from shaderc_tool.plan.barriers import uses_of, with_barriers
+from shaderc_tool.plan.commands import Barrier, Command, Repeat, flattened
+from shaderc_tool.plan.hazards import Hazards, Use
+from shaderc_tool.plan.resource import Access
 from shaderc_tool.plan.shader import Shader
-from shaderc_tool.runtime.array import DeviceArray
-from shaderc_tool.runtime.driver import Executable
-
-if TYPE_CHECKING:
-    from shaderc_tool.runtime.queue import Queue
 
 
-class Recording:
-    """It holds the barriers between its commands. The one before it is decided as it plays."""
+class Recording(NamedTuple):
+    """It holds the barriers between its own commands.
 
-    def __init__(self, queue: Queue, full_barriers: bool) -> None:
-        self._queue = queue
-        self._full_barriers = full_barriers
-        self._calls: list[Callable[[], object]] = []
-        self._bound: dict[object, object] = {}
-        self._inner = barriers.Hazards()
-        self._entry = barriers.Footprint(0, 0, ())
-        self._covered = 0  # the bits of the barriers so far
+    The barrier before it depends on what ran earlier, so the stream decides that each time it is
+    played, from the last three fields.
+    """
 
-    def _access(self, footprint: barriers.Footprint) -> None:
-        self._inner.reserve(self._queue.numbers.count)
-        if bits := self._inner.before(footprint):
-            self._barrier(bits)
-        uncovered = {bit for bit in footprint.bits if not bit & self._covered}
-        waits_for = footprint.waits_for & self._inner.marks_of(sum(uncovered))
-        bits_so_far = tuple(uncovered.union(self._entry.bits))
-        self._entry = barriers.Footprint(self._entry.waits_for | waits_for, 0, bits_so_far)
+    commands: tuple[Command, ...]
+    memories: Mapping[str, Any]  # the driver's own, by the name of the resource
+    executables: Mapping[Shader, Any]  # the driver's own
+    values: Values
+    exposed: list[Use]  # the uses that none of its barriers orders after earlier work
+    covered: set[Access]  # the kinds of access that it has a barrier for
+    leftover: Hazards  # what it leaves for later work to wait for
 
-    def _barrier(self, bits: int) -> None:
-        self._calls.append(partial(self._queue.driver.barrier, bits))
-        self._covered |= bits
 
-    def clear(self, array: DeviceArray, word: int) -> None:
-        self._access(array.transfer)
-        self._calls.append(partial(array.memory.fill, word))
+def record(
+    commands: Iterable[Command],
+    memories: Mapping[str, Any],
+    executables: Mapping[Shader, Any],
+    values: Values,
+) -> Recording:
+    """Barriers are placed anew, since here two resources may be one memory."""
+    leftover = Hazards()
+    placed = with_barriers(_with_known_counts(commands, values), memories, leftover)
+    exposed: list[Use] = []
+    covered: set[Access] = set()
+    for command in flattened(placed):
+        if isinstance(command, Barrier):
+            covered.update(leftover.covered_by(command.waiting))
+        else:
+            exposed += [use for use in uses_of(command, memories) if use.access not in covered]
+    return Recording(placed, memories, executables, values, exposed, covered, leftover)
 
-    def dispatch(
-        self,
-        shader: Shader,
-        executable: Executable,
-        arrays: Sequence[DeviceArray],
-        groups: Sequence[int],
-    ) -> None:
-        numbers = (array.number for array in arrays)
-        self._access(barriers.of_dispatch(zip(shader.bindings, numbers, strict=True)))
-        self._calls += executable.calls([array.memory for array in arrays], groups, self._bound)
-        if self._full_barriers:
-            self._barrier(barriers.ALL)
-            self._inner.pending = 0
-        if self._queue.flush_every:
-            self._calls.append(self._queue.count_dispatch)
 
-    def player(self) -> Callable[[], None]:
-        hazards, driver = self._queue.hazards, self._queue.driver
-        entry, covered, leaves = self._entry, self._covered, self._inner.pending
-        waits_for, calls = entry.waits_for, (*self._calls, driver.check)
-
-        def play() -> None:
-            if hazards.pending & waits_for:
-                driver.barrier(hazards.before(entry))
-            for call in calls:
-                call()
-            if covered:
-                hazards.pending &= ~hazards.marks_of(covered)
-            hazards.pending |= leaves
-
-        return play
+def _with_known_counts(commands: Iterable[Command], values: Values) -> tuple[Command, ...]:
+    """A `Repeat` of no rounds is left out, so that every barrier that remains is passed."""
+    known: list[Command] = []
+    for command in commands:
+        if not isinstance(command, Repeat):
+            known.append(command)
+        elif count := evaluate(command.rounds, values):
+            known.append(Repeat(build.expr(count), _with_known_counts(command.body, values)))
+    return tuple(known)

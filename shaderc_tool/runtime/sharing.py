@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Mapping
 
 from shaderc_tool.data.format import Format
+from shaderc_tool.plan.commands import shaders_of
 from shaderc_tool.plan.plan import Plan
 
 
@@ -12,9 +13,8 @@ def _lives(plan: Plan) -> dict[str, tuple[int, int]]:
     """From first step to last. A `repeat` is one step, as its rounds may pass values on."""
     lives: dict[str, tuple[int, int]] = {}
     for now, step in enumerate(plan.steps):
-        for resource in (
-            binding.resource for shader in step.shaders for binding in shader.bindings
-        ):
+        bindings = (binding for shader in shaders_of([step]) for binding in shader.bindings)
+        for resource, *_ in bindings:
             if resource.object.role == "temp":
                 born = now if resource.clear_word is None else 0
                 lives[resource.name] = lives.get(resource.name, (born,))[0], now

@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from typing import Any, NamedTuple
 
 from shaderc_tool.front.program import Program
 from shaderc_tool.ir.constants import evaluate
+from shaderc_tool.plan.commands import Command, Dispatch, Repeat
 from shaderc_tool.plan.plan import Plan
 from shaderc_tool.plan.shader import Shader
 from shaderc_tool.runtime.device import Device
@@ -51,16 +52,21 @@ def measure(
         uses = [(b.resource.name, b.reads + b.writes) for b in shader.bindings]
         return sum(formats[name].bytes * times for name, times in uses if name in formats)
 
+    def traffic_of_all(commands: Iterable[Command]) -> int:
+        total = 0
+        for command in commands:
+            if isinstance(command, Dispatch):
+                total += traffic(command.shader)
+            elif isinstance(command, Repeat):
+                total += evaluate(command.rounds, plan.values) * traffic_of_all(command.body)
+        return total
+
     def row(name: str, parts: tuple[str, ...], moved: int) -> Measurement:
         before = sum(timings[baseline, part].seconds for part in parts)
         timing = timings[rig, name]
         return Measurement(name, timing.seconds, timing.spread, moved, before)
 
-    total = sum(
-        traffic(shader) * (1 if repeat is None else evaluate(repeat, plan.values))
-        for shaders, repeat in plan.steps
-        for shader in shaders
-    )
+    total = traffic_of_all(plan.steps)
     return [*(row(s.kernel, s.parts, traffic(s)) for s in plan), row(TOTAL, (TOTAL,), total)]
 
 

@@ -7,6 +7,7 @@ from typing import Any
 
 from shaderc_tool.data import host
 from shaderc_tool.diagnostics.errors import DataError
+from shaderc_tool.plan.commands import Dispatch, map_shaders
 from shaderc_tool.plan.plan import Plan
 from shaderc_tool.plan.shader import Shader
 from shaderc_tool.runtime.array import DeviceArray
@@ -45,26 +46,22 @@ class Scratch:
 class Rig:
     def __init__(self, device: Device, plan: Plan, inputs: Scratch | Mapping[str, Any]) -> None:
         self.plan = plan
-        self.queue = device.queue()
+        self.stream = device.stream
         # A kernel that is timed alone needs its `temp` inputs intact.
-        self.prepared = Prepared(self.queue, plan, shares_temps=False)
+        self.prepared = Prepared(self.stream, plan, shares_temps=False)
         self.scratch = inputs if isinstance(inputs, Scratch) else Scratch(self.prepared, inputs)
         self.job = self.prepared.bind(self.scratch.arrays)
 
     def alone(self, shader: Shader) -> Work:
-        self.prepared.build(shader)
-        return self.job.player_of([shader])
+        self.prepared.loaded.build(shader)
+        return self.job.player([Dispatch(shader)])
 
     def whole(self, *substitutes: Shader) -> Work:
         by_kernel = {shader.kernel: shader for shader in (*self.plan, *substitutes)}
         for shader in substitutes:
-            self.prepared.build(shader)
-        steps = [
-            step._replace(shaders=tuple(by_kernel[shader.kernel] for shader in step.shaders))
-            for step in self.plan.steps
-        ]
-        players = list(self.job.players_for(steps))
-        return lambda: [play() for play in players]
+            self.prepared.loaded.build(shader)
+        steps = map_shaders(self.plan.steps, lambda shader: by_kernel[shader.kernel])
+        return self.job.player([*self.job.clears, *steps])
 
     def run_afresh(self, *substitutes: Shader) -> None:
         work = self.whole(*substitutes)
@@ -72,5 +69,5 @@ class Rig:
         for name in self.job.arrays.keys() - self.scratch.arrays.keys():
             self.job.arrays[name].clear()
         work()
-        self.queue.loop_watch.note([*self.plan, *substitutes], set(), set())
-        self.queue.wait()
+        self.stream.loop_watch.note([*self.plan, *substitutes], set(), set())
+        self.stream.wait()

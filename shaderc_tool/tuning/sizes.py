@@ -13,6 +13,7 @@ from shaderc_tool.compiler.compilation import Compilation
 from shaderc_tool.data import host
 from shaderc_tool.data.format import HostArray, formats_of
 from shaderc_tool.diagnostics.errors import LimitError
+from shaderc_tool.plan.commands import map_shaders
 from shaderc_tool.plan.limit_check import violations
 from shaderc_tool.plan.parameters import Parameter
 from shaderc_tool.plan.plan import Plan
@@ -72,11 +73,8 @@ def resized(plan: Plan, sizes: Sizes) -> Plan:
         parts = (sizes.get(f"{param.name}[{at}]", part) for at, part in enumerate(param.value))
         return param._replace(value=tuple(parts))
 
-    steps = []
-    for step in plan.steps:
-        shaders = (replace(s, uniforms=tuple(map(changed, s.uniforms))) for s in step.shaders)
-        steps.append(step._replace(shaders=tuple(shaders)))
-    plan = replace(plan, params=tuple(map(changed, plan.params)), steps=tuple(steps))
+    steps = map_shaders(plan.steps, lambda s: replace(s, uniforms=tuple(map(changed, s.uniforms))))
+    plan = replace(plan, params=tuple(map(changed, plan.params)), steps=steps)
     LimitError.raise_for(violations(plan.demands, plan.values))
     return plan
 

@@ -136,7 +136,7 @@ class Verifier:
             findings: Findings = {}
             try:
                 plan = resized(self.checking.plan(Schedule(tuned)), sizes)
-                with Prepared(self.device.queue(), plan) as prepared:
+                with Prepared(self.device.stream, plan) as prepared:
                     prepared.run(inputs_for(plan, self.inputs))
             except CheckError as error:
                 findings = {(found.span, found.fix): found.message for found in error.diagnostics}

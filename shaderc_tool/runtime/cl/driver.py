@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Callable
+from collections.abc import Collection
 from contextlib import suppress
 from typing import Any
 
@@ -16,11 +16,14 @@ from shaderc_tool.devices.profile import Profile
 from shaderc_tool.devices.renderers import Identity, identify
 from shaderc_tool.diagnostics.errors import DeviceError
 from shaderc_tool.ir.elements import ELEMENTS
+from shaderc_tool.plan.resource import Access
 from shaderc_tool.plan.shader import Shader
 from shaderc_tool.runtime.cl.errors import INSTALL, attempting
 from shaderc_tool.runtime.cl.executable import CLExecutable, build_program
 from shaderc_tool.runtime.cl.memory import CLMemory, image_format
-from shaderc_tool.runtime.driver import refuse_forked_process
+from shaderc_tool.runtime.driver import Call, refuse_forked_process
+from shaderc_tool.runtime.recording import Recording
+from shaderc_tool.runtime.replay import Replay
 
 _KEPT_PROGRAMS = 64
 _MOST_ARGUMENTS = 255  # of a kernel, by the specification
@@ -137,11 +140,11 @@ class CLDriver:
         query = cl.kernel_work_group_info.WORK_GROUP_SIZE
         return int(self.build(shader).kernel.get_work_group_info(query, self.queue.device))
 
-    def barrier(self, bits: int) -> None:
-        pass
+    def barrier_call(self, waiting: Collection[Access]) -> Call:
+        return lambda: None
 
-    def check(self) -> None:
-        pass
+    def calls(self, recording: Recording, after_dispatch: Call | None) -> list[Call]:
+        return Replay(self, recording, after_dispatch).calls()
 
     def flush(self) -> None:
         with attempting("start its work"):
@@ -151,7 +154,7 @@ class CLDriver:
         with attempting("finish its work"):
             self.queue.finish()
 
-    def seconds(self, work: Callable[[], object]) -> float:
+    def seconds(self, work: Call) -> float:
         with attempting("time its work"):
             start = cl.enqueue_marker(self.queue)
             work()

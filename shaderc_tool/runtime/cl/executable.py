@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import warnings
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -15,7 +15,8 @@ from shaderc_tool.plan.parameters import Parameter
 from shaderc_tool.plan.shader import Shader
 from shaderc_tool.runtime.cl.errors import attempting, failure
 from shaderc_tool.runtime.cl.memory import CLMemory
-from shaderc_tool.runtime.driver import built, parameter_data
+from shaderc_tool.runtime.driver import Call, built, parameter_data
+from shaderc_tool.runtime.replay import AlreadyBound
 
 
 def build_program(context: Any, shader: Shader) -> Any:
@@ -51,8 +52,8 @@ class CLExecutable:
             )
 
     def calls(
-        self, memories: Sequence[CLMemory], groups: Sequence[int], bound: dict[object, object]
-    ) -> list[Callable[[], object]]:
+        self, memories: Sequence[CLMemory], groups: Sequence[int], bound: AlreadyBound
+    ) -> list[Call]:
         queue, kernel, group = self.queue, self.kernel, self.shader.workgroup
         size = tuple(count * side for count, side in zip(groups, group, strict=True))
         arguments = (

@@ -6,9 +6,9 @@ import ctypes
 import os
 import threading
 import weakref
-from collections.abc import Callable
+from collections.abc import Collection
 from ctypes import c_int, c_uint, c_void_p
-from functools import cache
+from functools import cache, partial
 
 import moderngl
 import numpy as np
@@ -20,12 +20,16 @@ from shaderc_tool.devices.profile import Profile
 from shaderc_tool.devices.quirks import Quirk
 from shaderc_tool.diagnostics.errors import DeviceError
 from shaderc_tool.ir.elements import ELEMENTS
+from shaderc_tool.plan.resource import Access
 from shaderc_tool.plan.shader import Shader
-from shaderc_tool.runtime.driver import refuse_forked_process
+from shaderc_tool.runtime.driver import Call, refuse_forked_process
 from shaderc_tool.runtime.gl import egl
 from shaderc_tool.runtime.gl.errors import check
 from shaderc_tool.runtime.gl.executable import GLExecutable
 from shaderc_tool.runtime.gl.memory import Buffer, Staging, Texture
+from shaderc_tool.runtime.recording import Recording
+from shaderc_tool.runtime.replay import Replay
+from shaderc_tool.targets.glsl.barriers import barrier_bits
 
 _VENDOR, _RENDERER, _VERSION, _TIMESTAMP, _QUERY_RESULT = 0x1F00, 0x1F01, 0x1F02, 0x8E28, 0x8866
 # Each limit is the least of these queries' answers.
@@ -139,11 +143,12 @@ class GLDriver:
         buffer.release()
         return bool(count[0] != 300 * 300)
 
-    def barrier(self, bits: int) -> None:
-        self.context.mglo.memory_barrier(bits, False)
+    def barrier_call(self, waiting: Collection[Access]) -> Call:
+        return partial(self.context.mglo.memory_barrier, barrier_bits(waiting), False)
 
-    def check(self) -> None:
-        check(self.context, "dispatch a kernel")
+    def calls(self, recording: Recording, after_dispatch: Call | None) -> list[Call]:
+        calls = Replay(self, recording, after_dispatch).calls()
+        return [*calls, partial(check, self.context, "dispatch a kernel")]
 
     def flush(self) -> None:
         egl.function("glFlush")()
@@ -152,7 +157,7 @@ class GLDriver:
         egl.function("glFinish")()
         check(self.context, "finish its work")
 
-    def seconds(self, work: Callable[[], object]) -> float:
+    def seconds(self, work: Call) -> float:
         # moderngl's own timer has 32 bits, and stands still on llvmpipe.
         queries, stamps = (c_uint * 2)(), [ctypes.c_uint64(), ctypes.c_uint64()]
         egl.function("glGenQueries", c_int, c_void_p)(2, queries)

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from functools import partial
 from typing import Any
 
@@ -11,9 +11,10 @@ import moderngl
 from shaderc_tool.ir.constants import Value
 from shaderc_tool.plan.parameters import Parameter
 from shaderc_tool.plan.shader import Shader
-from shaderc_tool.runtime.driver import built, parameter_data
+from shaderc_tool.runtime.driver import Call, built, parameter_data
 from shaderc_tool.runtime.gl.errors import check
 from shaderc_tool.runtime.gl.memory import Buffer, Texture
+from shaderc_tool.runtime.replay import AlreadyBound
 
 
 class GLExecutable:
@@ -35,14 +36,12 @@ class GLExecutable:
         self,
         memories: Sequence[Buffer | Texture],
         groups: Sequence[int],
-        bound: dict[object, object],
-    ) -> list[Callable[[], object]]:
-        calls: list[Callable[[], object]] = []
+        bound: AlreadyBound,
+    ) -> list[Call]:
+        calls: list[Call] = []
         for memory, binding in zip(memories, self.shader.bindings, strict=True):
-            place, use = (
-                (binding.resource.access, binding.slot),
-                (memory, binding.reads, binding.writes),
-            )
+            place = binding.resource.access, binding.slot
+            use = memory, binding.reads, binding.writes
             if bound.get(place) != use:
                 bound[place] = use
                 calls.append(memory.binder(binding))
