@@ -48,5 +48,5 @@ def compile(
     prepared = compilation(program, device, params, **options)
     plan = prepared.plan()
     if prepared.options.validate:
-        validate(prepared, plan)
+        validate(plan)
     return plan

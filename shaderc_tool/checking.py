@@ -42,7 +42,7 @@ def check(
         plan = compilation.plan()
         found += plan.warnings
         if compilation.options.validate:
-            validate(compilation, plan)
+            validate(plan)
     except (CompileError, DataError) as error:
         found += error.diagnostics
     return list(dict.fromkeys(found))

@@ -47,10 +47,10 @@ def run(device):
 
 @pytest.fixture
 def assert_valid():
-    """Has one call of glslang check many (compilation, plan) pairs."""
+    """Has one call of glslang check many plans."""
 
-    def check(results):
-        shaders = [shader for result in results for part in to_check(*result) for shader in part]
+    def check(plans):
+        shaders = [shader for plan in plans for shader in to_check(plan)]
         assert not any(glslang.validate(shaders))
 
     return check

@@ -139,7 +139,9 @@ def _wrap(random, text):
     family = FAMILIES[bool("." in number[0])]
     shape = random.choice(["{}", "{}", "vec2({})", "ivec3({})", "uint({})", "mat2({})"])
     callee = random.choice(FAMILIES[-1] + FAMILIES[6])
-    count = random.choice([*intrinsics.argument_counts(callee) * 8, 2, 3]) or 1
+    row = intrinsics.FUNCTIONS.get(callee)
+    counts = sorted({len(types) for types in row.overloads}) if row else [1]
+    count = random.choice([*counts * 8, 2, 3]) or 1
     operands = [
         random.choice([shape] * 5 + ["{}"]).format(random.choice(family)) for _ in range(count)
     ]

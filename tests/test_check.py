@@ -99,7 +99,7 @@ def test_shared_memory_races(body, is_race):
         ("if (L > 0) $o[-1] = 1.0$;", "the index -1 is out of range for 'o'"),
         ("$m[L, 3] = 1.0$;", "the index 3 is out of range for 'm' along y"),
         ("$m[6] = 1.0$;", "the index 6 is out of range for 'm'"),
-        ("s[64] = 1.0;", "the index 64 is out of range for a float[64]"),
+        ("s[N - 936] = 1.0;", "the index 64 is out of range for a float[64]"),
         ("if (N > 2000) $o[2000] = 1.0$; if (false) $m[9] = 1.0$; $m[5] = 1.0$;", None),
     ],
 )

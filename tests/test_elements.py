@@ -79,7 +79,7 @@ def test_glslang_accepts_them_all(assert_valid):
         if is_supported(element, variant)
     ]
     assert len(compilations) == 261
-    assert_valid((compilation, compilation.plan()) for compilation in compilations)
+    assert_valid(compilation.plan() for compilation in compilations)
 
 
 @pytest.mark.parametrize("name", [n for n, e in ELEMENTS.items() if e.components in (1, 2)])

@@ -98,7 +98,7 @@ def test_camera(example, examples, rng):
 def test_all_compile_for_a_small_phone(examples, phone, assert_valid):
     compilations = [api.compilation(gs.load(path), phone, None) for path in examples.glob("*.tmpl")]
     plans = [compilation.plan() for compilation in compilations]
-    assert_valid(zip(compilations, plans, strict=True))
+    assert_valid(plans)
     assert len(plans) >= 19
     assert [warning for plan in plans for warning in plan.warnings] == []
 

@@ -10,6 +10,7 @@ import pytest
 
 import shaderc_tool as gs
 from shaderc_tool.ir.intrinsics import FUNCTIONS
+from shaderc_tool.targets.opencl import dialect
 
 REALS = np.float32([0, -0.0, 1, -1, 0.5, -0.5, 1.5, 2.5, -2.5, 0.1, 3, -7.25, 1e-3, 40, 0.999, 2])
 INTEGERS = np.int32(
@@ -149,7 +150,7 @@ def test_arguments_are_copied_in_and_out_and_values_compare_whole(run):
     [
         (
             "kernel k[1] {\n  double d = 1.0lf; $o[0] = float(d)$; }",
-            "2:10: error: OpenCL C cannot express the type double",
+            "2:3: error: GLSL ES has no doubles",
         ),
         (
             "\n#extension GL_EXT_foo : enable\nkernel k[1] {}",
@@ -157,7 +158,7 @@ def test_arguments_are_copied_in_and_out_and_values_compare_whole(run):
         ),
         (
             "kernel k[1] {\n  $o[0] = noise1(1.0)$; }",
-            "2:11: error: OpenCL C cannot express noise1()",
+            "2:11: error: GLSL ES has no noise1()",
         ),
     ],
 )
@@ -166,10 +167,11 @@ def test_what_cannot_be_translated_is_an_error_at_the_users_line(text, message):
         gs.compile(gs.loads("out float o[1]; " + text), target="opencl", optimize=0, validate=False)
 
 
-def test_the_drivers_errors_are_at_the_users_line(cl):
+def test_the_drivers_errors_are_at_the_users_line(cl, monkeypatch):
+    monkeypatch.setitem(dialect.FUNCTIONS, "cross", "undeclared_name")
     with pytest.raises(gs.CompileError, match=r"^kernel\.tmpl:2:.*\[the driver\]"):
         cl.run(
-            gs.loads("out vec2 o[1]; kernel k[1] {\n  $o[0] = cross(vec2(gid.xy), vec2(1))$; }"),
+            gs.loads("out vec3 o[1]; kernel k[1] {\n  $o[0] = cross(vec3(gid), vec3(1))$; }"),
             validate=False,
         )
 

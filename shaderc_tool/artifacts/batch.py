@@ -49,12 +49,10 @@ def _build(request: Request) -> Result | list[Diagnostic]:
         compilation, plan = request.compiled()
         unchecked = []
         if compilation.options.validate and TARGETS[plan.target].binary:
-            validate(compilation, plan)  # SPIR-V takes a call for each shader in any case
+            validate(plan)  # SPIR-V takes a call for each shader in any case
         elif compilation.options.validate:
             unchecked = [
-                glslang.Text.of(shader.source, shader.profile)
-                for part in to_check(compilation, plan)
-                for shader in part
+                glslang.Text.of(shader.source, shader.profile) for shader in to_check(plan)
             ]
         files = request.destination.files(plan)
     except UsageError:
@@ -90,7 +88,7 @@ def build_all(requests: Sequence[Request]) -> list[Result]:
     for request, result in built:
         if len(errors) < MAX_ERRORS and not faulty.isdisjoint(result.to_check):
             try:
-                validate(*request.compiled())  # again, for the positions
+                validate(request.compiled()[1])  # again, for the positions
             except Error as error:
                 errors += error.diagnostics
     Error.raise_for(errors)

@@ -84,7 +84,7 @@ class Inputs:
             if object_.name in self.raw:
                 params |= self._size_from_length(object_, params, options.half)
         self.compilation: Compilation = device.compilation(program, {}, params, options)
-        if options.validate and not glslang.find():
+        if options.validate and TARGETS[options.target].is_glsl and not glslang.find():
             message = "glslang is not on the PATH, so only the driver checked the shaders"
             chosen.warn([Diagnostic(message, fix=glslang.INSTALL, severity="note")])
 

@@ -112,7 +112,7 @@ class StorageChooser:
         return not violations(object_demands(resource, self.profile), self.values)
 
     def _unsupported(self, resources: Collection[Resource]) -> Iterator[Diagnostic]:
-        for object_, storage, element, _, sampled, _ in resources:
+        for object_, storage, element, _, sampled in resources:
             if storage == "texture" and not self.target.holds(element, sampled=sampled):
                 halved = f" ({object_.element} under --half)" if element != object_.element else ""
                 yield Diagnostic(

@@ -8,7 +8,7 @@ from shaderc_tool.diagnostics.source import Span
 from shaderc_tool.front.scope import Scope
 from shaderc_tool.ir import build
 from shaderc_tool.ir import nodes as n
-from shaderc_tool.ir.types import INT, UINT, UNKNOWN, Numeric
+from shaderc_tool.ir.types import INT, UINT, UNKNOWN, Numeric, is_foreign
 
 
 def example(object_: n.Object) -> str:
@@ -41,6 +41,8 @@ def access(scope: Scope, object_: n.Object, indices: list[n.Expr], span: Span) -
 
 
 def check_target(scope: Scope, target: n.Expr, mode: str) -> None:
+    """Refuses what cannot be written in this mode: out, inout or atomic."""
+    _check_fields(scope, target)
     match root := root_of(target):
         case n.Access(object_) if object_.role == "in":
             message = f"cannot write to '{object_.name}', which is declared `in`"
@@ -59,16 +61,30 @@ def check_target(scope: Scope, target: n.Expr, mode: str) -> None:
             scope.error(
                 f"cannot write to the constant '{symbol.name}'", root.span, "remove `const`"
             )
+        case n.Name(symbol) if mode == "atomic" and _is_private(symbol, target):
+            message = (
+                f"atomics work on objects and shared variables, and '{symbol.name}' is neither"
+            )
+            scope.error(message, root.span, "declare it `shared`, or use plain arithmetic")
         case n.Name() | n.Access():
             pass
         case _ if root.type != UNKNOWN:
             scope.error("this cannot be written to", root.span, "assign to a variable or a cell")
 
 
-def check_stored_value(scope: Scope, target: n.Expr, value: n.Expr, span: Span) -> None:
-    cell, due, given = root_of(target), target.type, value.type
-    if not (isinstance(due, Numeric) and isinstance(given, Numeric)):
-        return
-    if isinstance(cell, n.Access) and due != given._replace(base=due.base):
-        message = f"cannot store a {given} in '{cell.object.name}', where a {due} is due"
-        scope.error(message, span, f"convert it with {due}(…)")
+def _is_private(symbol: n.Symbol, target: n.Expr) -> bool:
+    is_in_memory = symbol.kind is n.Kind.SHARED or "buffer" in symbol.qualifiers
+    return not is_in_memory and not is_foreign(target.type)
+
+
+def _check_fields(scope: Scope, target: n.Expr) -> None:
+    while isinstance(target, n.Index | n.Field):
+        match target:
+            case n.Field(_, build.LENGTH):
+                scope.error("an array's length cannot be written to", target.span)
+            case n.Field(base, name) if isinstance(base.type, Numeric) and len(set(name)) < len(
+                name
+            ):
+                message = f"cannot write to '.{name}', which names a component twice"
+                scope.error(message, target.span, "name each component once")
+        target = target.base

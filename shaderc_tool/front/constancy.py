@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Iterator
 from itertools import islice
 
 from shaderc_tool.front.scope import Scope
@@ -11,22 +12,37 @@ from shaderc_tool.ir import nodes as n
 from shaderc_tool.ir.constants import Value, evaluate, flatten, to_expr
 from shaderc_tool.ir.intrinsics import GID, GROUP_SIZE, ITERATION, WORKLOAD
 from shaderc_tool.ir.types import INT, UINT, UNKNOWN, base_of
-from shaderc_tool.ir.walk import map_children, symbols, walk
+from shaderc_tool.ir.walk import children, map_children, symbols, walk
 
 MAX_FORMULA = 1000  # with other objects' sizes spelled out
 
 
 def is_constant(expression: n.Expr) -> bool:
     """Whether it is a constant expression in GLSL's sense."""
-    if isinstance(expression, n.Field) and expression.name == build.LENGTH:
-        return True
-    for node in walk(expression):
-        match node:
+    return next(_varying_parts(expression), None) is None or evaluate(expression) is not None
+
+
+def may_be_constant(scope: Scope, expression: n.Expr) -> bool:
+    """As `is_constant`, but what an extension declares gets the benefit of the doubt."""
+    return is_constant(expression) or all(
+        part.type == UNKNOWN
+        or (isinstance(part, n.Name) and part.symbol in scope.foreign_constants)
+        for part in _varying_parts(expression)
+    )
+
+
+def _varying_parts(expression: n.Expr) -> Iterator[n.Expr]:
+    pending: list[n.Node] = [expression]
+    while pending:
+        match node := pending.pop():
             case n.Name(symbol) if symbol.constant is None and not _is_builtin_constant(symbol):
-                return evaluate(expression) is not None
-            case n.Access() | n.Assign() | n.Increment() | n.Call(callees=[_, *_]):
-                return False
-    return True
+                yield node
+            case n.Access() | n.Assign() | n.Increment() | n.Binary(",") | n.Call(callees=[_, *_]):
+                yield node
+            case n.Field(_, build.LENGTH):
+                pass
+            case _:
+                pending += children(node)
 
 
 def _is_builtin_constant(symbol: n.Symbol) -> bool:

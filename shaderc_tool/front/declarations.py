@@ -6,11 +6,11 @@ from collections.abc import Mapping
 from dataclasses import replace
 
 from shaderc_tool.diagnostics.errors import CompileError, suggestion
-from shaderc_tool.front import constancy
+from shaderc_tool.front import constancy, control_flow, variables
 from shaderc_tool.front.link import link
 from shaderc_tool.front.parse import Tree, Word, first_span, words_in
 from shaderc_tool.front.preprocess import Preprocessed
-from shaderc_tool.front.scope import ObjectSize, Overload, Scope
+from shaderc_tool.front.scope import ObjectSize, Scope
 from shaderc_tool.front.statements import Statements, words
 from shaderc_tool.front.unset_locals import start_value
 from shaderc_tool.ir import build
@@ -19,6 +19,7 @@ from shaderc_tool.ir.arithmetic import cast
 from shaderc_tool.ir.constants import evaluate, flatten, to_expr
 from shaderc_tool.ir.elements import ELEMENTS, UNORM8, Element
 from shaderc_tool.ir.intrinsics import ITERATION
+from shaderc_tool.ir.signatures import Signature
 from shaderc_tool.ir.types import (
     INT,
     UNKNOWN,
@@ -39,7 +40,7 @@ _IN_PLACE_OF = {
 
 def resolve(tree: Tree, preprocessed: Preprocessed, tuned: Mapping[str, int]) -> n.Module:
     """The checked module, with `tuned` as the values of its `tune` constants."""
-    top = TopLevel(Scope(bool(preprocessed.extensions)), tuned)
+    top = TopLevel(Scope(has_extensions=bool(preprocessed.extensions)), tuned)
     for item in tree.children:
         top.add(item)
     return top.module(preprocessed)
@@ -77,6 +78,7 @@ class TopLevel:
                 message = f"#if cannot see '{name}', which is set after preprocessing"
                 self.scope.error(message, span, "use a plain `if`, or a macro with -D")
         CompileError.raise_for(self.scope.errors)
+        identifiers = frozenset(token.value for token in preprocessed.tokens)
         module = n.Module(
             tuple(preprocessed.extensions),
             tuple(self.scope.structs),
@@ -86,7 +88,10 @@ class TopLevel:
             tuple(self.globals),
             tuple(self.functions.values()),
             tuple(self.stages),
-            frozenset(token.value for token in preprocessed.tokens),
+            identifiers,
+            self.scope.es_errors.remaining(
+                [text for text, _ in preprocessed.extensions], identifiers
+            ),
         )
         return link(module, is_kernel_file=self.writes_main)
 
@@ -101,11 +106,14 @@ class TopLevel:
             case _ if item.data in ("local_size", "interface_block") or _interface_words(item):
                 self.interface(item)
             case "param":
-                self._param(*item.children)
+                with self.scope.es_errors.ignored():
+                    self._param(*item.children)
             case "tune":
-                self._tune(*item.children)
+                with self.scope.es_errors.ignored():
+                    self._tune(*item.children)
             case "object":
-                self._object(item)
+                with self.scope.es_errors.ignored():
+                    self._object(item)
             case "kernel":
                 self.stages.append(n.Stage((self._kernel(item, in_repeat=False),)))
             case "repeat":
@@ -167,6 +175,7 @@ class TopLevel:
         symbol = n.Symbol(str(name), n.Kind.GLOBAL, INT, ("const",), name.span, value)
         self.scope.declare(symbol.name, symbol, name.span)
         self.tunables[symbol.name] = choices
+        self.scope.has_tunables = True
         self.tune_dependent.add(symbol.name)
         self.globals.append(n.Declare(symbol, value, span=name.span))
 
@@ -221,30 +230,44 @@ class TopLevel:
         if name == "main" and self.writes_main:
             self.scope.error("the compiler writes main", name.span, "write `kernel name[X] { … }`")
         result = self.expressions.type(specifier)
+        variables.check_declaration(self.scope, "result", name, words(qualifiers), result)
         precision = self.scope.qualified(words(qualifiers), result)
         parameters = tuple(self._parameter(*tree.children) for tree in listed.children)
-        if [parameter.type for parameter in parameters] == [VOID]:
+        if [parameter.type for parameter in parameters] == [VOID] and not parameters[0].span:
             parameters = ()
-        overloads = self.scope.names.get(name)
-        if not isinstance(overloads, list):
-            overloads = []
-            self.scope.declare(str(name), overloads, name.span)
-        types = [parameter.type for parameter in parameters]
-        symbol = next(
-            (o.symbol for o in overloads if [p.type for p in o.parameters] == types), None
-        )
-        if symbol is None:
-            symbol = n.Symbol(str(name), n.Kind.FUNCTION, result, precision, name.span)
-            overloads.append(Overload(symbol, parameters))
-        elif symbol.type != result or (body and symbol in self.functions):
-            self.scope.error(f"'{name}' is already defined with these parameters", name.span)
+        elif any(parameter.type == VOID and not parameter.span for parameter in parameters):
+            self.scope.error(f"'{name}' has void among its parameters", name.span, "remove it")
+        symbol = n.Symbol(str(name), n.Kind.FUNCTION, result, precision, name.span)
+        symbol = self._overload(symbol, parameters, is_definition=body is not None)
         if body:
             with self.scope.nested():
                 for parameter in parameters:
                     if parameter.span:
                         self.scope.declare(parameter.name, parameter, parameter.span)
-                statements = self.statements.sequence(body.children)
-            self.functions[symbol] = n.Function(symbol, parameters, statements, span=name.span)
+                statements = self.statements.body(body, symbol)
+            function = n.Function(symbol, parameters, statements, span=name.span)
+            self.functions[symbol] = control_flow.checked_function(self.scope, function)
+
+    def _overload(
+        self, symbol: n.Symbol, parameters: tuple[n.Symbol, ...], *, is_definition: bool
+    ) -> n.Symbol:
+        """Declares the function, or gives the symbol of its prototype."""
+        name, types = symbol.name, tuple(parameter.type for parameter in parameters)
+        modes = tuple(variables.direction(parameter.qualifiers) for parameter in parameters)
+        overloads = self.scope.names.get(name)
+        if not isinstance(overloads, list):
+            overloads = []
+            self.scope.declare(name, overloads, symbol.span)
+        earlier = next((each for each in overloads if each.parameters == types), None)
+        if not (earlier and earlier.function):
+            overloads.append(Signature(symbol.type, types, modes, symbol))
+            return symbol
+        if earlier.result != symbol.type or (is_definition and earlier.function in self.functions):
+            self.scope.error(f"'{name}' is already defined with these parameters", symbol.span)
+        elif earlier.modes != modes:
+            message = f"'{name}' was declared with the parameters {earlier}"
+            self.scope.error(message, symbol.span, "give both the same `out` and `inout`")
+        return earlier.function
 
     def _parameter(self, qualifiers: Tree, specifier: Tree, declarator: Tree | None) -> n.Symbol:
         type_ = self.expressions.type(specifier)
@@ -257,6 +280,8 @@ class TopLevel:
         type_, default = self.statements.declarator(declarator, type_)
         if default or (isinstance(type_, Array) and type_.length is None):
             self.scope.error(f"'{name}' needs a fixed type, and takes no default", name.span)
+        else:
+            variables.check_declaration(self.scope, "parameter", name, words(qualifiers), type_)
         return replace(symbol, name=str(name), type=type_, span=name.span)
 
     def _kernel(self, tree: Tree, *, in_repeat: bool) -> n.Kernel:
@@ -265,10 +290,11 @@ class TopLevel:
         if name.lower() in self.kernel_names:
             self.scope.error(f"there is already a kernel '{name}'", name.span, "rename it")
         self.kernel_names.add(name.lower())
-        grid = self._sizes(sizes, name, in_repeat=in_repeat)
-        group = workgroup and self._workgroup(workgroup.children[0], name)
+        with self.scope.es_errors.ignored():
+            grid = self._sizes(sizes, name, in_repeat=in_repeat)
+            group = workgroup and self._workgroup(workgroup.children[0], name)
         with self.scope.nested():
-            statements = self.statements.sequence(body.children)
+            statements = self.statements.body(body, None)
         return n.Kernel(str(name), grid, group, (), (), statements, span=name.span)
 
     def _workgroup(self, listed: Tree, kernel: Word) -> n.Triple:
@@ -284,6 +310,7 @@ class TopLevel:
         if self.scope.names["iteration"] is not ITERATION:
             fix = "rename your own 'iteration'"
             self.scope.error("`repeat` needs the name 'iteration' for its count", keyword.span, fix)
-        times = constancy.size(self.scope, self.expressions.resolve(count))
+        with self.scope.es_errors.ignored():
+            times = constancy.size(self.scope, self.expressions.resolve(count))
         resolved = tuple(self._kernel(kernel, in_repeat=True) for kernel in kernels)
         self.stages.append(n.Stage(resolved, replace(times, span=keyword.span)))

@@ -6,11 +6,10 @@ from dataclasses import replace
 from math import prod
 from typing import Any
 
-from shaderc_tool.analysis.effects import targets
-from shaderc_tool.diagnostics.errors import counted, suggestion
-from shaderc_tool.front import accesses, constancy, literals, shapes
+from shaderc_tool.diagnostics.errors import suggestion
+from shaderc_tool.front import accesses, calls, constancy, constructors, literals, operators, parts
 from shaderc_tool.front.parse import Tree, Word, first_span
-from shaderc_tool.front.scope import Meaning, ObjectSize, Overload, Scope
+from shaderc_tool.front.scope import Meaning, ObjectSize, Scope
 from shaderc_tool.ir import build
 from shaderc_tool.ir import nodes as n
 from shaderc_tool.ir.elements import ELEMENTS
@@ -24,7 +23,7 @@ from shaderc_tool.ir.types import (
     Opaque,
     Struct,
     Type,
-    converts,
+    base_of,
     dimensions,
 )
 
@@ -36,15 +35,15 @@ class Expressions:
         self.scope = scope
 
     def resolve(self, tree: Tree) -> n.Expr:
-        return shapes.checked(self.scope, self._unchecked(tree))
-
-    def _unchecked(self, tree: Tree) -> n.Expr:
         c: list[Any] = tree.children
         match tree.data:
             case "name" | "subscript" | "field":
                 return self._path(tree, in_dollars=False)
             case "binary":
-                return build.binary(str(c[1]), self.resolve(c[0]), self.resolve(c[2]), c[1].span)
+                left, right = self.resolve(c[0]), self.resolve(c[2])
+                return operators.checked(
+                    self.scope, build.binary(str(c[1]), left, right, c[1].span)
+                )
             case "number":
                 return literals.number(self.scope, c[0])
             case "dollars":
@@ -52,10 +51,12 @@ class Expressions:
             case "call":
                 return self._call(c[0], c[1])
             case "prefix":
-                return build.unary(str(c[0]), self.resolve(c[1]), c[0].span)
+                operand = self.resolve(c[1])
+                return operators.checked(self.scope, build.unary(str(c[0]), operand, c[0].span))
             case "select":
                 condition, then = self.resolve(c[0]), self.resolve(c[2])
-                return build.select(condition, then, self.resolve(c[4]), c[1].span)
+                choice = build.select(condition, then, self.resolve(c[4]), c[1].span)
+                return operators.checked(self.scope, choice)
             case "boolean":
                 return build.expr(c[0] == "true", c[0].span)
         return self._update(tree, in_dollars=False)
@@ -77,9 +78,9 @@ class Expressions:
 
     def array_of(self, element: Type, sizes: list[Tree | None]) -> Type:
         for size in reversed(sizes):
-            length = size and constancy.positive_constant(
-                self.scope, self.resolve(size), "an array's length"
-            )
+            with self.scope.es_errors.ignored():
+                given = size and self.resolve(size)
+            length = given and constancy.positive_constant(self.scope, given, "an array's length")
             element = Array(element, length)
             if prod(each for each in dimensions(element)[1] if isinstance(each, int)) > MAX_ARRAY:
                 message = f"this array has more than the limit of {MAX_ARRAY:,} elements"
@@ -91,6 +92,8 @@ class Expressions:
         if isinstance(meaning := self.scope.names.get(word), Struct):
             return meaning
         if word in BUILTIN_TYPES:
+            if base_of(BUILTIN_TYPES[word]) == "double":
+                self.scope.es_errors.add("has no doubles", word.span, "compute in float")
             return BUILTIN_TYPES[word]
         if self.scope.has_extensions:
             return Opaque(str(word))
@@ -112,18 +115,15 @@ class Expressions:
         written, op = tree.children[1::-1] if tree.data == "preincrement" else tree.children[:2]
         target = self._path(written, in_dollars)
         accesses.check_target(self.scope, target, "inout")
-        if tree.data != "assign":
+        update: n.Expr
+        if tree.data == "assign":
+            update = build.assign(target, self.resolve(tree.children[2]), op[:-1], op.span)
+        else:
             postfix = tree.data == "postincrement"
-            return n.Increment(op[0], target, postfix, type=target.type, span=op.span)
-        value = self.resolve(tree.children[2])
-        if op == "=":
-            accesses.check_stored_value(self.scope, target, value, op.span)
-        return build.assign(target, value, op[:-1], op.span)
+            update = n.Increment(op[0], target, postfix, type=target.type, span=op.span)
+        return operators.checked(self.scope, update)
 
     def _path(self, tree: Tree, in_dollars: bool) -> n.Expr:
-        return shapes.checked(self.scope, self._unchecked_path(tree, in_dollars))
-
-    def _unchecked_path(self, tree: Tree, in_dollars: bool) -> n.Expr:
         """A name with its subscripts and fields. Between dollars, locals do not hide the name."""
         names = self.scope.top_level if in_dollars else self.scope.names
         match tree:
@@ -140,14 +140,15 @@ class Expressions:
                 if len(subscripts) > 1 and array.type != UNKNOWN:
                     message = "only an object takes several indices in one [ ]"
                     return self.scope.error(message, bracket.span, "write a[i][j]")
-                return build.index(array, subscripts[0], bracket.span)
+                return parts.checked(self.scope, build.index(array, subscripts[0], bracket.span))
             case Tree("field", [base, word]):
-                return build.field(self._path(base, in_dollars), str(word), word.span)
+                whole = self._path(base, in_dollars)
+                return parts.checked(self.scope, build.field(whole, str(word), word.span))
             case Tree("call", [Tree("field", [base, "length" as word]), None]):
                 whole = self._path(base, in_dollars)
                 if isinstance(whole.type, Numeric) and (count := build.part_count(whole.type)):
                     return build.expr(count, word.span)  # Mesa's GLSL ES has it only for arrays
-                return build.field(whole, build.LENGTH, word.span)
+                return parts.checked(self.scope, build.field(whole, build.LENGTH, word.span))
         if in_dollars:
             return self.scope.error(
                 "between dollars stands one name, its subscripts and fields, and an assignment",
@@ -191,24 +192,15 @@ class Expressions:
         is_narrow = word in ELEMENTS and meaning is None
         if not word or word in BUILTIN_TYPES or is_narrow or isinstance(meaning, Struct):
             type_ = sized_like(self.type(callee), arguments)
-            return build.construct(type_, *arguments, span=span)
-        call: n.Expr
-        if isinstance(meaning, list) and (overloads := _matching(meaning, arguments, word)):
-            call = _user_call(overloads, arguments, word)
-        elif word in FUNCTIONS or (meaning is None and self.scope.has_extensions):
-            call = build.builtin(str(word), *arguments, span=span)
-        elif isinstance(meaning, list):
-            types = ", ".join(str(argument.type) for argument in arguments)
-            due = " or ".join(", ".join(str(p.type) for p in o.parameters) for o in meaning)
-            message = f"'{word}' does not take {counted(len(arguments), 'argument')} ({types})"
-            return self.scope.error(message, span, f"it takes ({due})")
-        else:
-            functions = [name for name, m in self.scope.names.items() if isinstance(m, list)]
-            hint = suggestion(word, [*functions, *FUNCTIONS, *BUILTIN_TYPES], "define it first")
-            return self.scope.error(f"unknown function '{word}'", span, hint)
-        for target, mode in targets(call):
-            accesses.check_target(self.scope, target, mode)
-        return call
+            return constructors.checked(self.scope, build.construct(type_, *arguments, span=span))
+        overloads = meaning if isinstance(meaning, list) else []
+        if overloads or word in FUNCTIONS or (meaning is None and self.scope.has_extensions):
+            return calls.resolved(
+                self.scope, build.builtin(str(word), *arguments, span=span), overloads
+            )
+        functions = [name for name, m in self.scope.names.items() if isinstance(m, list)]
+        hint = suggestion(word, [*functions, *FUNCTIONS, *BUILTIN_TYPES], "define it first")
+        return self.scope.error(f"unknown function '{word}'", span, hint)
 
 
 def sized_like(type_: Type, items: list[n.Expr]) -> Type:
@@ -218,32 +210,3 @@ def sized_like(type_: Type, items: list[n.Expr]) -> Type:
     is_unsized = None in dimensions(type_.element)[1]
     element = items[0].type if is_unsized and items else type_.element
     return Array(element, type_.length or len(items))
-
-
-def _mode(parameter: n.Symbol) -> str:
-    return next((q for q in parameter.qualifiers if q in ("out", "inout")), "in")
-
-
-def _matching(overloads: list[Overload], arguments: list[n.Expr], name: str) -> list[Overload]:
-    types = [argument.type for argument in arguments]
-    fitting = [overload for overload in overloads if len(overload.parameters) == len(types)]
-    if exact := [o for o in fitting if [parameter.type for parameter in o.parameters] == types]:
-        return exact
-    if name in FUNCTIONS and UNKNOWN not in types:
-        return []
-
-    def takes(parameter: n.Symbol, type_: Type) -> bool:
-        is_vague = isinstance(type_, Opaque | Array) or isinstance(parameter.type, Opaque)
-        pair = (parameter.type, type_) if _mode(parameter) == "out" else (type_, parameter.type)
-        return is_vague or converts(*pair)
-
-    return [overload for overload in fitting if all(map(takes, overload.parameters, types))]
-
-
-def _user_call(overloads: list[Overload], arguments: list[n.Expr], word: Word) -> n.Call:
-    by_argument = zip(*(map(_mode, overload.parameters) for overload in overloads), strict=True)
-    modes = tuple(each[0] if len(set(each)) == 1 else "inout" for each in by_argument)
-    results = {overload.symbol.type for overload in overloads}
-    type_ = results.pop() if len(results) == 1 else UNKNOWN
-    callees = tuple(overload.symbol for overload in overloads)
-    return n.Call(str(word), tuple(arguments), modes, callees, type=type_, span=word.span)

@@ -25,6 +25,8 @@ def number(scope: Scope, word: Word) -> n.Expr:
     elif match := _REAL.fullmatch(word.lower()):
         value, extension_suffix = float(match[1]), match[2] == "hf"
         type_ = DOUBLE if match[2] == "lf" else FLOAT
+        if type_ == DOUBLE:
+            scope.es_errors.add("has no doubles", word.span, f"write {word[:-2]}")
     else:
         return scope.error(f"'{word}' is not a number", word.span, "write 1, 1u, 0x1F or 1.0")
     if extension_suffix:

@@ -52,7 +52,7 @@ def read_plain_shader(sources: Sources, macros: Mapping[str, str]) -> PlainShade
     number, es = next(_VERSION.finditer(sources.main.text)).groups()
     own = {"__VERSION__": number} | ({"GL_ES": "1"} if es else {})
     preprocessed = preprocess(sources, {**macros, **own}, has_version=True)
-    scope = Scope(has_extensions=True)
+    scope = Scope(has_extensions=True, is_plain_shader=True)
     scope.top_level.maps[1] = {s.name: s for s in VARIABLES if s.name.startswith("gl_")}
     top = _ShaderTopLevel(scope, {})
     for item in parse(preprocessed.tokens, sources.main).children:

@@ -120,6 +120,8 @@ class Program:
                 fix = "add one, as in `kernel copy[N] { $dst[gid.x] = $src[gid.x]$$; }`"
                 raise CompileError("the file has no kernel", Span(self.sources.main, 0, 1), fix)
             self._modules[key] = module
+        if "GL_ES" in predefined:
+            CompileError.raise_for(self._modules[key].es_errors)
         return self._modules[key]
 
 

@@ -9,16 +9,13 @@ from typing import NamedTuple
 
 from shaderc_tool.diagnostics.errors import MAX_ERRORS, CompileError, Diagnostic
 from shaderc_tool.diagnostics.source import Span
+from shaderc_tool.front.es_errors import EsErrors
 from shaderc_tool.ir import nodes as n
 from shaderc_tool.ir.intrinsics import VARIABLES
+from shaderc_tool.ir.signatures import Signature
 from shaderc_tool.ir.types import BUILTIN_TYPES, UNKNOWN, Struct, Type, base_of
 
 PRECISIONS = ("highp", "mediump", "lowp")
-
-
-class Overload(NamedTuple):
-    symbol: n.Symbol
-    parameters: tuple[n.Symbol, ...]
 
 
 class ObjectSize(NamedTuple):
@@ -28,18 +25,23 @@ class ObjectSize(NamedTuple):
     value: n.Expr
 
 
-Meaning = n.Symbol | n.Object | ObjectSize | Struct | list[Overload]
+Meaning = n.Symbol | n.Object | ObjectSize | Struct | list[Signature]
 
 
 class Scope:
-    def __init__(self, has_extensions: bool) -> None:
+    def __init__(self, *, has_extensions: bool, is_plain_shader: bool = False) -> None:
         # An extension may bring any function or type, so unknown ones are left to glslang.
         self.has_extensions = has_extensions
+        # Its interface and specialisation constants follow rules that only glslang checks.
+        self.is_plain_shader = is_plain_shader
+        self.has_tunables = False
         self.top_level: ChainMap[str, Meaning] = ChainMap({}, {s.name: s for s in VARIABLES})
         self.names = self.top_level
         self.default_precision: ChainMap[str, str] = ChainMap()
         self.structs: list[Struct] = []
         self.errors: list[Diagnostic] = []
+        self.es_errors = EsErrors()
+        self.foreign_constants: set[n.Symbol] = set()  # whose values only the driver knows
 
     @contextmanager
     def nested(self) -> Iterator[None]:

@@ -5,20 +5,17 @@ from __future__ import annotations
 from typing import Any
 
 from shaderc_tool.diagnostics.errors import CompileError
-from shaderc_tool.front import constancy, shapes
+from shaderc_tool.front import constancy, constructors, control_flow, conversions, variables
 from shaderc_tool.front.expressions import Expressions, sized_like
 from shaderc_tool.front.parse import Tree, first_span
 from shaderc_tool.front.scope import Scope
 from shaderc_tool.ir import build
 from shaderc_tool.ir import nodes as n
-from shaderc_tool.ir.constants import evaluate, to_expr
 from shaderc_tool.ir.types import (
-    UNKNOWN,
     Array,
     Member,
     Struct,
     Type,
-    converts,
     dimensions,
 )
 
@@ -34,22 +31,27 @@ class Statements:
     def __init__(self, scope: Scope) -> None:
         self.scope = scope
         self.expressions = Expressions(scope)
-        self.enclosing: list[str] = []  # the keywords of the loops and switches around this point
+        self.enclosing: list[str] = []  # what is around this point: loop, switch or block
+        self.function: n.Symbol | None = None  # None in a kernel
+
+    def body(self, tree: Tree, function: n.Symbol | None) -> n.Body:
+        """That of a function, or of a kernel."""
+        self.function = function
+        return self.sequence(tree.children)
 
     def sequence(self, trees: list[Tree]) -> n.Body:
         return tuple([statement for tree in trees for statement in self._statement(tree)])
 
-    def _nested(self, tree: Tree | None, keyword: str | None = None) -> n.Body:
+    def _nested(self, tree: Tree | None, keyword: str = "block") -> n.Body:
         if tree is None:
             return ()
-        self.enclosing += [keyword] if keyword else []
+        self.enclosing.append(keyword)
         if len(self.scope.names.maps) > MAX_NESTING:
             message = f"statements are nested deeper than the limit of {MAX_NESTING} levels"
             raise CompileError(message, first_span(tree), "use functions")
         with self.scope.nested():
             body = self.sequence(tree.children if tree.data == "block" else [tree])
-        if keyword:
-            self.enclosing.pop()
+        self.enclosing.pop()
         return body
 
     def _statement(self, tree: Tree) -> n.Body:
@@ -65,29 +67,38 @@ class Statements:
                 return (n.Block(self._nested(tree)),)
             case "if":
                 otherwise = self._statement if c[2] and c[2].data == "if" else self._nested
-                return (n.If(resolve(c[0]), self._nested(c[1]), otherwise(c[2]), span=span),)
+                return (
+                    n.If(self._condition(c[0]), self._nested(c[1]), otherwise(c[2]), span=span),
+                )
             case "for":
                 return (self._loop(*c),)
             case "while":
                 return (self._loop(None, c[0], None, c[1]),)
             case "do":
                 body = self._nested(c[0], "loop")
-                return (n.Loop((), resolve(c[1]), None, body, tests_last=True, span=span),)
+                return (n.Loop((), self._condition(c[1]), None, body, tests_last=True, span=span),)
             case "switch":
                 selector, cases = resolve(c[0]), Tree("block", c[1:])
-                return (n.Switch(selector, self._nested(cases, "switch"), span=span),)
+                switch = n.Switch(selector, self._nested(cases, "switch"), span=span)
+                return (control_flow.checked_switch(self.scope, switch),)
             case "case":
-                value = resolve(c[1]) if c[0] == "case" else None
-                if value:
-                    constancy.refuse_params(self.scope, value, "a case label", "use `if`")
-                return (n.Case(value, span=span),)
+                if self.enclosing[-1:] != ["switch"]:
+                    fix = "put it between the switch's own braces, outside any inner statement"
+                    self.scope.error(f"'{c[0]}' is not directly inside a switch", span, fix)
+                return (n.Case(resolve(c[1]) if c[0] == "case" else None, span=span),)
             case "jump":
                 places = {"break": {"loop", "switch"}, "continue": {"loop"}}.get(c[0])
                 if places and not places.intersection(self.enclosing):
                     self.scope.error(f"'{c[0]}' is outside any loop", span)
-                return (n.Jump(str(c[0]), resolve(c[1]) if len(c) > 2 else None, span=span),)
+                jump = n.Jump(str(c[0]), resolve(c[1]) if len(c) > 2 else None, span=span)
+                if c[0] == "return":
+                    jump = control_flow.checked_return(self.scope, jump, self.function)
+                return (jump,)
         self.set_precision(tree)
         return ()
+
+    def _condition(self, tree: Tree) -> n.Expr:
+        return conversions.condition(self.scope, self.expressions.resolve(tree))
 
     def _loop(self, start: Tree | None, test: Tree | None, step: Tree | None, body: Tree) -> n.Loop:
         with self.scope.nested():
@@ -99,9 +110,12 @@ class Statements:
                 flag = self._variable(
                     declarator, words(qualifiers), self.expressions.type(type_), n.Kind.LOCAL
                 )
-                exit_test = (flag, n.If(build.unary("!", flag.symbol), (n.Jump("break"),)))
+                if not flag.value:
+                    self.scope.error("a variable in a condition needs a value", flag.span)
+                holds = conversions.condition(self.scope, build.expr(flag.symbol, flag.symbol.span))
+                exit_test = (flag, n.If(build.unary("!", holds), (n.Jump("break"),)))
             elif test:
-                condition = self.expressions.resolve(test)
+                condition = self._condition(test)
             advance = self.expressions.resolve(step) if step else None
             statements = exit_test + self._nested(body, "loop")
         return n.Loop(first, condition, advance, statements, span=first_span(test))
@@ -143,32 +157,30 @@ class Statements:
             types = [member.type for member in type_.members.values()] + types
         values = [self._initializer(*pair) for pair in zip(items, types, strict=False)]
         made = build.construct(sized_like(type_, values), *values, span=brace.span)
-        return shapes.checked(self.scope, made)
+        return constructors.checked(self.scope, made)
 
     def _variable(
         self, tree: Tree, qualifiers: tuple[str, ...], type_: Type, kind: n.Kind
     ) -> n.Declare:
         name = tree.children[0]
         type_, value = self.declarator(tree, type_)
+        place = "local" if kind is n.Kind.LOCAL else "global"
+        variables.check_declaration(self.scope, place, name, qualifiers, type_)
+        value = value and variables.initial_value(self.scope, name, type_, value)
         constant = None
         if "shared" in qualifiers and (kind is n.Kind.LOCAL or value):
             fix = "declare it outside the kernel, and fill it inside"
             self.scope.error("a shared variable is global and has no initialiser", name.span, fix)
         elif "shared" in qualifiers:
             kind = n.Kind.SHARED
-        elif "const" in qualifiers and value:
-            constancy.refuse_params(self.scope, value, f"`const {name}`", "remove `const`")
-            if not shapes.fits(value.type, type_):
-                message = f"'{name}' has the type {type_}, but its value has the type {value.type}"
-                self.scope.error(message, name.span)
-            elif constancy.is_constant(value) and value.type != UNKNOWN:
-                constant = build.convert(value, type_) if converts(value.type, type_) else value
-                # As a value, a long chain of constants is not followed again at each use.
-                if (known := evaluate(constant)) is not None:
-                    constant = to_expr(known, constant.type)
+        elif "const" in qualifiers:
+            constant = variables.constant_value(self.scope, place, name, value)
         qualifiers = self.scope.qualified(qualifiers, type_)
         symbol = n.Symbol(str(name), kind, type_, qualifiers, name.span, constant)
         self.scope.declare(symbol.name, symbol, name.span)
+        is_unknown_constant = "const" in qualifiers and constant is None
+        if is_unknown_constant and value and constancy.may_be_constant(self.scope, value):
+            self.scope.foreign_constants.add(symbol)
         return n.Declare(symbol, value, span=(tree.children[2] or name).span)
 
     def _struct(self, tree: Tree) -> Struct:
@@ -182,6 +194,7 @@ class Statements:
                 if value or word in members:
                     problem = "cannot have an initialiser" if value else "is already declared"
                     self.scope.error(f"the member '{word}' {problem}", word.span)
+                variables.check_declaration(self.scope, "member", word, words(qualifiers), type_)
                 members[str(word)] = Member(type_, self.scope.qualified(words(qualifiers), type_))
         struct = Struct(str(name or "Anonymous"), members, (name or keyword).span)
         if struct.all_members > MAX_MEMBERS:

@@ -179,15 +179,12 @@ def convert(value: n.Expr, type_: Type) -> n.Expr:
 
 def builtin(name: str, *operands: Operand, span: Span | None = None) -> n.Expr:
     arguments = tuple(map(expr, operands))
-    signature = FUNCTIONS.get(name)
-    type_: Type = UNKNOWN
-    known = [argument.type for argument in arguments if isinstance(argument.type, Numeric)]
-    if signature and not callable(signature.result):
-        type_ = signature.result
-    elif signature and callable(signature.result) and known and len(known) == len(arguments):
-        type_ = signature.result(known)
-    special = signature.modes if signature else ("atomic",) if name.startswith("atomic") else ()
-    modes = (special + ("in",) * len(arguments))[: len(arguments)]
+    if intrinsic := FUNCTIONS.get(name):
+        type_, modes = intrinsic.typed_call(tuple([argument.type for argument in arguments]))
+    else:  # an extension's
+        type_, modes = UNKNOWN, ("in",) * len(arguments)
+        if name.startswith("atomic") and arguments:
+            modes = ("atomic", *modes[1:])
     return n.Call(name, arguments, modes, type=type_, span=span)
 
 

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from enum import Enum, auto
 from typing import NamedTuple
 
+from shaderc_tool.diagnostics.errors import Diagnostic
 from shaderc_tool.diagnostics.source import Span
 from shaderc_tool.ir.elements import Element
 from shaderc_tool.ir.types import Struct, Type
@@ -240,6 +241,7 @@ class Module(NamedTuple):
     functions: tuple[Function, ...]
     stages: tuple[Stage, ...]
     identifiers: frozenset[str]  # all that the user wrote, which generated names avoid
+    es_errors: tuple[Diagnostic, ...] = ()  # where it is valid only as desktop GLSL
 
     @property
     def kernels(self) -> list[Kernel]:

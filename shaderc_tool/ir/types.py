@@ -111,6 +111,11 @@ def base_of(type_: Type) -> str | None:
     return element.base if isinstance(element, Numeric) else None
 
 
+def is_foreign(type_: Type) -> bool:
+    """Whether it is an extension's type, or that of a faulty expression: nothing is checked."""
+    return isinstance(type_, Opaque) and type_ != VOID
+
+
 def common_base(*bases: str) -> str:
     return max(bases, key=list(VECTOR_PREFIXES).index)
 

@@ -37,7 +37,6 @@ class Resource(NamedTuple):
     element: Element
     size: tuple[n.Expr, ...]  # in the parameters that are not inlined
     sampled: bool = False
-    unpacked: bool = False  # a plain array of the 32-bit type, for a shader that is only checked
 
     @property
     def name(self) -> str:
@@ -54,7 +53,7 @@ class Resource(NamedTuple):
     def is_addressable(self) -> bool:
         """Whether a cell is an l-value in GLSL. An array of vec3 would be padded."""
         is_natural = not self.element.is_narrow and self.element.components != 3
-        return self.storage == "buffer" and (is_natural or self.unpacked)
+        return self.storage == "buffer" and is_natural
 
     @property
     def bytes(self) -> n.Expr:

@@ -123,7 +123,7 @@ class Device:
             compilation = self._with_real_limits(compilation)
         plan = compilation.plan(schedule)
         if compilation.options.validate and glslang.find():
-            validate(compilation, plan)
+            validate(plan)
         return plan
 
     def _with_real_limits(self, compilation: Compilation) -> Compilation:

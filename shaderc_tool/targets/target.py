@@ -85,6 +85,10 @@ class Target(NamedTuple):
         """The API that runs it, as profiles and `--device` name it."""
         return API_OF_TARGET[self.name]
 
+    @property
+    def is_glsl(self) -> bool:
+        return bool(self.version_line)
+
     def holds(self, element: Element, *, sampled: bool) -> bool:
         """Whether its textures have a format for the element."""
         is_common = element.components == 4 or _is_one_word(element)
