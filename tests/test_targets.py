@@ -15,9 +15,7 @@ NAMES = {*TARGETS, *(target.api for target in TARGETS.values())}
 CONSTANTS = {name.upper() for name in TARGETS}
 EXEMPT = {
     "devices/saved.py",  # what early saved profiles mean depends on the target that they name
-    # These choose how code is generated and validated, which the table does not say.
-    "compiler/variant.py",
-    "compiler/validation.py",
+    "compiler/variant.py",  # it chooses how code is generated, which the table does not say
 }
 
 
