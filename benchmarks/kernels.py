@@ -12,7 +12,7 @@ import numpy as np
 from operations import OPERATIONS
 
 import shaderc_tool as gs
-from shaderc_tool.compiler.schedule import Schedule
+from shaderc_tool.passes.schedule import Schedule
 from shaderc_tool.tuning.stopwatch import Stopwatch
 
 # Microseconds on an H100 of the best shaders that LiteRT f674577 generates, in fp32, at the first

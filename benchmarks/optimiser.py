@@ -12,8 +12,7 @@ from pathlib import Path
 from timing import EXAMPLES
 
 import shaderc_tool as gs
-from shaderc_tool.compiler.schedule import KernelSchedule
-from shaderc_tool.passes.schedule.cells import Tile
+from shaderc_tool.passes.schedule import KernelSchedule, Tile
 from shaderc_tool.tuning.space import UNROLLS
 from shaderc_tool.tuning.tuner import Tuner
 

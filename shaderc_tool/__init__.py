@@ -12,8 +12,6 @@ if TYPE_CHECKING:
     from shaderc_tool.artifacts.header import header as header
     from shaderc_tool.artifacts.manifest import manifest as manifest
     from shaderc_tool.checking import check as check
-    from shaderc_tool.compiler.schedule import KernelSchedule as KernelSchedule
-    from shaderc_tool.compiler.schedule import Schedule as Schedule
     from shaderc_tool.data.slices import from_slices as from_slices
     from shaderc_tool.data.slices import to_slices as to_slices
     from shaderc_tool.devices.profile import Profile as Profile
@@ -31,7 +29,9 @@ if TYPE_CHECKING:
     from shaderc_tool.front.program import Program as Program
     from shaderc_tool.front.program import load as load
     from shaderc_tool.front.program import loads as loads
-    from shaderc_tool.passes.schedule.cells import Tile as Tile
+    from shaderc_tool.passes.schedule import KernelSchedule as KernelSchedule
+    from shaderc_tool.passes.schedule import Schedule as Schedule
+    from shaderc_tool.passes.schedule import Tile as Tile
     from shaderc_tool.plan.plan import Plan as Plan
     from shaderc_tool.plan.shader import Shader as Shader
     from shaderc_tool.runtime.array import DeviceArray as DeviceArray
@@ -50,11 +50,10 @@ _EXPORTS = {
     "plan.plan": "Plan",
     "plan.shader": "Shader",
     "checking": "check",
-    "compiler.schedule": "KernelSchedule Schedule",
+    "passes.schedule": "KernelSchedule Schedule Tile",
     "devices.profile": "Profile",
     "devices.workgroups": "first_suitable_workgroup workgroups xy128_needs_more_groups",
     "front.program": "Program load loads",
-    "passes.schedule.cells": "Tile",
     "runtime.array": "DeviceArray",
     "runtime.device": "Device list_devices open_device",
     "data.slices": "from_slices to_slices",

@@ -14,6 +14,8 @@ from shaderc_tool.targets.glsl import glslang
 hypothesis.settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 hypothesis.settings.load_profile("seeded")
 
+os.environ["GPUSHADE_VERIFY"] = "1"  # the IR is checked after every pass, in subprocesses too
+
 ROOT = Path(__file__).parent.parent
 
 

@@ -12,8 +12,7 @@ import numpy as np
 
 import shaderc_tool as gs
 from shaderc_tool import api
-from shaderc_tool.compiler.schedule import KernelSchedule, Schedule
-from shaderc_tool.passes.schedule.cells import Tile
+from shaderc_tool.passes.schedule import KernelSchedule, Schedule, Tile
 
 
 class Generator:

@@ -192,9 +192,9 @@ def tries_until_refused(monkeypatch, text, message):
     program = gs.loads(text)
     tried, module = set(), program.module
 
-    def counting(macros, tuned=None):
+    def counting(macros, tuned=None, *floats):
         tried.add(str(tuned))
-        return module(macros, tuned)
+        return module(macros, tuned, *floats)
 
     monkeypatch.setattr(program, "module", counting)
     with pytest.raises(gs.LimitError, match=message):

@@ -123,9 +123,8 @@ UNSET = "out int o[1]; void set(out int v) {{ v = 4; }} void add(inout int v) {{
     [
         "$o[0] = x$;",
         "for (int i = 0; i < 4; ++i) x += i;",
-        "if (gid.x == 0) ++x;",
         "v.x += x;",
-        "if (gid.x > 0) { x = 1; return; } $o[0] = x$;",
+        "if (gid.x > 0) return; $o[0] = x$;",
         "do { $o[0] = x$; x = 1; } while (gid.x > 0);",
     ],
 )
@@ -145,6 +144,11 @@ def test_a_local_that_is_surely_unset_is_an_error(body):
         ("for (int i = 0; i < gid.x; ++i) x = 1; $o[0] = x$;", 0, True),
         ("switch (gid.x) { case 1: x = 1; } $o[0] = x$;", 0, True),
         ("add(x); $o[0] = x$;", 2, True),
+        ("if (gid.x == 0) ++x; $o[0] = x$;", 1, True),
+        ("$o[0] = gid.x > 0 && x > 0 ? x : 3$;", 3, True),
+        ("$o[0] = 5$; for (int i = 0; i < 0; ++i) $o[0] += x$;", 5, True),
+        ("for (int i = 0; i < 3; ++i) { g = x; x = i; } $o[0] = g$;", 1, True),
+        ("switch (gid.x) { case 1: int y; y = 5; case 0: $o[0] = y$; }", 0, False),
         ("v.x = 3; $o[0] = v.x + v.y + g$;", 3, False),
         ("x = 9; skip(x); $o[0] = x$;", 0, False),
         ("if (gid.x > 0) x = 1; else set(x); $o[0] = x$;", 4, False),
@@ -237,6 +241,7 @@ def test_fp32_objects_stay_highp_under_mediump(gl, optimize, storage, element):
         ("$t[gid.x] = 1.0$; barrier(); $o[gid.x] = $t[63 - gid.x]$$;", True),
         ("$t[gid.x] = 1.0$; wait(); $t[63 - gid.x] = 2.0$;", True),
         ("for (int i = 0; i < 2; ++i) { barrier(); $o[(gid.x + i) % 64] = 1.0$; }", True),
+        ("for (int i = 0; i < 2; ++i, barrier()) $o[(gid.x + i) % 64] = 1.0$;", True),
         ("s[gid.x] = $t[gid.x]$; wait(); $o[gid.x] = s[63 - gid.x] + $t[0]$$;", False),
     ],
 )
@@ -277,12 +282,95 @@ def test_invocations_write_different_fields_of_a_shared_vector(run):
     assert run(text)["d"].tolist() == [[1, 2, 3, 4]]
 
 
+OWN_CELLS = """param int W = 4; out texture vec4 t[W, 2] = 0;
+void put(ivec2 p) { $t[p].r = 1.0$; }
+kernel k"""
+
+
 def test_a_field_of_a_texture_is_written_only_in_an_own_cell(gl):
     text = "param int H = 3; out texture vec4 d[4, H] = 0;\nkernel k[2, H] {{ $d[{}].y = 1.0$; }}"
     own = gl.run(gs.loads(text.format("2 * gid.x + 1, H - 1 - gid.y")))["d"]
     assert own[..., 1].tolist() == [[0, 1, 0, 1]] * 3
     with pytest.raises(gs.CompileError, match=r":2:\d+: error: this writes a field of the texture"):
         gs.compile(gs.loads(text.format("gid.x / 2, gid.y")))
+
+
+@levels
+@pytest.mark.parametrize(
+    "kernel",
+    [
+        "[W, 2] workgroup(2, 2) { $t[ivec2(gl_GlobalInvocationID.xy)].r = 1.0$; }",
+        "[W, 2] { put(gid.xy); }",
+        "[W, 2] { $t[gid.x, $workload_y$ - 1 - gid.y].r = 1.0$; }",
+        "[W * 2] { $t[gid.x % W, gid.x / W].r = 1.0$; }",
+        "[W / 2, 2] { for (int i = 0; i < 2; i++) $t[2 * gid.x + i, gid.y].r = 1.0$; }",
+    ],
+)
+def test_an_own_cell_is_recognised_however_it_is_named(gl, kernel, optimize):
+    result = gl.run(gs.loads(OWN_CELLS + kernel), optimize=optimize)
+    assert result["t"].tolist() == [[[1, 0, 0, 0]] * 4] * 2
+
+
+@pytest.mark.parametrize(
+    "kernel",
+    [
+        "[W, 2] { put(gid.xy); put(ivec2(0)); }",
+        "[W * 2] { $t[gid.x / 2 % W, gid.x / 2 / W].r = 1.0$; }",
+        "[W * 2] { $t[gid.x % 2, gid.x / W].r = 1.0$; }",
+    ],
+)
+def test_a_cell_that_only_looks_own_is_refused(kernel):
+    with pytest.raises(gs.CompileError, match="this writes a field of the texture"):
+        gs.compile(gs.loads(OWN_CELLS + kernel), optimize=0)
+
+
+# Each is what stands before the kernel, its body, and what it leaves in d.
+SAME_EVERYWHERE = {
+    "abs wraps": (
+        "param int LOW = -2147483648;",
+        "$d[0] = float(abs(LOW) < 0)$; $d[1] = float(abs(LOW) % 10)$;",
+        [1, -8],
+    ),
+    "an index wraps back into range": (
+        "param int BIG = 2147483647;",
+        "$d[0] = 3.0$; $d[BIG + BIG + 3] = 7.0$;",
+        [3, 7],
+    ),
+    "constants that glslang does not fold": (
+        "const float DET = determinant(mat2(1.0)); const int BITS = bitCount(255);",
+        "$d[0] = DET$; $d[1] = float(BITS)$;",
+        [1, 8],
+    ),
+    "whole powers": (
+        "param float X = -2.0;",
+        "float e = 3.0; $d[0] = pow(X, e)$; $d[1] = pow(vec2(X, 4.0), vec2(3.0, 0.5)).x$;",
+        [-8, -8],
+    ),
+    "precise results and members": (
+        """param float A = 1e8; struct Sum { precise float r; };
+        precise float lost() { return (A + 1.0) - A; }""",
+        "Sum s; s.r = (A + 1.0) - A; $d[0] = lost()$; $d[1] = s.r$;",
+        [0, 0],
+    ),
+    "a decided ?: keeps its precision": (
+        "const bool ON = true; param float M = 700.0;",
+        "mediump float m = M; float big = M; $d[0] = (ON ? m : big) * 100.0$; $d[1] = 0.0$;",
+        [70000, 0],
+    ),
+    "a struct starts at zero": (
+        "struct Hit { float t; int id; }; Hit filled(Hit h) { h.id = 3; return h; }",
+        "Hit h; h = filled(h); $d[0] = h.t$; $d[1] = float(h.id)$;",
+        [0, 3],
+    ),
+}
+
+
+@levels
+@pytest.mark.parametrize("case", SAME_EVERYWHERE)
+def test_gives_the_same_everywhere(run, case, optimize):
+    head, body, expected = SAME_EVERYWHERE[case]
+    text = f"{head} out float d[2]; kernel k[1] {{ {body} }}"
+    assert run(text, optimize=optimize)["d"].tolist() == expected
 
 
 SEARCH = """in int a[8]; out int d[8];

@@ -15,7 +15,6 @@ NAMES = {*TARGETS, *(target.api for target in TARGETS.values())}
 CONSTANTS = {name.upper() for name in TARGETS}
 EXEMPT = {
     "devices/saved.py",  # what early saved profiles mean depends on the target that they name
-    "compiler/variant.py",  # it chooses how code is generated, which the table does not say
 }
 
 

@@ -7,10 +7,10 @@ import shaderc_tool as gs
 from shaderc_tool.ir import build
 from shaderc_tool.ir import nodes as n
 from shaderc_tool.ir.intrinsics import FUNCTIONS
+from shaderc_tool.ir.printer import show
 from shaderc_tool.ir.types import UNKNOWN, VOID, Numeric, base_of
 from shaderc_tool.ir.walk import walk
 from shaderc_tool.targets.glsl import glslang
-from shaderc_tool.targets.printer import show
 
 CASES = [glsl_generator.Generator(seed).case() for seed in range(600)]
 
@@ -39,7 +39,7 @@ def test_glslang_has_every_overload():
 def pairs_of_types(node):
     """Types that must hold the same base type."""
     match node:
-        case n.Binary(op, left, right) | n.Assign(op, left, right) if op not in ("<<", ">>"):
+        case n.Binary(op, left, right) | n.Assign(left, right, op) if op not in ("<<", ">>"):
             yield left.type, right.type
         case n.Select(_, then, otherwise):
             yield then.type, otherwise.type

@@ -1,187 +1,218 @@
-"""What a piece of code reads and writes, through the functions that it calls."""
+"""What a piece of code reads, writes and calls."""
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from dataclasses import replace
 
+from shaderc_tool.analysis import once
 from shaderc_tool.ir import nodes as n
 from shaderc_tool.ir.constants import evaluate
 from shaderc_tool.ir.intrinsics import FUNCTIONS
-from shaderc_tool.ir.types import UNKNOWN, base_of
-from shaderc_tool.ir.walk import children, symbols, walk
+from shaderc_tool.ir.places import Place, place_of, subscripts, targets
+from shaderc_tool.ir.types import UNKNOWN, base_of, has_qualified_member
+from shaderc_tool.ir.walk import declared_by, statements, walk
 
-Place = n.Symbol | n.Object
-
-
-def root_of(target: n.Expr) -> n.Expr:
-    """The variable or the cell that `a[i].x` is part of."""
-    while isinstance(target, n.Index | n.Field):
-        target = target.base
-    return target
-
-
-def place_of(target: n.Expr) -> Place | None:
-    match root_of(target):
-        case n.Name(symbol):
-            return symbol
-        case n.Access(object_):
-            return object_
-    return None
-
-
-def targets(node: n.Node) -> Iterator[tuple[n.Expr, str]]:
-    """What this node itself writes, each with its mode: out, inout or atomic."""
-    if isinstance(node, n.Assign | n.Increment):
-        yield node.target, "inout" if node.op else "out"
-    elif isinstance(node, n.Call):
-        yield from (
-            pair for pair in zip(node.arguments, node.modes, strict=True) if pair[1] != "in"
-        )
+JUMPS = frozenset({"break", "continue", "return"})
 
 
 class Effects:
-    def __init__(self) -> None:
+    """Shared between all who ask, so never changed once it is handed out."""
+
+    __slots__ = ("atomics", "callees", "jumps", "loops", "names", "reads", "size", "writes")
+
+    def __init__(self, parts: Iterable[Effects] = ()) -> None:
         self.reads: set[Place] = set()
         self.writes: set[Place] = set()
         self.atomics: set[Place] = set()
-        self.builtins: set[str] = set()
+        self.callees: set[n.Symbol] = set()
+        self.names: set[str] = set()  # of the operators, intrinsics and extension's functions
+        self.jumps: set[str] = set()  # those that may leave it
         self.loops = False
-
-    def include(self, other: Effects) -> None:
-        self.reads |= other.reads
-        self.writes |= other.writes
-        self.atomics |= other.atomics
-        self.builtins |= other.builtins
-        self.loops |= other.loops
-
-    def conflicts(self, other: Effects) -> set[Place]:
-        """What one of the two writes and the other touches."""
-        return (self.writes & other.touches) | (other.writes & self.reads)
+        self.size = 0  # in nodes, without those of callees
+        for part in parts:
+            self.reads |= part.reads
+            self.writes |= part.writes
+            self.atomics |= part.atomics
+            self.callees |= part.callees
+            self.names |= part.names
+            self.jumps |= part.jumps
+            self.loops |= part.loops
+            self.size += part.size
 
     @property
     def touches(self) -> set[Place]:
         return self.reads | self.writes
 
+    def conflicts(self, other: Effects) -> set[Place]:
+        """What one of the two writes and the other touches."""
+        return (
+            (self.writes & other.reads) | (self.writes & other.writes) | (other.writes & self.reads)
+        )
+
+    @property
+    def is_foreign(self) -> bool:
+        """Whether it calls an extension's function."""
+        return any(name not in FUNCTIONS and name.isidentifier() for name in self.names)
+
     @property
     def is_opaque(self) -> bool:
-        """Whether it calls a barrier, an atomic or an extension's function."""
-        return any(name not in FUNCTIONS or FUNCTIONS[name].has_effects for name in self.builtins)
+        """Whether it calls that, a barrier or an atomic."""
+        return self.is_foreign or any(
+            FUNCTIONS[name].has_effects for name in self.names & FUNCTIONS.keys()
+        )
 
     @property
     def is_pure(self) -> bool:
         return not self.writes and not self.is_opaque
 
 
-class Analysis:
-    """Finds the effects of code that may call the given functions, which come callees first."""
+def own_effects(*nodes: n.Node) -> Effects:
+    """Without those of the functions that are called."""
+    if len(nodes) == 1 and isinstance(nodes[0], n.Statement):
+        return _of_statement(nodes[0])
+    return _gathered(nodes)
+
+
+@once
+def _of_statement(node: n.Statement) -> Effects:
+    if isinstance(node, n.Assign):
+        effects = _gathered([node.value, *([node.target] if node.op else subscripts(node.target))])
+        _add_writes(effects, node)
+        effects.names.update([node.op] if node.op else [])
+    else:
+        effects = _gathered(node.children)
+    effects.size += 1
+    if isinstance(node, n.Jump):
+        effects.jumps.add(node.keyword)
+    elif isinstance(node, n.For | n.Loop):
+        effects.loops = True
+        effects.jumps &= {"return"}
+    elif isinstance(node, n.Switch):
+        effects.jumps.discard("break")
+    return effects
+
+
+def _gathered(nodes: Iterable[n.Node]) -> Effects:
+    pending = [node for node in nodes if isinstance(node, n.Expr)]
+    effects = Effects([_of_statement(node) for node in nodes if isinstance(node, n.Statement)])
+    while pending:
+        node = pending.pop()
+        effects.size += 1
+        if isinstance(node, n.Name):
+            effects.reads.add(node.symbol)
+            continue
+        if isinstance(node, n.Binary):
+            effects.names.add(node.op)
+        elif isinstance(node, n.Access):
+            effects.reads.add(node.object)
+        elif isinstance(node, n.Call):
+            effects.callees.update(node.callees)
+            effects.names.update([] if node.callees else [node.name])
+            _add_writes(effects, node)
+        pending += node.children
+    return effects
+
+
+def _add_writes(effects: Effects, node: n.Node) -> None:
+    for target, mode in targets(node):
+        if place := place_of(target):
+            effects.writes.add(place)
+            if mode == "atomic":
+                effects.atomics.add(place)
+
+
+class EffectsWithCalls:
+    """For code that may call these functions, which come callees first."""
 
     def __init__(self, functions: Iterable[n.Function]) -> None:
-        self.summaries: dict[n.Symbol, Effects] = {}
+        self.of_function: dict[n.Symbol, Effects] = {}
         for function in functions:
-            summary = self.summaries[function.symbol] = self.of(*function.body)
-            own = {p for p in summary.touches if isinstance(p, n.Symbol) and p.kind is n.Kind.LOCAL}
-            summary.reads -= own
-            summary.writes -= own
+            self.add(function)
 
-    def of(self, *roots: n.Node) -> Effects:
-        effects = Effects()
-        pending = list(roots)
-        while pending:
-            node = pending.pop()
-            if isinstance(node, n.Name):
-                effects.reads.add(node.symbol)
-                continue
-            if isinstance(node, n.Literal):
-                continue
-            if isinstance(node, n.Binary):  # with names and literals, most of any tree
-                pending += node.left, node.right
-                continue
-            operands = children(node)
-            if isinstance(node, n.Access):
-                effects.reads.add(node.object)
-            elif isinstance(node, n.Loop):
-                effects.loops = True
-            elif isinstance(node, n.Call):
-                self._add_call(effects, node)
-            for target, mode in targets(node):
-                if place := place_of(target):
-                    effects.writes.add(place)
-                    if mode == "atomic":
-                        effects.atomics.add(place)
-                if mode == "out":
-                    operands.remove(target)
-                    operands += subscripts(target)
-            pending += operands
-        return effects
+    def add(self, function: n.Function) -> None:
+        summary = self.of_function[function.symbol] = Effects([self.of(function)])
+        own = {p for p in summary.touches if isinstance(p, n.Symbol) and p.kind is n.Kind.LOCAL}
+        summary.reads -= own
+        summary.writes -= own
+        summary.callees, summary.jumps, summary.size = set(), set(), 0
 
-    def is_reorderable(self, statement: n.Statement) -> bool:
-        """Whether nothing changes while its operands are evaluated."""
-        match statement:
-            case n.Declare(_, value) | n.Jump(_, value):
-                return not value or self.of(value).is_pure
-            case n.Evaluate(n.Assign(_, target, value)):
-                return self.of(*subscripts(target), value).is_pure
-        return False
-
-    def _add_call(self, effects: Effects, call: n.Call) -> None:
-        if not call.callees:
-            effects.builtins.add(call.name)
-        for callee in call.callees:
-            if summary := self.summaries.get(callee):
-                effects.include(summary)
+    def of(self, *nodes: n.Node) -> Effects:
+        own = own_effects(*nodes)
+        if not own.callees:
+            return own
+        return Effects([own, *(self.of_function[callee] for callee in own.callees)])
 
 
-def subscripts(target: n.Expr) -> list[n.Expr]:
-    """The expressions that are evaluated to find what a target denotes."""
-    match target:
-        case n.Index(base, index):
-            return [*subscripts(base), index]
-        case n.Field(base):
-            return subscripts(base)
-        case n.Access(_, indices):
-            return list(indices)
-        case n.Name():
-            return []
-    return [target]
+@once
+def effects_in(kernel: n.Kernel) -> EffectsWithCalls:
+    return EffectsWithCalls(kernel.functions)
 
 
+@once
 def effects_of(kernel: n.Kernel) -> Effects:
-    return Analysis(kernel.functions).of(*kernel.body)
+    """All that running the kernel may do."""
+    return effects_in(kernel).of(*kernel.body)
 
 
-def callees(*roots: n.Node) -> list[n.Symbol]:
-    return [callee for node in walk(*roots) if isinstance(node, n.Call) for callee in node.callees]
+def touches_objects(statement: n.Statement) -> bool:
+    """Itself, not through the functions that it calls."""
+    return any(isinstance(place, n.Object) for place in own_effects(statement).touches)
 
 
-def prune(kernel: n.Kernel) -> n.Kernel:
+def without_unreached(kernel: n.Kernel) -> n.Kernel:
     """The kernel without the functions and globals that its body does not reach."""
-    called = set(callees(*kernel.body))
+    body = own_effects(*kernel.body)
+    called, used = set(body.callees), body.touches
     for function in reversed(kernel.functions):
         if function.symbol in called:
-            called.update(callees(function))
-    functions = tuple(function for function in kernel.functions if function.symbol in called)
-    used = set(symbols(*kernel.body, *functions))
+            called |= own_effects(function).callees
+            used |= own_effects(function).touches
     for declaration in reversed(kernel.globals):
         if declaration.symbol in used:
-            used.update(symbols(declaration))
+            used |= own_effects(declaration).reads
+    functions = tuple(function for function in kernel.functions if function.symbol in called)
     globals_ = tuple(declaration for declaration in kernel.globals if declaration.symbol in used)
+    if (functions, globals_) == (kernel.functions, kernel.globals):
+        return kernel
     return replace(kernel, functions=functions, globals=globals_)
+
+
+@once
+def variables_of(kernel: n.Kernel) -> list[n.Symbol]:
+    """All that it declares: variables, functions and their parameters."""
+    found = [symbol for node in statements(kernel) if (symbol := declared_by(node))]
+    for function in kernel.functions:
+        found += [function.symbol, *function.parameters]
+    return found
+
+
+def first_qualified(kernel: n.Kernel, *words: str) -> n.Symbol | None:
+    """The first variable that has one of the qualifiers, itself or in a member."""
+    for variable in variables_of(kernel):
+        if not set(variable.qualifiers).isdisjoint(words) or has_qualified_member(
+            variable.type, words
+        ):
+            return variable
+    return None
 
 
 def is_speculable(root: n.Node) -> bool:
     """Whether it is harmless with any values, as it neither indexes nor divides by them."""
     for node in walk(root):
-        match node:
-            case n.Access() | n.Call(callees=[_, *_]):
-                return False
-            case n.Index(_, index) if not isinstance(index, n.Literal):
-                return False
-            case n.Binary("/" | "%", _, divisor) if base_of(node.type) != "float" and not evaluate(
-                divisor
-            ):
+        if isinstance(node, n.Access) or (isinstance(node, n.Call) and node.callees):
+            return False
+        if isinstance(node, n.Index) and not isinstance(node.index, n.Literal):
+            return False
+        if isinstance(node, n.Binary | n.Assign) and node.op in ("/", "%"):
+            divisor = node.right if isinstance(node, n.Binary) else node.value
+            if base_of(divisor.type) != "float" and not _is_nonzero(evaluate(divisor)):
                 return False
     return True
+
+
+def _is_nonzero(value: object) -> bool:
+    return all(value) if isinstance(value, tuple) else bool(value)
 
 
 def can_read_ahead(access: n.Access) -> bool:

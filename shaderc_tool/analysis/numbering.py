@@ -1,105 +1,128 @@
-"""Value numbering: gives expressions that are sure to be equal the same form."""
+"""Value numbering: gives expressions that are sure to be equal the same form.
+
+An integer's form is a polynomial over atoms, so `(y + 1) - 1` and `y` have the same. An atom is a
+number that stands for a variable, or for an operation that is no sum or product.
+"""
 
 from __future__ import annotations
 
-from collections import Counter
 from collections.abc import Collection, Hashable
 from itertools import product
-from typing import Any
 
 from shaderc_tool.ir import build
 from shaderc_tool.ir import nodes as n
 from shaderc_tool.ir.constants import evaluate, flatten
+from shaderc_tool.ir.intrinsics import calls_extension
 from shaderc_tool.ir.types import Numeric, Type
-from shaderc_tool.ir.walk import children
 
-# Pairs of a product of atoms and its coefficient, so that `(y + 1) - 1` is `y`.
-Polynomial = frozenset[tuple[tuple[int, ...], int]]
-# One polynomial for each component of an int or ivec; a lone atom for any other type.
-Form = tuple[Polynomial, ...]
+Atom = int
+Polynomial = frozenset[tuple[tuple[Atom, ...], int]]  # each product of atoms, with its coefficient
+Form = tuple[Polynomial, ...]  # one for each component of an integer; one for any other type
+ZERO: Polynomial = frozenset()
 _MAX_TERMS = 32
 
 
-def _width(type_: Type) -> int:
-    return type_.rows if isinstance(type_, Numeric) and type_.base == "int" else 0
+def constant(number: int) -> Polynomial:
+    return frozenset([((), number)]) if number else ZERO
 
 
-def _polynomial(terms: Counter[tuple[int, ...]]) -> Polynomial:
-    return frozenset((atoms, factor) for atoms, factor in terms.items() if factor)
-
-
-def _combine(op: str, left: Polynomial, right: Polynomial) -> Polynomial:
-    terms: Counter[tuple[int, ...]] = Counter()
+def combined(op: str, left: Polynomial, right: Polynomial) -> Polynomial:
+    """The sum, difference or product."""
+    terms: dict[tuple[Atom, ...], int] = {}
     if op == "*":
         for (first, a), (second, b) in product(left, right):
-            terms[tuple(sorted(first + second))] += a * b
+            atoms = tuple(sorted(first + second))
+            terms[atoms] = terms.get(atoms, 0) + a * b
     else:
-        terms.update(dict(left))
-        (terms.update if op == "+" else terms.subtract)(dict(right))
-    return _polynomial(terms)
+        terms.update(left)
+        for atoms, factor in right:
+            terms[atoms] = terms.get(atoms, 0) + (factor if op == "+" else -factor)
+    return frozenset([term for term in terms.items() if term[1]])
+
+
+def _width(type_: Type) -> int:
+    return type_.rows if isinstance(type_, Numeric) and type_.is_integer else 0
 
 
 class Numbering:
-    """For pure expressions. The caller tells it of each definition and each change."""
+    """The caller tells it of each definition, and of each change to a variable."""
 
     def __init__(self, changing: Collection[object] = ()) -> None:
-        self.changing = changing  # objects and variables that may differ at each read
-        self.atoms: dict[Hashable, int] = {}
+        self.changing = changing  # objects, variables and functions that may differ at each use
         self.variables: dict[n.Symbol, Form] = {}
+        self.origins: list[tuple[n.Expr, tuple[Form, ...]]] = []  # by atom: its node and operands
+        self._atoms: dict[Hashable, Atom] = {}
 
     def define(self, symbol: n.Symbol, value: n.Expr) -> None:
-        self.variables[symbol] = self.form(build.convert(value, symbol.type))
+        self.variables[symbol] = self.form(value)
 
     def forget(self, *changed: n.Symbol) -> None:
         for symbol in changed:
             self.variables.pop(symbol, None)
 
-    def _atom(self, key: Hashable) -> Polynomial:
-        return frozenset([((self.atoms.setdefault(key, len(self.atoms)),), 1)])
+    def _atom(self, key: Hashable, node: n.Expr, operands: tuple[Form, ...]) -> Polynomial:
+        if key not in self._atoms:
+            self._atoms[key] = len(self.origins)
+            self.origins.append((node, operands))
+        return frozenset([((self._atoms[key],), 1)])
 
-    def _opaque(self, key: Hashable, type_: Type) -> Form:
-        return tuple(self._atom((key, position)) for position in range(_width(type_) or 1))
+    def _opaque(self, key: Hashable, node: n.Expr, operands: tuple[Form, ...] = ()) -> Form:
+        return tuple([self._atom((key, i), node, operands) for i in range(_width(node.type) or 1)])
 
     def form(self, node: n.Expr) -> Form:
         width = _width(node.type)
-        match node:
-            case n.Name(place) | n.Access(place) if place in self.changing:
-                return self._opaque(object(), node.type)
-            case n.Literal() | n.Name(n.Symbol(constant=n.Expr())) if width and (
-                (value := evaluate(node)) is not None
-            ):
-                return tuple(_polynomial(Counter({(): int(x)})) for x in flatten(value))
-            case n.Literal(value):
-                return self._opaque((repr(value), node.type), node.type)
-            case n.Name(symbol):
-                if symbol not in self.variables:
-                    self.variables[symbol] = self._opaque(object(), node.type)
-                return self.variables[symbol]
-        parts: list[Any] = children(node)
-        forms = [self.form(part) for part in parts]
-        is_all_int = width and all(_width(part.type) for part in parts)
-        if is_all_int and (form := self._by_component(node, forms, width)):
+        if isinstance(node, n.Name):
+            return self._of_variable(node)
+        if isinstance(node, n.Literal):
+            if width:
+                return (constant(int(node.value)),)
+            return self._opaque((repr(node.value), node.type), node)
+        if self._changes(node):
+            return self._opaque(object(), node)
+        forms = tuple([self.form(part) for part in node.children])
+        is_all_integer = width and all(_width(part.type) for part in node.children)
+        if is_all_integer and (form := self._by_component(node, forms, width)):
             return form
-        details: list[Any] = [
-            getattr(node, name, None) for name in ("op", "name", "callees", "object")
-        ]
-        return self._opaque((type(node).__name__, node.type, *details, *forms), node.type)
+        details = [getattr(node, name, None) for name in ("op", "name", "callees", "object")]
+        # The same bits compare and convert differently as an int and as a uint.
+        details += [part.type for part in node.children]
+        key: tuple[object, ...] = (type(node), node.type, *details, forms)
+        return self._opaque(key, node, forms)
 
-    def _by_component(self, node: n.Expr, forms: list[Form], width: int) -> Form | None:
-        columns = list(
-            zip(*(form * width if len(form) == 1 else form for form in forms), strict=False)
-        )
+    def _of_variable(self, name: n.Name) -> Form:
+        symbol = name.symbol
+        if symbol in self.changing:
+            return self._opaque(object(), name)
+        if symbol not in self.variables:
+            value = evaluate(name) if symbol.constant and _width(name.type) else None
+            if value is None:
+                self.variables[symbol] = self._opaque(object(), name)
+            else:
+                self.variables[symbol] = tuple(constant(int(x)) for x in flatten(value))
+        return self.variables[symbol]
+
+    def _changes(self, node: n.Expr) -> bool:
+        if isinstance(node, n.Call):
+            return calls_extension(node) or any(callee in self.changing for callee in node.callees)
+        return isinstance(node, n.Access) and node.object in self.changing
+
+    def _by_component(self, node: n.Expr, forms: tuple[Form, ...], width: int) -> Form | None:
+        if isinstance(node, n.Construct):
+            return (sum(forms, ()) * width)[:width]
+        if isinstance(node, n.Field):
+            positions = build.swizzle_positions(node.name)
+            return tuple([forms[0][position] for position in positions]) if positions else None
+        widened = (form * width if len(form) == 1 else form for form in forms)
+        columns = list(zip(*widened, strict=False))
         match node:
             case n.Binary("+" | "-" | "*" as op) if all(
                 len(a) * len(b) <= _MAX_TERMS for a, b in columns
             ):
-                return tuple(_combine(op, left, right) for left, right in columns)
+                return tuple([combined(op, left, right) for left, right in columns])
             case n.Unary("-"):
-                return tuple(_combine("-", frozenset(), operand) for (operand,) in columns)
+                return tuple([combined("-", ZERO, operand) for (operand,) in columns])
             case n.Binary(name) | n.Call("min" | "max" | "clamp" | "abs" as name, callees=()):
-                return tuple(self._atom((name, *column)) for column in columns)
-            case n.Construct():
-                return (sum(forms, ()) * width)[:width]
-            case n.Field(_, name) if positions := build.swizzle_positions(name):
-                return tuple(forms[0][position] for position in positions)
+                assert isinstance(node.type, Numeric)
+                base = node.type.base
+                return tuple([self._atom((name, base, *each), node, (each,)) for each in columns])
         return None

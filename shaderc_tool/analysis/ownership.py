@@ -3,68 +3,102 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Collection, Sequence
+from collections.abc import Sequence
 
-from shaderc_tool.analysis.effects import Analysis, root_of, targets
-from shaderc_tool.analysis.numbering import Form, Numbering, Polynomial
+from shaderc_tool.analysis import once
+from shaderc_tool.analysis.indices import IndexForm, Indices, indices_in
 from shaderc_tool.ir import build
 from shaderc_tool.ir import nodes as n
-from shaderc_tool.ir.constants import evaluate
 from shaderc_tool.ir.intrinsics import GID
-from shaderc_tool.ir.walk import symbols, walk
+from shaderc_tool.ir.places import root_of, targets
+from shaderc_tool.ir.walk import statements, walk
+
+Cells = dict[n.Object, list[n.Access]]
 
 
-def touched_by_one(kernel: n.Kernel, *, counts_reads: bool) -> set[n.Object]:
-    """Those whose index tells each axis of `gid`, as `[2 * gid.x + 1, gid.y]` does."""
-    analysis = Analysis(kernel.functions)
-    code = (*kernel.functions, *kernel.body)
-    numbering = Numbering(analysis.of(*code).writes)
+@once
+def accesses_in(kernel: n.Kernel) -> Cells:
+    found: Cells = defaultdict(list)
+    for node in walk(kernel):
+        if isinstance(node, n.Access):
+            found[node.object].append(node)
+    return dict(found)
+
+
+def _stores_in(kernel: n.Kernel) -> Cells:
+    found: Cells = defaultdict(list)
+    for node in statements(kernel):
+        for target, _ in targets(node.call if isinstance(node, n.Invoke) else node):
+            if isinstance(cell := root_of(target), n.Access):
+                found[cell.object].append(cell)
+    return found
+
+
+def is_touched_at_gid(kernel: n.Kernel, object_: n.Object) -> bool:
+    """Whether every access is to the same cell: `[gid]`, or gid's position in the grid."""
+    indices, cells = indices_in(kernel), accesses_in(kernel).get(object_, [])
     gid = [build.component(GID, axis) for axis in range(3)]
-    group = kernel.workgroup if kernel.whole_groups and kernel.workgroup else (1, 1, 1)
-    sides = zip(gid, build.padded(kernel.grid), group, strict=True)
-    axes = [numbering.form(at)[0] for at, size, side in sides if not evaluate(size) == side == 1]
-    # What is the same for all invocations, such as the `H` in `H - 1 - gid.y`.
-    same = {
-        atom
-        for symbol, name in symbols(*code).items()
-        if symbol.kind is n.Kind.PARAM
-        for polynomial in numbering.form(name)
-        for atoms, _ in polynomial
-        for atom in atoms
-    }
-    indices: dict[n.Object, list[Form]] = defaultdict(list)
-    for node in walk(*code):
-        if isinstance(node, n.Declare) and node.value and analysis.of(node.value).is_pure:
-            numbering.define(node.symbol, node.value)
-        for cell in [node] if counts_reads else [root_of(target) for target, _ in targets(node)]:
-            if isinstance(cell, n.Access):
-                indices[cell.object].append(sum(map(numbering.form, cell.indices), ()))
-    x, y, z = gid
-    width, height, _ = build.padded(kernel.grid)
-    row = build.binary("+", y, build.binary("*", height, z))
-    linear = [
-        numbering.form(build.binary("+", x, build.binary("*", width, rows)))
-        for rows in ((row, y) if evaluate(build.padded(kernel.grid)[2]) == 1 else (row,))
-    ]
-
-    def is_own(forms: list[Form]) -> bool:
-        if not axes or (len(set(forms)) == 1 and forms[0] in linear and not kernel.whole_groups):
-            return True
-        if len(set(map(len, forms))) > 1:
-            return False
-        columns = list(zip(*forms, strict=True))
-        return all(any(_tells(axis, column, same) for column in columns) for axis in axes)
-
-    return {object_ for object_, forms in indices.items() if is_own(forms)}
+    by_position = indices.address(build.access(object_, *gid), build.padded(kernel.grid))
+    by_axes = indices.of(build.access(object_, *gid[: len(object_.size)]))
+    covers_the_grid = all(axis < len(object_.size) for axis in indices.grid_axes)
+    addresses = [indices.address(cell, object_.size) for cell in cells]
+    return all(
+        address == addresses[0]
+        and (
+            (indices.of(cell) == by_axes and covers_the_grid)
+            or (indices.of(cell) == [by_position] and not kernel.whole_groups)
+        )
+        for cell, address in zip(cells, addresses, strict=True)
+    )
 
 
-def _tells(axis: Polynomial, coordinates: Sequence[Polynomial], same: Collection[int]) -> bool:
-    """Whether these coordinates of two invocations differ when the axis does."""
-    ((axis_atoms, _),) = axis
-    terms = [dict(coordinate) for coordinate in coordinates]
-    offsets = [each.pop((), 0) for each in terms]
-    if any(each != terms[0] for each in terms):
+def _are_apart(kernel: n.Kernel, cells: Sequence[n.Access]) -> bool:
+    """Whether the indices tell each axis of `gid`, as `[2 * gid.x + 1, gid.y]` does."""
+    indices = indices_in(kernel)
+    forms = [indices.of(cell) for cell in cells]
+    gid = build.access(cells[0].object, *(build.component(GID, axis) for axis in range(3)))
+    position = indices.address(gid, build.padded(kernel.grid))
+    if not kernel.whole_groups and all(form == [position] for form in forms):
+        return True
+    columns = list(zip(*forms, strict=True)) if len(set(map(len, forms))) == 1 else []
+    if all(form == forms[0] for form in forms):
+        columns += [(dividend,) for dividend in indices.dividends(cells[0])]
+    return all(any(_tells(axis, each, indices) for each in columns) for axis in indices.grid_axes)
+
+
+def _tells(axis: int, coordinates: Sequence[IndexForm], indices: Indices) -> bool:
+    """Whether two invocations that differ along the axis differ in all of these coordinates."""
+    first = coordinates[0]
+    if (
+        first.irregular
+        or axis not in first.strides
+        or any(isinstance(a, int) and a != axis for a in first.strides)
+    ):
         return False
-    stride = terms[0].pop(axis_atoms, 0)
-    is_rest_same = all(atom in same for atoms in terms[0] for atom in atoms)
-    return is_rest_same and max(offsets) - min(offsets) < abs(stride)
+    if any((each.strides, each.rest) != (first.strides, first.rest) for each in coordinates):
+        return False
+    # What the offsets and the loops' counters add must stay within one stride.
+    offsets = [each.offset for each in coordinates]
+    spread = indices.span(
+        first._replace(strides={a: s for a, s in first.strides.items() if a != axis}), {}
+    )
+    stride = dict(first.strides[axis])
+    return (
+        spread is not None
+        and stride.keys() == {()}
+        and max(offsets) - min(offsets) + spread <= abs(stride[()])
+    )
+
+
+def contested_fields(kernel: n.Kernel, *, counts_reads: bool) -> dict[n.Object, n.Access]:
+    """Each object with a write to a field of a cell that may be another invocation's too."""
+    partial: dict[n.Object, n.Access] = {}
+    for node in statements(kernel):
+        if isinstance(node, n.Assign):
+            cell = root_of(node.target)
+            if isinstance(cell, n.Access) and node.target.type != cell.type:
+                partial.setdefault(cell.object, cell)
+    if not partial:
+        return {}
+    cells = accesses_in(kernel) if counts_reads else _stores_in(kernel)
+    return {o: cell for o, cell in partial.items() if not _are_apart(kernel, cells[o])}

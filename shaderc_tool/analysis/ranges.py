@@ -1,137 +1,131 @@
-"""The least and greatest values of signed integer expressions."""
+"""The least and greatest values of integer expressions."""
 
 from __future__ import annotations
 
 from collections.abc import Iterable
 from itertools import product
-from typing import Any
 
-from shaderc_tool.analysis.effects import Analysis, place_of
-from shaderc_tool.ir import build
+from shaderc_tool.analysis import once
+from shaderc_tool.analysis.effects import own_effects
+from shaderc_tool.ir import build, intrinsics
 from shaderc_tool.ir import nodes as n
 from shaderc_tool.ir.arithmetic import BINARY
 from shaderc_tool.ir.constants import evaluate, flatten
-from shaderc_tool.ir.intrinsics import (
-    GID,
-    GLOBAL_ID,
-    GROUP_COUNT,
-    GROUP_ID,
-    GROUP_SIZE,
-    ITERATION,
-    LOCAL_ID,
-    LOCAL_INDEX,
-)
-from shaderc_tool.ir.types import INT, Numeric, base_of
-from shaderc_tool.ir.walk import children, walk
+from shaderc_tool.ir.intrinsics import GID
+from shaderc_tool.ir.types import Numeric, base_of
+from shaderc_tool.ir.walk import statements, walk
 
 Range = tuple[int, int]
+# A uint counts as the int with the same bits, so one whose range starts below 0 may be anything.
 ANY_INT: Range = -(2**31), 2**31 - 1
-_LARGEST_GID = 2_100_000_000  # the limit on a grid, rounded up to whole groups
+_LARGEST_SIZE = 2_100_000_000  # the limit on a grid, rounded up to whole groups
+_LARGEST_GROUP = 4096
 
 
-def _hull(numbers: Any) -> Range:
-    return min(numbers := list(numbers)), max(numbers)
+def _hull(numbers: Iterable[int]) -> Range:
+    return min(listed := list(numbers)), max(listed)
+
+
+def fits(range_: Range) -> bool:
+    return ANY_INT[0] <= range_[0] and range_[1] <= ANY_INT[1]
+
+
+@once
+def ranges_in(kernel: n.Kernel) -> Ranges:
+    return Ranges(kernel)
 
 
 class Ranges:
     """A vector's range holds for all its components."""
 
-    def __init__(self, kernel: n.Kernel, object_sizes: Iterable[n.Expr]) -> None:
-        self.analysis = Analysis(kernel.functions)
-        written = self.analysis.of(*kernel.functions, *kernel.body).writes
+    def __init__(self, kernel: n.Kernel) -> None:
         sizes = [evaluate(size) for size in build.padded(kernel.grid)]
-        self.axes = [_LARGEST_GID if size is None else size + 2048 for size in sizes]
-        self.known: dict[object, Range] = dict.fromkeys(
-            (LOCAL_ID, LOCAL_INDEX, GROUP_SIZE), (0, 2048)
-        )
-        self.known |= dict.fromkeys((GROUP_ID, GROUP_COUNT, GLOBAL_ID), (0, max(self.axes)))
-        self.known[ITERATION] = 0, _LARGEST_GID
-        for size in (*kernel.grid, *object_sizes):
-            if isinstance(size, n.Name):
-                self.known[size.symbol] = 0, _LARGEST_GID
-        self.safe_steps: set[n.Node] = set()  # of loops, which cannot overflow
-        for node in walk(kernel):
-            match node:
-                case n.Declare(symbol, n.Expr() as value) if symbol not in written:
-                    self.known[symbol] = self.of(value)
-                case n.Loop([n.Declare(counter, n.Expr() as first)], step=n.Expr() as step):
-                    self._add_counter(node, counter, first, step)
+        self._axes = [_LARGEST_SIZE if size is None else size + _LARGEST_GROUP for size in sizes]
+        self._written = own_effects(kernel).writes
+        self._known: dict[object, Range] = {}
+        for symbol in (intrinsics.LOCAL_ID, intrinsics.LOCAL_INDEX, intrinsics.GROUP_SIZE):
+            self._known[symbol] = 0, _LARGEST_GROUP
+        for symbol in (GID, intrinsics.GLOBAL_ID, intrinsics.GROUP_ID, intrinsics.GROUP_COUNT):
+            self._known[symbol] = 0, max(self._axes)
+        for symbol in (intrinsics.ITERATION, *kernel.sizes):
+            self._known[symbol] = 0, _LARGEST_SIZE
+        self._parameters = {function.symbol: function.parameters for function in kernel.functions}
+        # Callers come first, so that a parameter has the range of all its arguments.
+        for body in (kernel.globals, kernel.body, *(f.body for f in reversed(kernel.functions))):
+            self._define(body)
 
-    def _add_counter(self, loop: n.Loop, counter: n.Symbol, first: n.Expr, step: n.Expr) -> None:
-        match loop.condition, step:
-            case n.Binary("<" | "<=" | ">" | ">=" as op, n.Name(tested), end), (
-                n.Increment("+" | "-" as sign, n.Name(stepped))
-                | n.Assign("+" | "-" as sign, n.Name(stepped))
-            ) if counter is tested is stepped and counter.type == end.type == INT:
-                least, most = self.of(step.value) if isinstance(step, n.Assign) else (1, 1)
-            case _:
-                return
-        if (
-            least < 0
-            or (sign == "+") != ("<" in op)
-            or counter in self.analysis.of(*loop.body).writes
-        ):
-            return
-        if sign == "+":
-            inside = self.of(first)[0], self.of(end)[1] - (op == "<")
-            after = inside[0], inside[1] + most
-        else:
-            inside = self.of(end)[0] + (op == ">"), self.of(first)[1]
-            after = inside[0] - most, inside[1]
-        if self._fits(after):
-            self.safe_steps.add(step)
-            self.known[counter] = _hull(inside)
-            # The test also sees the value that ends the loop.
-            self.known |= {
-                name: _hull([*after, *self.of(first)])
-                for name in walk(loop.condition)
-                if isinstance(name, n.Name) and name.symbol is counter
-            }
+    def _define(self, body: n.Body) -> None:
+        for node in statements(*body):
+            if isinstance(node, n.Declare) and node.value and node.symbol not in self._written:
+                if node.symbol is not GID:
+                    self._known[node.symbol] = self.of(node.value)
+            elif isinstance(node, n.For) and self.counts_without_wrapping(node):
+                self._known[node.counter] = _hull(
+                    [self.of(node.start)[0], self.of(node.end)[1] - 1]
+                )
+        for call in walk(*(node for node in body if own_effects(node).callees)):
+            if isinstance(call, n.Call):
+                self._pass_arguments(call)
+
+    def _pass_arguments(self, call: n.Call) -> None:
+        for callee in call.callees:
+            for parameter, argument in zip(self._parameters[callee], call.arguments, strict=True):
+                if parameter not in self._written:
+                    earlier = self._known.get(parameter, ())
+                    self._known[parameter] = _hull([*earlier, *self.of(argument)])
+
+    def counts_without_wrapping(self, loop: n.For) -> bool:
+        least, most = self.of(loop.step)
+        return least >= 0 and self.of(loop.end)[1] - 1 + most <= ANY_INT[1]
 
     def of(self, node: n.Expr) -> Range:
-        if node not in self.known:
-            self.known[node] = exact if self._fits(exact := self.exact(node)) else ANY_INT
-        return self.known[node]
-
-    def _fits(self, range_: Range) -> bool:
-        return ANY_INT[0] <= range_[0] and range_[1] <= ANY_INT[1]
-
-    def may_overflow(self, node: n.Expr) -> bool:
-        return not self._fits(self.exact(node))
-
-    def exact(self, node: n.Expr) -> Range:
-        """As if this last operation did not wrap."""
         if base_of(node.type) not in ("int", "uint"):
             return ANY_INT
+        if node not in self._known:
+            self._known[node] = exact if fits(exact := self._unwrapped(node)) else ANY_INT
+        return self._known[node]
+
+    def may_overflow(self, node: n.Expr) -> bool:
+        return not fits(self._unwrapped(node))
+
+    def _unwrapped(self, node: n.Expr) -> Range:
+        """As if this last operation did not wrap."""
         match node:
-            case n.Literal() | n.Name() if (value := evaluate(node)) is not None:
-                return _hull(flatten(value))
-            case n.Field(n.Name(), name) if place_of(node) is GID:
-                return 0, max(self.axes[p] for p in build.swizzle_positions(name) or [0])
+            case n.Literal() | n.Name(n.Symbol(constant=n.Expr())) if (
+                value := evaluate(node)
+            ) is not None:
+                return _hull(map(int, flatten(value)))
             case n.Name(symbol):
-                return (0, max(self.axes)) if symbol is GID else self.known.get(symbol, ANY_INT)
+                return self._known.get(symbol, ANY_INT)
+            case n.Field(n.Name(symbol), name) if symbol is GID:
+                return 0, max(self._axes[p] for p in build.swizzle_positions(name) or [0])
             case n.Field(base) if isinstance(base.type, Numeric):
                 return self.of(base)
-            case n.Call("min" | "max" as name, [a, b], callees=()) if base_of(node.type) == "int":
-                pick = min if name == "min" else max
-                return pick(self.of(a)[0], self.of(b)[0]), pick(self.of(a)[1], self.of(b)[1])
-            case n.Construct(parts) if all(base_of(p.type) in ("int", "uint") for p in parts):
-                return _hull(end for part in parts for end in self.of(part))
-            # ANY_INT stands for every uint too, and these would take it for a signed range.
-            case n.Call() | n.Binary("/" | ">>" | "%") if base_of(node.type) == "uint" and any(
-                self.of(part)[0] < 0 for part in children(node) if isinstance(part, n.Expr)
-            ):
-                return ANY_INT
-            case n.Call("clamp", [_, low, high], callees=()) | n.Select(_, low, high):
-                return _hull([*self.of(low), *self.of(high)])
+            case n.Index(base):
+                return self.of(base)
+            case n.Construct(parts) | n.Select(children=[_, *parts]):
+                return _hull([end for part in parts for end in self.of(part)])
             case n.Unary("-", operand):
-                return _hull(-end for end in self.of(operand))
+                return _hull([-end for end in self.of(operand)])
             case n.Binary("+" | "-" | "*" as op, left, right):
-                return _hull(BINARY[op](a, b) for a, b in product(self.of(left), self.of(right)))
-            case n.Binary("/" | ">>", left, right) if self.of(right)[0] >= 0:
-                return _hull([0, *self.of(left)])
-            case n.Binary("&", _, right) if self.of(right)[0] >= 0:
-                return 0, self.of(right)[1]
+                pairs = product(self.of(left), self.of(right))
+                return _hull([int(BINARY[op](a, b)) for a, b in pairs])
+            case n.Binary("&", left, right):
+                masks = [high for low, high in (self.of(left), self.of(right)) if low >= 0]
+                return (0, min(masks)) if masks else ANY_INT
             case n.Binary("%", left, right) if self.of(right)[0] >= 0:
-                return -self.of(right)[1] if self.of(left)[0] < 0 else 0, self.of(right)[1]
+                may_be_negative = self.of(left)[0] < 0 and base_of(node.type) == "int"
+                return -self.of(right)[1] if may_be_negative else 0, self.of(right)[1]
+        operands = [self.of(part) for part in node.children]
+        if base_of(node.type) == "uint" and any(low < 0 for low, _ in operands):
+            return ANY_INT  # the rest differ between signed and unsigned
+        match node, operands:
+            case n.Binary("/" | ">>" as shrinks), [(low, high), (least, _)] if least >= 0:
+                divisor = max(least, 1) if shrinks == "/" else 1 << min(least, 31)
+                return min(low // divisor, 0), max(high // divisor, 0)
+            case n.Call("min" | "max" as name, callees=()), [first, second]:
+                pick = min if name == "min" else max
+                return pick(first[0], second[0]), pick(first[1], second[1])
+            case n.Call("clamp", callees=()), [_, low_range, high_range]:
+                return _hull([*low_range, *high_range])
         return ANY_INT

@@ -5,26 +5,38 @@ from __future__ import annotations
 from collections import defaultdict
 from collections.abc import Iterable
 
-from shaderc_tool.analysis.effects import Analysis, Effects
+from shaderc_tool.analysis import once
+from shaderc_tool.analysis.effects import Effects, effects_of, own_effects
 from shaderc_tool.ir import build
 from shaderc_tool.ir import nodes as n
 from shaderc_tool.ir.intrinsics import GID
-from shaderc_tool.ir.walk import children, walk
+from shaderc_tool.ir.walk import declared_by, statements
 
 Axes = int  # a bit for each of x, y and z
 ALL_AXES = 0b111
 
 
 def has_outside_effects(effects: Effects) -> bool:
-    return effects.is_opaque or any(isinstance(place, n.Object) for place in effects.writes)
+    return any(isinstance(place, n.Object) for place in effects.writes) or effects.is_opaque
+
+
+@once
+def variables_set_by(statement: n.Statement) -> list[n.Symbol]:
+    """Those that it declares or assigns."""
+    declared = [symbol for node in statements(statement) if (symbol := declared_by(node))]
+    return declared + [p for p in own_effects(statement).writes if isinstance(p, n.Symbol)]
+
+
+@once
+def variance_in(kernel: n.Kernel) -> Variance:
+    return Variance(kernel)
 
 
 class Variance:
     def __init__(self, kernel: n.Kernel) -> None:
-        self.analysis = Analysis(kernel.functions)
-        self.written = self.analysis.of(*kernel.body).writes
+        self.written = effects_of(kernel).writes
         self.axes: dict[n.Symbol, Axes] = defaultdict(int)
-        # The conditions around each variable's declaration; those of its own loop included.
+        # How many conditions surround each variable's declaration, its own loop's included.
         self.depth: dict[n.Symbol, int] = {}
         self._flows: dict[n.Symbol, set[n.Symbol]] = defaultdict(set)
         self._scan(kernel.body, ())
@@ -39,16 +51,19 @@ class Variance:
         """The axes that the nodes depend on outright, and the variables that they mention."""
         axes, variables, pending = 0, set(), list(roots)
         while pending:
-            match node := pending.pop():
-                case n.Field(n.Name(symbol), name) if symbol is GID:
-                    axes |= sum({1 << p for p in build.swizzle_positions(name) or ()})
-                case n.Name(symbol):
-                    axes |= ALL_AXES * (symbol is GID)
-                    variables.add(symbol)
-                case _:
-                    # A cell may read back what it alone has written.
-                    axes |= ALL_AXES * (isinstance(node, n.Access) and node.object in self.written)
-                    pending += children(node)
+            node = pending.pop()
+            if isinstance(node, n.Name):
+                variables.add(node.symbol)
+                if node.symbol is GID:
+                    axes = ALL_AXES
+            elif isinstance(node, n.Field) and getattr(node.base, "symbol", None) is GID:
+                axes |= sum(
+                    {1 << position for position in build.swizzle_positions(node.name) or ()}
+                )
+            else:
+                if isinstance(node, n.Access) and node.object in self.written:
+                    axes = ALL_AXES  # a cell may read back what it alone has written
+                pending += node.children
         return axes, variables
 
     def of(self, *roots: n.Node) -> Axes:
@@ -57,38 +72,30 @@ class Variance:
             axes |= self.axes[variable]
         return axes
 
-    def targets(self, statement: n.Node) -> list[n.Symbol]:
-        """The variables that it declares or assigns."""
-        declared = [node.symbol for node in walk(statement) if isinstance(node, n.Declare)]
-        writes = self.analysis.of(statement).writes
-        return declared + [place for place in writes if isinstance(place, n.Symbol)]
-
     def _scan(self, body: n.Body, conditions: tuple[n.Expr, ...]) -> None:
         for node in body:
-            match node:
-                case n.Block(inner):
-                    self._scan(inner, conditions)
-                case n.If(condition, then, otherwise):
-                    self._scan(then + otherwise, (*conditions, condition))
-                case n.Loop(start, condition, step, inner):
-                    self._scan(start, conditions)
-                    # A cell that has left the loop has no more use for its counter.
-                    self.depth |= {
-                        d.symbol: len(conditions) + 1 for d in start if isinstance(d, n.Declare)
-                    }
-                    self._scan(
-                        (*inner, n.Evaluate(step)) if step else inner, (*conditions, condition)
-                    )
-                case _:
-                    self._statement(node, conditions)
+            if isinstance(node, n.Block):
+                self._scan(node.body, conditions)
+            elif isinstance(node, n.If):
+                self._scan(node.then + node.otherwise, (*conditions, node.condition))
+            elif isinstance(node, n.For | n.Loop):
+                loop = build.as_loop(node)
+                self._scan(loop.start, conditions)
+                # A cell that has left the loop has no more use for its counter.
+                for counter in filter(None, map(declared_by, loop.start)):
+                    self.depth[counter] = len(conditions) + 1
+                self._scan(loop.body + loop.step, (*conditions, loop.condition))
+            else:
+                self._statement(node, conditions)
 
     def _statement(self, node: n.Statement, conditions: tuple[n.Expr, ...]) -> None:
         """It is copied as a whole, so all that it assigns varies alike."""
-        targets = self.targets(node)
+        targets = variables_set_by(node)
         depth = min((self.depth.setdefault(t, len(conditions)) for t in targets), default=0)
         # A condition matters only if the variable outlives it.
         axes, sources = self._sources([node, *conditions[depth:]])
-        axes |= ALL_AXES * has_outside_effects(self.analysis.of(node))
+        if has_outside_effects(own_effects(node)):
+            axes = ALL_AXES
         for target in targets:
             self.axes[target] |= axes
             for source in (*sources, *targets):

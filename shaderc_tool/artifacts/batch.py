@@ -42,6 +42,7 @@ class Result(NamedTuple):
     inputs: list[Path]  # the kernel file first
     warnings: tuple[Diagnostic, ...]
     explanation: tuple[str, ...]
+    dump: str
 
 
 def _build(request: Request) -> Result | list[Diagnostic]:
@@ -59,7 +60,8 @@ def _build(request: Request) -> Result | list[Diagnostic]:
         raise
     except Error as error:
         return error.diagnostics
-    return Result(files, unchecked, compilation.program.inputs, plan.warnings, plan.explanation)
+    inputs = compilation.program.inputs
+    return Result(files, unchecked, inputs, plan.warnings, plan.explanation, plan.dump)
 
 
 def _in_parallel(function: Callable[[Request], Any], requests: Sequence[Request]) -> list[Any]:

@@ -14,6 +14,7 @@ from shaderc_tool.ir import build
 from shaderc_tool.ir.constants import flatten
 from shaderc_tool.ir.elements import UNORM8
 from shaderc_tool.ir.intrinsics import ITERATION
+from shaderc_tool.ir.namer import Namer
 from shaderc_tool.ir.types import Array, Numeric, base_of
 from shaderc_tool.ir.walk import symbols
 from shaderc_tool.passes.workarounds.loop_budget import BUDGET
@@ -24,7 +25,6 @@ from shaderc_tool.plan.shader import Shader
 from shaderc_tool.render import render
 from shaderc_tool.targets.glsl.barriers import barrier_bits
 from shaderc_tool.targets.glsl.formats import gl_format
-from shaderc_tool.targets.namer import Namer
 from shaderc_tool.targets.opencl.images import cl_format
 from shaderc_tool.targets.registry import TARGETS
 from shaderc_tool.targets.target import HostCode, Target

@@ -12,6 +12,7 @@ from shaderc_tool.artifacts.listing import listing
 from shaderc_tool.ir import nodes as n
 from shaderc_tool.ir.constants import Values, evaluate
 from shaderc_tool.ir.intrinsics import ITERATION
+from shaderc_tool.ir.printer import show
 from shaderc_tool.ir.walk import symbols
 from shaderc_tool.plan.limit_check import largest_value
 from shaderc_tool.plan.parameters import Block, BlockMember, Parameter, json_value
@@ -19,7 +20,6 @@ from shaderc_tool.plan.plan import Plan
 from shaderc_tool.plan.resource import Resource
 from shaderc_tool.plan.shader import Shader
 from shaderc_tool.targets.glsl.barriers import barrier_names
-from shaderc_tool.targets.printer import show
 from shaderc_tool.targets.registry import TARGETS
 
 FORMAT = 1

@@ -40,6 +40,7 @@ File = tuple[Path, str | bytes]
 @click.option("-MT", "rule_targets", multiple=True, metavar="TARGET", help="The depfile's target.")
 @click.option("-MP", "phony", is_flag=True, help="Add a target for each include.")
 @click.option("--explain", is_flag=True, help="Say what the optimiser did, and why not.")
+@click.option("--dump-ir", is_flag=True, help="Print each kernel after each pass.")
 @flags.json_option
 def command(
     files: tuple[str, ...],
@@ -52,6 +53,7 @@ def command(
     rule_targets: tuple[str, ...],
     phony: bool,
     explain: bool,
+    dump_ir: bool,
     as_json: bool,
     **given: Any,
 ) -> None:
@@ -68,7 +70,8 @@ def command(
     target = destination.target(chosen.options["target"])
     sources, requests, profiles = [chosen.source(file) for file in files], [], []
     for name, changes in variants(vary):
-        options = {**chosen.options, "target": target, "device": device, **changes}
+        options = {**chosen.options, "target": target, "device": device, "dump_ir": dump_ir}
+        options |= changes
         selector = options.pop("device")
         if selector and is_profile_path(selector):
             profiles.append(Path(selector))
@@ -76,6 +79,8 @@ def command(
         requests += [Request(source, profile, chosen.params, options, place) for source in sources]
     results = build_all(requests)
     chosen.warn(warning for result in results for warning in result.warnings)
+    if dump_ir:
+        click.echo("\n\n".join(result.dump for result in results), err=True)
     if explain:
         click.echo("\n".join(line for result in results for line in result.explanation), err=True)
 

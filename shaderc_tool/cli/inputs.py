@@ -104,7 +104,7 @@ class Inputs:
         others = compute([size for size in object_.size if size not in open_sizes], known)
         if len(open_sizes) != 1 or others is None or min(others, default=1) < 1:
             return {}
-        stride = prod(others) * object_.element.stored(half=half).bytes
+        stride = prod(others) * object_.element.bytes
         length = self.arrays[object_.name].size
         return {str(host.bare_param(open_sizes[0])): max(1, length // stride)}
 

@@ -8,22 +8,22 @@ from functools import cached_property
 from typing import Any
 
 from shaderc_tool.compiler import tuning_file, values
-from shaderc_tool.compiler.first_fit import first_fit
 from shaderc_tool.compiler.lints import lint
 from shaderc_tool.compiler.options import Options
-from shaderc_tool.compiler.schedule import Schedule
-from shaderc_tool.compiler.variant import LiveDevice, Setting, Variant
+from shaderc_tool.compiler.tune_defaults import plan_with_first_fitting_values
+from shaderc_tool.compiler.variant import Environment, LiveDevice, Variant
 from shaderc_tool.devices.profile import Profile
 from shaderc_tool.diagnostics.errors import CompileError, DataError, Diagnostic, LimitError
 from shaderc_tool.front.program import Program
 from shaderc_tool.ir import nodes as n
 from shaderc_tool.ir.constants import evaluate
+from shaderc_tool.ir.namer import Namer
 from shaderc_tool.ir.walk import symbols
 from shaderc_tool.passes.instrument import Site
+from shaderc_tool.passes.schedule import Schedule
 from shaderc_tool.plan.parameters import Parameter, json_value
 from shaderc_tool.plan.plan import Plan
 from shaderc_tool.targets.glsl import reserved
-from shaderc_tool.targets.namer import Namer
 from shaderc_tool.targets.registry import TARGETS
 
 
@@ -44,16 +44,32 @@ class Compilation:
         self.program = program
         self.options = options
         self.given = given
-        self.setting = Setting(program.name, options, profile, live)
+        self.profile = profile
+        self.live = live
         self.macros = predefined_macros(options.target, profile)
-        self.module = module = program.module(self.macros)
+        self.module = module = program.module(self.macros, None, options.floats)
         known = [*(param.symbol.name for param in module.params), *module.tunables]
         values.check_names(given, known)
         values.check_names(() if isinstance(options.inline, bool) else options.inline, known)
         self.pinned = values.pinned(module, given)
         self.params = self._params(module)
+        self._dump = None
+        if options.dump_ir:
+            from shaderc_tool.analysis.dump import PassLog
+
+            self._dump = PassLog()
         self._sites: tuple[Site, ...] = ()
         self._variants: dict[object, Variant] = {}
+
+    def _module(self, tuned: Mapping[str, int]) -> n.Module:
+        is_default = all(
+            self.module.tunables.get(name, (value,))[0] == value for name, value in tuned.items()
+        )
+        return (
+            self.module
+            if is_default
+            else self.program.module(self.macros, tuned, self.options.floats)
+        )
 
     def _params(self, module: n.Module) -> tuple[Parameter, ...]:
         namer = Namer(module.identifiers, reserved.in_glsl)
@@ -64,7 +80,7 @@ class Compilation:
             if name in self.given:
                 value = values.convert(symbol, self.given[name])
             inlined = inline if isinstance(inline, bool) else name in inline
-            if value is None and (inlined or self.setting.live):
+            if value is None and (inlined or self.live):
                 message = f"the parameter '{name}' has no default, so it needs a value"
                 raise DataError(message, symbol.span, f"set it with -p {name}=VALUE")
             uniform = namer.global_(symbol, name, is_users=True)
@@ -76,8 +92,8 @@ class Compilation:
         return self.params if module is self.module else self._params(module)
 
     def with_options(self, **changes: Any) -> Compilation:
-        _, options, profile, live = self.setting
-        return Compilation(self.program, options._replace(**changes), profile, self.given, live)
+        options = self.options._replace(**changes)
+        return Compilation(self.program, options, self.profile, self.given, self.live)
 
     def identity(self) -> tuple[object, values.Given]:
         """What decides the shaders, and the values of the parameters that do not."""
@@ -90,7 +106,7 @@ class Compilation:
         sizes = [size for part in module.objects for size in part.size]
         sizing = symbols(*sizes, *(size for kernel in module.kernels for size in kernel.grid))
         return tuning_file.Key(
-            self.setting.profile.renderer,
+            self.profile.renderer,
             {
                 k: options[k]
                 for k in ("target", "storage", "samplers", "half", "mediump", "defines")
@@ -103,7 +119,7 @@ class Compilation:
     @cached_property
     def _stored(self) -> tuple[Schedule | None, Diagnostic | None]:
         path = self.program.tuning_path
-        if not (path and self.options.optimize and self.setting.profile.renderer and path.exists()):
+        if not (path and self.options.optimize and self.profile.renderer and path.exists()):
             return None, None
         return tuning_file.TuningFile(path).find(self.tuning_key())
 
@@ -113,18 +129,22 @@ class Compilation:
     def variant(self, schedule: Schedule) -> Variant:
         key = tuple(sorted(schedule.tuned.items())), tuple(sorted(schedule.temps.items()))
         if key not in self._variants:
-            module = self.program.module(self.macros, schedule.tuned)
+            module = self._module(schedule.tuned)
             if self.options.check:
                 from shaderc_tool.compiler.instrumentation import instrumented
 
                 module, self._sites = instrumented(
-                    self.program, self.macros, schedule.tuned, self.options.half
+                    self.program, self.macros, schedule.tuned, self.options.floats
                 )
-            self._variants[key] = Variant(self.setting, module, self._params_of(module), schedule)
+            observer = self._dump.add if self._dump else None
+            environment = Environment(
+                self.program.name, self.options, self.profile, self.live, observer
+            )
+            self._variants[key] = Variant(environment, module, self._params_of(module), schedule)
         return self._variants[key]
 
     def lints(self, tuned: Mapping[str, int], *, thorough: bool) -> list[Diagnostic]:
-        module = self.program.module(self.macros, tuned)
+        module = self._module(tuned)
         params = self._params_of(module)
         current = {param.symbol: param.value for param in params}
         inlined = {param.symbol: param.value for param in params if param.inlined}
@@ -132,7 +152,7 @@ class Compilation:
 
     def plan(self, schedule: Schedule | None = None) -> Plan:
         """By the schedule, else the tuning file's. Open `tune` constants take what fits first."""
-        warnings = [*self.program.warnings(self.macros), *self.setting.profile.warnings()]
+        warnings = [*self.program.warnings(self.macros), *self.profile.warnings()]
         stored, staleness = (None, None) if schedule else self._stored
         if stored:
             try:
@@ -147,11 +167,17 @@ class Compilation:
         schedule = schedule or Schedule()
         choices = self.tune_choices()
         choices |= {name: (value,) for name, value in schedule.tuned.items() if name in choices}
-        plan = first_fit(
+        plan = plan_with_first_fitting_values(
             choices,
             lambda tuned: self.variant(schedule._replace(tuned=tuned)).plan(schedule.kernels),
         )
         CompileError.raise_for(found := self.lints(plan.tuned, thorough=False))
         findings = plan.resources[len(self.module.objects)].name if self.options.check else None
         warnings += [*found, *filter(None, [staleness])]
-        return replace(plan, warnings=tuple(warnings), sites=self._sites, findings=findings)
+        return replace(
+            plan,
+            warnings=tuple(warnings),
+            sites=self._sites,
+            findings=findings,
+            dump=str(self._dump or ""),
+        )

@@ -11,7 +11,7 @@ from shaderc_tool.lint.groups import lint_groups
 from shaderc_tool.lint.indices import lint_indices
 from shaderc_tool.lint.precision import lint_clears, lint_precision
 from shaderc_tool.lint.usage import lint_usage
-from shaderc_tool.passes.optimise.specialise import constants_for, specialise
+from shaderc_tool.passes.normalise.specialise import constants_for, with_constants
 
 
 def lint(
@@ -20,11 +20,11 @@ def lint(
     """Parameters count with their current values."""
     values, constants = {**values, ITERATION: 0}, constants_for(inlined)
     found = list(lint_usage(module)) if thorough else []
-    found += lint_clears(module, half=options.half)
+    found += lint_clears(module)
     for kernel in module.kernels:
         found += lint_indices(kernel, values)
         if kernel.workgroup:
-            found += lint_groups(specialise(kernel, constants), values, finds_races=thorough)
+            found += lint_groups(with_constants(kernel, constants), values, finds_races=thorough)
         if thorough and (options.half or options.mediump):
             found += lint_precision(kernel, values, mediump=options.mediump)
     return list(dict.fromkeys(found))

@@ -6,6 +6,7 @@ from collections.abc import Collection
 from typing import Any, NamedTuple
 
 from shaderc_tool.diagnostics.errors import UsageError, suggestion
+from shaderc_tool.front.declarations import Floats
 from shaderc_tool.targets.registry import DEFAULT_TARGET, TARGETS
 
 STORAGES = ("buffer", "texture", "auto")
@@ -21,6 +22,11 @@ class Options(NamedTuple):
     optimize: int = 1
     validate: bool = True
     check: bool = False  # instrument the kernels, which also turns the optimiser off
+    dump_ir: bool = False  # keep the IR after each pass in the plan's `dump`
+
+    @property
+    def floats(self) -> Floats:
+        return Floats(self.half, self.mediump)
 
     @classmethod
     def from_keywords(cls, **keywords: Any) -> Options:

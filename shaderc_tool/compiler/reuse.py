@@ -6,13 +6,15 @@ from collections import defaultdict
 from collections.abc import Mapping
 from math import prod
 
-from shaderc_tool.analysis.variance import ALL_AXES, Axes, Variance
+from shaderc_tool.analysis.effects import own_effects
+from shaderc_tool.analysis.loops import round_count
+from shaderc_tool.analysis.variance import ALL_AXES, Axes, variance_in
 from shaderc_tool.ir import build
 from shaderc_tool.ir import nodes as n
-from shaderc_tool.ir.constants import Values, evaluate
+from shaderc_tool.ir.constants import Values
 from shaderc_tool.ir.types import Array, Numeric, Struct, Type, base_of
-from shaderc_tool.ir.walk import children, walk
-from shaderc_tool.passes.schedule.cells import Tile
+from shaderc_tool.ir.walk import declared_by, statements, walk
+from shaderc_tool.passes.schedule import Tile
 
 _UNKNOWN_ROUNDS = 8
 _BRANCH_COST = 4  # like the `?:` on a vec4 that could stand in its place
@@ -26,21 +28,16 @@ def _registers(type_: Type) -> int:
     return type_.components if isinstance(type_, Numeric) else 4
 
 
-def _rounds(loop: n.Loop, values: Values) -> float:
-    match loop.start, loop.condition:
-        case [n.Declare(_, n.Expr() as first), *_], n.Binary("<" | "<=" as op, n.Name(), last):
-            step = loop.step.value if isinstance(loop.step, n.Assign) else build.expr(1)
-            start, end, stride = (evaluate(part, values) for part in (first, last, step))
-            if isinstance(start, int) and isinstance(end, int) and stride:
-                return float(max(1, (end + (op == "<=") - start) / stride))
-    return _UNKNOWN_ROUNDS
+def _rounds(loop: n.For | n.Loop, values: Values) -> int:
+    count = round_count(loop, values) if isinstance(loop, n.For) else None
+    return _UNKNOWN_ROUNDS if count is None else max(count, 1)
 
 
 class Reuse:
     """One cell's work in a flattened kernel, by the axes that each part of it varies on."""
 
     def __init__(self, kernel: n.Kernel, values: Values) -> None:
-        self.variance = Variance(kernel)
+        self.variance = variance_in(kernel)
         self.values = values
         self.accesses: dict[Axes, float] = defaultdict(float)
         self.words: dict[Axes, float] = defaultdict(float)
@@ -62,31 +59,34 @@ class Reuse:
             self.registers[self.variance.axes[symbol]] += _registers(symbol.type)
 
     def _visit(self, node: n.Node, weight: float) -> Axes:
-        if isinstance(node, n.Loop):
+        if isinstance(node, n.For | n.Loop):
             weight *= _rounds(node, self.values)
             self.most_rounds = max(self.most_rounds, weight)
-            self.loop_axes |= self.variance.of(node.condition)
-            self._carried |= self._declared & self.variance.analysis.of(node).touches
-        elif isinstance(node, n.Declare):
-            self._declared.add(node.symbol)
+            self.loop_axes |= self.variance.of(build.as_loop(node).condition)
+            self._carried |= self._declared & own_effects(node).touches
+        elif variable := declared_by(node):
+            self._declared.add(variable)
         if isinstance(node, n.Name) or (
             isinstance(node, n.Field) and isinstance(node.base, n.Name)
         ):
             return self.variance.of(node)
         axes = 0
-        for child in children(node):
+        for child in node.children:
             axes |= self._visit(child, weight)
         if isinstance(node, n.Access):
-            axes |= ALL_AXES * (node.object in self.variance.written)
+            if node.object in self.variance.written:
+                axes = ALL_AXES
             self.accesses[axes] += weight
             self.words[axes] += weight * _registers(node.type)
         elif isinstance(node, n.Call | n.Binary | n.Select):
             self.operations[axes] += weight * self._cost(node)
+        elif isinstance(node, n.Assign) and node.op:
+            self.operations[axes] += weight * self._cost(build.new_value(node))
         elif isinstance(node, n.If):
             self.operations[axes] += weight * _BRANCH_COST
         return axes
 
-    def _cost(self, node: n.Call | n.Binary | n.Select) -> float:
+    def _cost(self, node: n.Expr) -> float:
         if isinstance(node, n.Call):
             width = max((_registers(argument.type) for argument in node.arguments), default=1)
             return sum(map(self._function_costs.__getitem__, node.callees)) or width
@@ -100,8 +100,8 @@ def words_per_round(kernel: n.Kernel) -> int:
     return max(
         (
             sum(_registers(node.type) for node in walk(loop) if isinstance(node, n.Access))
-            for loop in walk(kernel)
-            if isinstance(loop, n.Loop)
+            for loop in statements(kernel)
+            if isinstance(loop, n.For | n.Loop)
         ),
         default=0,
     )

@@ -4,17 +4,18 @@ from __future__ import annotations
 
 from collections.abc import Collection, Iterator, Mapping
 
-from shaderc_tool.analysis.effects import Place, effects_of
+from shaderc_tool.analysis.effects import effects_of
+from shaderc_tool.analysis.ownership import contested_fields
 from shaderc_tool.compiler.options import Options
 from shaderc_tool.devices.profile import Profile
 from shaderc_tool.diagnostics.errors import CompileError, Diagnostic
 from shaderc_tool.ir import nodes as n
 from shaderc_tool.ir.constants import Values, evaluate
-from shaderc_tool.ir.elements import FLOAT16
+from shaderc_tool.ir.elements import FLOAT16, FLOAT32
+from shaderc_tool.ir.places import Place
 from shaderc_tool.passes.legalise.fences import shared_across_barriers
-from shaderc_tool.passes.legalise.fields import contested_fields
-from shaderc_tool.passes.legalise.updates import lower_updates
-from shaderc_tool.passes.optimise.specialise import formula
+from shaderc_tool.passes.legalise.whole_cells import with_whole_cells
+from shaderc_tool.passes.normalise.specialise import formula
 from shaderc_tool.plan.demands import object_demands
 from shaderc_tool.plan.limit_check import violations
 from shaderc_tool.plan.resource import Resource, Storage
@@ -49,7 +50,7 @@ class StorageChooser:
         self._total_bytes = sum(filter(None, sizes))
         if not self.target.updates_images:
             for kernel in module.kernels:
-                effects = effects_of(lower_updates(kernel, module.objects))
+                effects = effects_of(with_whole_cells(kernel, module.objects))
                 self._updated |= (effects.reads & effects.writes) | shared_across_barriers(kernel)
         resources = {o: self._choose(o, temps.get(o.name), buffers) for o in module.objects}
         CompileError.raise_for(self._unsupported(resources.values()))
@@ -66,10 +67,9 @@ class StorageChooser:
         return resources
 
     def _as(self, object_: n.Object, storage: Storage) -> Resource:
-        element = object_.element.stored(half=self.options.half)
         size = tuple(formula(size, self.inlined) for size in object_.size)
         sampled = self.options.samplers and storage == "texture" and object_.role == "in"
-        return Resource(object_, storage, element, size, sampled)
+        return Resource(object_, storage, object_.element, size, sampled)
 
     def _choose(self, object_: n.Object, tuned: str | None, buffers: Collection[Place]) -> Resource:
         buffer, texture = self._as(object_, "buffer"), self._as(object_, "texture")
@@ -114,10 +114,11 @@ class StorageChooser:
     def _unsupported(self, resources: Collection[Resource]) -> Iterator[Diagnostic]:
         for object_, storage, element, _, sampled in resources:
             if storage == "texture" and not self.target.holds(element, sampled=sampled):
-                halved = f" ({object_.element} under --half)" if element != object_.element else ""
+                declared = element._replace(channel=FLOAT32) if object_.is_halved else element
+                halved = f" ({declared} under --half)" if object_.is_halved else ""
                 yield Diagnostic(
                     f"{self.target.title} has no image format for {element}{halved}",
                     object_.span,
                     f"make '{object_.name}' a buffer, or a texture of"
-                    f" {object_.element._replace(components=4)}",
+                    f" {declared._replace(components=4)}",
                 )

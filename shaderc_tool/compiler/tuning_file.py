@@ -9,13 +9,12 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from shaderc_tool import outputs
-from shaderc_tool.compiler.schedule import KernelSchedule, Schedule
 from shaderc_tool.devices.renderers import identify
 from shaderc_tool.diagnostics.errors import DataError, Diagnostic
 from shaderc_tool.documents import read_document, to_text
 from shaderc_tool.ir.nodes import Triple
 from shaderc_tool.locking import locked
-from shaderc_tool.passes.schedule.cells import Tile
+from shaderc_tool.passes.schedule import KernelSchedule, Schedule, Tile
 
 FORMAT = 1
 _MAX_SIDE = 4096

@@ -13,7 +13,7 @@ from shaderc_tool.diagnostics.errors import DataError, Diagnostic, suggestion
 from shaderc_tool.diagnostics.source import Span
 from shaderc_tool.ir import nodes as n
 from shaderc_tool.ir.elements import FLOAT16, UNORM8
-from shaderc_tool.targets.printer import show
+from shaderc_tool.ir.printer import show
 
 SEED = 0
 INPUT_ROLES, OUTPUT_ROLES = ("in", "inout"), ("out", "inout")

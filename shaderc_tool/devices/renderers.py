@@ -82,6 +82,8 @@ _GENERATIONS = (
 
 
 def identify(renderer: str) -> Identity:
+    if not renderer:
+        return Identity()  # spares a plain compile the compiling of the patterns
     text = " ".join(re.sub(r"\((?:tm|r)\)|[™®]", " ", renderer, flags=re.IGNORECASE).split())
     for vendor, family, pattern in _PATTERNS:
         if matches := list(re.finditer(pattern, text, re.IGNORECASE)):

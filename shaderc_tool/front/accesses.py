@@ -2,12 +2,12 @@
 
 from __future__ import annotations
 
-from shaderc_tool.analysis.effects import root_of
 from shaderc_tool.diagnostics.errors import counted
 from shaderc_tool.diagnostics.source import Span
 from shaderc_tool.front.scope import Scope
 from shaderc_tool.ir import build
 from shaderc_tool.ir import nodes as n
+from shaderc_tool.ir.places import root_of
 from shaderc_tool.ir.types import INT, UINT, UNKNOWN, Numeric, is_foreign
 
 

@@ -3,12 +3,14 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from dataclasses import replace
 
-from shaderc_tool.analysis.effects import targets
 from shaderc_tool.front import accesses, conversions
 from shaderc_tool.front.scope import Scope
+from shaderc_tool.ir import build
 from shaderc_tool.ir import nodes as n
 from shaderc_tool.ir.intrinsics import DESKTOP_ONLY, EVERYWHERE, FUNCTIONS
+from shaderc_tool.ir.places import targets
 from shaderc_tool.ir.signatures import Signature, best_matches, common_call, may_be_same
 from shaderc_tool.ir.types import Numeric, Type, base_of, converts, is_foreign
 
@@ -63,16 +65,18 @@ def _call_of(scope: Scope, call: n.Call, chosen: Signature) -> n.Call:
             fix = f"pass a variable of the type {due}"
             conversions.refuse_in_es(scope, due, argument.type, argument.span, fix)
         arguments.append(argument)
-    callees = (chosen.function,) if chosen.function else ()
-    return n.Call(
-        call.name, tuple(arguments), chosen.modes, callees, type=chosen.result, span=call.span
-    )
+    if chosen.function:
+        return replace(build.call(chosen.function, *arguments, span=call.span), modes=chosen.modes)
+    return build.builtin(call.name, *arguments, span=call.span)
 
 
 def _call_of_any(call: n.Call, possible: Sequence[Signature]) -> n.Call:
     type_, modes = common_call(possible, len(call.arguments))
     callees = tuple(signature.function for signature in possible if signature.function)
-    return n.Call(call.name, call.arguments, modes, callees, type=type_, span=call.span)
+    precision = build.highest_precision(callee.precision for callee in callees)
+    return n.Call(
+        call.name, call.arguments, modes, callees, type=type_, precision=precision, span=call.span
+    )
 
 
 def _check_existence(scope: Scope, call: n.Call) -> None:

@@ -6,13 +6,14 @@ import math
 from collections.abc import Iterator
 from itertools import islice
 
+from shaderc_tool.front.effectful import Assignment, Comma
 from shaderc_tool.front.scope import Scope
 from shaderc_tool.ir import build
 from shaderc_tool.ir import nodes as n
 from shaderc_tool.ir.constants import Value, evaluate, flatten, to_expr
 from shaderc_tool.ir.intrinsics import GID, GROUP_SIZE, ITERATION, WORKLOAD
 from shaderc_tool.ir.types import INT, UINT, UNKNOWN, base_of
-from shaderc_tool.ir.walk import children, map_children, symbols, walk
+from shaderc_tool.ir.walk import map_children, symbols, walk
 
 MAX_FORMULA = 1000  # with other objects' sizes spelled out
 
@@ -37,12 +38,12 @@ def _varying_parts(expression: n.Expr) -> Iterator[n.Expr]:
         match node := pending.pop():
             case n.Name(symbol) if symbol.constant is None and not _is_builtin_constant(symbol):
                 yield node
-            case n.Access() | n.Assign() | n.Increment() | n.Binary(",") | n.Call(callees=[_, *_]):
+            case n.Access() | Assignment() | Comma() | n.Call(callees=[_, *_]):
                 yield node
             case n.Field(_, build.LENGTH):
                 pass
             case _:
-                pending += children(node)
+                pending += node.children
 
 
 def _is_builtin_constant(symbol: n.Symbol) -> bool:
@@ -120,7 +121,7 @@ def size(scope: Scope, expression: n.Expr, *, in_repeat: bool = False) -> n.Expr
             case n.Call(name, callees=()):
                 is_allowed = name in ("min", "max", "clamp", "abs")
             case _:
-                is_allowed = not isinstance(node, n.Access | n.Assign | n.Increment | n.Call)
+                is_allowed = not isinstance(node, n.Access | Assignment | Comma | n.Call)
         # Hosts and GPUs round differently, so a float could give them different sizes.
         is_real = isinstance(node, n.Expr) and base_of(node.type) in ("float", "double")
         if not is_allowed or is_real or formula.type not in (INT, UINT, UNKNOWN):

@@ -7,7 +7,6 @@ from shaderc_tool.front.scope import Scope
 from shaderc_tool.ir import nodes as n
 from shaderc_tool.ir.constants import evaluate
 from shaderc_tool.ir.types import INT, UINT, VOID, Numeric, Type, is_foreign
-from shaderc_tool.ir.walk import children
 
 
 def checked_switch(scope: Scope, node: n.Switch) -> n.Switch:
@@ -94,4 +93,4 @@ def checked_function(scope: Scope, node: n.Function) -> n.Function:
 def _has_return(node: n.Node) -> bool:
     if isinstance(node, n.Jump):
         return node.keyword == "return"
-    return not isinstance(node, n.Expr) and any(map(_has_return, reversed(children(node))))
+    return not isinstance(node, n.Expr) and any(map(_has_return, reversed(node.children)))

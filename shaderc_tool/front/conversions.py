@@ -6,6 +6,7 @@ float x = 2 * n;   →   float x = float(2 * n);
 from __future__ import annotations
 
 from shaderc_tool.diagnostics.source import Span
+from shaderc_tool.front.effectful import Assignment
 from shaderc_tool.front.scope import Scope
 from shaderc_tool.ir import build
 from shaderc_tool.ir import nodes as n
@@ -71,6 +72,6 @@ def condition(scope: Scope, value: n.Expr) -> n.Expr:
     fix = "compare it with something, as in `x != 0`"
     if isinstance(value.type, Numeric) and value.type.base == "bool":
         fix = "write any(…) or all(…)"
-    elif isinstance(value, n.Assign) and not value.op:
+    elif isinstance(value, Assignment) and not value.op:
         fix = "to compare, write =="
     return scope.error(f"a condition must have the type bool, not {value.type}", value.span, fix)

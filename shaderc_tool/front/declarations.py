@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 from dataclasses import replace
+from typing import NamedTuple
 
 from shaderc_tool.diagnostics.errors import CompileError, suggestion
 from shaderc_tool.front import constancy, control_flow, variables
@@ -38,9 +39,21 @@ _IN_PLACE_OF = {
 }
 
 
-def resolve(tree: Tree, preprocessed: Preprocessed, tuned: Mapping[str, int]) -> n.Module:
+class Floats(NamedTuple):
+    """The options that decide what `float` means."""
+
+    half: bool = False  # objects store 16 bits
+    mediump: bool = False  # the default precision
+
+
+FULL_FLOATS = Floats()
+
+
+def resolve(
+    tree: Tree, preprocessed: Preprocessed, tuned: Mapping[str, int], floats: Floats
+) -> n.Module:
     """The checked module, with `tuned` as the values of its `tune` constants."""
-    top = TopLevel(Scope(has_extensions=bool(preprocessed.extensions)), tuned)
+    top = TopLevel(Scope(has_extensions=bool(preprocessed.extensions)), tuned, floats)
     for item in tree.children:
         top.add(item)
     return top.module(preprocessed)
@@ -56,8 +69,13 @@ def _interface_words(item: Tree) -> list[Word]:
 class TopLevel:
     writes_main = True
 
-    def __init__(self, scope: Scope, tuned: Mapping[str, int]) -> None:
+    def __init__(
+        self, scope: Scope, tuned: Mapping[str, int], floats: Floats = FULL_FLOATS
+    ) -> None:
         self.scope = scope
+        self.floats = floats
+        if floats.mediump:
+            scope.default_precision["float"] = "mediump"
         self.tuned = tuned
         self.statements = Statements(scope)
         self.expressions = self.statements.expressions
@@ -201,7 +219,12 @@ class TopLevel:
                 self.scope.error(message, word.span, "use a `param` or a `const`")
         clear = initial and self._clear_value(self.expressions.resolve(initial), element, role)
         size = self._sizes(sizes, name)
-        object_ = n.Object(str(name), role, storage, element, size, clear, name.span)
+        stored = element.stored(half=self.floats.half)
+        is_narrow_float = stored.is_narrow and stored.type.base == "float"
+        precision = "mediump" if self.floats.mediump and is_narrow_float else "highp"
+        object_ = n.Object(
+            str(name), role, storage, stored, size, clear, name.span, stored != element, precision
+        )
         self.scope.declare(object_.name, object_, name.span)
         for size_name, value in zip(size_names, build.padded(size), strict=True):
             self.scope.declare(size_name, ObjectSize(object_, value), name.span)

@@ -7,7 +7,16 @@ from math import prod
 from typing import Any
 
 from shaderc_tool.diagnostics.errors import suggestion
-from shaderc_tool.front import accesses, calls, constancy, constructors, literals, operators, parts
+from shaderc_tool.front import (
+    accesses,
+    calls,
+    constancy,
+    constructors,
+    effectful,
+    literals,
+    operators,
+    parts,
+)
 from shaderc_tool.front.parse import Tree, Word, first_span
 from shaderc_tool.front.scope import Meaning, ObjectSize, Scope
 from shaderc_tool.ir import build
@@ -41,6 +50,8 @@ class Expressions:
                 return self._path(tree, in_dollars=False)
             case "binary":
                 left, right = self.resolve(c[0]), self.resolve(c[2])
+                if c[1] == ",":
+                    return effectful.comma(left, right, c[1].span)
                 return operators.checked(
                     self.scope, build.binary(str(c[1]), left, right, c[1].span)
                 )
@@ -115,13 +126,12 @@ class Expressions:
         written, op = tree.children[1::-1] if tree.data == "preincrement" else tree.children[:2]
         target = self._path(written, in_dollars)
         accesses.check_target(self.scope, target, "inout")
-        update: n.Expr
-        if tree.data == "assign":
-            update = build.assign(target, self.resolve(tree.children[2]), op[:-1], op.span)
-        else:
-            postfix = tree.data == "postincrement"
-            update = n.Increment(op[0], target, postfix, type=target.type, span=op.span)
-        return operators.checked(self.scope, update)
+        if tree.data != "assign":
+            return operators.increment(
+                self.scope, target, op, gives_old_value=tree.data == "postincrement"
+            )
+        value = self.resolve(tree.children[2])
+        return operators.checked(self.scope, effectful.assignment(target, value, op[:-1], op.span))
 
     def _path(self, tree: Tree, in_dollars: bool) -> n.Expr:
         """A name with its subscripts and fields. Between dollars, locals do not hide the name."""

@@ -1,17 +1,17 @@
-"""Gives each kernel the functions and globals that it reaches, and checks it as a whole."""
+"""Lowers a file, gives each kernel the functions and globals that it reaches, and checks it."""
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from graphlib import CycleError, TopologicalSorter
 
-from shaderc_tool.analysis.effects import callees, prune
+from shaderc_tool.analysis.effects import effects_of, own_effects, without_unreached
 from shaderc_tool.diagnostics.errors import CompileError, Diagnostic
 from shaderc_tool.front.constancy import is_constant
-from shaderc_tool.front.initialisation import unwritten_reads
-from shaderc_tool.front.sequence import Sequencer
+from shaderc_tool.front.lower import Lowering
 from shaderc_tool.front.unset_locals import with_locals_set
+from shaderc_tool.front.unwritten_objects import unwritten_reads
 from shaderc_tool.ir import build
 from shaderc_tool.ir import nodes as n
 from shaderc_tool.ir.intrinsics import GROUP_VARIABLES, ITERATION, is_subgroup_name
@@ -19,92 +19,102 @@ from shaderc_tool.ir.walk import symbols, walk
 
 
 def link(module: n.Module, *, is_kernel_file: bool) -> n.Module:
-    """A plain shader is only checked, so its code stays as it is."""
-    functions = _callees_first(module)
-    sequencer = Sequencer(functions)
+    """A plain shader keeps GLSL's own meaning, in which an unset local is no error."""
+    lowering = Lowering()
     errors: list[Diagnostic] = []
 
     def defined(body: n.Body, parameters: tuple[n.Symbol, ...] = ()) -> n.Body:
-        return with_locals_set(sequencer.body(body), parameters, errors) if is_kernel_file else body
+        return with_locals_set(body, parameters, errors) if is_kernel_file else body
+
+    functions = []
+    for function in map(lowering.function, _callees_first(module)):
+        body = defined(function.body, function.parameters)
+        functions.append(function if body is function.body else replace(function, body=body))
+    # GLSL ES initialises globals only with constants, so the kernel assigns the others.
+    late = {
+        d.symbol: lowering.body((build.store(d.symbol, d.value, span=d.span),))
+        for d in module.globals
+        if d.value and "const" not in d.symbol.qualifiers and not is_constant(d.value)
+    }
+    globals_ = tuple(replace(d, value=None) if d.symbol in late else d for d in module.globals)
+    sizes = _bare_parameters(size for object_ in module.objects for size in object_.size)
 
     def linked(kernel: n.Kernel) -> n.Kernel:
-        kernel = _link(kernel, module)
-        return replace(kernel, body=defined(kernel.body))
+        body = defined(lowering.body(kernel.body))
+        for variable, assignment in reversed(late.items()):
+            if variable in lowering.effects.of(*body).touches:
+                body = assignment + body
+        kernel = without_unreached(
+            replace(kernel, globals=globals_, functions=tuple(functions), body=body)
+        )
+        whole_groups = any(map(_needs_whole_groups, effects_of(kernel).names))
+        return replace(
+            kernel,
+            fixes_group=kernel.workgroup is not None,
+            whole_groups=whole_groups,
+            sizes=sizes | _bare_parameters(kernel.grid),
+        )
 
-    functions = tuple(replace(f, body=defined(f.body, f.parameters)) for f in functions)
-    module = module._replace(functions=functions)
     stages = tuple(s._replace(kernels=tuple(map(linked, s.kernels))) for s in module.stages)
-    errors += [
-        error
-        for stage in stages
-        for kernel in stage.kernels
-        for error in _check(kernel, in_repeat=stage.repeat is not None)
-    ]
+    for kernels, repeat in stages:
+        errors += [error for kernel in kernels for error in _check(kernel, in_repeat=bool(repeat))]
     CompileError.raise_for([*errors, *unwritten_reads(stages)])
-    return module._replace(stages=stages, globals=tuple(map(_as_global, module.globals)))
+    return module._replace(globals=globals_, functions=tuple(functions), stages=stages)
 
 
-def _callees_first(module: n.Module) -> tuple[n.Function, ...]:
+def _bare_parameters(sizes: Iterable[n.Expr]) -> frozenset[n.Symbol]:
+    return frozenset(size.symbol for size in sizes if isinstance(size, n.Name))
+
+
+def _needs_whole_groups(called: str) -> bool:
+    return called == "barrier" or is_subgroup_name(called)
+
+
+def _callees_first(module: n.Module) -> list[n.Function]:
     defined = {function.symbol: function for function in module.functions}
-    CompileError.raise_for(
-        Diagnostic(f"'{node.name}' is declared but never defined", node.span, "give it a body")
-        for node in walk(*module.globals, *module.functions, *module.kernels)
-        if isinstance(node, n.Call) and not set(node.callees) <= defined.keys()
-    )
-    graph = {symbol: callees(function) for symbol, function in defined.items()}
+    code = (*module.globals, *module.functions, *module.kernels)
+    if not own_effects(*code).callees <= defined.keys():
+        CompileError.raise_for(
+            Diagnostic(f"'{node.name}' is declared but never defined", node.span, "give it a body")
+            for node in walk(*code)
+            if isinstance(node, n.Call) and not set(node.callees) <= defined.keys()
+        )
+    # Sorted, since the order of a set would make the output differ from run to run.
+    order = {symbol: position for position, symbol in enumerate(defined)}
+    graph = {
+        f.symbol: sorted(own_effects(f).callees, key=order.__getitem__) for f in module.functions
+    }
     try:
-        return tuple(defined[symbol] for symbol in TopologicalSorter(graph).static_order())
+        return [defined[symbol] for symbol in TopologicalSorter(graph).static_order()]
     except CycleError as error:
         symbol = error.args[1][0]
         message = f"'{symbol.name}' calls itself, and GLSL has no recursion"
         raise CompileError(message, symbol.span, "use a loop") from None
 
 
-def _as_global(declaration: n.Declare) -> n.Declare:
-    """GLSL ES initialises globals only with constants, so others are assigned in the kernel."""
-    value, symbol = declaration.value, declaration.symbol
-    if value is None or "const" in symbol.qualifiers or is_constant(value):
-        return declaration
-    return replace(declaration, value=None)
+def _group_feature(node: n.Node) -> str | None:
+    """What it is called, if its meaning depends on the work group."""
+    match node:
+        case n.Call(name, callees=()) if _needs_whole_groups(name):
+            return f"{name}()"
+        case n.Name(symbol) if symbol.kind is n.Kind.SHARED:
+            return f"the shared variable '{symbol.name}'"
+        case n.Name(symbol) if symbol.kind is n.Kind.BUILTIN:
+            if symbol in GROUP_VARIABLES or is_subgroup_name(symbol.name):
+                return symbol.name
+    return None
 
 
-def _link(kernel: n.Kernel, module: n.Module) -> n.Kernel:
-    kernel = replace(kernel, globals=module.globals, functions=module.functions)
-    for declaration in reversed(module.globals):
-        deferred = _as_global(declaration) is not declaration
-        if declaration.value and deferred and declaration in prune(kernel).globals:
-            first = build.assign(declaration.symbol, declaration.value, span=declaration.span)
-            kernel = replace(kernel, body=(n.Evaluate(first), *kernel.body))
-    kernel = prune(kernel)
-    return replace(
-        kernel,
-        globals=tuple(map(_as_global, kernel.globals)),
-        whole_groups=any(isinstance(node, n.Call) for node, _ in _group_features(kernel)),
-    )
-
-
-def _group_features(kernel: n.Kernel) -> Iterator[tuple[n.Node, str]]:
-    """Where the kernel's meaning depends on its work group."""
-    for node in walk(*kernel.body, *kernel.functions, *kernel.globals):
-        match node:
-            case n.Call(name, callees=()) if name == "barrier" or is_subgroup_name(name):
-                yield node, f"{name}()"
-            case n.Name(symbol) if symbol.kind is n.Kind.SHARED:
-                yield node, f"the shared variable '{symbol.name}'"
-            case n.Name(symbol) if symbol.kind is n.Kind.BUILTIN and (
-                symbol in GROUP_VARIABLES or is_subgroup_name(symbol.name)
-            ):
-                yield node, symbol.name
-
-
-def _check(kernel: n.Kernel, in_repeat: bool) -> Iterator[Diagnostic]:
-    if kernel.workgroup is None and (first := next(_group_features(kernel), None)):
-        node, feature = first
+def _check(kernel: n.Kernel, *, in_repeat: bool) -> Iterator[Diagnostic]:
+    variables = [place for place in own_effects(kernel).touches if isinstance(place, n.Symbol)]
+    uses_group = kernel.whole_groups or any(_group_feature(build.expr(v)) for v in variables)
+    if uses_group and not kernel.fixes_group:
+        node = next(filter(_group_feature, walk(*kernel.body, *kernel.functions, *kernel.globals)))
         yield Diagnostic(
-            f"kernel '{kernel.name}' uses {feature}, so it must fix its work group",
+            f"kernel '{kernel.name}' uses {_group_feature(node)}, so it must fix its work group",
             node.span,
             f"write `kernel {kernel.name}[…] workgroup(64) {{`, with the size that it assumes",
         )
-    if not in_repeat and (name := symbols(kernel).get(ITERATION)):
+    if ITERATION in variables and not in_repeat:
         message = f"kernel '{kernel.name}' is outside `repeat`, so it has no iteration"
-        yield Diagnostic(message, name.span)
+        yield Diagnostic(message, symbols(kernel)[ITERATION].span)

@@ -2,12 +2,25 @@
 
 from __future__ import annotations
 
-from shaderc_tool.analysis.effects import root_of
 from shaderc_tool.front import conversions
+from shaderc_tool.front.effectful import Assignment, assignment
+from shaderc_tool.front.parse import Word
 from shaderc_tool.front.scope import Scope
 from shaderc_tool.ir import build
 from shaderc_tool.ir import nodes as n
-from shaderc_tool.ir.types import BOOL, UNKNOWN, VOID, Numeric, Type, common_base, is_foreign
+from shaderc_tool.ir.arithmetic import cast
+from shaderc_tool.ir.constants import to_expr
+from shaderc_tool.ir.places import root_of
+from shaderc_tool.ir.types import (
+    BOOL,
+    UNKNOWN,
+    VOID,
+    Numeric,
+    Type,
+    base_of,
+    common_base,
+    is_foreign,
+)
 
 _SHIFTS = ("<<", ">>")
 _FOR_INTEGERS = ("%", "&", "|", "^", "~", *_SHIFTS)
@@ -22,17 +35,23 @@ _FOR_BOOLS = {"&": "&&", "|": "||", "^": "^^", "~": "!"}
 
 def checked(scope: Scope, node: n.Expr) -> n.Expr:
     match node:
-        case n.Binary(op) if op != ",":
+        case n.Binary():
             return _binary(scope, node)
-        case n.Assign(op):
+        case Assignment(op=op):
             return _compound(scope, node) if op else _assignment(scope, node)
-        case n.Increment(op, target):
-            return _unary(scope, node, op * 2, target)
         case n.Unary(op, operand):
             return _unary(scope, node, op, operand)
         case n.Select():
             return _select(scope, node)
     return node
+
+
+def increment(scope: Scope, target: n.Expr, op: Word, *, gives_old_value: bool) -> n.Expr:
+    """`++` or `--`. An extension's type gets an int 1, which is printed as `++` again."""
+    base = base_of(target.type) or "int"
+    one = to_expr(cast(1, base), Numeric(base))
+    update = assignment(target, one, op[0], op.span, gives_old_value=gives_old_value)
+    return _unary(scope, update, str(op), target)
 
 
 def _unary(scope: Scope, node: n.Expr, op: str, operand: n.Expr) -> n.Expr:
@@ -55,12 +74,12 @@ def _binary(scope: Scope, node: n.Binary) -> n.Expr:
     return build.binary(op, *_with_one_base(scope, left, right), node.span)
 
 
-def _assignment(scope: Scope, node: n.Assign) -> n.Expr:
+def _assignment(scope: Scope, node: Assignment) -> n.Expr:
     target, value = node.target, node.value
     if target.type == value.type:
         return node
     if conversions.fits(value.type, target.type):
-        return build.assign(target, conversions.converted(scope, value, target.type), "", node.span)
+        return assignment(target, conversions.converted(scope, value, target.type), "", node.span)
     message = f"cannot assign a value of the type {value.type} where {target.type} is due"
     if isinstance(cell := root_of(target), n.Access):
         message = (
@@ -69,7 +88,7 @@ def _assignment(scope: Scope, node: n.Assign) -> n.Expr:
     return scope.error(message, node.span, conversions.how_to_convert(value.type, target.type))
 
 
-def _compound(scope: Scope, node: n.Assign) -> n.Expr:
+def _compound(scope: Scope, node: Assignment) -> n.Expr:
     """`a += b` is valid if `a + b` is, and has the type of `a`."""
     op, target, value = node.op, node.target, node.value
     if is_foreign(target.type) or is_foreign(value.type):
@@ -83,7 +102,7 @@ def _compound(scope: Scope, node: n.Assign) -> n.Expr:
         return scope.error(f"'{op}=' does not take ({target.type}, {value.type})", node.span, fix)
     if target.type == value.type or op in _SHIFTS:
         return node
-    return build.assign(*_with_one_base(scope, target, value), op, node.span)
+    return assignment(*_with_one_base(scope, target, value), op, node.span)
 
 
 def _select(scope: Scope, node: n.Select) -> n.Expr:

@@ -12,7 +12,7 @@ from typing import NamedTuple
 from shaderc_tool.diagnostics.errors import CompileError, Diagnostic, UsageError
 from shaderc_tool.diagnostics.source import SourceFile, Span
 from shaderc_tool.front import sources
-from shaderc_tool.front.declarations import resolve
+from shaderc_tool.front.declarations import FULL_FLOATS, Floats, resolve
 from shaderc_tool.front.parse import Tree, parse
 from shaderc_tool.front.preprocess import Preprocessed, as_text, preprocess
 from shaderc_tool.ir import nodes as n
@@ -104,18 +104,21 @@ class Program:
         ]
 
     def module(
-        self, predefined: Macros, tuned: Mapping[str, int] | None = None, appended: str = ""
+        self,
+        predefined: Macros,
+        tuned: Mapping[str, int] | None = None,
+        floats: Floats = FULL_FLOATS,
+        appended: str = "",
     ) -> n.Module:
         """`appended` is generated text, which the user's macros do not reach."""
         preprocessed, tree = self._parse(predefined)
-        key = id(tree), frozenset((tuned or {}).items()), appended
+        key = id(tree), frozenset((tuned or {}).items()), floats, appended
         if key not in self._modules:
             if appended:
-                file = SourceFile("<generated>", appended)
-                tokens = preprocess(sources.Sources(file, ()), {}).tokens
-                preprocessed = preprocessed._replace(tokens=preprocessed.tokens + tokens)
-                tree = Tree(tree.data, tree.children + parse(tokens, file).children)
-            module = resolve(tree, preprocessed, tuned or {})
+                own, own_tree = _parse_generated(appended)
+                preprocessed = preprocessed._replace(tokens=preprocessed.tokens + own.tokens)
+                tree = Tree(tree.data, tree.children + own_tree.children)
+            module = resolve(tree, preprocessed, tuned or {}, floats)
             if not module.stages:
                 fix = "add one, as in `kernel copy[N] { $dst[gid.x] = $src[gid.x]$$; }`"
                 raise CompileError("the file has no kernel", Span(self.sources.main, 0, 1), fix)
@@ -123,6 +126,18 @@ class Program:
         if "GL_ES" in predefined:
             CompileError.raise_for(self._modules[key].es_errors)
         return self._modules[key]
+
+
+def _parse_generated(text: str) -> tuple[Preprocessed, Tree]:
+    file = SourceFile("<generated>", text)
+    preprocessed = preprocess(sources.Sources(file, ()), {})
+    return preprocessed, parse(preprocessed.tokens, file)
+
+
+def generated_module(text: str) -> n.Module:
+    """For code of ours that is written in the kernel language."""
+    preprocessed, tree = _parse_generated(text)
+    return resolve(tree, preprocessed, {}, FULL_FLOATS)
 
 
 class Source(NamedTuple):

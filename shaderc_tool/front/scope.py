@@ -13,7 +13,14 @@ from shaderc_tool.front.es_errors import EsErrors
 from shaderc_tool.ir import nodes as n
 from shaderc_tool.ir.intrinsics import VARIABLES
 from shaderc_tool.ir.signatures import Signature
-from shaderc_tool.ir.types import BUILTIN_TYPES, UNKNOWN, Struct, Type, base_of
+from shaderc_tool.ir.types import (
+    BUILTIN_TYPES,
+    UNKNOWN,
+    Struct,
+    Type,
+    base_of,
+    has_qualified_member,
+)
 
 PRECISIONS = ("highp", "mediump", "lowp")
 
@@ -80,5 +87,7 @@ class Scope:
         family = "int" if base_of(type_) == "uint" else base_of(type_) or ""
         if family in self.default_precision and not set(qualifiers) & set(PRECISIONS):
             qualifiers = (*qualifiers, self.default_precision[family])
+        if has_qualified_member(type_, ("precise",)) and "precise" not in qualifiers:
+            qualifiers = (*qualifiers, "precise")  # since not every driver takes it on a member
         # Integers are highp unless they say otherwise, even under --mediump.
         return tuple(q for q in qualifiers if (family, q) != ("int", "highp"))

@@ -6,6 +6,7 @@ from typing import Any
 
 from shaderc_tool.diagnostics.errors import CompileError
 from shaderc_tool.front import constancy, constructors, control_flow, conversions, variables
+from shaderc_tool.front.effectful import Evaluate
 from shaderc_tool.front.expressions import Expressions, sized_like
 from shaderc_tool.front.parse import Tree, first_span
 from shaderc_tool.front.scope import Scope
@@ -60,7 +61,7 @@ class Statements:
         span = first_span(tree) if tree.data != "block" else None
         match tree.data:
             case "evaluate":
-                return (n.Evaluate(resolve(c[0]), span=span),) if c[0] else ()
+                return (Evaluate(resolve(c[0]), span=span),) if c[0] else ()
             case "local":
                 return self.variables(tree, n.Kind.LOCAL)
             case "block":
@@ -76,7 +77,7 @@ class Statements:
                 return (self._loop(None, c[0], None, c[1]),)
             case "do":
                 body = self._nested(c[0], "loop")
-                return (n.Loop((), self._condition(c[1]), None, body, tests_last=True, span=span),)
+                return (n.Loop((), self._condition(c[1]), body, tests_last=True, span=span),)
             case "switch":
                 selector, cases = resolve(c[0]), Tree("block", c[1:])
                 switch = n.Switch(selector, self._nested(cases, "switch"), span=span)
@@ -116,9 +117,9 @@ class Statements:
                 exit_test = (flag, n.If(build.unary("!", holds), (n.Jump("break"),)))
             elif test:
                 condition = self._condition(test)
-            advance = self.expressions.resolve(step) if step else None
+            advance = (Evaluate(self.expressions.resolve(step)),) if step else ()
             statements = exit_test + self._nested(body, "loop")
-        return n.Loop(first, condition, advance, statements, span=first_span(test))
+        return n.Loop(first, condition, statements, advance, span=first_span(test))
 
     def set_precision(self, tree: Tree) -> None:
         precision, type_name = words(tree)

@@ -1,48 +1,46 @@
 """Refuses a local that is read before anything can have set it, and zeroes one that only may be.
 
-GLSL leaves such a value undefined. For statements that `sequence` has been through.
+GLSL leaves such a value undefined.
 """
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any, NamedTuple
 
-from shaderc_tool.analysis.effects import place_of, root_of, subscripts, targets
+from shaderc_tool.analysis.effects import own_effects
 from shaderc_tool.diagnostics.errors import Diagnostic
 from shaderc_tool.ir import build
 from shaderc_tool.ir import nodes as n
 from shaderc_tool.ir.constants import evaluate, zero
-from shaderc_tool.ir.intrinsics import FUNCTIONS
-from shaderc_tool.ir.types import Numeric
-from shaderc_tool.ir.walk import children, rewrite_statements, walk
+from shaderc_tool.ir.places import place_of, root_of, subscripts, targets
+from shaderc_tool.ir.types import Numeric, Struct, Type
+from shaderc_tool.ir.walk import rewrite_statements, statements
 
 
 class _State(NamedTuple):
     """At one point of the code. None stands for a point that is never reached."""
 
     maybe_unset: frozenset[n.Symbol] = frozenset()
+    # Unset, with no branch between the declaration and here that could keep the code from coming.
     surely_unset: frozenset[n.Symbol] = frozenset()
-    # Surely unset in the first round of a loop, which is sure to come here.
-    unset_at_first: frozenset[n.Symbol] = frozenset()
+
+    @property
+    def in_branch(self) -> _State:
+        return _State(self.maybe_unset)
 
 
 def _joined(*states: _State | None) -> _State | None:
-    reached = [state for state in states if state]
-    if not reached:
-        return None
-    maybe, surely, at_first = zip(*reached, strict=True)
-    return _State(
-        frozenset.union(*maybe), frozenset.intersection(*surely), frozenset.intersection(*at_first)
-    )
+    reached = [state.maybe_unset for state in states if state]
+    return _State(frozenset().union(*reached)) if reached else None
 
 
 def with_locals_set(
     body: n.Body, parameters: tuple[n.Symbol, ...], errors: list[Diagnostic]
 ) -> n.Body:
     outputs = [parameter for parameter in parameters if "out" in parameter.qualifiers]
-    if not outputs and all(node.value for node in walk(*body) if isinstance(node, n.Declare)):
+    if not outputs and all(node.value for node in statements(*body) if isinstance(node, n.Declare)):
         return body
     flow = _Flow(errors)
     end = flow.body(body, _State(frozenset(outputs), frozenset(outputs)))
@@ -64,7 +62,14 @@ def with_locals_set(
 
 
 def start_value(variable: n.Symbol) -> n.Expr | None:
-    return zero(variable.type) if isinstance(variable.type, Numeric) else None
+    """An array has none: clearing it could cost more than all the rest of the kernel."""
+
+    def has_zero(type_: Type) -> bool:
+        if isinstance(type_, Struct):
+            return all(has_zero(member.type) for member in type_.members.values())
+        return isinstance(type_, Numeric)
+
+    return zero(variable.type) if has_zero(variable.type) else None
 
 
 class _Flow:
@@ -73,78 +78,65 @@ class _Flow:
         self.doubtful: set[n.Symbol] = set()  # may be read while unset
         self.reported: set[n.Symbol] = set()
         self.jumps: dict[str, list[_State]] = {"break": [], "continue": [], "return": []}
+        self.loop_depth = 0
 
-    def body(self, statements: n.Body, state: _State | None) -> _State | None:
-        for statement in statements:
+    def body(self, body: n.Body, state: _State | None) -> _State | None:
+        for statement in body:
             state = state and self._statement(statement, state)
         return state
 
     def _statement(self, node: n.Statement, state: _State) -> _State | None:
         match node:
             case n.Declare(symbol, None):
-                return _State(state[0] | {symbol}, state[1] | {symbol}, state[2])
+                return _State(state.maybe_unset | {symbol}, state.surely_unset | {symbol})
             case n.Block(body):
                 return self.body(body, state)
-            case n.If():
-                return self._if(node, state)
+            case n.If(condition, then, otherwise):
+                state = self._evaluate(condition, state)
+                if (taken := evaluate(condition)) is not None:
+                    return self.body(then if taken else otherwise, state)
+                after = _joined(*(self.body(arm, state.in_branch) for arm in (then, otherwise)))
             case n.Loop():
-                return self._loop(node, state)
+                after = self._loop(node, state)
             case n.Switch():
-                return self._switch(node, state)
-        for part in children(node):
-            state = self._expression(part, state)
-        if isinstance(node, n.Jump):
-            self.jumps[node.keyword].append(state)
-            return None
-        return state
-
-    def _if(self, node: n.If, state: _State) -> _State | None:
-        state = self._expression(node.condition, state)
-        if (taken := evaluate(node.condition)) is not None:
-            return self.body(node.then if taken else node.otherwise, state)
-        inside, jumps = state._replace(unset_at_first=frozenset()), self._jump_count()
-        after = _joined(self.body(node.then, inside), self.body(node.otherwise, inside))
-        if after and jumps == self._jump_count():
-            return after._replace(unset_at_first=state.unset_at_first - _written(node))
-        return after
-
-    def _jump_count(self) -> int:
-        return sum(map(len, self.jumps.values()))
+                after = self._switch(node, state)
+            case n.Jump(keyword):
+                self.jumps[keyword].append(self._evaluate(node, state))
+                return None
+            case _:
+                return self._evaluate(node, state)
+        if after is None or own_effects(node).jumps - {"return"}:
+            return after
+        return after._replace(surely_unset=state.surely_unset - own_effects(node).writes)
 
     def _loop(self, node: n.Loop, before: _State) -> _State | None:
+        """Only the first round matters, since later ones have no more variables unset."""
         state = self.body(node.start, before)
-        if state is None or not state.maybe_unset:
-            state = _State()
-        written = _written(node)
-        # Of later rounds, only the first is known to see these variables unset.
-        entered: _State | None = _State(
-            state.maybe_unset,
-            state.surely_unset - written,
-            state.unset_at_first | state.surely_unset,
-        )
         outer, self.jumps = self.jumps, self.jumps | {"break": [], "continue": []}
         exits = self.jumps["break"]
+        self.loop_depth += 1
 
         def test(at: _State | None) -> _State | None:
             holds = evaluate(node.condition)
             if at:
-                at = self._expression(node.condition, at)
+                at = self._evaluate(node.condition, at)
                 if not holds:
                     exits.append(at)
             return None if holds is False else at
 
-        end = self.body(node.body, entered if node.tests_last else test(entered))
-        end = _joined(end, *self.jumps["continue"])
+        if not node.tests_last and (state := test(state)) and _has_no_rounds(node):
+            state = state.in_branch
+        end = _joined(self.body(node.body, state), *self.jumps["continue"])
         if node.tests_last:
             test(end)
-        elif end and node.step:
-            self._expression(node.step, end)
+        else:
+            self.body(node.step, end)
         self.jumps = outer
-        after = _joined(*exits)
-        return after and after._replace(unset_at_first=frozenset())
+        self.loop_depth -= 1
+        return _joined(*exits)
 
     def _switch(self, node: n.Switch, state: _State) -> _State | None:
-        state = self._expression(node.selector, state)._replace(unset_at_first=frozenset())
+        state = self._evaluate(node.selector, state)
         outer, self.jumps = self.jumps, self.jumps | {"break": []}
         current: _State | None = None
         for statement in node.body:
@@ -156,37 +148,45 @@ class _Flow:
         has_default = any(isinstance(case, n.Case) and not case.value for case in node.body)
         return _joined(current, *exits, None if has_default else state)
 
-    def _expression(self, node: n.Node, state: _State, *, is_sure: bool = True) -> _State:
+    def _evaluate(self, node: n.Node, state: _State, *, is_sure: bool = True) -> _State:
         if not state.maybe_unset:
             return state
         match node:
             case n.Name(symbol) if symbol in state.maybe_unset:
                 self.doubtful.add(symbol)
-                if symbol in state.surely_unset or (is_sure and symbol in state.unset_at_first):
+                if is_sure and symbol in state.surely_unset:
                     self._report(node)
                 return state
             case n.Field(_, build.LENGTH):
                 return state
-            case n.Select(first) | n.Binary("&&" | "||", first):
-                for part in children(node):
-                    state = self._expression(part, state, is_sure=is_sure and part is first)
-                return state
-        outputs = dict(_outputs(node))
-        for part in children(node):
+        outputs = dict(targets(node))
+        for part in node.children:
             # A function may take as `inout` what it only writes, so that is no sure read.
-            is_read = part not in outputs or (
-                outputs[part] != "out" and not isinstance(node, n.Call)
-            )
-            for operand in [part] if is_read else subscripts(part):  # type: ignore[arg-type]
-                state = self._expression(operand, state, is_sure=is_sure)
+            is_output = part in outputs and not (isinstance(node, n.Assign) and node.op)
+            operands: Sequence[n.Node] = [part]
+            if is_output and isinstance(part, n.Expr):
+                operands = subscripts(part)
+            for operand in operands:
+                state = self._evaluate(operand, state, is_sure=is_sure and self._uses(node, part))
         for target, mode in outputs.items():
             if isinstance(variable := place_of(target), n.Symbol):
                 if mode != "out" and variable in state.maybe_unset:
                     self.doubtful.add(variable)
-                is_whole = isinstance(target, n.Name)
-                maybe_unset = state.maybe_unset - {variable} if is_whole else state.maybe_unset
-                state = _State(maybe_unset, state[1] - {variable}, state[2] - {variable})
+                whole = {variable} if isinstance(target, n.Name) else set()
+                state = _State(state.maybe_unset - whole, state.surely_unset - {variable})
         return state
+
+    def _uses(self, node: n.Node, part: n.Node) -> bool:
+        """Whether the node surely depends on the value of this child."""
+        match node:
+            case n.Select(first) | n.Binary("&&" | "||", first):
+                return part is first
+            case n.Call(callees=[_, *_]):
+                return not isinstance(part, n.Name) or isinstance(part.type, Numeric)
+            case n.Assign(target, value, "") if self.loop_depth:
+                # A sliding window starts by shifting values that it will never use.
+                return not all(isinstance(root_of(side), n.Name) for side in (target, value))
+        return True
 
     def _report(self, name: n.Name) -> None:
         if name.symbol not in self.reported:
@@ -196,13 +196,7 @@ class _Flow:
             self.errors.append(Diagnostic(message, name.span or name.symbol.span, fix))
 
 
-def _outputs(node: n.Node) -> Iterator[tuple[n.Expr, str]]:
-    """An extension's function may write any variable that it is given."""
-    if isinstance(node, n.Call) and not node.callees and node.name not in FUNCTIONS:
-        yield from ((a, "inout") for a in node.arguments if isinstance(root_of(a), n.Name))
-    else:
-        yield from targets(node)
-
-
-def _written(statement: n.Node) -> set[object]:
-    return {place_of(target) for node in walk(statement) for target, _ in _outputs(node)}
+def _has_no_rounds(loop: n.Loop) -> bool:
+    starts = [node for node in loop.start if isinstance(node, n.Declare)]
+    values = {node.symbol: evaluate(node.value) for node in starts if node.value}
+    return evaluate(loop.condition, values) is False

@@ -1,15 +1,16 @@
-"""Makes expression nodes and infers their types, for the front end and the passes alike.
+"""Makes nodes, and infers an expression's type and precision, for the front end and passes alike.
 
-Inference is lenient: what has no type here gets `UNKNOWN`, and glslang judges it.
+What has no type here gets `UNKNOWN`: the front end refuses it, unless it involves an extension.
 """
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from functools import reduce
 
 from shaderc_tool.diagnostics.source import Span
 from shaderc_tool.ir import nodes as n
+from shaderc_tool.ir.arithmetic import cast
 from shaderc_tool.ir.intrinsics import FUNCTIONS
 from shaderc_tool.ir.types import (
     BOOL,
@@ -20,14 +21,23 @@ from shaderc_tool.ir.types import (
     Numeric,
     Struct,
     Type,
+    base_of,
     common_base,
     converts,
+    precision_of,
 )
 
 COMPARISONS = ("<", ">", "<=", ">=", "==", "!=")
 LOGICAL = ("&&", "||", "^^")
 LENGTH = "length()"
 _SWIZZLE_SETS = ("xyzw", "rgba", "stpq")
+
+_LITERAL_TYPES = {bool: BOOL, int: INT, float: FLOAT}
+_PRECISION_RANKS = {None: 0, "lowp": 1, "mediump": 2, "highp": 3}
+# These give 32 bits, whatever their arguments.
+_HIGHP_RESULTS: tuple[str, ...]
+_HIGHP_RESULTS = ("pack", "unpack", "floatBits", "intBits", "uintBits", "ldexp", "frexp", "atomic")
+_HIGHP_RESULTS += ("bitCount", "findLSB", "findMSB", "bitfieldReverse", "uaddCarry", "usubBorrow")
 
 Operand = n.Expr | n.Symbol | bool | int | float
 
@@ -36,27 +46,55 @@ def expr(operand: Operand, span: Span | None = None) -> n.Expr:
     if isinstance(operand, n.Expr):
         return operand
     if isinstance(operand, n.Symbol):
-        return n.Name(operand, type=operand.type, span=span)
-    return n.Literal(operand, type={bool: BOOL, int: INT, float: FLOAT}[type(operand)], span=span)
+        return n.Name(operand, type=operand.type, precision=operand.precision, span=span)
+    return n.Literal(operand, type=_LITERAL_TYPES[type(operand)], span=span)
 
 
-def local(name: str, type_: Type) -> n.Symbol:
-    return n.Symbol(name, n.Kind.LOCAL, type_, is_temporary=True)
+def local(name: str, type_: Type, precision: str | None = None) -> n.Symbol:
+    """A new variable, which is `highp` unless it is given less."""
+    is_less = precision in ("mediump", "lowp") and base_of(type_) in ("float", "int", "uint")
+    return n.Symbol(name, n.Kind.LOCAL, type_, (precision,) if precision and is_less else ())
+
+
+def temporary(name: str, value: n.Expr) -> n.Declare:
+    """A new variable that holds the value in full."""
+    return n.Declare(local(name, value.type, value.precision), value)
+
+
+def saved(name: str, value: n.Expr, before: list[n.Statement]) -> n.Expr:
+    """The same, declared at the end of `before`."""
+    before.append(declaration := temporary(name, value))
+    return expr(declaration.symbol)
+
+
+def highest_precision(precisions: Iterable[str | None]) -> str | None:
+    return max(precisions, key=_PRECISION_RANKS.__getitem__, default=None)
+
+
+def _precision(type_: Type, *operands: n.Expr) -> str | None:
+    """GLSL's rule: an operation is as precise as its most precise operand."""
+    best = None
+    for operand in operands:
+        if _PRECISION_RANKS[operand.precision] > _PRECISION_RANKS[best]:
+            best = operand.precision
+    return best if best and base_of(type_) in ("float", "int", "uint") else None
 
 
 def binary(op: str, left: Operand, right: Operand, span: Span | None = None) -> n.Expr:
     left, right = expr(left), expr(right)
-    return n.Binary(op, left, right, type=_binary_type(op, left.type, right.type), span=span)
+    type_ = _binary_type(op, left.type, right.type)
+    precision = left.precision if op in ("<<", ">>") else _precision(type_, left, right)
+    return n.Binary(op, left, right, type=type_, precision=precision, span=span)
 
 
 def _binary_type(op: str, left: Type, right: Type) -> Type:
-    if op == ",":
-        return right
     if op in COMPARISONS or op in LOGICAL:
         return BOOL
     if not (isinstance(left, Numeric) and isinstance(right, Numeric)):
         return UNKNOWN
     if op in ("<<", ">>"):
+        return left
+    if left == right and left.columns == 1:
         return left
     base = common_base(left.base, right.base)
     if left.is_scalar or right.is_scalar:
@@ -75,7 +113,7 @@ def chain(op: str, operands: Iterable[Operand]) -> n.Expr:
 
 def unary(op: str, operand: Operand, span: Span | None = None) -> n.Expr:
     operand = expr(operand)
-    return n.Unary(op, operand, type=operand.type, span=span)
+    return n.Unary(op, operand, type=operand.type, precision=operand.precision, span=span)
 
 
 def negation(condition: n.Expr) -> n.Expr:
@@ -90,7 +128,8 @@ def select(
     then, otherwise = expr(then), expr(otherwise)
     types = (then.type, otherwise.type)
     type_ = next((t for t in types if all(converts(other, t) for other in types)), UNKNOWN)
-    return n.Select(expr(condition), then, otherwise, type=type_, span=span)
+    precision = _precision(type_, then, otherwise)
+    return n.Select(expr(condition), then, otherwise, type=type_, precision=precision, span=span)
 
 
 def swizzle_positions(letters: str) -> list[int] | None:
@@ -103,15 +142,16 @@ def swizzle_positions(letters: str) -> list[int] | None:
 def field(base: Operand, name: str, span: Span | None = None) -> n.Expr:
     base = expr(base)
     type_: Type = UNKNOWN
+    precision = base.precision
     if name == LENGTH:
-        type_ = INT
+        type_, precision = INT, None
     elif isinstance(base.type, Struct) and name in base.type.members:
-        type_ = base.type.members[name].type
+        type_, precision = base.type.members[name].type, precision_of(*base.type.members[name])
     elif isinstance(base.type, Numeric) and not base.type.is_matrix:
         positions = swizzle_positions(name)
         if positions and max(positions) < base.type.rows:
             type_ = Numeric(base.type.base, len(positions))
-    return n.Field(base, name, type=type_, span=span)
+    return n.Field(base, name, type=type_, precision=precision, span=span)
 
 
 def component(vector: Operand, position: int) -> n.Expr:
@@ -162,22 +202,29 @@ def part_count(type_: Type) -> int | None:
 
 def index(base: Operand, subscript: Operand, span: Span | None = None) -> n.Expr:
     base = expr(base)
-    return n.Index(base, expr(subscript), type=part_type(base.type), span=span)
+    type_ = part_type(base.type)
+    return n.Index(base, expr(subscript), type=type_, precision=base.precision, span=span)
 
 
 def access(object_: n.Object, *indices: Operand, span: Span | None = None) -> n.Access:
-    return n.Access(object_, tuple(map(expr, indices)), type=object_.element.type, span=span)
+    type_, given = object_.element.type, tuple(map(expr, indices))
+    return n.Access(object_, given, type=type_, precision=object_.precision, span=span)
 
 
 def construct(type_: Type, *arguments: Operand, span: Span | None = None) -> n.Expr:
-    return n.Construct(tuple(map(expr, arguments)), type=type_, span=span)
+    parts = tuple(map(expr, arguments))
+    return n.Construct(parts, type=type_, precision=_precision(type_, *parts), span=span)
 
 
 def convert(value: n.Expr, type_: Type) -> n.Expr:
     return value if value.type == type_ else construct(type_, value, span=value.span)
 
 
-def builtin(name: str, *operands: Operand, span: Span | None = None) -> n.Expr:
+def gives_highp(intrinsic: str) -> bool:
+    return intrinsic.startswith(_HIGHP_RESULTS)
+
+
+def builtin(name: str, *operands: Operand, span: Span | None = None) -> n.Call:
     arguments = tuple(map(expr, operands))
     if intrinsic := FUNCTIONS.get(name):
         type_, modes = intrinsic.typed_call(tuple([argument.type for argument in arguments]))
@@ -185,22 +232,60 @@ def builtin(name: str, *operands: Operand, span: Span | None = None) -> n.Expr:
         type_, modes = UNKNOWN, ("in",) * len(arguments)
         if name.startswith("atomic") and arguments:
             modes = ("atomic", *modes[1:])
-    return n.Call(name, arguments, modes, type=type_, span=span)
+    precision = "highp" if gives_highp(name) else _precision(type_, *arguments)
+    return n.Call(name, arguments, modes, type=type_, precision=precision, span=span)
 
 
-def call(function: n.Symbol, *operands: Operand, span: Span | None = None) -> n.Expr:
+def call(function: n.Symbol, *operands: Operand, span: Span | None = None) -> n.Call:
     """A call of a generated function, whose arguments are all `in`."""
     arguments, modes = tuple(map(expr, operands)), ("in",) * len(operands)
-    return n.Call(function.name, arguments, modes, (function,), type=function.type, span=span)
+    type_, precision = function.type, function.precision
+    return n.Call(
+        function.name, arguments, modes, (function,), type=type_, precision=precision, span=span
+    )
 
 
-def assign(target: Operand, value: Operand, op: str = "", span: Span | None = None) -> n.Expr:
-    target = expr(target)
-    return n.Assign(op, target, expr(value), type=target.type, span=span)
+def store(target: Operand, value: Operand, op: str = "", span: Span | None = None) -> n.Assign:
+    return n.Assign(expr(target), expr(value), op, span=span)
 
 
-def store(target: Operand, value: Operand) -> n.Evaluate:
-    return n.Evaluate(assign(target, value))
+def new_value(assignment: n.Assign) -> n.Expr:
+    """What the target holds afterwards: `x + v` for `x += v`."""
+    target, value, op = assignment.target, assignment.value, assignment.op
+    if op in ("min", "max"):
+        return builtin(op, target, value, span=assignment.span)
+    return binary(op, target, value, assignment.span) if op else value
+
+
+def as_loop(loop: n.For | n.Loop) -> n.Loop:
+    """In the general form, for code that has no use for the count."""
+    if isinstance(loop, n.Loop):
+        return loop
+    if as_loop not in loop.facts:
+        start, step = n.Declare(loop.counter, loop.start), store(loop.counter, loop.step, "+")
+        test = binary("<", loop.counter, loop.end, loop.span)
+        loop.facts[as_loop] = n.Loop((start,), test, loop.body, (step,), span=loop.span)
+    general: n.Loop = loop.facts[as_loop]
+    return general
+
+
+def plus(base: n.Expr, offset: int) -> n.Expr:
+    """The sum, with no `+ 0` and no `+ -1`."""
+    if isinstance(base, n.Literal):
+        return expr(int(cast(base.value + offset, "int")))
+    return binary("+" if offset > 0 else "-", base, abs(offset)) if offset else base
+
+
+def linear_index(cell: n.Access, size: Sequence[Operand]) -> n.Expr:
+    """The cell's position in an object of this size."""
+    indices = list(cell.indices)
+    if len(indices) == 1 and indices[0].type != INT and len(size) > 1:
+        vector = convert(indices[0], Numeric("int", len(size)))
+        indices = [component(vector, axis) for axis in range(len(size))]
+    position = indices[-1]
+    for inner, side in reversed(list(zip(indices[:-1], size, strict=False))):
+        position = binary("+", inner, binary("*", side, position))
+    return position
 
 
 def ceil_div(size: n.Expr, divisor: int) -> n.Expr:

@@ -10,6 +10,7 @@ from typing import Any
 from shaderc_tool.ir import build
 from shaderc_tool.ir import nodes as n
 from shaderc_tool.ir.arithmetic import BINARY, COMPONENTWISE, UNARY, Scalar, cast
+from shaderc_tool.ir.intrinsics import GROUP_SIZE
 from shaderc_tool.ir.types import UNKNOWN, Array, Numeric, Struct, Type, common_base
 
 # A scalar; a tuple of scalars for a vector or a matrix (by columns); else a tuple of values.
@@ -26,9 +27,11 @@ def evaluate(expression: n.Expr, values: Values | None = None, *, wrap: bool = T
 
     With `wrap=False` integers do not overflow, so that a size that is too large is seen to be.
     """
+    if isinstance(expression, n.Literal) and expression.type is not UNKNOWN:
+        return expression.value
     try:
         return _Evaluator(values or {}, wrap).value(expression)
-    # The tree may be ill-typed, since glslang judges it later.
+    # The front end also asks about expressions that it then refuses.
     except (_UnknownError, ArithmeticError, ValueError, TypeError, LookupError, struct.error):
         return None
 
@@ -50,7 +53,11 @@ def to_expr(value: Value, type_: Type) -> n.Expr:
     return n.Literal(value, type=type_)
 
 
-def zero(type_: Numeric) -> n.Expr:
+def zero(type_: Type) -> n.Expr:
+    """Of a number, a vector, a matrix, or a struct of them."""
+    if isinstance(type_, Struct):
+        return build.construct(type_, *(zero(member.type) for member in type_.members.values()))
+    assert isinstance(type_, Numeric)
     literal = to_expr(cast(0, type_.base), Numeric(type_.base))
     return build.convert(literal, type_)
 
@@ -74,7 +81,6 @@ _GEOMETRIC: dict[str, Callable[..., Sequence[Scalar]]] = {
 class _Evaluator:
     def __init__(self, values: Values, wrap: bool) -> None:
         self.values = values
-        self.constants: dict[n.Symbol, Value] = {}
         self.wrap = wrap
 
     def value(self, node: n.Expr) -> Value:
@@ -88,9 +94,7 @@ class _Evaluator:
                     return known
                 if symbol.constant is None:
                     raise _UnknownError
-                if symbol not in self.constants:
-                    self.constants[symbol] = self.value(symbol.constant)
-                return self.constants[symbol]
+                return self._constant(symbol, symbol.constant)
             case n.Unary(op, operand):
                 return self._each(UNARY[op], [self.value(operand)], node.type)
             case n.Binary():
@@ -106,6 +110,14 @@ class _Evaluator:
             case n.Call(callees=()):
                 return self._call(node)
         raise _UnknownError
+
+    def _constant(self, symbol: n.Symbol, initialiser: n.Expr) -> Value:
+        """Remembered, as a large table is asked for again with each of its elements."""
+        # Of all that may be given a value, a constant can depend only on the group's size.
+        key = evaluate, self.wrap, self.values.get(GROUP_SIZE)
+        if key not in symbol.facts:
+            symbol.facts[key] = self.value(initialiser)
+        return symbol.facts[key]
 
     def _pack(self, components: Sequence[Scalar], type_: Type) -> Value:
         if not isinstance(type_, Numeric) or len(components) != type_.components:

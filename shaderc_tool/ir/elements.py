@@ -66,6 +66,15 @@ class Element(NamedTuple):
         return self.channel.bytes < 4
 
     @property
+    def is_packed(self) -> bool:
+        """Whether a buffer of it is no array of a 32-bit type. One of vec3 would be padded."""
+        return self.is_narrow or self.components == 3
+
+    @property
+    def is_one_word(self) -> bool:
+        return self.components == 1 and not self.is_narrow
+
+    @property
     def image_format(self) -> str:
         return "rgba"[: self.components] + self.channel.format_suffix
 

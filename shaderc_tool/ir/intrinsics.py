@@ -18,7 +18,7 @@ from collections.abc import Iterator
 from functools import cache, cached_property
 from itertools import product
 
-from shaderc_tool.ir.nodes import Kind, Symbol
+from shaderc_tool.ir.nodes import Call, Kind, Symbol
 from shaderc_tool.ir.signatures import Signature, best_matches, common_call
 from shaderc_tool.ir.types import BUILTIN_TYPES, INT, IVEC3, UINT, UVEC3, Numeric, Type, is_foreign
 
@@ -214,3 +214,8 @@ _SUBGROUP = re.compile(
 
 def is_subgroup_name(name: str) -> bool:
     return _SUBGROUP.match(name) is not None
+
+
+def calls_extension(call: Call) -> bool:
+    """Whether it calls an extension's function, of which nothing is known."""
+    return not call.callees and call.name not in FUNCTIONS

@@ -1,19 +1,40 @@
-"""The typed tree. Names are resolved to symbols, so a pass can move code without capturing one."""
+"""The nodes of the IR.
+
+Expressions are pure, and carry their type, precision and span. Every effect is a statement. Names
+are resolved to symbols, so a pass can move code without capturing one. Nodes never change, so a
+pass builds new ones, and what an analysis found out about a node stays true. `verify.py` has the
+rules in full.
+"""
 
 from __future__ import annotations
 
 from dataclasses import dataclass, field
 from enum import Enum, auto
-from typing import NamedTuple
+from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple, TypeVar
 
 from shaderc_tool.diagnostics.errors import Diagnostic
 from shaderc_tool.diagnostics.source import Span
 from shaderc_tool.ir.elements import Element
-from shaderc_tool.ir.types import Struct, Type
+from shaderc_tool.ir.types import Struct, Type, precision_of
+
+if TYPE_CHECKING:
+    from typing_extensions import dataclass_transform
+
+    T = TypeVar("T")
+
+    @dataclass_transform(eq_default=False, frozen_default=True, field_specifiers=(field,))
+    def record(cls: type[T]) -> type[T]: ...
+
+else:
+    # Only the type checker holds nodes frozen, since frozen instances are slow to make.
+    record = dataclass(eq=False, repr=False, slots=True)
+
+Triple = tuple[int, int, int]
+Facts = dict[object, Any]
 
 
 class Kind(Enum):
-    LOCAL = auto()  # a function's arguments too
+    LOCAL = auto()  # a function's parameters too
     GLOBAL = auto()
     SHARED = auto()
     PARAM = auto()
@@ -21,7 +42,7 @@ class Kind(Enum):
     FUNCTION = auto()
 
 
-@dataclass(frozen=True, eq=False)
+@record
 class Symbol:
     """One declaration. Its name is a wish: the printer renames it where two would collide."""
 
@@ -31,32 +52,90 @@ class Symbol:
     qualifiers: tuple[str, ...] = ()
     span: Span | None = None  # None if generated
     constant: Expr | None = None  # the initialiser of a `const`
-    is_temporary: bool = False  # generated, so its precision must suit what it holds
+    facts: Facts = field(default_factory=dict, init=False)
+
+    @property
+    def precision(self) -> str | None:
+        return precision_of(self.type, self.qualifiers)
+
+    @property
+    def mode(self) -> str:
+        """How a function's parameter is passed: in, out or inout."""
+        return next((word for word in self.qualifiers if word in ("out", "inout")), "in")
 
 
-@dataclass(frozen=True, eq=False, repr=False)
+@record
+class Object:
+    """An array in device memory."""
+
+    name: str
+    role: str
+    storage: str | None  # as declared
+    element: Element  # as stored
+    size: tuple[Expr, ...]
+    clear: int | float | None = None
+    span: Span | None = None
+    is_halved: bool = False  # it was declared with 32-bit floats, and --half narrows them
+    precision: str = "highp"  # of what an access gives
+    view_of: Object | None = None  # the object whose memory it sees with another element
+
+    @property
+    def declared(self) -> Object:
+        """The user's object, for a view too."""
+        return self.view_of or self
+
+
+@record
 class Node:
+    """What expressions and statements have in common."""
+
     span: Span | None = field(default=None, kw_only=True)
 
+    @property
+    def children(self) -> tuple[Node, ...]:
+        """In the order in which they are evaluated."""
+        return ()
 
-@dataclass(frozen=True, eq=False, repr=False)
+
+# Expressions. Each spells out its children, as a generic way would double the compile time.
+
+
+@record
 class Expr(Node):
+    """A value. Computing it changes nothing, unless it calls an extension's function."""
+
     type: Type = field(kw_only=True)
-    precision: str | None = field(default=None, kw_only=True)  # as written, where they are mixed
+    # The least that the operation may be done at. A literal and a bool have none.
+    precision: str | None = field(default=None, kw_only=True)
+
+    @property
+    def children(self) -> tuple[Expr, ...]:
+        return ()
+
+    def with_children(self, new: tuple[Expr, ...]) -> Expr:
+        raise NotImplementedError
+
+    def _like(self, kind: Any, *fields: object) -> Expr:
+        made: Expr = kind(*fields, type=self.type, precision=self.precision, span=self.span)
+        return made
 
 
-@dataclass(frozen=True, eq=False, repr=False)
+@record
 class Literal(Expr):
+    """A scalar."""
+
     value: bool | int | float
     spelling: str | None = None
 
 
-@dataclass(frozen=True, eq=False, repr=False)
+@record
 class Name(Expr):
+    """A variable."""
+
     symbol: Symbol
 
 
-@dataclass(frozen=True, eq=False, repr=False)
+@record
 class Access(Expr):
     """A cell of an object, by one `int` per axis, a linear `int`, or an `ivec`."""
 
@@ -65,146 +144,294 @@ class Access(Expr):
     # Where this is false the first cell is read instead: a safe load that needs no branch.
     only_if: Expr | None = None
 
+    @property
+    def children(self) -> tuple[Expr, ...]:
+        return (*self.indices, self.only_if) if self.only_if else self.indices
 
-@dataclass(frozen=True, eq=False, repr=False)
+    def with_children(self, new: tuple[Expr, ...]) -> Expr:
+        count = len(self.indices)
+        return self._like(Access, self.object, new[:count], *new[count:])
+
+
+@record
 class Index(Expr):
+    """An element of an array, a column of a matrix or a component of a vector."""
+
     base: Expr
     index: Expr
 
+    @property
+    def children(self) -> tuple[Expr, ...]:
+        return self.base, self.index
 
-@dataclass(frozen=True, eq=False, repr=False)
+    def with_children(self, new: tuple[Expr, ...]) -> Expr:
+        return self._like(Index, *new)
+
+
+@record
 class Field(Expr):
     """A struct's member, a swizzle, or `length()`."""
 
     base: Expr
     name: str
 
+    @property
+    def children(self) -> tuple[Expr, ...]:
+        return (self.base,)
 
-@dataclass(frozen=True, eq=False, repr=False)
+    def with_children(self, new: tuple[Expr, ...]) -> Expr:
+        return self._like(Field, new[0], self.name)
+
+
+@record
 class Construct(Expr):
+    """A conversion, or a value made from its parts."""
+
     arguments: tuple[Expr, ...]
 
+    @property
+    def children(self) -> tuple[Expr, ...]:
+        return self.arguments
 
-@dataclass(frozen=True, eq=False, repr=False)
+    def with_children(self, new: tuple[Expr, ...]) -> Expr:
+        return self._like(Construct, new)
+
+
+@record
 class Call(Expr):
+    """Of an intrinsic, a function or an extension's. One with effects stands only in `Invoke`."""
+
     name: str
     arguments: tuple[Expr, ...]
     modes: tuple[str, ...]  # per argument: in, out, inout or atomic
-    # The user's functions that may be meant: none for a built-in, several if a type is opaque.
+    # The kernel's functions that may be meant: none for an intrinsic, several if a type is opaque.
     callees: tuple[Symbol, ...] = ()
 
+    @property
+    def children(self) -> tuple[Expr, ...]:
+        return self.arguments
 
-@dataclass(frozen=True, eq=False, repr=False)
+    def with_children(self, new: tuple[Expr, ...]) -> Expr:
+        return self._like(Call, self.name, new, self.modes, self.callees)
+
+
+@record
 class Unary(Expr):
+    """`-x`, `+x`, `!x` or `~x`."""
+
     op: str
     operand: Expr
 
+    @property
+    def children(self) -> tuple[Expr, ...]:
+        return (self.operand,)
 
-@dataclass(frozen=True, eq=False, repr=False)
+    def with_children(self, new: tuple[Expr, ...]) -> Expr:
+        return self._like(Unary, self.op, *new)
+
+
+@record
 class Binary(Expr):
+    """`&&` and `||` evaluate their right side only if it matters."""
+
     op: str
     left: Expr
     right: Expr
 
+    @property
+    def children(self) -> tuple[Expr, ...]:
+        return self.left, self.right
 
-@dataclass(frozen=True, eq=False, repr=False)
+    def with_children(self, new: tuple[Expr, ...]) -> Expr:
+        return self._like(Binary, self.op, *new)
+
+
+@record
 class Select(Expr):
+    """`?:`, which evaluates only the arm that it takes."""
+
     condition: Expr
     then: Expr
     otherwise: Expr
 
+    @property
+    def children(self) -> tuple[Expr, ...]:
+        return self.condition, self.then, self.otherwise
 
-@dataclass(frozen=True, eq=False, repr=False)
-class Assign(Expr):
-    op: str  # "" for a plain `=`, "+" for `+=`
-    target: Expr
-    value: Expr
-
-
-@dataclass(frozen=True, eq=False, repr=False)
-class Increment(Expr):
-    op: str  # "+" or "-"
-    target: Expr
-    postfix: bool
+    def with_children(self, new: tuple[Expr, ...]) -> Expr:
+        return self._like(Select, *new)
 
 
-@dataclass(frozen=True, eq=False, repr=False)
-class Declare(Node):
+# Statements. Each names the fields that hold its children.
+
+
+@record
+class Statement(Node):
+    """Something that is done."""
+
+    facts: Facts = field(default_factory=dict, init=False)  # what analyses found out about it
+
+    parts: ClassVar[tuple[str, ...]] = ()
+
+    @property
+    def children(self) -> tuple[Node, ...]:
+        found: tuple[Node, ...] = ()
+        for name in self.parts:
+            if part := getattr(self, name):
+                found += part if isinstance(part, tuple) else (part,)
+        return found
+
+
+Body = tuple[Statement, ...]
+
+
+@record
+class Declare(Statement):
+    """The one declaration of a variable."""
+
     symbol: Symbol
     value: Expr | None = None
 
-
-@dataclass(frozen=True, eq=False, repr=False)
-class Evaluate(Node):
-    expression: Expr
+    parts = ("value",)
 
 
-@dataclass(frozen=True, eq=False, repr=False)
-class Block(Node):
+@record
+class Assign(Statement):
+    """`target = value`, or with an operator `target += value`, which finds the target once."""
+
+    target: Expr
+    value: Expr
+    op: str = ""
+
+    parts = ("target", "value")
+
+
+@record
+class Reduce(Assign):
+    """An accumulation into a local, which may be regrouped with others by the same operator.
+
+    The value does not read the local. The operator may also be `min` or `max`.
+    """
+
+
+@record
+class Invoke(Statement):
+    """A call with effects. It declares `result`. Each `out` argument is a local of its own."""
+
+    call: Call
+    result: Symbol | None = None
+
+    parts = ("call",)
+
+
+@record
+class Block(Statement):
+    """A scope, which lets its variables keep their names."""
+
     body: Body
 
+    parts = ("body",)
 
-@dataclass(frozen=True, eq=False, repr=False)
-class If(Node):
+
+@record
+class If(Statement):
+    """`else if` is an `If` that stands alone in `otherwise`."""
+
     condition: Expr
     then: Body
     otherwise: Body = ()
 
+    parts = ("condition", "then", "otherwise")
 
-@dataclass(frozen=True, eq=False, repr=False)
-class Loop(Node):
-    """`for`; `while`, with no start or step; or `do`, which tests last."""
+
+@record
+class For(Statement):
+    """The one form of counted loop: `for (int counter = start; counter < end; counter += step)`.
+
+    It declares its counter. The body changes neither that, nor what `end` and `step` read.
+    """
+
+    counter: Symbol
+    start: Expr
+    end: Expr
+    step: Expr
+    body: Body
+
+    parts = ("start", "end", "step", "body")
+
+
+@record
+class Loop(Statement):
+    """Any other loop. `step` runs after the body and after `continue`; `do` tests last."""
 
     start: Body
     condition: Expr
-    step: Expr | None
     body: Body
+    step: Body = ()
     tests_last: bool = False
 
+    parts = ("start", "condition", "body", "step")
 
-@dataclass(frozen=True, eq=False, repr=False)
-class Switch(Node):
+
+@record
+class Switch(Statement):
+    """Its body has `Case` labels among its statements, as in C."""
+
     selector: Expr
     body: Body
 
-
-@dataclass(frozen=True, eq=False, repr=False)
-class Case(Node):
-    value: Expr | None  # None for `default`
+    parts = ("selector", "body")
 
 
-@dataclass(frozen=True, eq=False, repr=False)
-class Jump(Node):
-    keyword: str  # break, continue or return
+@record
+class Case(Statement):
+    """A label in a `Switch`; `default` has no value."""
+
+    value: Expr | None
+
+    parts = ("value",)
+
+
+@record
+class Jump(Statement):
+    """`break`, `continue` or `return`."""
+
+    keyword: str
     value: Expr | None = None
 
-
-Statement = Declare | Evaluate | Block | If | Loop | Switch | Case | Jump
-Body = tuple[Statement, ...]
-Triple = tuple[int, int, int]
+    parts = ("value",)
 
 
-@dataclass(frozen=True, eq=False, repr=False)
-class Function(Node):
+@record
+class Function(Statement):
+    """The definition of a function."""
+
     symbol: Symbol
     parameters: tuple[Symbol, ...]
     body: Body
+    # What it takes as further arguments, for a target that has no global variables.
+    captures: tuple[Symbol | Object, ...] = ()
+
+    parts = ("body",)
 
 
-@dataclass(frozen=True, eq=False, repr=False)
-class Kernel(Node):
-    """A kernel, with the globals and functions that it reaches, callees first."""
+@record
+class Kernel(Statement):
+    """A body that runs for each cell of a grid, with what it reaches. Callees come first."""
 
     name: str
     grid: tuple[Expr, ...]
-    workgroup: Triple | None
+    workgroup: Triple | None  # None until it is scheduled, unless the author fixed it
     globals: tuple[Declare, ...]
     functions: tuple[Function, ...]
     body: Body
-    whole_groups: bool = False  # as written, it reaches a barrier or a subgroup operation
-    parts: tuple[str, ...] = ()  # the kernels that were fused into it
+    fixes_group: bool = False  # the author's code relies on `workgroup`
+    whole_groups: bool = False  # invocations past the grid's edge run too, as barriers need
+    fused: tuple[str, ...] = ()  # the file's kernels that it runs, if there are several
+    sizes: frozenset[Symbol] = frozenset()  # parameters that are sizes, and so never negative
     launched_as: Triple | None = None  # the group that the host asks for, if not `workgroup`
-    mixes_precisions: bool = False
+
+    parts = ("globals", "functions", "body")
 
 
 class Stage(NamedTuple):
@@ -214,24 +441,14 @@ class Stage(NamedTuple):
     repeat: Expr | None = None
 
 
-@dataclass(frozen=True, eq=False)
-class Object:
-    name: str
-    role: str
-    storage: str | None
-    element: Element
-    size: tuple[Expr, ...]
-    clear: int | float | None = None
-    span: Span | None = None
-    view_of: Object | None = None  # the object whose memory it sees with a wider element
-
-
 class Param(NamedTuple):
     symbol: Symbol
     default: Expr | None
 
 
 class Module(NamedTuple):
+    """A kernel file."""
+
     extensions: tuple[tuple[str, Span], ...]  # the text after each `#extension`
     structs: tuple[Struct, ...]
     params: tuple[Param, ...]

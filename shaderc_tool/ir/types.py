@@ -107,13 +107,29 @@ def dimensions(type_: Type) -> tuple[Type, list[int | Expr | None]]:
 
 def base_of(type_: Type) -> str | None:
     """`float` for a `vec4[3]`; None for a struct or an opaque type."""
-    element, _ = dimensions(type_)
-    return element.base if isinstance(element, Numeric) else None
+    while isinstance(type_, Array):
+        type_ = type_.element
+    return type_.base if isinstance(type_, Numeric) else None
+
+
+def precision_of(type_: Type, qualifiers: tuple[str, ...]) -> str | None:
+    """Of a variable or a member. The front end spells out every default but `highp`."""
+    if base_of(type_) not in ("float", "int", "uint"):
+        return None
+    return "mediump" if "mediump" in qualifiers else "lowp" if "lowp" in qualifiers else "highp"
 
 
 def is_foreign(type_: Type) -> bool:
     """Whether it is an extension's type, or that of a faulty expression: nothing is checked."""
     return isinstance(type_, Opaque) and type_ != VOID
+
+
+def has_qualified_member(type_: Type, words: tuple[str, ...]) -> bool:
+    element = dimensions(type_)[0]
+    return isinstance(element, Struct) and any(
+        not set(qualifiers).isdisjoint(words) or has_qualified_member(inner, words)
+        for inner, qualifiers in element.members.values()
+    )
 
 
 def common_base(*bases: str) -> str:

@@ -1,49 +1,36 @@
-"""Generic traversal and rewriting of the tree."""
+"""Generic traversal and rewriting of the IR."""
 
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Iterator, Mapping
-from dataclasses import fields, replace
+from dataclasses import replace
 from typing import Any, TypeVar
 
+from shaderc_tool.ir import build
 from shaderc_tool.ir import nodes as n
 
 N = TypeVar("N", bound=n.Node)
-_NODE_ANNOTATIONS = ("Expr", "Body", "Declare", "Function")
-_CHILD_FIELDS = {
-    node_class: [
-        field.name
-        for field in fields(node_class)
-        if any(word in str(field.type) for word in _NODE_ANNOTATIONS)
-    ]
-    for node_class in vars(n).values()
-    if isinstance(node_class, type) and issubclass(node_class, n.Node)
-}
-
-
-def children(node: n.Node) -> list[n.Node]:
-    found: list[n.Node] = []
-    for name in _CHILD_FIELDS[node.__class__]:
-        child = getattr(node, name)
-        if child.__class__ is tuple:
-            found += child
-        elif child is not None:
-            found.append(child)
-    return found
+S = TypeVar("S", bound=n.Statement)
+# Gives the node's replacement. That of a statement may be a tuple of statements.
+Change = Callable[[Any], Any]
 
 
 def walk(*roots: n.Node) -> Iterator[n.Node]:
     """Every node, parents first, in source order."""
     pending = list(reversed(roots))
     while pending:
-        node = pending.pop()
-        yield node
-        if _CHILD_FIELDS[node.__class__]:
-            pending += reversed(children(node))
+        yield (node := pending.pop())
+        pending += node.children[::-1]
 
 
-def size(*roots: n.Node) -> int:
-    return sum(1 for _ in walk(*roots))
+def statements(*roots: n.Statement) -> Iterator[n.Statement]:
+    """The same for statements alone, which is much quicker."""
+    pending = list(reversed(roots))
+    while pending:
+        yield (node := pending.pop())
+        for name in reversed(node.parts):
+            if isinstance(part := getattr(node, name), tuple):
+                pending += part[::-1]
 
 
 def symbols(*roots: n.Node) -> dict[n.Symbol, n.Name]:
@@ -55,36 +42,87 @@ def symbols(*roots: n.Node) -> dict[n.Symbol, n.Name]:
     return found
 
 
-def map_children(node: N, change: Callable[[Any], Any]) -> N:
-    """The node with its children changed. A statement may become a tuple of statements."""
-    changes: dict[str, Any] = {}
-    for name in _CHILD_FIELDS[node.__class__]:
-        old = getattr(node, name)
-        if old.__class__ is tuple:
-            new = splice([change(child) for child in old])
-            if new != old:
-                changes[name] = new
-        elif old is not None and (new := change(old)) is not old:
-            changes[name] = new
-    return replace(node, **changes) if changes else node
+def declared_by(statement: n.Node) -> n.Symbol | None:
+    if isinstance(statement, n.Declare):
+        return statement.symbol
+    if isinstance(statement, n.Invoke):
+        return statement.result
+    return statement.counter if isinstance(statement, n.For) else None
 
 
-def splice(results: Iterable[Any]) -> tuple[Any, ...]:
-    return tuple(item for r in results for item in (r if r.__class__ is tuple else (r,)))
+def redeclared(statement: n.Statement, symbol: n.Symbol) -> n.Statement:
+    """The statement, declaring this variable in place of its own."""
+    name = {n.Declare: "symbol", n.Invoke: "result", n.For: "counter"}[type(statement)]
+    changes: dict[str, Any] = {name: symbol}
+    return replace(statement, **changes)
 
 
-def rewrite(root: N, change: Callable[[Any], Any], skipped: tuple[type, ...] = ()) -> N:
-    """Applies `change` to every node, children first, but enters none of the `skipped` types."""
+def map_children(node: N, change: Change) -> N:
+    """The node with its children changed; the very same node if none of them is."""
+    changed: Any = node
+    if isinstance(node, n.Expr):
+        if (old := node.children) and (new := tuple([change(child) for child in old])) != old:
+            changed = node.with_children(new)
+    elif isinstance(node, n.Statement):
+        changes: dict[str, Any] = {}
+        for name in node.parts:
+            if part := getattr(node, name):
+                is_body = isinstance(part, tuple)
+                if (result := map_body(part, change) if is_body else change(part)) != part:
+                    changes[name] = result
+        if changes:
+            changed = replace(node, **changes)
+    result_node: N = changed
+    return result_node
+
+
+def map_body(body: Iterable[n.Statement], change: Change) -> n.Body:
+    output: list[n.Statement] = []
+    for statement in body:
+        if isinstance(result := change(statement), tuple):
+            output += result
+        else:
+            output.append(result)
+    return tuple(output)
+
+
+def rewrite(root: N, change: Change, only_in: Callable[[Any], object] | None = None) -> N:
+    """Applies `change` to every node, children first.
+
+    A statement for which `only_in` is false is left as it is, which saves going through it.
+    """
 
     def visit(node: Any) -> Any:
-        return node if isinstance(node, skipped) else change(map_children(node, visit))
+        if only_in and isinstance(node, n.Statement) and not only_in(node):
+            return node
+        return change(map_children(node, visit))
 
     result: N = visit(root)
     return result
 
 
-def rewrite_statements(root: N, change: Callable[[Any], Any]) -> N:
-    return rewrite(root, change, skipped=(n.Expr,))
+def rewrite_statements(root: N, change: Change) -> N:
+    """Applies `change` to every statement, children first."""
+
+    def visit(node: Any) -> Any:
+        return node if isinstance(node, n.Expr) else change(map_children(node, visit))
+
+    result: N = visit(root)
+    return result
+
+
+def map_bodies(kernel: n.Kernel, change: Callable[[n.Body, n.Function | None], n.Body]) -> n.Kernel:
+    """Changes the body of each function, and the kernel's own."""
+
+    def changed(owner: Any) -> Any:
+        body = change(owner.body, owner if isinstance(owner, n.Function) else None)
+        return owner if body == owner.body else replace(owner, body=body)
+
+    functions = tuple(map(changed, kernel.functions))
+    if functions != kernel.functions:
+        kernel = replace(kernel, functions=functions)
+    result: n.Kernel = changed(kernel)
+    return result
 
 
 def substitute(root: N, values: Mapping[n.Symbol, n.Expr]) -> N:
@@ -95,14 +133,20 @@ def substitute(root: N, values: Mapping[n.Symbol, n.Expr]) -> N:
 
 def fresh_copy(body: n.Body, values: Mapping[n.Symbol, n.Expr]) -> n.Body:
     """A substituted copy with its own variables, as each symbol has just one declaration."""
-    copies: dict[n.Symbol, n.Symbol] = {}
+    values = dict(values)
 
-    def change(node: n.Node) -> n.Node:
-        if isinstance(node, n.Declare):
-            copies[node.symbol] = replace(node.symbol)
-            return replace(node, symbol=copies[node.symbol])
-        if isinstance(node, n.Name) and node.symbol in copies:
-            return replace(node, symbol=copies[node.symbol])
-        return values.get(node.symbol, node) if isinstance(node, n.Name) else node
+    def copied(node: Any) -> Any:
+        if isinstance(node, n.Name):
+            return values.get(node.symbol, node)
+        if isinstance(node, n.Statement) and (symbol := declared_by(node)):
+            values[symbol] = build.expr(copy := replace(symbol))
+            node = redeclared(node, copy)
+        return map_children(node, copied)
 
-    return rewrite(n.Block(body), change).body
+    return map_body(body, copied)
+
+
+def scoped(body: n.Body) -> n.Body:
+    """In a block if it declares something, so that its variables keep their names."""
+    has_variables = any(declared_by(s) and not isinstance(s, n.For) for s in body)
+    return (n.Block(body),) if has_variables else body

@@ -8,7 +8,7 @@ from contextlib import suppress
 from itertools import combinations, product, zip_longest
 from math import prod
 
-from shaderc_tool.analysis.uniformity import Uniformity
+from shaderc_tool.analysis.uniformity import Uniformity, uniformity_in
 from shaderc_tool.devices.workgroups import ceil_div
 from shaderc_tool.diagnostics.errors import Diagnostic
 from shaderc_tool.ir import build, intrinsics
@@ -116,8 +116,8 @@ def lint_groups(kernel: n.Kernel, values: Values, *, finds_races: bool) -> list[
     may_race = finds_races and any(d.symbol.kind is n.Kind.SHARED for d in kernel.globals)
     if not (kernel.whole_groups or may_race):
         return []
-    uniformity = Uniformity(kernel)
-    may_skip = uniformity.may_divide_a_barrier(kernel)
+    uniformity = uniformity_in(kernel)
+    may_skip = uniformity.may_divide_a_barrier()
     if not (may_skip or may_race):
         return []
     found: dict[object, Diagnostic] = {}

@@ -5,13 +5,14 @@ from __future__ import annotations
 import math
 from collections.abc import Iterator
 
-from shaderc_tool.analysis.effects import Analysis, place_of
+from shaderc_tool.analysis.effects import own_effects
 from shaderc_tool.diagnostics.errors import Diagnostic
 from shaderc_tool.ir import nodes as n
 from shaderc_tool.ir.constants import Values, evaluate, flatten
 from shaderc_tool.ir.elements import FLOAT16
+from shaderc_tool.ir.places import place_of
 from shaderc_tool.ir.types import base_of
-from shaderc_tool.ir.walk import children, walk
+from shaderc_tool.ir.walk import statements
 
 _LARGEST, _SMALLEST = 65504.0, 2.0**-24
 _ROUNDS_TO_INFINITY = 65520.0
@@ -43,26 +44,25 @@ def _constants(node: n.Node, values: Values) -> Iterator[Diagnostic]:
                 )
                 return
     elif not _is_highp(node):
-        for child in children(node):
+        for child in node.children:
             yield from _constants(child, values)
 
 
 def _accumulators(kernel: n.Kernel, mediump: bool) -> Iterator[Diagnostic]:
-    analysis = Analysis(kernel.functions)
-    for loop in (node for node in walk(kernel) if isinstance(node, n.Loop)):
-        own = {node.symbol for node in walk(loop) if isinstance(node, n.Declare)}
-        for node in (node for node in walk(*loop.body) if isinstance(node, n.Assign)):
+    for loop in (node for node in statements(kernel) if isinstance(node, n.Loop)):
+        own = {node.symbol for node in statements(loop) if isinstance(node, n.Declare)}
+        for node in (node for node in statements(*loop.body) if isinstance(node, n.Assign)):
             place = place_of(node.target)
             adds = (
                 isinstance(node.value, n.Binary)
                 and node.value.op in "+-"
-                and place in analysis.of(node.value).reads
+                and place in own_effects(node.value).reads
             )
             is_sum = node.op in ("+", "-") or (not node.op and adds)
             if (
                 place
                 and is_sum
-                and base_of(node.type) == "float"
+                and base_of(node.target.type) == "float"
                 and place not in own
                 and not _is_highp(node)
             ):
@@ -80,9 +80,9 @@ def _accumulators(kernel: n.Kernel, mediump: bool) -> Iterator[Diagnostic]:
                 )
 
 
-def lint_clears(module: n.Module, *, half: bool) -> Iterator[Diagnostic]:
+def lint_clears(module: n.Module) -> Iterator[Diagnostic]:
     for object_ in module.objects:
-        is_fp16 = object_.element.stored(half=half).channel == FLOAT16
+        is_fp16 = object_.element.channel == FLOAT16
         if is_fp16 and _ROUNDS_TO_INFINITY <= abs(object_.clear or 0) < math.inf:
             yield Diagnostic(
                 f"'{object_.name}' is cleared to {object_.clear:g}, which does not fit in fp16",

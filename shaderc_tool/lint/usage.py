@@ -11,9 +11,7 @@ from shaderc_tool.ir.walk import symbols
 
 
 def lint_usage(module: n.Module) -> Iterator[Diagnostic]:
-    effects = Effects()
-    for kernel in module.kernels:
-        effects.include(effects_of(kernel))
+    effects = Effects(map(effects_of, module.kernels))
     sizes = [size for object_ in module.objects for size in object_.size]
     used = symbols(
         *module.kernels, *sizes, *(stage.repeat for stage in module.stages if stage.repeat)

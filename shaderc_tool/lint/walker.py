@@ -5,17 +5,17 @@ It notes the barriers that the invocation meets, and the shared memory that it t
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Collection
 from typing import NamedTuple
 
-from shaderc_tool.analysis.effects import place_of, root_of, subscripts, targets
-from shaderc_tool.analysis.jumps import escapes
-from shaderc_tool.analysis.uniformity import JUMPS, USES_UNIFORM, VARIES, Uniformity
+from shaderc_tool.analysis.effects import JUMPS, Effects, own_effects
+from shaderc_tool.analysis.uniformity import USES_UNIFORM, VARIES, Uniformity
 from shaderc_tool.ir import build
 from shaderc_tool.ir import nodes as n
 from shaderc_tool.ir.constants import Value, evaluate, to_expr
-from shaderc_tool.ir.types import Numeric
-from shaderc_tool.ir.walk import map_children
+from shaderc_tool.ir.places import place_of, root_of, subscripts, targets
+from shaderc_tool.ir.types import Array, Numeric
+from shaderc_tool.ir.walk import declared_by, map_children, statements
 
 _ROUNDS, _ROUNDS_AROUND_A_BARRIER, _STATEMENTS = 12, 4096, 20_000
 
@@ -41,6 +41,7 @@ class Walker:
     def __init__(self, uniformity: Uniformity, values: dict[n.Symbol, Value], guess: bool) -> None:
         """`guess` is taken for conditions that are unknown, but the same for the whole group."""
         self.uniformity = uniformity
+        self.effects = uniformity.effects.of
         self.values = values
         self.guess = guess
         self.has_guessed = False
@@ -49,7 +50,7 @@ class Walker:
         self.doubts: list[tuple[n.Expr, int]] = []  # conditions that may divide a barrier, by phase
         self._uncertain = self._steps = 0
 
-    def run(self, body: n.Body, catches: Sequence[str] = JUMPS) -> tuple[str, Value] | None:
+    def run(self, body: n.Body, catches: Collection[str] = JUMPS) -> tuple[str, Value] | None:
         """The jump that ended it, with its value."""
         try:
             for statement in body:
@@ -67,16 +68,19 @@ class Walker:
         match node:
             case n.Declare(symbol, value):
                 self.values[symbol] = value and self._value(value)
-            case n.Evaluate(expression):
-                self._value(expression)
+            case n.Assign():
+                self._assign(node)
+            case n.Invoke(call, result):
+                value = self._value(call)
+                self.values.update({result: value} if result else {})
             case n.Block(body):
                 self.run(body, ())
             case n.If(condition, then, otherwise):
                 self._branch(node, condition, then, otherwise)
-            case n.Loop() if self.uniformity.is_private(node):
+            case n.For() | n.Loop() if _is_private(node, self.effects(node)):
                 self._forget(node)
-            case n.Loop():
-                self._loop(node)
+            case n.For() | n.Loop():
+                self._loop(build.as_loop(node))
             case n.Switch(selector, body):
                 labels = {
                     evaluate(c.value) if c.value else "default": i
@@ -99,7 +103,7 @@ class Walker:
             # A barrier inside it is at stake now; one after a jump, if there turns out to be one.
             if self.uniformity.has_barrier(node):
                 self.doubts.append((condition, -1))
-            elif escapes(node, JUMPS):
+            elif own_effects(node).jumps:
                 self.doubts.append((condition, len(self.barriers)))
         if value is None and not marks & VARIES:
             self.has_guessed = True
@@ -115,7 +119,7 @@ class Walker:
         self._uncertain -= 1
 
     def _forget(self, node: n.Node) -> None:
-        for place in self.uniformity.effects(node).writes:
+        for place in self.effects(node).writes:
             if isinstance(place, n.Symbol):
                 self.values[place] = None
 
@@ -136,28 +140,25 @@ class Walker:
                 self._maybe(node, node.body)
             if not goes_on or (self.run(node.body, ["break", "continue"]) or [""])[0] == "break":
                 break
-            if node.step:
-                self._value(node.step)
+            self.run(node.step, ())
         else:
             self._forget(node)
-        if not synchronises and not escapes(node, ["return"]):
+        if not synchronises and not own_effects(node).jumps:
             del self.doubts[doubts:]  # its jumps end with it
 
     def _value(self, node: n.Expr) -> Value:
         return evaluate(self._resolved(node), self.values)
 
     def _resolved(self, node: n.Expr) -> n.Expr:
-        """Carries out its effects, and gives a pure expression of its value."""
+        """Notes what it touches, and gives an expression that `evaluate` can take."""
         match node:
-            case n.Select(condition, then, otherwise) if self._acts(node):
-                self._branch(node, condition, (n.Evaluate(then),), (n.Evaluate(otherwise),))
+            case n.Select(condition, then, otherwise) if self._reads_shared(node):
+                self._branch(node, condition, _reading(then), _reading(otherwise))
                 return _unknown(node)
-            case n.Binary("&&" | "||" as op, left, right) if self._acts(node):
-                branches: list[n.Body] = [(n.Evaluate(right),), ()]
-                self._branch(node, left, *branches[:: 1 if op == "&&" else -1])
+            case n.Binary("&&" | "||" as op, left, right) if self._reads_shared(node):
+                arms = (_reading(right), ()) if op == "&&" else ((), _reading(right))
+                self._branch(node, left, *arms)
                 return _unknown(node)
-            case n.Assign() | n.Increment():
-                return self._update(node)
             case n.Call():
                 return self._call(node)
             case n.Name() | n.Index() | n.Field() if self._is_shared(node):
@@ -165,10 +166,9 @@ class Walker:
                 return _unknown(node)
         return map_children(node, self._resolved)
 
-    def _acts(self, node: n.Expr) -> bool:
-        effects = self.uniformity.effects(node)
-        return not effects.is_pure or any(
-            getattr(p, "kind", None) is n.Kind.SHARED for p in effects.reads
+    def _reads_shared(self, node: n.Expr) -> bool:
+        return any(
+            getattr(place, "kind", None) is n.Kind.SHARED for place in self.effects(node).reads
         )
 
     def _is_shared(self, node: n.Expr) -> bool:
@@ -198,14 +198,9 @@ class Walker:
                 value if isinstance(target, n.Name) and "buffer" not in place.qualifiers else None
             )
 
-    def _update(self, node: n.Assign | n.Increment) -> n.Expr:
-        given = self._resolved(node.value) if isinstance(node, n.Assign) else build.expr(1)
-        before = evaluate(node.target, self.values)
-        if node.op and isinstance(node.type, Numeric):
-            given = build.binary(node.op, node.target, given)
-        value = evaluate(build.convert(given, node.type), self.values)
-        self._write(node.target, "inout" if node.op else "out", value)
-        return _known(node, before if isinstance(node, n.Increment) and node.postfix else value)
+    def _assign(self, node: n.Assign) -> None:
+        given = build.new_value(n.Assign(node.target, self._resolved(node.value), node.op))
+        self._write(node.target, "inout" if node.op else "out", evaluate(given, self.values))
 
     def _call(self, node: n.Call) -> n.Expr:
         outputs = dict(targets(node))
@@ -231,6 +226,24 @@ class Walker:
         if node.callees or outputs:
             return _known(node, result)
         return n.Call(node.name, tuple(arguments), node.modes, type=node.type)
+
+
+def _is_private(loop: n.Statement, effects: Effects) -> bool:
+    """Whether it only fills objects or the invocation's own arrays, which no walk follows."""
+    if _is_private not in loop.facts:
+        variables = {place for place in effects.touches if isinstance(place, n.Symbol)}
+        outer = variables & effects.writes - set(map(declared_by, statements(loop)))
+        loop.facts[_is_private] = not (
+            effects.is_opaque
+            or effects.jumps
+            or any(variable.kind is n.Kind.SHARED for variable in variables)
+            or any(not isinstance(variable.type, Array) for variable in outer)
+        )
+    return bool(loop.facts[_is_private])
+
+
+def _reading(value: n.Expr) -> n.Body:
+    return (build.temporary("read", value),)
 
 
 def _unknown(like: n.Expr) -> n.Expr:

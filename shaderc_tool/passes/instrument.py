@@ -10,16 +10,20 @@ from collections.abc import Collection
 from dataclasses import replace
 from typing import Any, NamedTuple
 
-from shaderc_tool.analysis.effects import Effects, effects_of, place_of, prune, root_of
+from shaderc_tool.analysis.effects import Effects, effects_of, without_unreached
+from shaderc_tool.analysis.ownership import contested_fields
 from shaderc_tool.diagnostics.source import Span
+from shaderc_tool.front.effectful import Evaluate
+from shaderc_tool.front.lower import Lowering
 from shaderc_tool.ir import build
 from shaderc_tool.ir import nodes as n
 from shaderc_tool.ir.constants import evaluate
 from shaderc_tool.ir.intrinsics import GID, GROUP_COUNT, GROUP_ID, GROUP_SIZE
+from shaderc_tool.ir.places import place_of, root_of
 from shaderc_tool.ir.types import INT, IVEC3, Array
 from shaderc_tool.ir.walk import map_children
-from shaderc_tool.passes.legalise.fields import by_components, contested_fields
-from shaderc_tool.passes.legalise.updates import lower_updates
+from shaderc_tool.passes.legalise.fields import by_components
+from shaderc_tool.passes.legalise.whole_cells import with_whole_cells
 
 # What can be found at a site, in the order of the findings' rows.
 FAULTS = ("range", "unwritten", "race", "not_finite", "too_large", "missed")
@@ -46,7 +50,7 @@ def as_loads_and_stores(
     kernel: n.Kernel, objects: Collection[n.Object], by_field: Collection[n.Object]
 ) -> n.Kernel:
     whole = [object_ for object_ in objects if object_ not in by_field]
-    return by_components(lower_updates(kernel, whole), by_field)
+    return by_components(with_whole_cells(kernel, whole), by_field)
 
 
 class Instrumenter:
@@ -88,7 +92,8 @@ class Instrumenter:
                     self._kernel(kernel),
                     *(replace(k, name=f"{k.name}_{kernel.name}") for k in settlers),
                 ]
-            stages += [stage._replace(kernels=tuple(kernels))] * bool(kernels)
+            if kernels:
+                stages.append(stage._replace(kernels=tuple(kernels)))
         stages += [n.Stage((kernel,)) for name, kernel in own.items() if name.startswith("missed")]
         return self.module._replace(stages=tuple(stages))
 
@@ -104,14 +109,13 @@ class Instrumenter:
         if kernel.whole_groups:
             sizes = build.construct(IVEC3, build.binary("*", GROUP_COUNT, GROUP_SIZE))
             team = build.construct(IVEC3, build.binary("*", GROUP_ID, GROUP_SIZE))
-        begin = n.Evaluate(build.call(self.checks["begin"], sizes, team))
-        return prune(
-            replace(
-                kernel,
-                globals=globals_ + kernel.globals,
-                functions=checks + kernel.functions,
-                body=(begin, *kernel.body),
-            )
+        begin = n.Invoke(build.call(self.checks["begin"], sizes, team))
+        # A check has effects where the load had none, so the code is lowered again.
+        lowering = Lowering(checks)
+        functions = checks + tuple(map(lowering.function, kernel.functions))
+        body = (begin, *lowering.body(kernel.body))
+        return without_unreached(
+            replace(kernel, globals=globals_ + kernel.globals, functions=functions, body=body)
         )
 
     def _site(self, name: str, span: Span | None, kernel: n.Kernel, rank: int) -> int:
@@ -150,8 +154,8 @@ class Instrumenter:
             return isinstance(part, n.Access)
 
         match node:
-            case n.Assign("", target, value) if is_checked(target):
-                return checked(target, "store", visit(value))
+            case n.Assign(target, value, "") if is_checked(target):
+                return Evaluate(checked(target, "store", visit(value)))
             case n.Expr() if is_checked(node):
                 # The load of a cell that is only partly overwritten has no span, and is no read.
                 verb = "load" if place_of(node) in effects.writes else "read"

@@ -97,16 +97,18 @@ def group_demands(kernel: n.Kernel, profile: Profile) -> Iterator[Demand]:
     )
 
 
-def launch_demands(kernel: n.Kernel, shader: Shader) -> Iterator[Demand]:
+def launch_demands(
+    kernel: n.Kernel, groups: Sequence[n.Expr], profile: Profile
+) -> Iterator[Demand]:
     """Of the grid, of one work group, and of the number of groups."""
     for axis, size in zip("xyz", kernel.grid, strict=False):
         what = f"the grid's {axis} size in '{kernel.name}'"
         yield _index_demand(what, size, kernel.span, least=0)
-    yield from group_demands(kernel, shader.profile)
+    yield from group_demands(kernel, profile)
     fix = "use a larger workgroup(…), a smaller grid or a 1D grid"
-    for axis, count in zip("xyz", shader.groups, strict=True):
+    for axis, count in zip("xyz", groups, strict=False):
         what = f"the number of groups along {axis}"
-        yield kernel_demand(kernel, shader.profile, what, count, f"max_group_count_{axis}", fix)
+        yield kernel_demand(kernel, profile, what, count, f"max_group_count_{axis}", fix)
 
 
 def own_group_demand(kernel: n.Kernel, shader: Shader, limit: int) -> Demand:

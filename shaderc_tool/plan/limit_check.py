@@ -13,10 +13,10 @@ from shaderc_tool.diagnostics.source import Span
 from shaderc_tool.ir import nodes as n
 from shaderc_tool.ir.constants import Values, evaluate
 from shaderc_tool.ir.intrinsics import ITERATION
+from shaderc_tool.ir.printer import show
 from shaderc_tool.ir.types import INT, UINT
 from shaderc_tool.ir.walk import symbols
 from shaderc_tool.plan.parameters import Parameter
-from shaderc_tool.targets.printer import show
 
 _MOST_ROUNDS_CHECKED = 64  # at each end of a longer repeat
 

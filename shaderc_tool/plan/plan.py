@@ -43,6 +43,7 @@ class Plan:
     explanation: tuple[str, ...]
     warnings: tuple[Diagnostic, ...] = ()
     is_tuned: bool = False
+    dump: str = ""  # the IR after each pass, if that was asked for
     sites: tuple[Site, ...] = ()  # what an instrumented plan's findings refer to
     findings: str | None = None  # the object that holds them
 

@@ -50,12 +50,6 @@ class Resource(NamedTuple):
         return Access.SAMPLER if self.sampled else Access.IMAGE
 
     @property
-    def is_addressable(self) -> bool:
-        """Whether a cell is an l-value in GLSL. An array of vec3 would be padded."""
-        is_natural = not self.element.is_narrow and self.element.components != 3
-        return self.storage == "buffer" and is_natural
-
-    @property
     def bytes(self) -> n.Expr:
         """What the host allocates: whole 32-bit words."""
         exact = build.chain("*", (*self.size, self.element.bytes))

@@ -10,7 +10,6 @@ import numpy as np
 
 from shaderc_tool.compiler.compilation import Compilation, predefined_macros
 from shaderc_tool.compiler.options import Options
-from shaderc_tool.compiler.schedule import Schedule
 from shaderc_tool.compiler.validation import validate
 from shaderc_tool.data import host
 from shaderc_tool.data.format import Format, HostArray
@@ -21,6 +20,7 @@ from shaderc_tool.front.program import Program, expect_program
 from shaderc_tool.ir import nodes as n
 from shaderc_tool.ir.elements import CHANNELS, UNORM8, Element
 from shaderc_tool.ir.walk import symbols
+from shaderc_tool.passes.schedule import Schedule
 from shaderc_tool.plan.plan import Plan
 from shaderc_tool.runtime import discovery
 from shaderc_tool.runtime.array import DeviceArray
@@ -80,7 +80,11 @@ class Device:
 
     def module(self, program: Program, options: Options) -> n.Module:
         expect_program(program)
-        return program.module(predefined_macros(options.target, self._profile_for(options.target)))
+        return program.module(
+            predefined_macros(options.target, self._profile_for(options.target)),
+            None,
+            options.floats,
+        )
 
     def compilation(
         self, program: Program, inputs: Arrays, params: Arrays, options: Options
@@ -127,7 +131,7 @@ class Device:
         return plan
 
     def _with_real_limits(self, compilation: Compilation) -> Compilation:
-        profile = compilation.setting.profile._replace(limits=self.driver.profile.limits)
+        profile = compilation.profile._replace(limits=self.driver.profile.limits)
         return Compilation(
             compilation.program, compilation.options, profile, compilation.given, self.driver
         )

@@ -7,9 +7,9 @@ from collections.abc import Iterator, Sequence
 from shaderc_tool.ir import nodes as n
 from shaderc_tool.ir.constants import to_expr
 from shaderc_tool.ir.intrinsics import ITERATION
+from shaderc_tool.ir.printer import show
 from shaderc_tool.plan.parameters import Parameter
 from shaderc_tool.plan.resource import Binding
-from shaderc_tool.targets.printer import show
 from shaderc_tool.targets.target import Target
 
 

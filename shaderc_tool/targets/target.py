@@ -8,18 +8,22 @@ from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 from shaderc_tool.devices.limits import API_OF_TARGET
 from shaderc_tool.devices.profile import Profile
 from shaderc_tool.ir import nodes as n
 from shaderc_tool.ir.elements import Element
+from shaderc_tool.passes.context import Pass
 from shaderc_tool.passes.workarounds.loop_budget import FLAG
 from shaderc_tool.plan.demands import Interface, binding_demands
 from shaderc_tool.plan.limit_check import Demand
 from shaderc_tool.plan.parameters import Block, Parameter
 from shaderc_tool.plan.resource import Access, Binding, Resource
 from shaderc_tool.plan.shader import Shader
+
+if TYPE_CHECKING:
+    from shaderc_tool.targets.unit import Unit
 
 
 class Binary(NamedTuple):
@@ -54,6 +58,10 @@ class Target(NamedTuple):
     # What a kernel file sees.
     macros: dict[str, str]
     extension_macros: Callable[[Collection[str]], list[str]]  # from the device's extensions
+
+    # Code generation.
+    legalisations: frozenset[Pass]  # the optional ones that it needs; the pipeline orders them
+    write: Callable[[Unit], Shader]
 
     # Parameters. Without `parameter_blocks`, each is passed by itself.
     parameter_demands: Callable[[n.Kernel, Profile, Interface], Iterable[Demand]]
@@ -91,12 +99,12 @@ class Target(NamedTuple):
 
     def holds(self, element: Element, *, sampled: bool) -> bool:
         """Whether its textures have a format for the element."""
-        is_common = element.components == 4 or _is_one_word(element)
+        is_common = element.components == 4 or element.is_one_word
         return element.components != 3 and (is_common or sampled or self.has_all_formats)
 
     def reads_and_writes(self, element: Element) -> bool:
         """Whether one image variable may do both."""
-        return not self.has_twin_images or _is_one_word(element)
+        return not self.has_twin_images or element.is_one_word
 
     def blocks_for(self, params: Sequence[Parameter]) -> tuple[Block, ...]:
         return self.parameter_blocks(params) if self.parameter_blocks else ()
@@ -142,7 +150,3 @@ class Target(NamedTuple):
         used_blocks = [b for b in blocks if any(m.param.symbol in used for m in b.members)]
         interface = Interface(variables, [param.symbol.type for param in uniforms], used_blocks)
         yield from self.interface_demands(kernel, profile, interface)
-
-
-def _is_one_word(element: Element) -> bool:
-    return element.components == 1 and not element.is_narrow

@@ -1,28 +1,31 @@
-"""A kernel made ready to print: what the writers of all languages share."""
+"""A legal kernel with its bindings and names: what the printers of all languages start from."""
 
 from __future__ import annotations
 
+import re
 from collections.abc import Callable, Mapping
 from typing import NamedTuple
 
+from shaderc_tool.analysis.effects import own_effects, variables_of
 from shaderc_tool.devices.profile import Profile
+from shaderc_tool.diagnostics.source import Span
 from shaderc_tool.ir import nodes as n
 from shaderc_tool.ir.intrinsics import GID
-from shaderc_tool.ir.types import Struct, Type, dimensions
-from shaderc_tool.ir.walk import symbols, walk
-from shaderc_tool.passes.legalise.updates import lower_updates
+from shaderc_tool.ir.namer import IsReserved, Namer
+from shaderc_tool.ir.printer import Printer
+from shaderc_tool.ir.types import Struct, dimensions
+from shaderc_tool.ir.walk import walk
 from shaderc_tool.plan.parameters import Block, Parameter
 from shaderc_tool.plan.resource import Binding, Resource
 from shaderc_tool.plan.shader import Shader, Trace
-from shaderc_tool.targets.accessors import Accessors, bindings_of, lower_accesses
-from shaderc_tool.targets.namer import IsReserved, Namer
-from shaderc_tool.targets.printer import Printer
 from shaderc_tool.targets.summary import summary
 from shaderc_tool.targets.target import Target
 
+_MARK = re.compile("\0(\\d+)\0")
 
-class Context(NamedTuple):
-    """What holds for all of a file's shaders."""
+
+class FileInterface(NamedTuple):
+    """What all of a file's shaders take from the host, and what they are written for."""
 
     name: str
     module: n.Module
@@ -30,114 +33,109 @@ class Context(NamedTuple):
     profile: Profile
     mediump: bool
     params: tuple[Parameter, ...]
-    layouts: Mapping[n.Object, Resource]
-    blocks: tuple[Block, ...] = ()  # where the parameters are, for a target with no plain uniforms
-
-    @property
-    def sizes(self) -> list[n.Expr]:
-        return [size for layout in self.layouts.values() for size in layout.size]
+    resources: Mapping[n.Object, Resource]
+    blocks: tuple[Block, ...]  # where the parameters are, for a target with no plain uniforms
 
     def bindings_of(self, kernel: n.Kernel) -> tuple[Binding, ...]:
-        return self.target.numbered(bindings_of(kernel, self.layouts), self.blocks)
+        readers = [function for function in kernel.functions if not _stores_narrow_cell(function)]
+        read, written = (
+            {place.declared for place in places if isinstance(place, n.Object)}
+            for places in (own_effects(*readers, *kernel.body).reads, own_effects(kernel).writes)
+        )
+        used = (
+            resource for object_, resource in self.resources.items() if object_ in read | written
+        )
+        bindings = (Binding(each, 0, each.object in read, each.object in written) for each in used)
+        return self.target.numbered(bindings, self.blocks)
+
+    def uniforms_of(self, kernel: n.Kernel) -> tuple[Parameter, ...]:
+        return tuple(param for param in self.params if param.symbol in own_effects(kernel).reads)
+
+
+def _stores_narrow_cell(function: n.Function) -> bool:
+    """It does so by atomics on the cell's word, which are no read of the object."""
+    changed = own_effects(function).atomics
+    return any(isinstance(each, n.Object) and each.declared.element.is_narrow for each in changed)
 
 
 class Unit:
-    def __init__(self, kernel: n.Kernel, groups: tuple[n.Expr, ...], context: Context) -> None:
-        self.context = context
+    def __init__(self, kernel: n.Kernel, groups: tuple[n.Expr, ...], file: FileInterface) -> None:
+        assert kernel.workgroup
+        self.kernel = kernel
         self.groups = groups
-        indirect = [o for o, layout in context.layouts.items() if not layout.is_addressable]
-        views = {node.object for node in walk(kernel) if isinstance(node, n.Access)}
-        indirect += [v for v in views if v.view_of and context.layouts[v.view_of].element.is_narrow]
-        kernel = lower_updates(kernel, indirect)
-        self.bindings = context.bindings_of(kernel)
-        self.kernel, self.accessors = lower_accesses(kernel, self.bindings)
-        used = symbols(self.kernel, *(size for each in self.accessors for size in each.strides))
-        self.uniforms = tuple(param for param in context.params if param.symbol in used)
-        self.blocks = [
-            b for b in context.blocks if any(m.param in self.uniforms for m in b.members)
-        ]
+        self.file = file
+        self.workgroup = kernel.launched_as or kernel.workgroup
+        self.bindings = file.bindings_of(kernel)
+        self.uniforms = file.uniforms_of(kernel)
+        # Each object as the kernel sees it, which passes may have given another element.
+        touched = own_effects(kernel).touches
+        self.views = {place.declared: place for place in touched if isinstance(place, n.Object)}
+        self.blocks = [b for b in file.blocks if any(m.param in self.uniforms for m in b.members)]
         self.structs = self._structs()
-        self.summary = list(summary(kernel, groups, self.bindings, self.uniforms, context.target))
+        self.summary = list(summary(kernel, groups, self.bindings, self.uniforms, file.target))
 
     def _structs(self) -> list[Struct]:
-        if not self.context.module.structs:
+        declared = self.file.module.structs
+        if not declared:
             return []
-        types: set[Type] = set()
-        for node in walk(self.kernel):
-            if isinstance(node, n.Construct):
-                types.add(node.type)
-            elif isinstance(node, n.Declare | n.Function):
-                types.update(s.type for s in (node.symbol, *getattr(node, "parameters", ())))
+        types = [variable.type for variable in variables_of(self.kernel)]
+        types += [node.type for node in walk(self.kernel) if isinstance(node, n.Construct)]
         used = {dimensions(type_)[0] for type_ in types}
-        for struct in reversed(self.context.module.structs):
+        for struct in reversed(declared):
             if struct in used:
                 used.update(dimensions(member.type)[0] for member in struct.members.values())
-        return [struct for struct in self.context.module.structs if struct in used]
+        return [struct for struct in declared if struct in used]
 
-    def namer(
-        self, is_reserved: IsReserved, *, has_overloads: bool = True, taken: str = "main"
-    ) -> Namer:
+    def namer(self, is_reserved: IsReserved, *, has_overloads: bool, entry: str) -> Namer:
         """A namer that knows every global. Uniforms come first, as the host has their names."""
-        namer = Namer(self.context.module.identifiers, is_reserved)
-        namer.globals.add(taken)
+        namer = Namer(self.file.module.identifiers, is_reserved)
+        namer.globals.add(entry)
         for param in self.uniforms:
             namer.global_(param.symbol, param.uniform, is_users=True)
-        variables = [each.variable for each in self.accessors]
-        for symbol in (*variables, *(declaration.symbol for declaration in self.kernel.globals)):
+        for object_ in (binding.resource.object for binding in self.bindings):
+            namer.global_(object_, object_.name, is_users=object_.span is not None)
+        for symbol in (declaration.symbol for declaration in self.kernel.globals):
             namer.global_(symbol, symbol.name, is_users=symbol.span is not None or symbol is GID)
         overloads: dict[str, str] = {}
         for symbol in (function.symbol for function in self.kernel.functions):
             if has_overloads and symbol.span and symbol.name in overloads:
                 namer.names[symbol] = overloads[symbol.name]
+            elif symbol.span:
+                overloads[symbol.name] = namer.global_(symbol, symbol.name, is_users=True)
             else:
-                name = namer.global_(symbol, symbol.name, is_users=symbol.span is not None)
-                overloads.update({symbol.name: name} if symbol.span else {})
+                namer.global_(symbol, symbol.name, is_users=False)
         for struct in self.structs:
             namer.global_(struct, struct.name, is_users=True)
-        for symbol in (f for each in self.accessors for f in each.functions.values()):
-            namer.global_(symbol, symbol.name, is_users=False)
         return namer
 
-    def names(self, accessors: Accessors, printer: Printer) -> dict[str, object]:
-        """What an object's template needs."""
-        namer, layout = printer.namer, accessors.layout
-        place = f"binding = {accessors.binding.slot}"
-        if self.context.target.descriptor_set is not None:
-            place = f"set = {self.context.target.descriptor_set}, {place}"
-        return {
-            "at": printer.mark(layout.object.span),
-            "binding": accessors.binding,
-            "place": place,
-            "element": layout.element,
-            "rank": len(layout.size),
-            "strides": [printer.operand(size) for size in accessors.strides],
-            "variable": namer[accessors.variable],
-            "function": {verb: namer[symbol] for verb, symbol in accessors.functions.items()},
-            "extra": lambda suffix: namer.global_(
-                (accessors, suffix), f"{layout.name}_{suffix}", is_users=False
-            ),
-            "local": namer.beside_globals,
-        }
-
-    def shader(self, write: Callable[[bool], tuple[str, Printer]]) -> Shader:
+    def shader(self, write: Callable[[bool], tuple[str, Printer]], entry: str) -> Shader:
         """`write` takes whether to trace, and gives the text and the printer that made it."""
-
-        def trace() -> Trace:
-            text, printer = write(True)
-            return printer.trace(text)
-
         kernel = self.kernel
-        assert kernel.workgroup
         return Shader(
             kernel.name,
-            kernel.parts or (kernel.name,),
-            f"{self.context.name}.{kernel.name}{self.context.target.suffix}",
+            kernel.fused or (kernel.name,),
+            f"{self.file.name}.{kernel.name}{self.file.target.suffix}",
             write(False)[0],
-            kernel.launched_as or kernel.workgroup,
+            self.workgroup,
             self.groups,
             self.bindings,
             self.uniforms,
             kernel.span,
-            trace,
-            self.context.profile,
+            lambda: _trace(*write(True)),
+            self.file.profile,
+            entry,
         )
+
+
+def _trace(text: str, printer: Printer) -> Trace:
+    """Starts a line at each of the printer's marks."""
+    lines: list[str] = []
+    spans: list[Span | None] = []
+    for line in text.split("\n"):
+        first, *rest = _MARK.split(line)
+        if first.strip() or not rest:
+            lines.append(first)
+            spans.append(spans[-1] if first.strip() == "}" else None)
+        lines += rest[1::2]
+        spans += [(printer.marks or [])[int(number)] for number in rest[::2]]
+    return Trace("\n".join(lines), spans)

@@ -6,14 +6,13 @@ from collections.abc import Iterator
 from itertools import product
 from math import prod
 
-from shaderc_tool.compiler import heuristics
-from shaderc_tool.compiler.optimiser import Optimiser
+from shaderc_tool.compiler import cost_model
 from shaderc_tool.compiler.reuse import per_tile
-from shaderc_tool.compiler.schedule import KernelSchedule
+from shaderc_tool.compiler.scheduler import Scheduler
 from shaderc_tool.devices.workgroups import STRATEGIES, ceil_div, workgroups
 from shaderc_tool.ir.nodes import Triple
 from shaderc_tool.passes import DeclinedError
-from shaderc_tool.passes.schedule.cells import Tile
+from shaderc_tool.passes.schedule import KernelSchedule, Tile
 
 _MOST_CELLS, _LONGEST_SIDE = 64, 16
 _GROUP_TOTALS = range(32, 513)
@@ -31,32 +30,32 @@ def _steps(triple: Triple) -> Iterator[Triple]:
 
 
 class Space:
-    def __init__(self, optimiser: Optimiser) -> None:
-        self.optimiser = optimiser
-        self.profile = optimiser.profile
+    def __init__(self, scheduler: Scheduler) -> None:
+        self.scheduler = scheduler
+        self.profile = scheduler.profile
         try:
-            ranked = heuristics.ranked_tiles(optimiser.reuse, optimiser.grid, optimiser.machine)
+            ranked = cost_model.ranked_tiles(scheduler.reuse, scheduler.grid, scheduler.machine)
             self.predicted, self.most_cells = [tile for _, tile in ranked], _MOST_CELLS
         except DeclinedError:
             self.predicted, self.most_cells = [], 1
 
     def _tiles_along(self, tile: Tile) -> list[int]:
-        return list(map(ceil_div, self.optimiser.grid, tile.size))
+        return list(map(ceil_div, self.scheduler.grid, tile.size))
 
     def allows_tile(self, tile: Tile) -> bool:
         within = all(
             side <= min(size, _LONGEST_SIDE)
-            for side, size in zip(tile.size, self.optimiser.grid, strict=True)
+            for side, size in zip(tile.size, self.scheduler.grid, strict=True)
         )
         # A tile that spills many registers takes the driver seconds to compile, and never wins.
         if tile.axes and within and self.most_cells > 1:
-            within = per_tile(self.optimiser.reuse.registers, tile) <= _MOST_REGISTERS
+            within = per_tile(self.scheduler.reuse.registers, tile) <= _MOST_REGISTERS
         return (
             within and prod(tile.size) <= self.most_cells and (tile.size[0] > 1 or not tile.strided)
         )
 
     def allows_group(self, group: Triple, tile: Tile) -> bool:
-        if fixed := self.optimiser.kernel.workgroup:
+        if fixed := self.scheduler.kernel.workgroup:
             return group == fixed
         sizes = self._tiles_along(tile)
         sides = zip(group, sizes, self.profile.max_group_size, strict=True)
@@ -69,7 +68,7 @@ class Space:
     def with_tile(self, schedule: KernelSchedule, tile: Tile) -> KernelSchedule:
         group = schedule.workgroup
         if not (group and self.allows_group(group, tile)):
-            group = self.optimiser.group_for(tile)
+            group = self.scheduler.group_for(tile)
         return schedule._replace(tile=tile, workgroup=group)
 
     def first_tiles(self, schedule: KernelSchedule) -> list[KernelSchedule]:

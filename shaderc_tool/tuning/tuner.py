@@ -11,10 +11,10 @@ from itertools import combinations, product
 from typing import Any, NamedTuple
 
 from shaderc_tool.compiler.compilation import Compilation
-from shaderc_tool.compiler.schedule import KernelSchedule, Schedule
 from shaderc_tool.compiler.tuning_file import TuningFile
 from shaderc_tool.diagnostics.errors import CompileError, DeviceError, UsageError
 from shaderc_tool.front.program import Program
+from shaderc_tool.passes.schedule import KernelSchedule, Schedule
 from shaderc_tool.plan.limit_check import violations
 from shaderc_tool.runtime.device import Device
 from shaderc_tool.tuning.climb import C, Climb
@@ -141,7 +141,7 @@ class Tuner:
             self.sources.add(shader.source)
             build = partial(self.build_kernel, name)
             self.kernels[name] = Climb(self.stopwatch, schedule, rig.alone(shader), build)
-        return {name: Space(variant.optimiser(name)) for name in self.kernels}
+        return {name: Space(variant.scheduler(name)) for name in self.kernels}
 
     def _search(self, deadline: float) -> None:
         is_open = any(not kernel.workgroup for kernel in self.compilation.module.kernels)

@@ -12,10 +12,10 @@ from functools import cached_property
 from typing import Any, NamedTuple
 
 from shaderc_tool.compiler.compilation import Compilation
-from shaderc_tool.compiler.schedule import Schedule
 from shaderc_tool.data import host
 from shaderc_tool.data.format import HostArray
 from shaderc_tool.diagnostics.errors import CheckError, CompileError, DeviceError, LimitError
+from shaderc_tool.passes.schedule import Schedule
 from shaderc_tool.plan.plan import Plan
 from shaderc_tool.runtime.device import Device
 from shaderc_tool.runtime.prepared import Prepared

@@ -12,55 +12,49 @@ const int H = 720;
 const int new_w = 224;
 const int new_h = 224;
 const mat3 TO_RGB = mat3(1.0, 1.0, 1.0, 0.0, -0.344136, 1.772, 1.402, -0.714136, 0.0);
-vec3 yuv;
 const vec3 mean = vec3(0.485, 0.456, 0.406);
 const vec3 deviation = vec3(0.229, 0.224, 0.225);
-vec3 rgb;
 
 layout(std430, binding = 0) restrict readonly buffer luma_block { uint luma[]; };
-int luma_index(int x, int y) { return x + 1280 * y; }
-float luma_load(int i) {
-  uint word = uint(i) * 1u / 4u;
-  uint shift = uint(i) * 1u % 4u * 8u;
-  uint bits = luma[word] >> shift;
-  return float(
-    bitfieldExtract(bits, 0, 8)) / 255.0;
-}
-
 layout(std430, binding = 1) restrict readonly buffer chroma_block { uint chroma[]; };
-int chroma_index(int x, int y) { return x + 640 * y; }
-vec2 chroma_load(int i) {
-  uint word = uint(i) * 2u / 4u;
-  uint shift = uint(i) * 2u % 4u * 8u;
-  uint bits = chroma[word] >> shift;
-  return vec2(
-    bitfieldExtract(bits, 0, 8),
-    bitfieldExtract(bits, 8, 8)) / 255.0;
-}
-
 layout(std430, binding = 2) restrict buffer dst_block { vec4 dst[]; };
-int dst_flat(ivec2 p) { return p.x + 224 * p.y; }
 
-vec3 pixel(int x, int y) {
-  return vec3(luma_load(luma_index(x, y)), chroma_load(chroma_index(x / 2, y / 2)));
+float luma_load(int i) {
+  int word = int(uint(i) / 4u);
+  uint shift = uint(i) % 4u * 8u;
+  uint bits = luma[word] >> shift;
+  return float(bitfieldExtract(bits, 0, 8)) / 255.0;
 }
+
+vec2 chroma_load(int i) {
+  int word = int(uint(i) / 2u);
+  uint shift = uint(i) % 2u * 16u;
+  uint bits = chroma[word] >> shift;
+  return vec2(bitfieldExtract(bits, 0, 8), bitfieldExtract(bits, 8, 8)) / 255.0;
+}
+
+int luma_index(int x, int y) { return x + 1280 * y; }
+
+int chroma_index(int x, int y) { return x + 640 * y; }
+
+int dst_flat(ivec2 p) { return p.x + 224 * p.y; }
 
 void main() {
   ivec3 gid = ivec3(gl_GlobalInvocationID);
   if (gid.x >= 224 || gid.y >= 224 || gid.z >= 1) return;
+  vec3 yuv;
+  vec3 rgb;
   {
-    {
-      vec2 at = max((vec2(gid.xy) + 0.5) * (vec2(W, H) / vec2(new_w, new_h)) - 0.5, 0.0);
-      ivec2 low = min(ivec2(at), ivec2(W, H) - 1);
-      ivec2 high = min(low + 1, ivec2(W, H) - 1);
-      vec2 t = at - vec2(low);
-      yuv = mix(mix(pixel(low.x, low.y), pixel(high.x, low.y), t.x), mix(pixel(low.x, high.y), pixel(high.x, high.y), t.x), t.y);
-    }
-    {
-      rgb = clamp(TO_RGB * (yuv - vec3(0.0, 128.0, 128.0) / 255.0), 0.0, 1.0);
-    }
+    vec2 at = max((vec2(gid.xy) + 0.5) * (vec2(W, H) / vec2(new_w, new_h)) - 0.5, 0.0);
+    ivec2 low = min(ivec2(at), ivec2(W, H) - 1);
+    ivec2 high = min(low + 1, ivec2(W, H) - 1);
+    vec2 t = at - vec2(low);
+    vec3 pixel_2 = vec3(luma_load(luma_index(low.x, low.y)), chroma_load(chroma_index(low.x / 2, low.y / 2)));
+    vec3 pixel_3 = vec3(luma_load(luma_index(high.x, low.y)), chroma_load(chroma_index(high.x / 2, low.y / 2)));
+    vec3 pixel_4 = vec3(luma_load(luma_index(low.x, high.y)), chroma_load(chroma_index(low.x / 2, high.y / 2)));
+    vec3 pixel_5 = vec3(luma_load(luma_index(high.x, high.y)), chroma_load(chroma_index(high.x / 2, high.y / 2)));
+    yuv = mix(mix(pixel_2, pixel_3, t.x), mix(pixel_4, pixel_5, t.x), t.y);
   }
-  {
-    dst[dst_flat(gid.xy)] = vec4((rgb - mean) / deviation, 0.0);
-  }
+  rgb = clamp(TO_RGB * (yuv - vec3(0.0, 128.0, 128.0) / 255.0), 0.0, 1.0);
+  dst[dst_flat(gid.xy)] = vec4((rgb - mean) / deviation, 0.0);
 }

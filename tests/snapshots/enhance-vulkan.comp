@@ -14,18 +14,16 @@ layout(push_constant) uniform push {
 };
 
 layout(set = 0, binding = 0) uniform highp sampler2D src;
-vec4 src_load(ivec2 p) { return texelFetch(src, p, 0); }
-
 layout(std430, set = 0, binding = 1) restrict buffer soft_block { uvec2 soft[]; };
+
+void soft_store(int i, vec4 value) { soft[i] = uvec2(packHalf2x16(vec2(value.x, value.y)), packHalf2x16(vec2(value.z, value.w))); }
+
 int soft_flat(ivec2 p) { return p.x + W * p.y; }
-void soft_store(int i, vec4 value) {
-  soft[i] = uvec2(packHalf2x16(vec2(value.x, value.y)), packHalf2x16(vec2(value.z, value.w)));
-}
 
 void main() {
   ivec3 gid = ivec3(gl_GlobalInvocationID);
   if (gid.x >= W || gid.y >= H || gid.z >= 1) return;
-  soft_store(soft_flat(gid.xy), src_load(gid.xy));
+  soft_store(soft_flat(gid.xy), texelFetch(src, gid.xy, 0));
 }
 
 #version 450
@@ -48,25 +46,23 @@ layout(push_constant) uniform push {
 };
 
 layout(std430, set = 0, binding = 0) restrict readonly buffer soft_block { uvec2 soft[]; };
-int soft_index(int x, int y) { return x + W * y; }
+layout(rgba16f, set = 0, binding = 1) restrict writeonly uniform highp image2D rows;
+
 vec4 soft_load(int i) {
   uvec2 bits = soft[i];
   return vec4(unpackHalf2x16(bits.x), unpackHalf2x16(bits.y));
 }
 
-layout(rgba16f, set = 0, binding = 1) restrict writeonly uniform highp image2D rows;
-void rows_store(ivec2 p, vec4 value) {
-  imageStore(rows, p, value);
-}
+int soft_index(int x, int y) { return x + W * y; }
 
 void main() {
   ivec3 gid = ivec3(gl_GlobalInvocationID);
   if (gid.x >= W || gid.y >= H || gid.z >= 1) return;
   vec4 sum = vec4(0.0);
   sum += taps[0] * soft_load(soft_index(clamp(gid.x + -1 * (iteration + 1), 0, W - 1), gid.y));
-  sum += taps[1] * soft_load(soft_index(clamp(gid.x + 0 * (iteration + 1), 0, W - 1), gid.y));
+  sum += taps[1] * soft_load(soft_index(clamp(gid.x, 0, W - 1), gid.y));
   sum += taps[2] * soft_load(soft_index(clamp(gid.x + (iteration + 1), 0, W - 1), gid.y));
-  rows_store(gid.xy, sum);
+  imageStore(rows, gid.xy, sum);
 }
 
 #version 450
@@ -89,21 +85,19 @@ layout(push_constant) uniform push {
 };
 
 layout(std430, set = 0, binding = 0) restrict buffer soft_block { uvec2 soft[]; };
-int soft_flat(ivec2 p) { return p.x + W * p.y; }
-void soft_store(int i, vec4 value) {
-  soft[i] = uvec2(packHalf2x16(vec2(value.x, value.y)), packHalf2x16(vec2(value.z, value.w)));
-}
-
 layout(rgba16f, set = 0, binding = 1) restrict readonly uniform highp image2D rows;
-vec4 rows_load(ivec2 p) { return imageLoad(rows, p); }
+
+void soft_store(int i, vec4 value) { soft[i] = uvec2(packHalf2x16(vec2(value.x, value.y)), packHalf2x16(vec2(value.z, value.w))); }
+
+int soft_flat(ivec2 p) { return p.x + W * p.y; }
 
 void main() {
   ivec3 gid = ivec3(gl_GlobalInvocationID);
   if (gid.x >= W || gid.y >= H || gid.z >= 1) return;
   vec4 sum = vec4(0.0);
-  sum += taps[0] * rows_load(ivec2(gid.x, clamp(gid.y + -1 * (iteration + 1), 0, H - 1)));
-  sum += taps[1] * rows_load(ivec2(gid.x, clamp(gid.y + 0 * (iteration + 1), 0, H - 1)));
-  sum += taps[2] * rows_load(ivec2(gid.x, clamp(gid.y + (iteration + 1), 0, H - 1)));
+  sum += taps[0] * imageLoad(rows, ivec2(gid.x, clamp(gid.y + -1 * (iteration + 1), 0, H - 1)));
+  sum += taps[1] * imageLoad(rows, ivec2(gid.x, clamp(gid.y, 0, H - 1)));
+  sum += taps[2] * imageLoad(rows, ivec2(gid.x, clamp(gid.y + (iteration + 1), 0, H - 1)));
   soft_store(soft_flat(gid.xy), sum);
 }
 
@@ -126,18 +120,15 @@ layout(push_constant) uniform push {
 };
 
 layout(std430, set = 0, binding = 0) restrict readonly buffer soft_block { uvec2 soft[]; };
-int soft_flat(ivec2 p) { return p.x + W * p.y; }
+layout(rgba16f, set = 0, binding = 1) restrict writeonly uniform highp image2D dst;
+layout(std430, set = 0, binding = 2) restrict buffer levels_block { uint levels[]; };
+
 vec4 soft_load(int i) {
   uvec2 bits = soft[i];
   return vec4(unpackHalf2x16(bits.x), unpackHalf2x16(bits.y));
 }
 
-layout(rgba16f, set = 0, binding = 1) restrict writeonly uniform highp image2D dst;
-void dst_store(ivec2 p, vec4 value) {
-  imageStore(dst, p, value);
-}
-
-layout(std430, set = 0, binding = 2) restrict buffer levels_block { uint levels[]; };
+int soft_flat(ivec2 p) { return p.x + W * p.y; }
 
 float brightness(vec3 color) {
   return dot(color, vec3(0.299, 0.587, 0.114));
@@ -148,6 +139,6 @@ void main() {
   if (gid.x >= W || gid.y >= H || gid.z >= 1) return;
   vec4 color = soft_load(soft_flat(gid.xy));
   color.rgb = tint * color.rgb;
-  dst_store(gid.xy, color);
+  imageStore(dst, gid.xy, color);
   atomicAdd(levels[clamp(int(brightness(color.rgb) * 16.0), 0, 15)], 1u);
 }

@@ -15,18 +15,16 @@ uniform int W;
 uniform int H;
 
 layout(rgba8, binding = 0) restrict readonly uniform highp image2D src;
-vec4 src_load(ivec2 p) { return imageLoad(src, p); }
-
 layout(std430, binding = 0) restrict buffer soft_block { uvec2 soft[]; };
+
+void soft_store(int i, vec4 value) { soft[i] = uvec2(packHalf2x16(vec2(value.x, value.y)), packHalf2x16(vec2(value.z, value.w))); }
+
 int soft_flat(ivec2 p) { return p.x + W * p.y; }
-void soft_store(int i, vec4 value) {
-  soft[i] = uvec2(packHalf2x16(vec2(value.x, value.y)), packHalf2x16(vec2(value.z, value.w)));
-}
 
 void main() {
   ivec3 gid = ivec3(gl_GlobalInvocationID);
   if (gid.x >= W || gid.y >= H || gid.z >= 1) return;
-  soft_store(soft_flat(gid.xy), src_load(gid.xy));
+  soft_store(soft_flat(gid.xy), imageLoad(src, gid.xy));
 }
 
 #version 310 es
@@ -50,16 +48,14 @@ uniform float taps[3];
 uniform int iteration;
 
 layout(std430, binding = 0) restrict readonly buffer soft_block { uvec2 soft[]; };
-int soft_index(int x, int y) { return x + W * y; }
+layout(rgba16f, binding = 0) restrict writeonly uniform highp image2D rows;
+
 vec4 soft_load(int i) {
   uvec2 bits = soft[i];
   return vec4(unpackHalf2x16(bits.x), unpackHalf2x16(bits.y));
 }
 
-layout(rgba16f, binding = 0) restrict writeonly uniform highp image2D rows;
-void rows_store(ivec2 p, vec4 value) {
-  imageStore(rows, p, value);
-}
+int soft_index(int x, int y) { return x + W * y; }
 
 void main() {
   ivec3 gid = ivec3(gl_GlobalInvocationID);
@@ -68,7 +64,7 @@ void main() {
   for (int i = 0; i < 3; ++i) {
     sum += taps[i] * soft_load(soft_index(clamp(gid.x + (i - 1) * (iteration + 1), 0, W - 1), gid.y));
   }
-  rows_store(gid.xy, sum);
+  imageStore(rows, gid.xy, sum);
 }
 
 #version 310 es
@@ -92,20 +88,18 @@ uniform float taps[3];
 uniform int iteration;
 
 layout(std430, binding = 0) restrict buffer soft_block { uvec2 soft[]; };
-int soft_flat(ivec2 p) { return p.x + W * p.y; }
-void soft_store(int i, vec4 value) {
-  soft[i] = uvec2(packHalf2x16(vec2(value.x, value.y)), packHalf2x16(vec2(value.z, value.w)));
-}
-
 layout(rgba16f, binding = 0) restrict readonly uniform highp image2D rows;
-vec4 rows_load(ivec2 p) { return imageLoad(rows, p); }
+
+void soft_store(int i, vec4 value) { soft[i] = uvec2(packHalf2x16(vec2(value.x, value.y)), packHalf2x16(vec2(value.z, value.w))); }
+
+int soft_flat(ivec2 p) { return p.x + W * p.y; }
 
 void main() {
   ivec3 gid = ivec3(gl_GlobalInvocationID);
   if (gid.x >= W || gid.y >= H || gid.z >= 1) return;
   vec4 sum = vec4(0.0);
   for (int i = 0; i < 3; ++i) {
-    sum += taps[i] * rows_load(ivec2(gid.x, clamp(gid.y + (i - 1) * (iteration + 1), 0, H - 1)));
+    sum += taps[i] * imageLoad(rows, ivec2(gid.x, clamp(gid.y + (i - 1) * (iteration + 1), 0, H - 1)));
   }
   soft_store(soft_flat(gid.xy), sum);
 }
@@ -130,18 +124,15 @@ uniform int H;
 uniform mat3 tint;
 
 layout(std430, binding = 0) restrict readonly buffer soft_block { uvec2 soft[]; };
-int soft_flat(ivec2 p) { return p.x + W * p.y; }
+layout(rgba16f, binding = 0) restrict writeonly uniform highp image2D dst;
+layout(std430, binding = 1) restrict buffer levels_block { uint levels[]; };
+
 vec4 soft_load(int i) {
   uvec2 bits = soft[i];
   return vec4(unpackHalf2x16(bits.x), unpackHalf2x16(bits.y));
 }
 
-layout(rgba16f, binding = 0) restrict writeonly uniform highp image2D dst;
-void dst_store(ivec2 p, vec4 value) {
-  imageStore(dst, p, value);
-}
-
-layout(std430, binding = 1) restrict buffer levels_block { uint levels[]; };
+int soft_flat(ivec2 p) { return p.x + W * p.y; }
 
 float brightness(vec3 color) {
   return dot(color, vec3(0.299, 0.587, 0.114));
@@ -152,6 +143,6 @@ void main() {
   if (gid.x >= W || gid.y >= H || gid.z >= 1) return;
   vec4 color = soft_load(soft_flat(gid.xy));
   color.rgb = tint * color.rgb;
-  dst_store(gid.xy, color);
+  imageStore(dst, gid.xy, color);
   atomicAdd(levels[clamp(int(brightness(color.rgb) * 16.0), 0, 15)], 1u);
 }

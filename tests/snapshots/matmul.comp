@@ -18,33 +18,36 @@ uniform int N;
 uniform int K;
 
 layout(std430, binding = 0) restrict buffer a_block { uint a[]; };
-int a_index(int x, int y) { return x + K * y; }
+layout(std430, binding = 1) restrict buffer b_block { uint b[]; };
+layout(std430, binding = 2) restrict coherent buffer c_block { uint c[]; };
+
 float a_load(int i) {
-  uint word = uint(i) * 2u / 4u;
-  uint shift = uint(i) * 2u % 4u * 8u;
+  int word = int(uint(i) / 2u);
+  uint shift = uint(i) % 2u * 16u;
   uint bits = a[word] >> shift;
   return float(unpackHalf2x16(bits));
 }
 
-layout(std430, binding = 1) restrict buffer b_block { uint b[]; };
-int b_index(int x, int y) { return x + N * y; }
 float b_load(int i) {
-  uint word = uint(i) * 2u / 4u;
-  uint shift = uint(i) * 2u % 4u * 8u;
+  int word = int(uint(i) / 2u);
+  uint shift = uint(i) % 2u * 16u;
   uint bits = b[word] >> shift;
   return float(unpackHalf2x16(bits));
 }
 
-layout(std430, binding = 2) restrict coherent buffer c_block { uint c[]; };
-int c_flat(ivec2 p) { return p.x + N * p.y; }
 void c_store(int i, float value) {
-  // Other invocations may be writing the rest of the word.
-  uint word = uint(i) * 2u / 4u;
-  uint shift = uint(i) * 2u % 4u * 8u;
+  int word = int(uint(i) / 2u);
+  uint shift = uint(i) % 2u * 16u;
   uint bits = packHalf2x16(vec2(value, 0.0));
   atomicAnd(c[word], ~(0xFFFFu << shift));
   atomicOr(c[word], bits << shift);
 }
+
+int a_index(int x, int y) { return x + K * y; }
+
+int b_index(int x, int y) { return x + N * y; }
+
+int c_flat(ivec2 p) { return p.x + N * p.y; }
 
 void main() {
   ivec3 gid = ivec3(gl_GlobalInvocationID);

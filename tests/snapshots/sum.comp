@@ -13,7 +13,6 @@ layout(local_size_x = 128, local_size_y = 1, local_size_z = 1) in;
 uniform int N;
 
 layout(std430, binding = 0) restrict readonly buffer values_block { highp float values[]; };
-
 layout(std430, binding = 1) restrict buffer parts_block { highp float parts[]; };
 
 void main() {
@@ -47,7 +46,8 @@ void main() {
   ivec3 gid = ivec3(uvec3(gl_WorkGroupID.y * gl_NumWorkGroups.x + gl_WorkGroupID.x, 0u, gl_WorkGroupID.z) * gl_WorkGroupSize + gl_LocalInvocationID);
   if (gid.x >= (((N + 15) / 16 - 1) >> (4 * (iteration + 1))) + 1 || gid.y >= 1 || gid.z >= 1) return;
   float sum = 0.0;
-  for (int i = gid.x; i < (((N + 15) / 16 - 1) >> (4 * iteration)) + 1; i += (((N + 15) / 16 - 1) >> (4 * (iteration + 1))) + 1) {
+  int offset = (N + 15) / 16 - 1;
+  for (int i = gid.x; i < (offset >> (4 * iteration)) + 1; i += (offset >> (4 * (iteration + 1))) + 1) {
     sum += parts[i];
   }
   parts[gid.x] = sum;
@@ -65,7 +65,6 @@ precision highp int;
 layout(local_size_x = 32, local_size_y = 1, local_size_z = 1) in;
 
 layout(std430, binding = 0) restrict readonly buffer parts_block { highp float parts[]; };
-
 layout(std430, binding = 1) restrict buffer total_block { highp float total[]; };
 
 void main() {

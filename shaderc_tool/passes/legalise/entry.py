@@ -1,14 +1,19 @@
-"""Defines `gid`, and keeps invocations outside the grid from running."""
+"""Defines `gid`, and keeps invocations outside the grid from running.
+
+ivec3 gid = ivec3(gl_GlobalInvocationID); if (gid.x >= N || …) return; …
+"""
 
 from __future__ import annotations
 
 from dataclasses import replace
 
+from shaderc_tool.analysis.effects import own_effects
 from shaderc_tool.ir import build
 from shaderc_tool.ir import nodes as n
 from shaderc_tool.ir.intrinsics import GID, GLOBAL_ID, GROUP_COUNT, GROUP_ID, GROUP_SIZE, LOCAL_ID
 from shaderc_tool.ir.types import IVEC3, UINT, UVEC3
-from shaderc_tool.ir.walk import substitute, symbols
+from shaderc_tool.ir.walk import substitute
+from shaderc_tool.passes.context import Context
 
 _ZERO = n.Literal(0, type=UINT)
 
@@ -36,17 +41,18 @@ def group_counts(kernel: n.Kernel, max_count: int) -> tuple[n.Expr, ...]:
     return build.binary("/", rounded_up, rows), rows, build.expr(1)
 
 
-def add_entry(kernel: n.Kernel, max_count: int) -> n.Kernel:
+def add_entry(kernel: n.Kernel, context: Context) -> n.Kernel:
     # The host may dispatch surplus groups, which the kernel must not notice.
     counts = build.construct(UVEC3, *_needed_groups(kernel))
     values = {GROUP_COUNT: counts}
     group, position = build.expr(GROUP_ID), build.expr(GLOBAL_ID)
-    if _wraps(kernel, max_count):
+    if _wraps(kernel, context.profile.limit("max_group_count_x")):
         row_start = build.binary("*", build.field(GROUP_ID, "y"), build.field(GROUP_COUNT, "x"))
         flat = build.binary("+", row_start, build.field(GROUP_ID, "x"))
         group = values[GROUP_ID] = build.construct(UVEC3, flat, _ZERO, build.field(GROUP_ID, "z"))
         position = build.binary("+", build.binary("*", group, GROUP_SIZE), LOCAL_ID)
-    kernel = substitute(kernel, values)
+    if not own_effects(kernel).reads.isdisjoint(values):
+        kernel = substitute(kernel, values)
 
     ends = _needed_groups(kernel) if kernel.whole_groups else build.padded(kernel.grid)
     place = build.local("group", IVEC3) if kernel.whole_groups else GID
@@ -56,7 +62,7 @@ def add_entry(kernel: n.Kernel, max_count: int) -> n.Kernel:
     first: n.Body = () if place is GID else (n.Declare(place, build.convert(group, IVEC3)),)
     body = (*first, n.If(build.chain("||", outside), (n.Jump("return"),)), *kernel.body)
     gid = build.construct(IVEC3, position)
-    if GID in symbols(*kernel.functions):
+    if GID in own_effects(*kernel.functions).reads:
         globals_ = (*kernel.globals, n.Declare(GID))
         return replace(kernel, globals=globals_, body=(build.store(GID, gid), *body))
     return replace(kernel, body=(n.Declare(GID, gid), *body))

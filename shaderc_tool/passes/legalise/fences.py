@@ -7,13 +7,14 @@ That has a cost, so it is done only where an object that the kernel writes is to
 
 from __future__ import annotations
 
-from functools import reduce
+from functools import cache, reduce
 from typing import Any, NamedTuple
 
-from shaderc_tool.analysis.effects import effects_of
+from shaderc_tool.analysis.effects import effects_in, effects_of
 from shaderc_tool.ir import build
 from shaderc_tool.ir import nodes as n
-from shaderc_tool.ir.walk import children, rewrite_statements
+from shaderc_tool.ir.walk import rewrite_statements
+from shaderc_tool.passes.context import Context
 
 Objects = frozenset[n.Object]
 
@@ -42,32 +43,30 @@ def shared_across_barriers(kernel: n.Kernel) -> Objects:
     """The objects that are written, and touched both before and after some barrier."""
     if not kernel.whole_groups:
         return frozenset()
-    functions: dict[n.Symbol, _Touches] = {}
+    written = {place for place in effects_of(kernel).writes if isinstance(place, n.Object)}
+    functions = {function.symbol: function for function in kernel.functions}
 
+    @cache
     def touches(node: n.Node) -> _Touches:
-        parts = [touches(child) for child in children(node)]
-        match node:
-            case n.Access(object_):
-                parts.append(_Touches(frozenset([object_])))
-            case n.Call("barrier", callees=()):
-                parts.append(_Touches(has_barrier=True))
-            case n.Call(callees=called):
-                parts += [functions[callee] for callee in called]
+        effects = effects_in(kernel).of(node)
+        if "barrier" not in effects.names:
+            return _Touches(frozenset(written & effects.touches))
+        parts = [touches(child) for child in node.children]
+        if isinstance(node, n.Call) and node.name == "barrier":
+            parts.append(_Touches(has_barrier=True))
+        elif isinstance(node, n.Call):
+            parts += [touches(functions[callee]) for callee in node.callees]
         once = reduce(_Touches.then, parts, _Touches())
-        return once.then(once) if isinstance(node, n.Loop) else once
+        return once.then(once) if isinstance(node, n.For | n.Loop) else once
 
-    for function in kernel.functions:
-        functions[function.symbol] = touches(function)
-    return touches(n.Block(kernel.body)).across & effects_of(kernel).writes
+    return touches(n.Block(kernel.body)).across
 
 
-def fence_objects(kernel: n.Kernel) -> n.Kernel:
-    fence = n.Evaluate(build.builtin("groupMemoryBarrier"))
-
+def fence_objects(kernel: n.Kernel, _: Context) -> n.Kernel:
     def fenced(node: Any) -> Any:
         match node:
-            case n.Evaluate(n.Call("barrier", callees=())):
-                return fence, node
+            case n.Invoke(n.Call("barrier", callees=())):
+                return n.Invoke(build.builtin("groupMemoryBarrier")), node
         return node
 
     return rewrite_statements(kernel, fenced) if shared_across_barriers(kernel) else kernel

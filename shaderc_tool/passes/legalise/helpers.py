@@ -7,7 +7,7 @@ from dataclasses import replace
 
 from shaderc_tool.ir import build
 from shaderc_tool.ir import nodes as n
-from shaderc_tool.ir.types import Type
+from shaderc_tool.ir.types import Numeric, Type
 
 
 class Helpers:
@@ -17,24 +17,36 @@ class Helpers:
     def call(
         self,
         name: str,
-        result: Type,
         arguments: Mapping[str, n.Expr],
-        body: Callable[..., n.Body],
+        body: Callable[..., n.Body | n.Expr],
         *,
         like: n.Expr,
     ) -> n.Expr:
-        """A call to stand for `like`, at its precision. `body` is given the parameters."""
-        qualifiers = (like.precision,) if like.precision else ()
-        key = name, qualifiers, *(argument.type for argument in arguments.values())
+        """A call with the type and the precision of `like`.
+
+        `body` is given the parameters, and gives the function's statements or only its result.
+        """
+        key = name, like.type, like.precision, *(argument.type for argument in arguments.values())
         if key not in self.functions:
-            parameters = tuple(
-                n.Symbol(wish, n.Kind.LOCAL, argument.type, qualifiers)
-                for wish, argument in arguments.items()
-            )
-            symbol = n.Symbol(name, n.Kind.FUNCTION, result, qualifiers)
-            self.functions[key] = n.Function(symbol, parameters, body(*map(build.expr, parameters)))
-        call = build.call(self.functions[key].symbol, *arguments.values(), span=like.span)
-        return replace(call, precision=like.precision)
+            parameters = [build.local(p, a.type, like.precision) for p, a in arguments.items()]
+            made = body(*map(build.expr, parameters))
+            statements = made if isinstance(made, tuple) else (n.Jump("return", made),)
+            symbol = replace(build.local(name, like.type, like.precision), kind=n.Kind.FUNCTION)
+            self.functions[key] = n.Function(symbol, tuple(parameters), statements)
+        return build.call(self.functions[key].symbol, *arguments.values(), span=like.span)
 
     def added_to(self, kernel: n.Kernel) -> n.Kernel:
+        if not self.functions:
+            return kernel
         return replace(kernel, functions=(*self.functions.values(), *kernel.functions))
+
+
+def named_for(name: str, type_: Type) -> str:
+    """`tanh` for a scalar, and `tanh_vec4` or `equal_Pair` for other types."""
+    is_scalar = isinstance(type_, Numeric) and type_.is_scalar
+    return name if is_scalar else f"{name}_{type_}"
+
+
+def is_constant_declaration(statement: n.Statement) -> bool:
+    """Its value must stay a constant expression, which the call of a helper is not."""
+    return isinstance(statement, n.Declare) and "const" in statement.symbol.qualifiers

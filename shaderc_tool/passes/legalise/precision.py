@@ -1,186 +1,143 @@
-"""Keeps each operation at least as precise as it was written.
+"""Keeps each operation as precise as the IR says, in a language that infers precision.
 
-GLSL gives an operation the highest precision among its operands, and a literal has none. So a pass
-that turns a `highp` variable into a literal, or keeps a value in a new variable, may lower it.
-`pin_precisions` notes each operation's precision first, and `restore_precisions` raises what fell:
+GLSL gives an operation the highest precision among its operands, and a literal has none. So where a
+pass has turned a `highp` variable into a literal, the other operand is raised:
 
     m * big   →   m * 70000.0   →   highp_float(m) * 70000.0
 """
 
 from __future__ import annotations
 
-from collections.abc import Collection
 from dataclasses import replace
 from typing import Any
 
+from shaderc_tool.analysis.effects import effects_of, first_qualified, own_effects
 from shaderc_tool.ir import build
 from shaderc_tool.ir import nodes as n
-from shaderc_tool.ir.constants import evaluate, to_expr
+from shaderc_tool.ir.constants import evaluate
 from shaderc_tool.ir.intrinsics import FUNCTIONS
-from shaderc_tool.ir.types import UNKNOWN, Numeric, Struct, Type, base_of, dimensions
-from shaderc_tool.ir.walk import map_children, rewrite, walk
-from shaderc_tool.passes.legalise.helpers import Helpers
+from shaderc_tool.ir.places import reusable
+from shaderc_tool.ir.types import Numeric, Struct, base_of
+from shaderc_tool.ir.walk import map_bodies, map_children, rewrite, rewrite_statements
+from shaderc_tool.passes.context import Context
+from shaderc_tool.passes.legalise.helpers import Helpers, is_constant_declaration
 
-_ORDER = (None, "lowp", "mediump", "highp")
+_LESS = ("lowp", "mediump")
 # GLSL ES gives their results less than 32 bits, whatever the arguments.
-_NARROW_RESULTS = (
+_NARROW_RESULTS = {
     "bitCount",
     "findLSB",
     "findMSB",
     "unpackHalf2x16",
     "unpackUnorm4x8",
     "unpackSnorm4x8",
-)
-_HIGHP_RESULTS = ("pack", "unpack", "floatBits", "intBits", "uintBits", "ldexp", "frexp", "atomic")
+}
 
 
-def pin_precisions(kernel: n.Kernel, narrow: Collection[n.Object], *, mediump: bool) -> n.Kernel:
-    """`narrow` has the objects that hold floats of 16 bits or fewer."""
-    if not mediump and not _asks_for_less(kernel):
+def restore_precisions(kernel: n.Kernel, _: Context) -> n.Kernel:
+    reads_less = any(place.precision in _LESS for place in effects_of(kernel).reads)
+    if not reads_less and not first_qualified(kernel, *_LESS):
         return kernel
-    rules = _Rules(narrow, mediump)
-    pinned = rewrite(kernel, lambda node: rules.pinned(rules.declared(node)))
-    return replace(pinned, mixes_precisions=True)
+    restorer = _Restorer()
+    changed = rewrite(kernel, restorer.restored, only_in=lambda s: not is_constant_declaration(s))
+    return restorer.helpers.added_to(changed)
 
 
-def restore_precisions(
-    kernel: n.Kernel, narrow: Collection[n.Object], *, mediump: bool
-) -> n.Kernel:
-    if not kernel.mixes_precisions:
-        return kernel
-    rules, helpers = _Rules(narrow, mediump), Helpers()
-
-    def restored(node: Any) -> Any:
-        node = rules.declared(node)
-        if not isinstance(node, n.Expr):
-            return node
-        operands = [part for part in _operands(node) if isinstance(part.type, Numeric)]
-        weak = [part for part in operands if rules.of(part) in ("lowp", "mediump")]
-        if weak and "highp" not in map(rules.of, operands) and _was_highp(node, operands):
-            chosen = weak[-1]
-            raised = _as_highp(chosen, helpers)
-            node = map_children(node, lambda part: raised if part is chosen else part)
-        return node
-
-    return helpers.added_to(rewrite(kernel, restored))
-
-
-def widen_narrow_results(kernel: n.Kernel) -> n.Kernel:
+def widen_narrow_results(kernel: n.Kernel, _: Context) -> n.Kernel:
     """For GLSL ES, in which `bitCount(x) * 1000` overflows."""
     helpers = Helpers()
 
     def widened(node: Any) -> Any:
-        if isinstance(node, n.Call) and node.name in _NARROW_RESULTS and not node.callees:
-            if (value := evaluate(node)) is not None:
-                return to_expr(value, node.type)
-            return node if node.type == UNKNOWN else _as_highp(node, helpers)
-        return node
+        is_narrow = isinstance(node, n.Call) and node.name in _NARROW_RESULTS and not node.callees
+        return _as_highp(node, helpers) if is_narrow and isinstance(node.type, Numeric) else node
 
-    if not any(getattr(node, "name", "") in _NARROW_RESULTS for node in walk(kernel)):
-        return kernel
+    def has_one(statement: n.Statement) -> bool:
+        names = own_effects(statement).names
+        return not names.isdisjoint(_NARROW_RESULTS) and not is_constant_declaration(statement)
 
-    def visit(node: Any) -> Any:
-        is_constant = isinstance(node, n.Declare) and "const" in node.symbol.qualifiers
-        return node if is_constant else widened(map_children(node, visit))
+    return helpers.added_to(rewrite(kernel, widened, only_in=has_one))
 
-    return helpers.added_to(map_children(kernel, visit))
+
+def return_through_precise_variables(kernel: n.Kernel, _: Context) -> n.Kernel:
+    """Mesa refuses `precise float f()`, so the printer leaves that qualifier out."""
+
+    def changed(body: n.Body, function: n.Function | None) -> n.Body:
+        if not function or "precise" not in function.symbol.qualifiers:
+            return body
+
+        def returned(node: Any) -> Any:
+            if not (isinstance(node, n.Jump) and node.value):
+                return node
+            result = replace(function.symbol, name="result", kind=n.Kind.LOCAL, span=None)
+            return n.Declare(result, node.value), n.Jump("return", build.expr(result))
+
+        return rewrite_statements(n.Block(body), returned).body
+
+    return map_bodies(kernel, changed)
 
 
 def _as_highp(value: n.Expr, helpers: Helpers) -> n.Expr:
-    return helpers.call(
-        f"highp_{value.type}",
-        value.type,
-        {"x": value},
-        lambda x: (n.Jump("return", x),),
-        like=replace(value, precision="highp"),
-    )
-
-
-def _was_highp(node: n.Expr, operands: list[n.Expr]) -> bool:
-    return any(part.precision == "highp" for part in (node, *operands))
+    like = replace(value, precision="highp")
+    return helpers.call(f"highp_{value.type}", {"x": value}, lambda x: x, like=like)
 
 
 def _operands(node: n.Expr) -> list[n.Expr]:
-    """Those that decide the precision at which the operation is done."""
+    """Those from which GLSL infers the operation's precision."""
     match node:
-        case n.Binary("<<" | ">>", left) | n.Unary(_, left):
-            return [left]
-        case n.Binary(op, left, right) if op != ",":
-            return [left, right]
-        case n.Assign(op, target, value) if op:
-            return [target, value]
+        case n.Binary("<<" | ">>", left):
+            parts: tuple[n.Expr, ...] = (left,)
         case n.Select(_, then, otherwise):
-            return [then, otherwise]
+            parts = then, otherwise
         case n.Call("bitfieldExtract" | "bitfieldInsert", arguments, callees=()):
-            return list(arguments[:-2])
+            parts = arguments[:-2]
         case n.Call(name, arguments, modes, callees=()) if name in FUNCTIONS:
-            return list(arguments) if set(modes) == {"in"} else []
-        case n.Construct(arguments):
-            return list(arguments)
-    return []
+            parts = arguments if set(modes) == {"in"} and not build.gives_highp(name) else ()
+        case n.Binary() | n.Unary() | n.Construct():
+            parts = node.children
+        case _:
+            parts = ()
+    return [part for part in parts if isinstance(part.type, Numeric)]
 
 
-def _asks_for_less(kernel: n.Kernel) -> bool:
-    def is_less(type_: Type, qualifiers: tuple[str, ...]) -> bool:
-        element = dimensions(type_)[0]
-        if isinstance(element, Struct):
-            return any(is_less(*member) for member in element.members.values())
-        return "mediump" in qualifiers or "lowp" in qualifiers
-
-    used = {node.symbol for node in walk(kernel) if isinstance(node, n.Name | n.Function)}
-    return any(is_less(symbol.type, symbol.qualifiers) for symbol in used)
-
-
-class _Rules:
-    """GLSL's rules, for a tree that is visited in order, children first."""
-
-    def __init__(self, narrow: Collection[n.Object], mediump: bool) -> None:
-        self.narrow = narrow
-        self.default = "mediump" if mediump else "highp"
+class _Restorer:
+    def __init__(self) -> None:
+        self.helpers = Helpers()
         self.known: dict[n.Expr, str | None] = {}
-        self.raised: dict[n.Symbol, n.Symbol] = {}
 
-    def declared(self, node: Any) -> Any:
-        """A temporary is `highp` unless the value that it starts with is known to be less."""
-        if isinstance(node, n.Name) and node.symbol in self.raised:
-            return replace(node, symbol=self.raised[node.symbol])
-        if isinstance(node, n.Declare) and (symbol := node.symbol).is_temporary:
-            value = node.value
-            is_less = value and value.precision != "highp" and self.of(value) in ("lowp", "mediump")
-            if self._of_variable(symbol.type, symbol.qualifiers) == "mediump" and not is_less:
-                self.raised[symbol] = replace(symbol, qualifiers=("highp",))
-                return replace(node, symbol=self.raised[symbol])
-        return node
-
-    def pinned(self, node: Any) -> Any:
-        if isinstance(node, n.Expr) and (precision := self.of(node)):
-            node = replace(node, precision=precision)
-            self.known[node] = precision
-        return node
-
-    def of(self, node: n.Expr) -> str | None:
+    def inferred(self, node: n.Expr) -> str | None:
+        """The precision that GLSL will give it."""
         if node not in self.known:
-            self.known[node] = self._derived(node)
+            self.known[node] = self._inferred(node)
         return self.known[node]
 
-    def _of_variable(self, type_: Type, qualifiers: tuple[str, ...]) -> str | None:
-        default = {"float": self.default, "int": "highp", "uint": "highp"}.get(base_of(type_) or "")
-        return next((word for word in qualifiers if word in _ORDER), default)
-
-    def _derived(self, node: n.Expr) -> str | None:
-        if base_of(node.type) not in ("float", "int", "uint"):
-            return None
+    def _inferred(self, node: n.Expr) -> str | None:
         match node:
-            case n.Name(symbol) | n.Call(callees=[symbol, *_]):
-                return self._of_variable(symbol.type, symbol.qualifiers)
-            case n.Access(object_):
-                return self.default if object_ in self.narrow else "highp"
-            case n.Field(base, name) if isinstance(base.type, Struct):
-                return self._of_variable(*base.type.members[name])
-            case n.Field(_, build.LENGTH):
+            case n.Literal() | n.Field(_, build.LENGTH):
                 return None
-            case n.Field(base) | n.Index(base) | n.Assign(_, base) | n.Increment(_, base):
-                return self.of(base)
-            case n.Call(name) if name in _NARROW_RESULTS or name.startswith(_HIGHP_RESULTS):
-                return "highp"
-        return max(map(self.of, _operands(node)), key=_ORDER.index, default=None)
+            case n.Name(symbol):
+                return symbol.precision
+            case n.Field(base) | n.Index(base) if not isinstance(base.type, Struct):
+                return self.inferred(base)
+        if base_of(node.type) == "bool" or not (operands := _operands(node)):
+            return node.precision
+        return build.highest_precision([self.inferred(operand) for operand in operands])
+
+    def restored(self, node: Any) -> Any:
+        if isinstance(node, n.Assign) and node.op and node.op not in ("<<", ">>"):
+            before: list[n.Statement] = []
+            update = replace(node, target=reusable(node.target, before))
+            value = build.new_value(update)
+            if (raised := self.restored(value)) is not value:
+                return *before, build.store(update.target, raised, span=node.span)
+        if not isinstance(node, n.Expr):
+            return node
+        operands = _operands(node)
+        if not any(part.precision == "highp" for part in (node, *operands)):
+            return node
+        weak = [part for part in operands if self.inferred(part) in _LESS]
+        # Drivers drop the arm of a constant `?:` before they infer anything.
+        is_decided = isinstance(node, n.Select) and evaluate(node.condition) is not None
+        if not weak or (not is_decided and "highp" in map(self.inferred, operands)):
+            return node
+        raised = _as_highp(weak[-1], self.helpers)
+        return map_children(node, lambda part: raised if part is weak[-1] else part)

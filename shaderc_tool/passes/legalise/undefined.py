@@ -10,14 +10,16 @@ from __future__ import annotations
 from dataclasses import replace
 from typing import Any
 
-from shaderc_tool.analysis.ranges import Ranges
+from shaderc_tool.analysis.effects import own_effects
+from shaderc_tool.analysis.ranges import ranges_in
 from shaderc_tool.ir import build
 from shaderc_tool.ir import nodes as n
-from shaderc_tool.ir.constants import evaluate, flatten, to_expr
+from shaderc_tool.ir.constants import Value, evaluate, flatten, to_expr
+from shaderc_tool.ir.places import reusable
 from shaderc_tool.ir.types import FLOAT, Numeric, base_of
-from shaderc_tool.ir.walk import map_children, rewrite, walk
-from shaderc_tool.passes.legalise.helpers import Helpers
-from shaderc_tool.passes.legalise.updates import Update, operand_of, pinned, rewrite_updates
+from shaderc_tool.ir.walk import map_children, rewrite, statements
+from shaderc_tool.passes.context import Context
+from shaderc_tool.passes.legalise.helpers import Helpers, is_constant_declaration, named_for
 
 _LARGEST_EXPONENT = 32
 # From here on tanh rounds to 1. Drivers compute it from exp(2x), which overflows not far beyond.
@@ -25,107 +27,117 @@ _TANH_IS_ONE, _TANH_IS_ONE_IN_16_BITS = 10.0, 5.0
 _WITHIN_ONE = ("sin", "cos", "fract", "tanh", "sign", "step", "smoothstep", "normalize")
 
 
-def define_undefined(
-    kernel: n.Kernel, sizes: list[n.Expr], *, mediump: bool, is_c: bool
-) -> n.Kernel:
-    """C's own `%` has the meaning already."""
-    if not any(
-        getattr(node, "op", "") == "%" or getattr(node, "name", "") in ("pow", "tanh")
-        for node in walk(kernel)
-    ):
-        return kernel
-    if not is_c:
-        kernel = rewrite_updates(kernel, _spelled_out_remainder)
-    definer = _Definer(Ranges(kernel, sizes), mediump, is_c)
-    return definer.helpers.added_to(map_children(kernel, definer.node))
+def truncate_remainders(kernel: n.Kernel, _: Context) -> n.Kernel:
+    helpers = Helpers()
 
+    def may_be_negative(node: n.Expr) -> bool:
+        if not (isinstance(node, n.Binary) and node.op == "%" and base_of(node.type) == "int"):
+            return False
+        return any(ranges_in(kernel).of(operand)[0] < 0 for operand in node.children)
 
-def _spelled_out_remainder(update: Update) -> n.Body | None:
-    if update.op != "%" or base_of(update.type) != "int":
-        return None
-    before: list[n.Statement] = []
-    target = pinned(update.target, before)
-    return *before, build.store(target, build.binary("%", target, operand_of(update), update.span))
-
-
-def without_remainders(formula: n.Expr) -> n.Expr:
-    """For a size, where no function can be called."""
-
-    def change(node: n.Node) -> n.Node:
-        if isinstance(node, n.Binary) and node.op == "%":
-            multiple = build.binary("*", replace(node, op="/"), node.right)
-            return build.binary("-", node.left, multiple)
-        return node
-
-    return rewrite(formula, change)
-
-
-class _Definer:
-    def __init__(self, ranges: Ranges, mediump: bool, is_c: bool) -> None:
-        self.ranges = ranges
-        self.default_precision = "mediump" if mediump else "highp"
-        self.is_c = is_c
-        self.helpers = Helpers()
-
-    def node(self, node: Any) -> Any:
-        changed = map_children(node, self.node)
-        match node:
-            case n.Binary("%", left, right) if base_of(node.type) == "int" and not self.is_c:
-                if min(self.ranges.of(left)[0], self.ranges.of(right)[0]) < 0:
-                    return _constant(node) or self._remainder(changed)
-            case n.Call("pow", [_, exponent], callees=()) if base_of(node.type) == "float":
-                exponents = flatten(evaluate(exponent))
-                if all(
-                    e is not None and abs(e) <= _LARGEST_EXPONENT and e % 1 == 0 for e in exponents
-                ):
-                    return _constant(node) or self._power(changed, [int(e) for e in exponents])
-            case n.Call("tanh", [x], callees=()) if base_of(node.type) == "float":
-                is_narrow = (node.precision or self.default_precision) != "highp"
-                end = _TANH_IS_ONE_IN_16_BITS if is_narrow else _TANH_IS_ONE
-                if not _is_within(x, end):
-                    return _constant(node) or self._tanh(changed, end)
+    def change(node: Any) -> Any:
+        if isinstance(node, n.Statement) and not _may_change(node, "%"):
+            return node
+        if isinstance(node, n.Assign) and node.op == "%" and may_be_negative(build.new_value(node)):
+            before: list[n.Statement] = []
+            update = replace(node, target=reusable(node.target, before))
+            before.append(build.store(update.target, build.new_value(update), span=node.span))
+            return tuple(map(change, before))
+        changed = map_children(node, change)
+        if isinstance(node, n.Expr) and may_be_negative(node):
+            a, b = (build.convert(operand, node.type) for operand in changed.children)
+            name = named_for("remainder", node.type)
+            return _constant(node) or helpers.call(name, {"a": a, "b": b}, _remainder, like=node)
         return changed
 
-    def _remainder(self, node: n.Binary) -> n.Expr:
-        type_ = node.type
-        assert isinstance(type_, Numeric)
+    return helpers.added_to(change(kernel))
 
-        def body(a: n.Expr, b: n.Expr) -> n.Body:
-            unsigned = type_._replace(base="uint")
-            left, right = (build.construct(unsigned, build.builtin("abs", x)) for x in (a, b))
-            size = build.construct(type_, build.binary("%", left, right))
-            return (n.Jump("return", build.binary("*", build.builtin("sign", a), size)),)
 
-        operands = {"a": build.convert(node.left, type_), "b": build.convert(node.right, type_)}
-        return self.helpers.call("remainder", type_, operands, body, like=node)
+def _remainder(a: n.Expr, b: n.Expr) -> n.Expr:
+    assert isinstance(a.type, Numeric)
+    left, right = (
+        build.construct(a.type._replace(base="uint"), build.builtin("abs", x)) for x in (a, b)
+    )
+    size = build.construct(a.type, build.binary("%", left, right))
+    return build.binary("*", build.builtin("sign", a), size)
 
-    def _tanh(self, node: n.Call, end: float) -> n.Expr:
-        def body(x: n.Expr) -> n.Body:
-            size, sign, plain = (build.builtin(name, x) for name in ("abs", "sign", "tanh"))
-            if x.type == FLOAT:
-                return (n.Jump("return", build.select(build.binary(">", size, end), sign, plain)),)
-            is_large = build.builtin("greaterThan", size, build.construct(x.type, end))
-            return (n.Jump("return", build.builtin("mix", plain, sign, is_large)),)
 
-        x = build.convert(node.arguments[0], node.type)
-        return self.helpers.call("finite_tanh", node.type, {"x": x}, body, like=node)
+def saturate_tanh(kernel: n.Kernel, _: Context) -> n.Kernel:
+    helpers = Helpers()
 
-    def _power(self, node: n.Call, exponents: list[int]) -> n.Expr:
-        def body(x: n.Expr) -> n.Body:
-            squares: list[n.Statement] = []
-            if len(set(exponents)) == 1:
-                result = _by_squaring(x, exponents[0], squares)
-            else:
-                parts = (
-                    _by_squaring(build.component(x, i), e, squares) for i, e in enumerate(exponents)
-                )
-                result = build.construct(x.type, *parts)
-            return *squares, n.Jump("return", result)
+    def change(node: Any) -> Any:
+        match node:
+            case n.Call("tanh", [argument], callees=()) if base_of(node.type) == "float":
+                end = _TANH_IS_ONE if node.precision in (None, "highp") else _TANH_IS_ONE_IN_16_BITS
+                if not _is_within(argument, end):
+                    name, given = named_for("finite_tanh", node.type), {"x": argument}
+                    return _constant(node) or helpers.call(
+                        name, given, lambda x: _tanh(x, end), like=node
+                    )
+        return node
 
-        shown = exponents if len(set(exponents)) > 1 else exponents[:1]
-        name = "pow" + "_".join(str(e).replace("-", "_minus") for e in shown)
-        base = build.convert(node.arguments[0], node.type)
-        return self.helpers.call(name, node.type, {"x": base}, body, like=node)
+    return helpers.added_to(rewrite(kernel, change, only_in=lambda s: _may_change(s, "tanh")))
+
+
+def _tanh(x: n.Expr, end: float) -> n.Expr:
+    size, sign, plain = (build.builtin(name, x) for name in ("abs", "sign", "tanh"))
+    if x.type == FLOAT:
+        return build.select(build.binary(">", size, end), sign, plain)
+    is_large = build.builtin("greaterThan", size, build.construct(x.type, end))
+    return build.builtin("mix", plain, sign, is_large)
+
+
+def multiply_out_powers(kernel: n.Kernel, _: Context) -> n.Kernel:
+    if "pow" not in own_effects(kernel).names:
+        return kernel
+    helpers = Helpers()
+    # A variable that never changes counts as the constant that it is, at -O0 too.
+    values: dict[n.Symbol, Value] = {}
+    for node in statements(kernel):
+        if (
+            isinstance(node, n.Declare)
+            and node.value
+            and node.symbol not in own_effects(kernel).writes
+        ):
+            values[node.symbol] = evaluate(node.value, values)
+
+    def change(node: Any) -> Any:
+        match node:
+            case n.Call("pow", [base, exponent], callees=()) if base_of(node.type) == "float":
+                exponents = flatten(evaluate(exponent, values))
+                if any(map(_is_small_and_whole, exponents)):
+                    shown = exponents if len(set(exponents)) > 1 else exponents[:1]
+                    name = "pow" + "_".join(f"{e:.9g}".replace("-", "_minus") for e in shown)
+                    return _constant(node) or helpers.call(
+                        named_for(name, node.type),
+                        {"x": base},
+                        lambda x: _power(x, shown),
+                        like=node,
+                    )
+        return node
+
+    return helpers.added_to(rewrite(kernel, change, only_in=lambda s: _may_change(s, "pow")))
+
+
+def _may_change(statement: n.Statement, operation: str) -> bool:
+    return operation in own_effects(statement).names and not is_constant_declaration(statement)
+
+
+def _is_small_and_whole(exponent: float | None) -> bool:
+    return exponent is not None and abs(exponent) <= _LARGEST_EXPONENT and exponent % 1 == 0
+
+
+def _power(x: n.Expr, exponents: list[float]) -> n.Body:
+    """With one exponent for all components, or one for each."""
+    squares: list[n.Statement] = []
+    bases = [build.component(x, i) for i in range(len(exponents))] if exponents[1:] else [x]
+    parts = [
+        _by_squaring(base, int(e), squares)
+        if _is_small_and_whole(e)
+        else build.builtin("pow", base, e)
+        for base, e in zip(bases, exponents, strict=True)
+    ]
+    return *squares, n.Jump("return", build.construct(x.type, *parts) if parts[1:] else parts[0])
 
 
 def _by_squaring(x: n.Expr, exponent: int, squares: list[n.Statement]) -> n.Expr:
@@ -133,8 +145,7 @@ def _by_squaring(x: n.Expr, exponent: int, squares: list[n.Statement]) -> n.Expr
         one = build.convert(build.expr(1.0), x.type)
         return _by_squaring(build.binary("/", one, x), -exponent, squares) if exponent else one
     if exponent > 1 and not isinstance(x, n.Name):
-        squares.append(n.Declare(symbol := build.local("power", x.type), x))
-        x = build.expr(symbol)
+        x = build.saved("power", x, squares)
     if exponent == 1:
         return x
     even = _by_squaring(build.binary("*", x, x), exponent // 2, squares)

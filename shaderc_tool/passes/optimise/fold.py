@@ -1,232 +1,221 @@
-"""Computes what is constant, and drops dead branches and unused variables."""
+"""Computes what is constant, and drops the branches that never run.
+
+const int n = 2; … if (n > 4) f(); x = (i + n) + 1;   →   x = i + 3;
+"""
 
 from __future__ import annotations
 
 import math
 from dataclasses import replace
-from typing import Any
 
-from shaderc_tool.analysis.effects import Analysis, place_of, prune
+from shaderc_tool.analysis.effects import own_effects
+from shaderc_tool.analysis.indices import is_flat
 from shaderc_tool.ir import build
 from shaderc_tool.ir import nodes as n
-from shaderc_tool.ir.constants import evaluate
+from shaderc_tool.ir.constants import evaluate, zero
 from shaderc_tool.ir.intrinsics import GID
-from shaderc_tool.ir.types import INT, VOID, Numeric, Struct, Type, base_of, dimensions
-from shaderc_tool.ir.walk import children, map_children, splice, walk
+from shaderc_tool.ir.types import BOOL, INT, UINT, VOID, Numeric
+from shaderc_tool.ir.walk import map_bodies, map_children, scoped, statements
+from shaderc_tool.passes.context import Context
 
 # Other functions of floats are left to the driver, whose rounding may differ from Python's.
 _EXACT_FUNCTIONS = ("min", "max", "clamp", "abs", "any", "all")
-_NEUTRAL_ON_THE_RIGHT = {"+": 0, "-": 0, "*": 1, "/": 1, "<<": 0, ">>": 0, "|": 0}
+_NEUTRAL_ON_THE_RIGHT = {"+": 0, "-": 0, "*": 1, "/": 1, "<<": 0, ">>": 0, "|": 0, "^": 0}
+_ZEROING_ON_THE_RIGHT = {"*": 0, "%": 1, "&": 0}
 
 
-def fold(kernel: n.Kernel) -> n.Kernel:
+def fold(kernel: n.Kernel, _: Context) -> n.Kernel:
     folder = _Folder(kernel)
-    functions = tuple(map(folder.function, kernel.functions))
-    return remove_unused(replace(kernel, functions=functions, body=folder.body(kernel.body)))
 
+    def folded(body: n.Body, function: n.Function | None) -> n.Body:
+        result = folder.body(body)
+        # GLSL wants a `return` in a function with a result, even where none is reached.
+        needs_return = function and function.symbol.type != VOID
+        if needs_return and not any(isinstance(s, n.Jump) and s.value for s in statements(*result)):
+            return body
+        return result
 
-def _qualified_bases(type_: Type, qualifiers: tuple[str, ...]) -> set[str | None]:
-    element, _ = dimensions(type_)
-    if isinstance(element, Struct):
-        return {base for member in element.members.values() for base in _qualified_bases(*member)}
-    if not {"highp", "mediump", "lowp", "precise"}.intersection(qualifiers):
-        return set()
-    return {"float"} if base_of(type_) == "float" else {"int", "uint"}
-
-
-def explicit_precisions(kernel: n.Kernel) -> set[str | None]:
-    """The base types for which the kernel asks for a precision, or for `precise`."""
-    used = {node.symbol for node in walk(kernel) if isinstance(node, n.Name | n.Function)}
-    return {base for symbol in used for base in _qualified_bases(symbol.type, symbol.qualifiers)}
+    return map_bodies(kernel, folded)
 
 
 class _Folder:
     def __init__(self, kernel: n.Kernel) -> None:
-        self.analysis = Analysis(kernel.functions)
-        self.written = self.analysis.of(*kernel.functions, *kernel.body).writes
-        # A literal takes the precision of what stands beside it, which a variable does not.
-        self.unfoldable = explicit_precisions(kernel)
-        self.values: dict[n.Symbol, n.Expr] = {}
-        self.constants: set[n.Node] = set()
-        group = kernel.workgroup if kernel.whole_groups else None
-        sides = zip("xyz", build.padded(kernel.grid), group or (1, 1, 1), strict=True)
-        self.flat_axes = [axis for axis, size, side in sides if evaluate(size) == side == 1]
+        self.written = own_effects(kernel).writes
+        self.values: dict[n.Symbol, n.Expr] = {}  # what stands for variables that never change
+        self.flat_axes = [name for axis, name in enumerate("xyz") if is_flat(kernel, axis)]
 
-    def function(self, function: n.Function) -> n.Function:
-        folded = replace(function, body=self.body(function.body))
-        returns = any(isinstance(node, n.Jump) and node.value for node in walk(folded))
-        return folded if returns or function.symbol.type == VOID else function
-
-    def body(self, statements: n.Body) -> n.Body:
+    def body(self, body: n.Body) -> n.Body:
         folded: list[n.Statement] = []
-        for statement in statements:
+        for statement in body:
             folded += self._statement(statement)
             if folded and isinstance(folded[-1], n.Jump):
                 break
         return tuple(folded)
 
     def _statement(self, node: n.Statement) -> n.Body:
+        if isinstance(node, n.Declare | n.Assign | n.Invoke | n.Jump | n.Case):
+            return (self._simple(node),)
         match node:
             case n.If(condition, then, otherwise):
                 condition = self.expr(condition)
                 if isinstance(condition, n.Literal):
-                    return _scoped(self.body(then if condition.value else otherwise))
-                then, otherwise = self.body(then), self.body(otherwise)
-                if not then:
-                    condition, then, otherwise = build.negation(condition), otherwise, ()
-                is_idle = not then and self.analysis.of(condition).is_pure
-                return () if is_idle else (n.If(condition, then, otherwise, span=node.span),)
+                    return scoped(self.body(then if condition.value else otherwise))
+                parts = condition, self.body(then), self.body(otherwise)
+                is_same = parts == (node.condition, then, otherwise)
+                return (node if is_same else n.If(*parts, span=node.span),)
             case n.Block(body):
-                return _scoped(self.body(body))
-            case n.Loop(start, condition, step, body):
-                start, condition = self.body(start), self.expr(condition)
-                if evaluate(condition) is False and not node.tests_last:
-                    return _scoped(start)
-                step, body = step and self.expr(step), self.body(body)
-                return (replace(node, start=start, condition=condition, step=step, body=body),)
-            case n.Switch(selector, body):
-                body = _ended(splice([self._statement(statement) for statement in body]))
-                return (replace(node, selector=self.expr(selector), body=body),)
-        node = map_children(node, self.expr)
-        if isinstance(node, n.Declare) and isinstance(value := node.value, n.Literal):
-            symbol = node.symbol
-            if (
-                symbol not in self.written
-                and self._is_foldable(value)
-                and value.type == symbol.type
-            ):
-                self.values[symbol] = value
-        elif isinstance(node, n.Declare) and node.value and self._is_alias(node.symbol, node.value):
-            self.values[node.symbol] = node.value
-        return (node,)
+                return (node,) if (folded := self.body(body)) == body else scoped(folded)
+            case n.For(counter, start, end, step, body):
+                start, end, step = self.expr(start), self.expr(end), self.expr(step)
+                if evaluate(build.binary("<", start, end)) is False:
+                    return ()
+                head = start, end, step, self.body(body)
+                is_same = head == (node.start, node.end, node.step, body)
+                return (node if is_same else n.For(counter, *head, span=node.span),)
+            case n.Loop(first, condition, body, steps, tests_last):
+                first, condition = self.body(first), self.expr(condition)
+                if evaluate(condition) is False and not tests_last:
+                    return scoped(first)
+                return (
+                    n.Loop(
+                        first,
+                        condition,
+                        self.body(body),
+                        self.body(steps),
+                        tests_last,
+                        span=node.span,
+                    ),
+                )
+        return (
+            map_children(
+                node, lambda p: self.expr(p) if isinstance(p, n.Expr) else self._statement(p)
+            ),
+        )
 
-    def _is_alias(self, symbol: n.Symbol, value: n.Expr) -> bool:
-        """Whether a pass made the variable, as a mere copy of one that never changes."""
+    def _simple(self, node: n.Statement) -> n.Statement:
+        # Folding runs again after other passes, which leave most statements as they were.
+        if fold not in node.facts or not self.values.keys().isdisjoint(own_effects(node).reads):
+            node = map_children(node, self.expr)
+            node.facts[fold] = True
+        if isinstance(node, n.Declare) and node.value and self._stands_for(node.symbol, node.value):
+            self.values[node.symbol] = replace(node.value, precision=node.symbol.precision)
+        return node
+
+    def _stands_for(self, symbol: n.Symbol, value: n.Expr) -> bool:
+        """Whether it is a number, or a pass's mere copy of a variable, and never changes."""
+        if symbol in self.written or value.type != symbol.type:
+            return False
+        if isinstance(value, n.Literal):
+            return True
         source = value.base if isinstance(value, n.Field) else value
         return (
             isinstance(source, n.Name)
-            and self.written.isdisjoint({symbol, source.symbol})
-            and (symbol.span, symbol.qualifiers, symbol.type)
-            == (None, source.symbol.qualifiers, value.type)
             and source.symbol.kind is n.Kind.LOCAL
+            and source.symbol not in self.written
+            and (symbol.span, symbol.qualifiers) == (None, source.symbol.qualifiers)
         )
 
-    def _is_foldable(self, node: n.Expr) -> bool:
-        type_ = node.type
-        return isinstance(type_, Numeric) and type_.is_scalar and type_.base not in self.unfoldable
-
-    def expr(self, node: Any) -> Any:
-        if isinstance(node, n.Name):
-            node = self.values.get(node.symbol, node)
-        elif isinstance(node, n.Field) and node.name in self.flat_axes and place_of(node) is GID:
-            node = build.expr(0) if isinstance(node.base, n.Name) else node
-        node = map_children(node, self.expr)
-        if isinstance(node, n.Literal) or (isinstance(node, n.Name) and node.symbol.constant):
-            self.constants.add(node)
-            # A number keeps its name where it stands alone.
-            if isinstance(node, n.Literal) or base_of(node.type) != "bool":
-                return node
-        elif isinstance(node, n.Name) or not self.constants.issuperset(children(node)):
-            return self._simplified(node)
-        elif isinstance(node, n.Call) and (node.callees or node.name not in _EXACT_FUNCTIONS):
+    def expr(self, node: n.Expr) -> n.Expr:
+        if isinstance(node, n.Literal):
             return node
-        value = evaluate(node)
-        if value is not None and self._is_foldable(node) and math.isfinite(value):
-            node = n.Literal(value, type=node.type, span=node.span)
-        if value is not None:
-            self.constants.add(node)
-        return node
+        if isinstance(node, n.Name):
+            # A number keeps its name where it stands alone.
+            if node.type == BOOL and node.symbol.constant:
+                return _computed(node)
+            return self.values.get(node.symbol, node)
+        old = node.children
+        if (new := tuple([self.expr(child) for child in old])) != old:
+            node = node.with_children(new)
+        if new and _is_constant(node):
+            return _computed(node)
+        if isinstance(node, n.Binary):
+            return (
+                _simplified_integer(node) if node.type in (INT, UINT) else _simplified_logic(node)
+            )
+        return self._simplified(node)
 
     def _simplified(self, node: n.Expr) -> n.Expr:
         match node:
+            case n.Field(n.Name(symbol), name):
+                if symbol is GID and name in self.flat_axes:
+                    return n.Literal(0, type=INT, precision=node.precision)
+            case n.Field(n.Construct(parts) as vector, "x" | "y" | "z" | "w" as name):
+                is_by_components = len(parts) == build.part_count(vector.type)
+                if is_by_components and all(p.type == node.type for p in parts) and _can_drop(node):
+                    return parts["xyzw".index(name)]
             case n.Select(n.Literal(value), then, otherwise):
                 chosen = then if value else otherwise
                 return chosen if chosen.type == node.type else node
-            case n.Binary("&&" | "||" as op, n.Literal(value) as left, right):
-                return left if value == (op == "||") else right
-            case n.Binary("&&" | "||" as op, left, n.Literal(value) as right):
-                is_decided = value == (op == "||")
-                return left if not is_decided else right if self.analysis.of(left).is_pure else node
-            case n.Field(n.Construct(parts), "x" | "y" | "z" | "w" as name) if (
-                len(parts) == build.part_count(node.base.type)
-                and all(part.type == node.type for part in parts)
-                and self.analysis.of(*parts).is_pure
+            case n.Construct([n.Construct([inner]) as converted]) if converted.type in (INT, UINT):
+                if inner.type == node.type and node.type in (INT, UINT):
+                    return inner
+            case n.Construct([inner]) if inner.type == node.type and isinstance(node.type, Numeric):
+                return inner
+        return node
+
+
+def _is_constant(node: n.Expr) -> bool:
+    """For a node whose children are folded, so that only a constant aggregate has to be entered."""
+    for child in node.children:
+        if isinstance(child, n.Name):
+            if not child.symbol.constant:
+                return False
+        elif not isinstance(child, n.Literal) and not (
+            _is_aggregate(child) and _is_constant(child)
+        ):
+            return False
+    return not isinstance(node, n.Access | n.Call) or (
+        isinstance(node, n.Call) and not node.callees and node.name in _EXACT_FUNCTIONS
+    )
+
+
+def _is_aggregate(node: n.Expr) -> bool:
+    return not (isinstance(node.type, Numeric) and node.type.is_scalar)
+
+
+def _computed(node: n.Expr) -> n.Expr:
+    if _is_aggregate(node) or (value := evaluate(node)) is None or not math.isfinite(value):
+        return node
+    return n.Literal(value, type=node.type, precision=node.precision, span=node.span)
+
+
+def _can_drop(node: n.Expr) -> bool:
+    return not own_effects(node).is_foreign
+
+
+def _simplified_logic(node: n.Binary) -> n.Expr:
+    if node.op in ("&&", "||"):
+        decisive = node.op == "||"
+        if isinstance(node.left, n.Literal):
+            return node.left if node.left.value == decisive else node.right
+        if isinstance(node.right, n.Literal):
+            if node.right.value != decisive:
+                return node.left
+            return node.right if _can_drop(node.left) else node
+    return node
+
+
+def _simplified_integer(node: n.Binary) -> n.Expr:
+    op, left, right = node.op, node.left, node.right
+    if isinstance(left, n.Literal) and op in ("+", "*", "&", "|", "^"):
+        left, right = right, left
+    if not isinstance(right, n.Literal) or left.type != node.type:
+        return node
+    if _NEUTRAL_ON_THE_RIGHT.get(op) == right.value:
+        return left
+    if _ZEROING_ON_THE_RIGHT.get(op) == right.value and _can_drop(left):
+        assert isinstance(node.type, Numeric)
+        return replace(zero(node.type), precision=node.precision)
+    if op in ("+", "-") and node.type == INT:
+        offset = int(right.value) if op == "+" else -int(right.value)
+        match left:
+            case n.Binary("+" | "-" as inner, base, n.Literal(value)) if (
+                left.precision == node.precision
             ):
-                return parts["xyzw".index(name)]
-            case n.Binary(op, left, right) if node.type == left.type == right.type == INT:
-                return self._integer(node, op, left, right)
-        return node
-
-    def _integer(self, node: n.Expr, op: str, left: n.Expr, right: n.Expr) -> n.Expr:
-        if isinstance(left, n.Literal) and op in "+*" and left.value == (op == "*"):
-            return right
-        if not isinstance(right, n.Literal):
-            return node
-        if op in "+-":
-            offset = int(right.value) * (1 if op == "+" else -1)
-            match left:
-                case n.Binary("+" | "-" as inner, base, n.Literal(value)):
-                    left, offset = base, offset + int(value) * (1 if inner == "+" else -1)
-            if offset and abs(offset) < 2**31:
-                return build.binary("+" if offset > 0 else "-", left, abs(offset), node.span)
-            return node if offset else left
-        return left if _NEUTRAL_ON_THE_RIGHT.get(op) == right.value else node
-
-
-def _scoped(body: n.Body) -> n.Body:
-    """In braces if it declares something, so that its variables keep their names."""
-    return (n.Block(body),) if any(isinstance(node, n.Declare) for node in body) else body
-
-
-def _ended(cases: n.Body) -> n.Body:
-    """GLSL ES wants a statement after a switch's last label."""
-    return (*cases, n.Jump("break")) if cases and isinstance(cases[-1], n.Case) else cases
-
-
-def remove_unused(kernel: n.Kernel) -> n.Kernel:
-    """Drops the locals that are never read, with what is assigned to them."""
-    analysis = Analysis(kernel.functions)
-    stores: dict[n.Node, n.Symbol] = {}
-    read: set[object] = set()
-    sources: dict[object, set[Any]] = {}
-
-    def scan(node: n.Node) -> None:
-        match node:
-            case n.Declare(symbol, value) | n.Evaluate(n.Assign("", n.Name(symbol), value)):
-                effects = analysis.of(*filter(None, [value]))
-                if effects.is_pure and symbol.kind is n.Kind.LOCAL:
-                    stores[node] = symbol
-                    sources.setdefault(symbol, set()).update(effects.touches)
-                else:
-                    read.update([symbol], effects.touches)
-            case n.Expr():
-                read.update(analysis.of(node).touches)
-            case _:
-                read.update(getattr(node, "parameters", ()))
-                for child in children(node):
-                    scan(child)
-
-    scan(kernel)
-    pending = list(read)
-    while pending:
-        pending += (found := sources.pop(pending.pop(), set()))
-        read |= found
-
-    def sweep(node: Any) -> Any:
-        if isinstance(node, n.Expr):
-            return node
-        if node in stores:
-            return node if stores[node] in read else ()
-        node = map_children(node, sweep)
-        match node:
-            case n.If(condition, (), ()) if analysis.of(condition).is_pure:
-                return ()
-            case n.If(condition, (), otherwise):
-                return n.If(build.negation(condition), otherwise, span=node.span)
-            case n.Block(body):
-                return _scoped(body)
-            case n.Switch(_, body):
-                return replace(node, body=_ended(body))
-        return node
-
-    return prune(map_children(kernel, sweep))
+                left, offset = base, offset + (int(value) if inner == "+" else -int(value))
+            case _ if right.value > 0:
+                return node
+        if abs(offset) < 2**31:
+            shifted = build.plus(left, offset)
+            return replace(shifted, precision=node.precision, span=node.span) if offset else left
+    return node

@@ -1,4 +1,8 @@
-"""Joins a kernel to the one that wrote the `temp` that it reads at its own cell."""
+"""Joins a kernel to the one that wrote the `temp` that it reads at its own cell.
+
+kernel p[N] { $t[gid.x] = f()$; }  kernel q[N] { g($t[gid.x]$); }
+→   kernel p-q[N] { t = f(); g(t); }
+"""
 
 from __future__ import annotations
 
@@ -6,14 +10,14 @@ from collections.abc import Callable, Sequence
 from dataclasses import replace
 from itertools import groupby
 
-from shaderc_tool.analysis import jumps
-from shaderc_tool.analysis.effects import Effects, Place, effects_of
+from shaderc_tool.analysis.effects import effects_of
 from shaderc_tool.analysis.numbering import Numbering
+from shaderc_tool.analysis.ownership import is_touched_at_gid
 from shaderc_tool.ir import build
 from shaderc_tool.ir import nodes as n
-from shaderc_tool.ir.elements import Element
-from shaderc_tool.passes import DeclinedError
-from shaderc_tool.passes.optimise.privatise import is_written_first, privatise, touched_at_own_cell
+from shaderc_tool.ir.places import Place
+from shaderc_tool.passes import DeclinedError, jumps
+from shaderc_tool.passes.optimise.privatise import is_written_first, privatise
 
 MAX_KERNELS = 32  # in one shader, so that the driver's compile time stays in proportion
 
@@ -21,20 +25,12 @@ MAX_KERNELS = 32  # in one shader, so that the driver's compile time stays in pr
 class Fusion:
     def __init__(
         self,
-        elements: dict[n.Object, Element],
         objection: Callable[[n.Kernel, n.Kernel, n.Kernel], str | None],
     ) -> None:
         """`objection` gives the device's reason against joining two kernels into the third."""
-        self.elements = elements
         self.objection = objection
         self.notes: list[tuple[str, str]] = []  # a kernel's name, and what was done to it
-        self._effects: dict[n.Kernel, Effects] = {}
         self._users: dict[Place, int] = {}  # how many kernels touch each object
-
-    def effects(self, kernel: n.Kernel) -> Effects:
-        if kernel not in self._effects:
-            self._effects[kernel] = effects_of(kernel)
-        return self._effects[kernel]
 
     def stages(self, stages: Sequence[n.Stage]) -> list[n.Stage]:
         for kernel in (kernel for stage in stages for kernel in stage.kernels):
@@ -50,11 +46,11 @@ class Fusion:
         return fused
 
     def _count(self, kernel: n.Kernel, change: int) -> None:
-        for place in self.effects(kernel).touches:
+        for place in effects_of(kernel).touches:
             self._users[place] = self._users.get(place, 0) + change
 
     def _conflicts(self, first: n.Kernel, second: n.Kernel) -> list[n.Object]:
-        shared = self.effects(first).conflicts(self.effects(second))
+        shared = effects_of(first).conflicts(effects_of(second))
         return sorted((p for p in shared if isinstance(p, n.Object)), key=lambda o: o.name)
 
     def _place(self, kernels: list[n.Kernel], at: int, kernel: n.Kernel, is_repeated: bool) -> None:
@@ -63,7 +59,7 @@ class Fusion:
             (i for i in reversed(range(at)) if self._conflicts(kernels[i], kernel)), None
         )
         producer = None if nearest is None else kernels[nearest]
-        passed = producer and self.effects(producer).writes & self.effects(kernel).reads
+        passed = producer and effects_of(producer).writes & effects_of(kernel).reads
         if producer and any(isinstance(p, n.Object) and p.role == "temp" for p in passed or ()):
             try:
                 joined = self._join(producer, kernel, is_repeated)
@@ -77,29 +73,29 @@ class Fusion:
         kernels.insert(at, kernel)
 
     def _join(self, first: n.Kernel, second: n.Kernel, is_repeated: bool) -> n.Kernel:
-        members = (*(first.parts or [first.name]), *(second.parts or [second.name]))
+        members = (*(first.fused or [first.name]), *(second.fused or [second.name]))
         numbering = Numbering()
         grids = [[numbering.form(size) for size in build.padded(k.grid)] for k in (first, second)]
-        a, b = self.effects(first), self.effects(second)
-        if first.workgroup or second.workgroup:
+        a, b = effects_of(first), effects_of(second)
+        if first.fixes_group or second.fixes_group:
             raise DeclinedError("one of them fixes its work group")
         if grids[0] != grids[1]:
             raise DeclinedError("their grids differ")
         if len(members) > MAX_KERNELS:
             raise DeclinedError(f"a shader holds at most {MAX_KERNELS} kernels")
-        if any(isinstance(p, n.Symbol) and p.kind is n.Kind.GLOBAL for p in a.writes & b.touches):
+        if any(isinstance(p, n.Symbol) and p.kind is n.Kind.GLOBAL for p in a.conflicts(b)):
             raise DeclinedError("both use a global variable")
         joined = replace(
             first,
             name=f"{members[0]}-{members[-1]}",
-            parts=members,
-            mixes_precisions=first.mixes_precisions or second.mixes_precisions,
+            fused=members,
+            sizes=first.sizes | second.sizes,
             globals=tuple({d.symbol: d for d in first.globals + second.globals}.values()),
             functions=tuple({f.symbol: f for f in first.functions + second.functions}.values()),
             body=(n.Block(jumps.without_returns(first.body)), n.Block(second.body)),
         )
-        conflicts, own = self._conflicts(first, second), touched_at_own_cell(joined)
-        if stray := next((object_ for object_ in conflicts if object_ not in own), None):
+        conflicts = self._conflicts(first, second)
+        if stray := next((o for o in conflicts if not is_touched_at_gid(joined, o)), None):
             raise DeclinedError(f"'{stray.name}' is touched at another cell than gid's")
         dropped = [
             object_
@@ -109,7 +105,7 @@ class Fusion:
             and object_ not in a.atomics | b.atomics
             and (not is_repeated or is_written_first(joined, object_))
         ]
-        joined = privatise(joined, {object_: self.elements[object_] for object_ in dropped})
+        joined = privatise(joined, dropped)
         if reason := self.objection(first, second, joined):
             raise DeclinedError(reason)
         for kernel, change in (first, -1), (second, -1), (joined, 1):

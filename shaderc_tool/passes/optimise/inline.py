@@ -1,4 +1,6 @@
-"""Brings a kernel to the form that tiling takes: one body, with no jumps.
+"""Brings a kernel to one body with no jumps, which is the form that tiling takes.
+
+    float at(int i) { return $a[i]$; }  …  s = at(k);   →   float at = $a[k]$; s = at;
 
 Functions that only compute from their arguments stay. The others are inlined, and the globals that
 they shared become locals.
@@ -9,154 +11,175 @@ from __future__ import annotations
 from dataclasses import replace
 from typing import Any
 
-from shaderc_tool.analysis import jumps
-from shaderc_tool.analysis.effects import Analysis, Effects, callees, prune, subscripts
+from shaderc_tool.analysis.effects import (
+    Effects,
+    effects_in,
+    effects_of,
+    own_effects,
+    without_unreached,
+)
 from shaderc_tool.ir import build
 from shaderc_tool.ir import nodes as n
 from shaderc_tool.ir.intrinsics import FUNCTIONS
 from shaderc_tool.ir.types import UNKNOWN, VOID
-from shaderc_tool.ir.walk import children, fresh_copy, map_children, size, substitute
-from shaderc_tool.passes import DeclinedError
+from shaderc_tool.ir.walk import fresh_copy, map_body, map_children, statements, substitute
+from shaderc_tool.passes import DeclinedError, jumps
+from shaderc_tool.passes.context import Context
 
-MAX_NODES = 20_000
+_MAX_NODES, _MAX_FUNCTIONS = 20_000, 200
+Output = list[n.Statement]
 
 
-def flatten_calls(kernel: n.Kernel) -> n.Kernel:
-    inliner = _Inliner(kernel)
-    effects = inliner.analysis.of(*kernel.body)
-    for name in sorted(effects.builtins):
+def inline_calls(kernel: n.Kernel, _: Context) -> n.Kernel:
+    if kernel.fixes_group:
+        raise DeclinedError("it fixes its work group")
+    if len(kernel.functions) > _MAX_FUNCTIONS or own_effects(kernel).size > _MAX_NODES:
+        raise DeclinedError("it is too large")
+    for name in sorted(filter(str.isidentifier, effects_of(kernel).names)):
         if name not in FUNCTIONS or "barrier" in name.lower():
             raise DeclinedError(f"it calls {name}()")
-    body = inliner.body(jumps.without_returns(kernel.body))
-    private = {
-        declaration: replace(declaration.symbol, kind=n.Kind.LOCAL)
-        for declaration in kernel.globals
-        if not declaration.symbol.constant
-    }
-    declarations = tuple(replace(old, symbol=symbol) for old, symbol in private.items())
-    names = {old.symbol: build.expr(symbol) for old, symbol in private.items()}
-    return prune(replace(kernel, body=substitute(n.Block(declarations + body), names).body))
+    body = _Inliner(kernel).body(jumps.without_returns(kernel.body))
+    private = [d for d in kernel.globals if not d.symbol.constant]
+    locals_ = {d.symbol: replace(d.symbol, kind=n.Kind.LOCAL) for d in private}
+    if private:
+        body = (*(replace(d, symbol=locals_[d.symbol]) for d in private), *body)
+        body = substitute(
+            n.Block(body), {old: build.expr(new) for old, new in locals_.items()}
+        ).body
+    return kernel if body == kernel.body else without_unreached(replace(kernel, body=body))
 
 
-def _needs_inlining(effects: Effects) -> bool:
-    return effects.loops or any(
+def remove_jumps(kernel: n.Kernel, _: Context) -> n.Kernel:
+    """For a kernel whose calls are inlined."""
+    if not effects_of(kernel).loops:
+        return kernel
+    if any(isinstance(s, n.Switch) and own_effects(s).loops for s in statements(*kernel.body)):
+        raise DeclinedError("it has a loop inside a switch")
+    body = jumps.without_jumps_in_loops(kernel.body, lambda _: True)
+    return kernel if body == kernel.body else replace(kernel, body=body)
+
+
+def _needs_inlining(function: n.Function, effects: Effects) -> bool:
+    if effects.loops or any(parameter.mode != "in" for parameter in function.parameters):
+        return True
+    return any(
         isinstance(place, n.Object) or not (place.constant or place.kind is n.Kind.PARAM)
         for place in effects.touches
     )
 
 
+def _can_stand_in(argument: n.Expr, parameter: n.Symbol, function: n.Function) -> bool:
+    """Whether the body may use the argument itself, with no copy."""
+    is_alike = (argument.type, argument.precision) == (parameter.type, parameter.precision)
+    if not is_alike or "precise" in parameter.qualifiers:
+        return False
+    if parameter.mode != "in":
+        return True  # it is a local that the call meets in no other way
+    variable = argument.base if isinstance(argument, n.Field) else argument
+    is_local = isinstance(variable, n.Name) and variable.symbol.kind is n.Kind.LOCAL
+    return is_local and parameter not in own_effects(function).writes
+
+
 class _Inliner:
     def __init__(self, kernel: n.Kernel) -> None:
-        self.analysis = Analysis(kernel.functions)
-        summaries = self.analysis.summaries
-        self.wanted = {
-            f.symbol: f for f in kernel.functions if _needs_inlining(summaries[f.symbol])
-        }
-        self.budget = MAX_NODES - size(*kernel.body)
+        self.effects = effects_in(kernel)
+        self.wanted: dict[n.Symbol, n.Function] = {}
+        for function in kernel.functions:
+            if _needs_inlining(function, self.effects.of_function[function.symbol]):
+                self.wanted[function.symbol] = function
+        self.budget = _MAX_NODES - own_effects(*kernel.body).size
+        self._calling: dict[n.Expr, bool] = {}
 
-    def _is_plain(self, node: n.Node) -> bool:
-        return self.wanted.keys().isdisjoint(callees(node))
-
-    def body(self, statements: n.Body) -> n.Body:
-        if self.budget < 0:
-            raise DeclinedError("it is too large")
-        plain = jumps.plain_loops(statements, self.analysis, self._is_plain)
-        return map_children(n.Block(plain), self._statement).body
+    def body(self, body: n.Body) -> n.Body:
+        return map_body(body, self._statement)
 
     def _statement(self, node: Any) -> Any:
+        if isinstance(node, n.Expr) or self.wanted.keys().isdisjoint(own_effects(node).callees):
+            return node
+        before: Output = []
         match node:
-            case n.Expr():
-                return node
-            case n.Evaluate(n.Binary(",", left, right)):
-                return map_children(
-                    n.Block((n.Evaluate(left), n.Evaluate(right))), self._statement
-                ).body
-            case n.If(condition) if not self.analysis.of(condition).is_pure:
-                test = n.Declare(build.local("test", condition.type), condition)
-                split = (test, replace(node, condition=build.expr(test.symbol)))
-                return map_children(n.Block(split), self._statement).body
-            case n.Switch() if self.analysis.of(node).loops:
-                raise DeclinedError("it has a loop inside a switch")
-        heads = [child for child in children(node) if isinstance(child, n.Expr)]
-        if all(map(self._is_plain, heads)):
-            return map_children(node, self._statement)
-        (head,) = heads
-        first = self._first(head)
-        before, result = self._expand(first)
-        rest = _replaced(head, first, result)
-        self._check_order(first, rest, is_statement=isinstance(node, n.Evaluate))
-        if isinstance(node, n.Evaluate) and first is head:
-            return before
-        node = map_children(node, lambda child: rest if child is head else child)
-        return before + map_children(n.Block((node,)), self._statement).body
+            case n.Invoke(call, result) if not self.wanted.keys().isdisjoint(call.callees):
+                self._call(call, result, before)
+                return tuple(before)
+            case n.Loop(start, condition, body, step, tests_last) if self._calls(condition):
+                # The test becomes statements, which only the body has room for.
+                test = n.If(build.negation(condition), (n.Jump("break"),))
+                body = (*jumps.without(body, "continue"), test) if tests_last else (test, *body)
+                node = n.Loop(start, build.expr(True), body, step, span=node.span)
 
-    def _first(self, node: n.Expr) -> n.Expr:
-        """The first call to inline, or the `?:`, `&&` or `||` that may skip it."""
-        is_lazy = isinstance(node, n.Select) or (
-            isinstance(node, n.Binary) and node.op in ("&&", "||")
-        )
-        operands: list[Any] = children(node)[:1] if is_lazy else children(node)
-        return next((self._first(child) for child in operands if not self._is_plain(child)), node)
+        def inlined(part: n.Node) -> Any:
+            return self._value(part, before) if isinstance(part, n.Expr) else self._statement(part)
 
-    def _check_order(self, moved: n.Expr, rest: n.Expr, is_statement: bool) -> None:
-        """The part is to run before the rest of its statement, which must not notice."""
-        first, others = self.analysis.of(moved), self.analysis.of(rest)
-        if is_statement and isinstance(rest, n.Assign):
-            # The assignment itself comes last in any case.
-            target = [rest.target] if rest.op else subscripts(rest.target)
-            others = self.analysis.of(*target, rest.value)
-        if first.conflicts(others):
-            raise DeclinedError("a call shares a statement with a side effect that it may see")
+        node = map_children(node, inlined)
+        return *before, node
 
-    def _expand(self, node: n.Expr) -> tuple[n.Body, n.Expr]:
-        if node.type == UNKNOWN or (node.type == VOID and not isinstance(node, n.Call)):
+    def _calls(self, node: n.Expr) -> bool:
+        if node not in self._calling:
+            calls = isinstance(node, n.Call) and not self.wanted.keys().isdisjoint(node.callees)
+            for child in node.children:
+                calls = calls or self._calls(child)
+            self._calling[node] = calls
+        return self._calling[node]
+
+    def _value(self, node: n.Expr, before: Output) -> n.Expr:
+        """Expressions are pure, so a call may run before the rest of its statement."""
+        if not self._calls(node):
+            return node
+        if node.type == UNKNOWN:
             raise DeclinedError("the type of a call is not known")
-        result = build.local("result", node.type)
-        lowered: n.Body
         match node:
-            case n.Select(condition, then, otherwise):
-                branches = (build.store(result, then),), (build.store(result, otherwise),)
-                lowered = n.Declare(result), n.If(condition, *branches)
-            case n.Binary(op, left, right):
+            case n.Select(condition, then, otherwise) if self._calls(then) or self._calls(
+                otherwise
+            ):
+                result = build.local("result", node.type, node.precision)
+                arms = (build.store(result, then),), (build.store(result, otherwise),)
+                before += self.body((n.Declare(result), n.If(condition, *arms)))
+            case n.Binary("&&" | "||" as op, left, right) if self._calls(right):
+                result = build.local("result", node.type)
                 undecided = build.expr(result) if op == "&&" else build.unary("!", result)
-                lowered = n.Declare(result, left), n.If(undecided, (build.store(result, right),))
-            case n.Call(callees=[callee]):
-                result = replace(callee, kind=n.Kind.LOCAL, span=None)
-                lowered = self._call(node, self.wanted[callee], result)
+                before += self.body(
+                    (n.Declare(result, left), n.If(undecided, (build.store(result, right),)))
+                )
+            case n.Call(callees=callees) if not self.wanted.keys().isdisjoint(callees):
+                result = replace(callees[0], kind=n.Kind.LOCAL, span=None)
+                self._call(node, result, before)
             case _:
-                raise DeclinedError("it is not known which overload a call means")
-        return self.body(lowered), build.expr(result)
+                return map_children(node, lambda child: self._value(child, before))
+        return build.expr(result)
 
-    def _call(self, call: n.Call, function: n.Function, result: n.Symbol) -> n.Body:
-        self.budget -= size(function)
-        written = self.analysis.of(*function.body, *call.arguments).writes
+    def _call(self, call: n.Call, result: n.Symbol | None, output: Output) -> None:
+        """Declares `result`."""
+        if len(call.callees) > 1:
+            raise DeclinedError("it is not known which overload a call means")
+        function = self.wanted[call.callees[0]]
+        self.budget -= own_effects(function).size
+        if self.budget < 0:
+            raise DeclinedError("it is too large")
         values: dict[n.Symbol, n.Expr] = {}
-        before: list[n.Statement] = []
-        after: list[n.Statement] = []
-        for parameter, argument, mode in zip(
-            function.parameters, call.arguments, call.modes, strict=True
-        ):
-            qualifiers = tuple(q for q in parameter.qualifiers if q not in ("const", "in", mode))
+        copies_back: Output = []
+        for parameter, argument in zip(function.parameters, call.arguments, strict=True):
+            qualifiers = tuple(
+                q for q in parameter.qualifiers if q not in ("const", "in", parameter.mode)
+            )
+            if _can_stand_in(argument, parameter, function):
+                values[parameter] = argument
+                continue
             copy = replace(parameter, qualifiers=qualifiers)
             values[parameter] = build.expr(copy)
-            before.append(n.Declare(copy, None if mode == "out" else argument))
-            if mode != "in":
-                place = self.analysis.of(*subscripts(argument))
-                if not place.is_pure or place.reads & (written | self.analysis.of(call).writes):
-                    raise DeclinedError("an `out` argument's subscript changes during the call")
-                after.append(build.store(argument, copy))
-        body = fresh_copy(function.body, values)
-        match body:
-            case [*rest, n.Jump("return", n.Expr() as value)] if not jumps.escapes(
-                n.Block(tuple(rest)), ["return"]
+            output.append(
+                n.Declare(copy, None if parameter.mode == "out" else self._value(argument, output))
+            )
+            if parameter.mode != "in":
+                copies_back.append(
+                    build.store(argument, build.convert(values[parameter], argument.type))
+                )
+        match fresh_copy(function.body, values):
+            case [*rest, n.Jump("return", n.Expr() as value)] if result and not jumps.may_jump(
+                tuple(rest), "return"
             ):
                 body = (*rest, n.Declare(result, value))
-            case _ if result.type == VOID:
+            case body if result is None or result.type == VOID:
                 body = jumps.without_returns(body)
-            case _:
+            case body:
                 body = (n.Declare(result), *jumps.without_returns(body, result))
-        return (*before, *body, *after)
-
-
-def _replaced(root: n.Expr, old: n.Expr, new: n.Expr) -> n.Expr:
-    return new if root is old else map_children(root, lambda child: _replaced(child, old, new))
+        output += (*self.body(body), *copies_back)

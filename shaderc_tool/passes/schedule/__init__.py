@@ -1,1 +1,53 @@
-"""Passes that apply a schedule: they decide which invocation computes what, and when."""
+"""A schedule says which invocation computes what, and when. The passes here apply one."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from itertools import product
+from types import MappingProxyType
+from typing import NamedTuple
+
+from shaderc_tool.analysis.variance import Axes
+from shaderc_tool.ir.nodes import Triple
+
+Cell = tuple[int, ...]
+
+
+class Tile(NamedTuple):
+    """The block of cells that one invocation computes."""
+
+    size: Triple = (1, 1, 1)
+    # Its cells along x lie far apart, so that neighbouring invocations touch neighbouring memory.
+    strided: bool = False
+
+    @property
+    def axes(self) -> Axes:
+        return sum(1 << axis for axis, side in enumerate(self.size) if side > 1)
+
+    def cells(self, axes: Axes) -> list[Cell]:
+        """One for each combination of these axes, x fastest."""
+        sides = [range(side if axes >> axis & 1 else 1) for axis, side in enumerate(self.size)]
+        return [cell[::-1] for cell in product(*sides[::-1])]
+
+    def __str__(self) -> str:
+        return "×".join(map(str, self.size)) + (" strided" if self.strided else "")
+
+
+class KernelSchedule(NamedTuple):
+    """Of each axis of the grid, `tile` lies in an invocation, and `workgroup` tiles in a group."""
+
+    tile: Tile = Tile()
+    workgroup: Triple | None = None  # None leaves it to the compiler
+    unroll: int = 1  # the most rounds of a long loop that run as one
+
+    def __str__(self) -> str:
+        group = "×".join(map(str, self.workgroup or "???"))
+        return f"tile {self.tile}, group {group}, unroll {self.unroll}"
+
+
+class Schedule(NamedTuple):
+    """A whole file's: what the tuner searches and stores. The compiler chooses what is left out."""
+
+    tuned: Mapping[str, int] = MappingProxyType({})
+    temps: Mapping[str, str] = MappingProxyType({})  # their storage
+    kernels: Mapping[str, KernelSchedule] = MappingProxyType({})

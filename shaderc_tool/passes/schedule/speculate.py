@@ -1,5 +1,7 @@
 """Takes loads out of `?:`, so that they need no branch.
 
+    x = c ? $a[i]$ : 0;   →   int a = $a[c ? i : 0]$; x = c ? a : 0;
+
 NVIDIA's driver waits for a load at the end of its branch, and several such loads then take turns
 where they could be in flight together. Tiling does the same for the kernels that it takes.
 """
@@ -9,38 +11,48 @@ from __future__ import annotations
 from dataclasses import replace
 from typing import Any
 
-from shaderc_tool.analysis.effects import Analysis, can_read_ahead, is_speculable
+from shaderc_tool.analysis.effects import (
+    can_read_ahead,
+    effects_of,
+    is_speculable,
+    own_effects,
+    touches_objects,
+)
+from shaderc_tool.diagnostics.errors import counted
 from shaderc_tool.ir import build
 from shaderc_tool.ir import nodes as n
-from shaderc_tool.ir.walk import map_children
+from shaderc_tool.ir.walk import map_body, map_children
+from shaderc_tool.passes.context import Context
 
 _MOST_TESTS = 2  # each load repeats the conditions around it
 
 
-def speculate_loads(kernel: n.Kernel) -> tuple[n.Kernel, int]:
-    """Also gives the number of loads that moved."""
+def speculate_loads(kernel: n.Kernel, context: Context) -> n.Kernel:
+    if not kernel.fixes_group:
+        return kernel
     mover = _Mover(kernel)
-    return map_children(kernel, mover.statement), mover.count
+    changed = map_children(kernel, mover.statement)
+    if mover.count:
+        context.notes.append(f"took {counted(mover.count, 'load')} out of branches")
+    return changed
 
 
 class _Mover:
     def __init__(self, kernel: n.Kernel) -> None:
-        self.analysis = Analysis(kernel.functions)
-        self.written = self.analysis.of(*kernel.body).writes
-        self.ahead: list[n.Declare] = []
+        self.written = effects_of(kernel).writes
+        self.ahead: list[n.Statement] = []
         self.count = 0
 
     def statement(self, node: Any) -> Any:
-        match node:
-            case n.Expr():
-                return node
-            case n.Loop():  # its head has no room for more declarations
-                return replace(node, body=self.statement(n.Block(node.body)).body)
-            case n.Declare() | n.Evaluate() | n.Jump() if self.analysis.is_reorderable(node):
-                self.ahead = []
-                changed = self._without_loads(node, ())
-                self.count += len(self.ahead)
-                return *self.ahead, changed
+        if isinstance(node, n.Expr) or not touches_objects(node):
+            return node
+        if isinstance(node, n.Loop):  # its head has no room for more declarations
+            return replace(node, body=map_body(node.body, self.statement))
+        if isinstance(node, n.Declare | n.Assign | n.Jump) and not own_effects(node).is_foreign:
+            self.ahead = []
+            changed = self._without_loads(node, ())
+            self.count += len(self.ahead)
+            return *self.ahead, changed
         return map_children(node, self.statement)
 
     def _without_loads(self, node: Any, tests: tuple[n.Expr, ...]) -> Any:
@@ -50,13 +62,12 @@ class _Mover:
                     return node
                 then = self._without_loads(then, (*tests, test))
                 otherwise = self._without_loads(otherwise, (*tests, build.negation(test)))
-                return replace(node, then=then, otherwise=otherwise)
+                return node.with_children((test, then, otherwise))
             case n.Binary("&&" | "||"):
                 return node
             case n.Access(object_) if (
                 tests and object_ not in self.written and can_read_ahead(node)
             ):
                 load = replace(node, only_if=build.chain("&&", tests))
-                self.ahead.append(n.Declare(build.local(object_.name, node.type), load))
-                return build.expr(self.ahead[-1].symbol)
+                return build.saved(object_.name, load, self.ahead)
         return map_children(node, lambda child: self._without_loads(child, tests))

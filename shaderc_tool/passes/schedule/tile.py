@@ -15,27 +15,45 @@ from dataclasses import replace
 from math import prod
 from typing import Any, NamedTuple
 
-from shaderc_tool.analysis.effects import Effects, can_read_ahead, is_speculable
+from shaderc_tool.analysis.effects import Effects, can_read_ahead, is_speculable, own_effects
 from shaderc_tool.analysis.numbering import Numbering
-from shaderc_tool.analysis.variance import Axes, Variance, has_outside_effects
+from shaderc_tool.analysis.variance import Axes, has_outside_effects, variables_set_by, variance_in
 from shaderc_tool.ir import build
 from shaderc_tool.ir import nodes as n
 from shaderc_tool.ir.constants import evaluate, zero
 from shaderc_tool.ir.intrinsics import GID
 from shaderc_tool.ir.types import BOOL, IVEC3, Numeric
-from shaderc_tool.ir.walk import map_children, walk
+from shaderc_tool.ir.walk import map_children, redeclared, walk
 from shaderc_tool.passes import DeclinedError
-from shaderc_tool.passes.schedule.cells import ALWAYS, Cell, Factor, Mask, Tile, label, project
+from shaderc_tool.passes.context import Context
+from shaderc_tool.passes.schedule import Cell, Tile
+from shaderc_tool.passes.schedule.masks import ALWAYS, Factor, Mask, label, project
 
-MAX_STATEMENTS = 20_000
+_MAX_STATEMENTS = 20_000
+_FIRST: Cell = 0, 0, 0
 
 
-def tile(kernel: n.Kernel, shape: Tile, *, split_interior: bool) -> n.Kernel:
-    """For a flattened kernel. Afterwards the grid and `gid` count tiles.
+def tile(kernel: n.Kernel, context: Context) -> n.Kernel:
+    """For a kernel with no calls to inline and no jumps. Afterwards `gid` counts tiles."""
+    context.notes.append(f"tiled {context.schedule.tile}")
+    return _tiled(kernel, context.schedule.tile, context.splits_interior)
 
-    With `split_interior`, a masked innermost loop gets a twin with no guards, for when all run.
-    """
-    tiler = _Tiler(kernel, shape, split_interior)
+
+def gather_loads(kernel: n.Kernel, context: Context) -> n.Kernel:
+    """A tile of one cell still shares equal loads, and takes loads out of branches."""
+    gathered = _tiled(kernel, Tile(), splits_interior=False)
+    before, after = (
+        [a for a in walk(*k.body) if isinstance(a, n.Access)] for k in (kernel, gathered)
+    )
+    if len(after) >= len(before) and sum(bool(load.only_if) for load in after) < 2:
+        return kernel
+    context.notes.append("moved its loads ahead, and merged equal ones")
+    return gathered
+
+
+def _tiled(kernel: n.Kernel, shape: Tile, splits_interior: bool) -> n.Kernel:
+    """With `splits_interior`, a masked innermost loop gets an unguarded twin, for when all run."""
+    tiler = _Tiler(kernel, shape, splits_interior)
     tiler.body(kernel.body, tiler.enter(build.padded(kernel.grid)), 0)
     grid = tuple(map(build.ceil_div, kernel.grid, shape.size))
     return replace(kernel, grid=grid, body=tuple(tiler.output))
@@ -52,10 +70,10 @@ class _Test(NamedTuple):
 
 
 class _Tiler:
-    def __init__(self, kernel: n.Kernel, shape: Tile, split_interior: bool) -> None:
+    def __init__(self, kernel: n.Kernel, shape: Tile, splits_interior: bool) -> None:
         self.shape = shape
-        self.split_interior = split_interior
-        self.variance = Variance(kernel)
+        self.splits_interior = splits_interior
+        self.variance = variance_in(kernel)
         self.numbering = Numbering({p for p in self.variance.written if isinstance(p, n.Object)})
         self.coordinates: list[list[n.Expr]] = []
         self.copies: dict[tuple[n.Symbol, Cell], n.Expr] = {}
@@ -88,7 +106,7 @@ class _Tiler:
     def _emit(self, statement: n.Statement) -> None:
         self.output.append(statement)
         self.emitted += 1
-        if self.emitted > MAX_STATEMENTS:
+        if self.emitted > _MAX_STATEMENTS:
             raise DeclinedError("it would be too large")
 
     @contextmanager
@@ -100,8 +118,13 @@ class _Tiler:
 
     def _named(self, wish: str | n.Symbol, value: n.Expr) -> n.Expr:
         """A variable that holds the pure value: an earlier one, if there is one."""
-        symbol = build.local(wish, value.type) if isinstance(wish, str) else wish
-        key = self.numbering.form(value), value.type, symbol.qualifiers
+        symbol = build.local(wish, value.type, value.precision) if isinstance(wish, str) else wish
+        key = (
+            self.numbering.form(value),
+            value.type,
+            symbol.precision,
+            "precise" in symbol.qualifiers,
+        )
         if key not in self.available:
             self._emit(n.Declare(symbol, value))
             self.numbering.variables[symbol] = key[0]
@@ -132,17 +155,21 @@ class _Tiler:
         def part(child: n.Node, *more: _Test) -> Any:
             return self._for_cell(child, cell, mask, tests + more)
 
+        if isinstance(node, n.Literal):
+            return node
+        if isinstance(node, n.Name) and node.symbol is not GID:
+            return self.copies.get((node.symbol, project(cell, self._own_axes(node.symbol))), node)
         match node:
             case n.Field(n.Name(symbol), name) if symbol is GID and name != build.LENGTH:
                 picked = [self.coordinates[p][cell[p]] for p in build.swizzle_positions(name) or ()]
                 return picked[0] if len(picked) == 1 else build.construct(node.type, *picked)
-            case n.Name(symbol) if symbol is GID:
+            case n.Name():
                 return build.construct(IVEC3, *map(list.__getitem__, self.coordinates, cell))
-            case n.Name(symbol):
-                return self.copies.get((symbol, project(cell, self._own_axes(symbol))), node)
             case n.Declare(symbol, value):
                 value = part(value) if value else _blank(symbol)
-                return replace(node, symbol=self._copy_of(symbol, cell), value=value)
+                return n.Declare(self._copy_of(symbol, cell), value, span=node.span)
+            case n.Invoke(_, n.Symbol() as result):
+                return redeclared(map_children(node, part), self._copy_of(result, cell))
             case n.Access(object_) if mask and object_ not in self.variance.written:
                 guard = mask.guard(cell, self._axes(node, *(test.source for test in tests)))
                 guard += [test.for_cell for test in tests]
@@ -151,7 +178,7 @@ class _Tiler:
                 own = part(condition)
                 then = part(then, _Test(condition, own))
                 otherwise = part(otherwise, _Test(condition, build.negation(own)))
-                return replace(node, condition=own, then=then, otherwise=otherwise)
+                return node.with_children((own, then, otherwise))
             case n.Binary("&&" | "||" as op, left, right) if mask:
                 own = part(left)
                 # Each load's guard would otherwise spell out the whole chain before it.
@@ -160,12 +187,15 @@ class _Tiler:
                 if is_chain and has_load and is_speculable(own):
                     own = self._named("so_far", own)
                 undecided = own if op == "&&" else build.negation(own)
-                return replace(node, left=own, right=part(right, _Test(left, undecided)))
+                return node.with_children((own, part(right, _Test(left, undecided))))
         return map_children(node, part)
 
     def _load(self, access: n.Access, guard: list[n.Expr]) -> n.Expr:
         name, type_ = access.object.name, access.object.element.type
-        if not guard or (self.numbering.form(access), type_, ()) in self.available:
+        if (
+            not guard
+            or (self.numbering.form(access), type_, access.precision, False) in self.available
+        ):
             return self._named(name, access)
         if can_read_ahead(access):
             return self._named(name, replace(access, only_if=self._test(guard)))
@@ -182,55 +212,61 @@ class _Tiler:
                     self.body(inner, mask, depth)
                 case n.If():
                     self._if(statement, mask, depth)
-                case n.Loop():
+                case n.For() | n.Loop():
                     self._loop(statement, mask, depth)
                 case _:
                     self._simple(statement, mask)
 
     def _simple(self, node: n.Statement, mask: Mask) -> None:
-        targets = self.variance.targets(node)
-        is_visible = has_outside_effects(self.variance.analysis.of(node))
+        targets = variables_set_by(node)
+        is_visible = has_outside_effects(own_effects(node))
         axes = self.shape.axes if is_visible else self._own_axes(targets[0]) if targets else 0
         outlives = is_visible or any(self.variance.depth[target] < mask.depth for target in targets)
-        sharing = mask if self.variance.analysis.is_reorderable(node) else None
-        # All loads come first, so that they are in flight together.
-        if isinstance(node, n.Declare) and node.value and sharing and self._is_fixed(node.symbol):
-            values = {
-                cell: self._for_cell(node.value, cell, mask) for cell in self.shape.cells(axes)
-            }
+        # All loads come first, so that they are in flight together. Those in a switch stay in it.
+        sharing = None if isinstance(node, n.Switch) else mask
+        cells = self.shape.cells(axes)
+        if isinstance(node, n.Declare) and node.value and self._is_fixed(node.symbol):
+            values = {cell: self._for_cell(node.value, cell, mask) for cell in cells}
             if all(is_speculable(v) and v.type == node.symbol.type for v in values.values()):
                 for cell, value in values.items():
-                    self.copies[node.symbol, cell] = self._named(
-                        self._copy_of(node.symbol, cell), value
-                    )
+                    copy = self._copy_of(node.symbol, cell)
+                    self.copies[node.symbol, cell] = self._named(copy, value)
                 return
-        versions = {cell: self._for_cell(node, cell, sharing) for cell in self.shape.cells(axes)}
+        versions = {cell: self._for_cell(node, cell, sharing) for cell in cells}
         for cell, version in versions.items():
-            guard = mask.guard(cell, axes) if outlives or not is_speculable(version) else []
-            if guard and isinstance(version, n.Declare) and version.value:
-                self._emit(replace(version, value=_blank(version.symbol)))
-                version = build.store(version.symbol, version.value)
-            if guard:
-                self._emit_guarded(self._test(guard), version)
+            guard = mask.guard(cell, axes) if mask.factors else []
+            if guard and (outlives or not is_speculable(version)):
+                self._emit_guarded(self._test(guard), self._with_variable_outside(version))
             else:
                 self._emit(version)
         self._forget(targets)
 
-    def _emit_guarded(self, test: n.Expr, statement: n.Statement) -> None:
+    def _with_variable_outside(self, statement: n.Statement) -> n.Body:
+        """For a statement that goes into a branch, whose variable is needed after that."""
+        match statement:
+            case n.Declare(symbol, n.Expr() as value):
+                self._emit(n.Declare(symbol, _blank(symbol)))
+                return (build.store(symbol, value),)
+            case n.Invoke(call, n.Symbol() as symbol):
+                self._emit(n.Declare(symbol, _blank(symbol)))
+                return n.Invoke(call, inner := replace(symbol, span=None)), build.store(
+                    symbol, inner
+                )
+        return (statement,)
+
+    def _emit_guarded(self, test: n.Expr, body: n.Body) -> None:
         """Joins a recent `if` on the same test, where only other cells' statements came since."""
-        own = self.variance.analysis.of(statement)
+        own = own_effects(*body)
         for back, earlier in enumerate(self.output[: -prod(self.shape.size) - 1 : -1], 1):
             if earlier not in self.guarded:
                 break
-            effects = self.guarded[earlier]
             if isinstance(earlier, n.If) and earlier.condition is test:
-                self.output[-back] = joined = n.If(test, (*earlier.then, statement))
-                self.guarded[joined] = effects
-                effects.include(own)
+                self.output[-back] = joined = n.If(test, earlier.then + body)
+                self.guarded[joined] = Effects([self.guarded[earlier], own])
                 return
-            if effects.conflicts(own):
+            if self.guarded[earlier].conflicts(own):
                 break
-        self._emit(guarded := n.If(test, (statement,)))
+        self._emit(guarded := n.If(test, body))
         self.guarded[guarded] = own
 
     def _is_fixed(self, symbol: n.Symbol) -> bool:
@@ -248,13 +284,13 @@ class _Tiler:
 
     def _if(self, node: n.If, mask: Mask, depth: int) -> None:
         if not (axes := self._axes(node.condition)):
-            condition = self._condition(node.condition, (0, 0, 0), 0, mask)
+            condition = self._condition(node.condition, _FIRST, 0, mask)
             with self._nested() as then:
                 self.body(node.then, mask, depth + 1)
             with self._nested() as otherwise:
                 self.body(node.otherwise, mask, depth + 1)
             self._emit(n.If(condition, tuple(then), tuple(otherwise), span=node.span))
-            self._forget(self.variance.targets(node))
+            self._forget(variables_set_by(node))
             return
         # Named before either branch runs, as it may change what the condition reads.
         taken = Factor(
@@ -276,54 +312,58 @@ class _Tiler:
             if branch:
                 self.body(branch, mask.narrowed(self.shape, axes, depth + 1, joint), depth + 1)
 
-    def _loop(self, node: n.Loop, mask: Mask, depth: int) -> None:
+    def _loop(self, node: n.For | n.Loop, mask: Mask, depth: int) -> None:
         """A loop is entered only if some cell runs, as its bounds mean nothing otherwise."""
-        some_run = mask.guard((0, 0, 0), 0)
-        is_innermost = not any(isinstance(inner, n.Loop) for inner in walk(*node.body))
-        is_split = (
-            self.split_interior and mask.factors and is_innermost and not self._axes(node.condition)
-        )
+        some_run = mask.guard(_FIRST, 0)
         with self._nested() as masked:
             self._merged_loop(node, mask.with_some_running(), depth)
         lowered: n.Statement = n.Block(tuple(masked))
         if some_run:
             lowered = n.If(build.chain("&&", some_run), tuple(masked))
-        if is_split:
+        is_innermost = not own_effects(*node.body).loops
+        is_same_for_all = not self._axes(build.as_loop(node).condition)
+        if self.splits_interior and mask.factors and is_innermost and is_same_for_all:
             with self._nested() as interior:
                 self._merged_loop(node, Mask(), depth)
             lowered = n.If(mask.all_run(), tuple(interior), (lowered,))
         self._emit(lowered)
 
-    def _merged_loop(self, node: n.Loop, mask: Mask, depth: int) -> None:
-        changed = self.variance.targets(node)
-        self.body(node.start, mask, depth)
-        self._forget(changed)
-        condition, exit_test = build.expr(True), None
-        if axes := self._axes(node.condition):
-            mask = mask.narrowed(self.shape, axes, depth + 1, self._running_flag)
-            exit_test = mask.factors[-1]
+    def _merged_loop(self, node: n.For | n.Loop, mask: Mask, depth: int) -> None:
+        if isinstance(node, n.For) and not self._axes(build.as_loop(node).condition):
+            self._shared_count(node, mask, depth)
         else:
-            condition = self._for_cell(node.condition, (0, 0, 0))
-        with self._nested() as body:
-            if exit_test:
-                for cell, flag in exit_test.values.items():
-                    still = build.binary("&&", flag, self._for_cell(node.condition, cell))
-                    self._emit(build.store(flag, still))
-                any_left = build.chain("||", exit_test.values.values())
-                self._emit(n.If(build.negation(any_left), (n.Jump("break"),)))
-            self.body(node.body, mask.with_some_running(), depth + 1)
-            step = node.step
-            if step and self._axes(step):
-                self._simple(n.Evaluate(step), mask.with_some_running())
-                step = None
-        start = [self.output.pop()] if step and self._declares_counter(node) else []
-        step = step and self._for_cell(step, (0, 0, 0))
-        self._emit(n.Loop(tuple(start), condition, step, tuple(body), span=node.span))
-        self._forget(changed)
+            self._general_loop(build.as_loop(node), mask, depth)
+        self._forget(variables_set_by(node))
 
-    def _declares_counter(self, loop: n.Loop) -> bool:
-        """Whether the last statement so far can go back into the loop's head."""
-        return len(loop.start) == 1 and bool(self.output) and isinstance(self.output[-1], n.Declare)
+    def _shared_count(self, loop: n.For, mask: Mask, depth: int) -> None:
+        start, end, step = (
+            self._for_cell(part, _FIRST) for part in (loop.start, loop.end, loop.step)
+        )
+        self._forget(variables_set_by(loop))
+        counter = self._copy_of(loop.counter, _FIRST)
+        with self._nested() as body:
+            self.body(loop.body, mask, depth + 1)
+        self._emit(n.For(counter, start, end, step, tuple(body), span=loop.span))
+
+    def _general_loop(self, loop: n.Loop, mask: Mask, depth: int) -> None:
+        """Where cells leave it at different times, it runs until the last has."""
+        self.body(loop.start, mask, depth)
+        self._forget(variables_set_by(loop))
+        condition, running = build.expr(True), None
+        if axes := self._axes(loop.condition):
+            mask = mask.narrowed(self.shape, axes, depth + 1, self._running_flag)
+            running = mask.factors[-1].values
+        else:
+            condition = self._for_cell(loop.condition, _FIRST)
+        with self._nested() as body:
+            for cell, flag in running.items() if running else ():
+                still = build.binary("&&", flag, self._for_cell(loop.condition, cell))
+                self._emit(build.store(flag, still))
+            if running:
+                any_left = build.chain("||", running.values())
+                self._emit(n.If(build.negation(any_left), (n.Jump("break"),)))
+            self.body(loop.body + loop.step, mask.with_some_running(), depth + 1)
+        self._emit(n.Loop((), condition, tuple(body), span=loop.span))
 
     def _running_flag(self, cell: Cell, axes: Axes, earlier: list[n.Expr]) -> n.Expr:
         flag = build.local(label("running", cell, axes), BOOL)

@@ -9,35 +9,35 @@ from __future__ import annotations
 from dataclasses import replace
 from typing import Any
 
-from shaderc_tool.analysis import jumps
-from shaderc_tool.analysis.effects import Analysis
-from shaderc_tool.analysis.uniformity import Uniformity
+from shaderc_tool.analysis.effects import effects_in
+from shaderc_tool.analysis.uniformity import uniformity_in
 from shaderc_tool.ir import build
 from shaderc_tool.ir import nodes as n
-from shaderc_tool.ir.types import VOID
-from shaderc_tool.ir.walk import rewrite_statements
+from shaderc_tool.ir.walk import map_bodies, rewrite_statements
+from shaderc_tool.passes import jumps
+from shaderc_tool.passes.context import Context
 
-_BARRIER = n.Evaluate(build.builtin("barrier"))
 
-
-def rejoin(kernel: n.Kernel) -> n.Kernel:
-    analysis = Analysis(kernel.functions)
-    functions = tuple(
-        _with_one_exit(function) if "barrier" in analysis.of(function).builtins else function
-        for function in kernel.functions
-    )
-    plain = replace(kernel, functions=functions, body=jumps.without_returns(kernel.body))
-    uniformity = Uniformity(plain)
-    # A barrier that never runs may stand in a branch that only some take, but a new one may not.
-    # Either form may show that there is no such branch: flags blur what returns keep apart.
-    if uniformity.may_divide_a_barrier(plain) and Uniformity(kernel).may_divide_a_barrier(kernel):
+def rejoin(kernel: n.Kernel, _: Context) -> n.Kernel:
+    if not kernel.whole_groups:
         return kernel
+
+    def with_one_exit(body: n.Body, function: n.Function | None) -> n.Body:
+        has_barrier = function is None or "barrier" in effects_in(kernel).of(function).names
+        return jumps.with_one_exit(body, function) if has_barrier else body
+
+    plain = map_bodies(kernel, with_one_exit)
+    # The author's barrier may stand in a branch that only some take, if it never runs. Ours would
+    # run. The analysis errs towards such branches, so it is enough that one of the forms has none.
+    if all(uniformity_in(form).may_divide_a_barrier() for form in (plain, kernel)):
+        return kernel
+    has_barrier = uniformity_in(plain).has_barrier
 
     def fenced(node: Any) -> Any:
         match node:
-            case n.If(_, then, otherwise) if uniformity.has_barrier(node):
+            case n.If(_, then, otherwise) if has_barrier(node):
                 return _between(replace(node, then=_between(*then), otherwise=_between(*otherwise)))
-            case n.Loop() if uniformity.has_barrier(node):
+            case n.For() | n.Loop() if has_barrier(node):
                 return _between(replace(node, body=_between(*node.body)))
         return node
 
@@ -46,12 +46,5 @@ def rejoin(kernel: n.Kernel) -> n.Kernel:
 
 
 def _between(*body: n.Statement) -> n.Body:
-    return _BARRIER, *body, _BARRIER
-
-
-def _with_one_exit(function: n.Function) -> n.Function:
-    if function.symbol.type == VOID:
-        return replace(function, body=jumps.without_returns(function.body))
-    result = build.local("result", function.symbol.type)
-    body = jumps.without_returns(function.body, result)
-    return replace(function, body=(n.Declare(result), *body, n.Jump("return", build.expr(result))))
+    barrier = n.Invoke(build.builtin("barrier"))
+    return barrier, *body, barrier

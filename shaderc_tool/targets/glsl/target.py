@@ -3,10 +3,30 @@
 from __future__ import annotations
 
 from shaderc_tool.devices.profile import Profile
+from shaderc_tool.passes.legalise.fences import fence_objects
+from shaderc_tool.passes.legalise.packed_cells import unpack_cells
+from shaderc_tool.passes.legalise.precision import (
+    restore_precisions,
+    return_through_precise_variables,
+    widen_narrow_results,
+)
+from shaderc_tool.passes.legalise.texels import fence_twin_images
+from shaderc_tool.passes.legalise.undefined import truncate_remainders
 from shaderc_tool.targets.glsl import glslang
 from shaderc_tool.targets.glsl.extensions import es_extensions, glsl_extensions
+from shaderc_tool.targets.glsl.printer import write_glsl
 from shaderc_tool.targets.glsl.uniforms import uniform_demands
 from shaderc_tool.targets.target import HostCode, Inspection, Target
+
+GLSL_LEGALISATIONS = frozenset(
+    {
+        fence_objects,
+        unpack_cells,
+        truncate_remainders,
+        restore_precisions,
+        return_through_precise_variables,
+    }
+)
 
 
 def _inspect(source: str, profile: Profile) -> Inspection:
@@ -18,6 +38,8 @@ GLES = Target(
     title="OpenGL ES 3.1",
     macros={"__VERSION__": "310", "GL_ES": "1"},
     extension_macros=es_extensions,
+    legalisations=GLSL_LEGALISATIONS | {fence_twin_images, widen_narrow_results},
+    write=write_glsl,
     parameter_demands=uniform_demands,
     slots_per_access=True,
     has_twin_images=True,
@@ -36,6 +58,7 @@ GL = GLES._replace(
     title="OpenGL 4.3",
     macros={"__VERSION__": "430", "GL_core_profile": "1"},
     extension_macros=glsl_extensions,
+    legalisations=GLSL_LEGALISATIONS,
     has_all_formats=True,
     has_twin_images=False,
     version_line="430",

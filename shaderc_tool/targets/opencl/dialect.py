@@ -3,8 +3,10 @@
 from __future__ import annotations
 
 import re
+from collections.abc import Sequence
 
 from shaderc_tool.ir import intrinsics
+from shaderc_tool.ir.elements import FLOAT16, UNORM8, Element
 from shaderc_tool.ir.types import Numeric
 
 # Patterns for built-in functions, by name, or by name and the first argument's base type. {0} is an
@@ -35,7 +37,6 @@ FUNCTIONS = {
     "inversesqrt": "rsqrt({0})",
     "round": "rint({0})",
     "roundEven": "rint({0})",
-    "abs": "as_int{n}(abs({0}))",
     "abs/float": "fabs({0})",
     "sign": "clamp({0}, (int{n})(-1), (int{n})(1))",
     "sign/float": "sign({0})",
@@ -68,6 +69,28 @@ WORK_ITEM = {
 }
 STORED = {"f": "float", "e": "half", "i": "int", "h": "short", "b": "char"}
 STORED |= {"I": "uint", "H": "ushort", "B": "uchar"}
+IMAGE_SUFFIXES = {"float": "f", "int": "i", "uint": "ui"}
+# By `kind_of_cell`. {a} is the object and {i} the index; {stored} is a component's type in memory.
+LOADS = {
+    "texel": "read_image{suffix}({a}, {i})",
+    "half": "vload_half{n}({i}, {a})",
+    "plain": "{a}[{i}]",
+    "plain3": "vload3({i}, {a})",
+    "integer": "convert_{type}({a}[{i}])",
+    "integer3": "convert_{type}(vload3({i}, {a}))",
+    "unorm": "(convert_{type}({a}[{i}]) / 255.0f)",
+    "unorm3": "(convert_{type}(vload3({i}, {a})) / 255.0f)",
+}
+STORES = {
+    "texel": "write_image{suffix}({a}, {i}, {value})",
+    "half": "vstore_half{n}({value}, {i}, {a})",
+    "plain": "{a}[{i}] = {value}",
+    "plain3": "vstore3({value}, {i}, {a})",
+    "integer": "{a}[{i}] = convert_{stored}{n}_sat({value})",
+    "integer3": "vstore3(convert_{stored}3_sat({value}), {i}, {a})",
+    "unorm": "{a}[{i}] = convert_uchar{n}_sat_rte(({value}) * 255.0f)",
+    "unorm3": "vstore3(convert_uchar3_sat_rte(({value}) * 255.0f), {i}, {a})",
+}
 
 _RESERVED = rf"""{_SAME} auto char enum extern goto inline long register restrict short signed
 sizeof static typedef union unsigned volatile asm typeof main global local constant private generic
@@ -86,6 +109,26 @@ _IS_RESERVED = re.compile("|".join(_RESERVED.split()))
 
 def is_reserved(name: str, *, is_global: bool = True) -> bool:
     return _IS_RESERVED.fullmatch(name) is not None
+
+
+def pattern_of(intrinsic: str, types: Sequence[Numeric]) -> str | None:
+    keys = f"{intrinsic}/{types[0].base if types else ''}", f"{intrinsic}/{len(types)}", intrinsic
+    return next((FUNCTIONS[key] for key in keys if key in FUNCTIONS), None)
+
+
+def kind_of_cell(element: Element, storage: str) -> str:
+    if storage == "texture":
+        return "texel"
+    if element.channel == FLOAT16:
+        return "half"
+    kind = "unorm" if element.channel == UNORM8 else "integer" if element.is_narrow else "plain"
+    return f"{kind}3" if element.components == 3 else kind
+
+
+def stored_type(element: Element) -> str:
+    """What a buffer points to. Halves and three components are accessed through their scalars."""
+    is_by_scalars = element.components == 3 or element.channel == FLOAT16
+    return STORED[element.channel.code] + ("" if is_by_scalars else width(element.type))
 
 
 def width(type_: Numeric) -> str:

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import re
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 
@@ -11,9 +10,9 @@ from shaderc_tool.diagnostics.source import Span
 from shaderc_tool.ir import nodes as n
 from shaderc_tool.ir.constants import evaluate
 from shaderc_tool.ir.intrinsics import GROUP_SIZE
+from shaderc_tool.ir.namer import Namer
 from shaderc_tool.ir.types import BOOL, VOID, Array, Numeric, Struct, Type
 from shaderc_tool.render import render
-from shaderc_tool.targets.namer import Namer
 from shaderc_tool.targets.opencl import dialect
 
 
@@ -86,27 +85,24 @@ class Library:
         return name
 
     def helper(
-        self, what: str, result: Type, types: Sequence[Type], modes: Sequence[str] = ()
+        self, intrinsic: str, result: Type, types: Sequence[Numeric], modes: Sequence[str]
     ) -> str:
-        """The name of a function of these types, whose body templates/opencl/helpers.cl.j2 has."""
-        key = what, result, *types
+        """The name of a function for these types, whose body templates/opencl/helpers.cl.j2 has."""
+        key = intrinsic, *types
         if key not in self.definitions:
             body = render(
                 "opencl/helpers.cl.j2",
-                what=what,
-                result=result,
+                what=intrinsic,
+                T=self.type(result),
                 types=types,
-                library=self,
-                member=member_name,
+                n=dialect.width(types[0]),
             )
             if not body.strip():
-                raise UntranslatableError(f"{what}()")
-            stars = ["*" * (mode != "in") for mode in modes] or [""] * len(types)
-            listed = (
-                f"{self.type(t)} {star}a{i}"
-                for i, (t, star) in enumerate(zip(types, stars, strict=True))
+                raise UntranslatableError(f"{intrinsic}()")
+            listed = ", ".join(
+                f"{self.type(type_)} {'' if mode == 'in' else '*'}a{i}"
+                for i, (type_, mode) in enumerate(zip(types, modes, strict=True))
             )
-            subject = result if what == "make" else types[0]
-            name = self.namer.global_(key, re.sub(r"\W", "_", f"{what}_{subject}"), is_users=False)
-            self.definitions[key] = f"{self.type(result)} {name}({', '.join(listed)}) {{\n{body}}}"
+            name = self.namer.global_(key, f"{intrinsic}_{types[0]}", is_users=False)
+            self.definitions[key] = f"{self.type(result)} {name}({listed}) {{\n{body}}}"
         return self.namer[key]

@@ -2,16 +2,43 @@
 
 from __future__ import annotations
 
+from shaderc_tool.passes.legalise.captures import capture_globals
+from shaderc_tool.passes.legalise.equality import spell_out_equality
+from shaderc_tool.passes.legalise.matrices import spell_out_matrices
+from shaderc_tool.passes.legalise.vectors import spell_out_vectors
+from shaderc_tool.passes.legalise.wrapping import wrap_signed_arithmetic
+from shaderc_tool.passes.workarounds.narrow_groups import launch_as_row
+from shaderc_tool.plan.shader import Shader
 from shaderc_tool.targets.glsl.target import GLES
 from shaderc_tool.targets.opencl.arguments import argument_demands
 from shaderc_tool.targets.opencl.images import device_lacks_image
 from shaderc_tool.targets.target import HostCode, Target
+from shaderc_tool.targets.unit import Unit
+
+
+def _write(unit: Unit) -> Shader:
+    # Imported late, since its table of reserved names takes milliseconds to compile.
+    from shaderc_tool.targets.opencl.printer import write_opencl
+
+    return write_opencl(unit)
+
 
 OPENCL = Target(
     name="opencl",
     title="OpenCL 1.2",
     macros=GLES.macros | {"__OPENCL_VERSION__": "120"},  # its kernel files are GLSL ES too
     extension_macros=lambda extensions: [],
+    legalisations=frozenset(
+        {
+            launch_as_row,
+            wrap_signed_arithmetic,
+            spell_out_matrices,
+            spell_out_equality,
+            spell_out_vectors,
+            capture_globals,
+        }
+    ),
+    write=_write,
     parameter_demands=argument_demands,
     slot_word="argument",
     has_all_formats=True,

@@ -6,6 +6,8 @@ from shaderc_tool.devices.profile import Profile
 from shaderc_tool.plan.parameters import Block
 from shaderc_tool.targets.glsl import glslang
 from shaderc_tool.targets.glsl.extensions import glsl_extensions
+from shaderc_tool.targets.glsl.printer import write_glsl
+from shaderc_tool.targets.glsl.target import GLSL_LEGALISATIONS
 from shaderc_tool.targets.target import Binary, Inspection, Target
 from shaderc_tool.targets.vulkan.blocks import block_demands, parameter_blocks
 
@@ -23,6 +25,8 @@ VULKAN = Target(
     title="Vulkan 1.0",
     macros={"__VERSION__": "450", "VULKAN": "100"},
     extension_macros=glsl_extensions,
+    legalisations=GLSL_LEGALISATIONS,
+    write=write_glsl,
     parameter_demands=block_demands,
     parameter_blocks=parameter_blocks,
     descriptor_set=0,

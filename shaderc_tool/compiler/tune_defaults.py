@@ -14,7 +14,7 @@ Planner = Callable[[dict[str, int]], Plan]
 _FEW_TRIES, _MOST_TRIES, _MOST_COMBINATIONS = 6, 256, 100_000
 
 
-def first_fit(choices: Choices, plan: Planner) -> Plan:
+def plan_with_first_fitting_values(choices: Choices, plan: Planner) -> Plan:
     failures: list[LimitError] = []
     doomed: dict[str, int] | None = None
     for picked in islice(product(*choices.values()), _MOST_COMBINATIONS):

@@ -11,7 +11,7 @@ from shaderc_tool.compiler.reuse import Reuse, per_tile
 from shaderc_tool.devices.profile import Profile
 from shaderc_tool.devices.workgroups import ceil_div
 from shaderc_tool.ir.nodes import Triple
-from shaderc_tool.passes.schedule.cells import Tile
+from shaderc_tool.passes.schedule import Tile
 
 _SIDES = (1, 2, 4, 8, 16)
 _LEAST_GAIN = 1.2  # a prediction is rough, so a smaller one leaves the kernel as it is

@@ -8,32 +8,38 @@ from __future__ import annotations
 
 from typing import Any
 
-from shaderc_tool.analysis.effects import Analysis, place_of
+from shaderc_tool.analysis.effects import effects_in, first_qualified
+from shaderc_tool.diagnostics.errors import counted
 from shaderc_tool.ir import build
 from shaderc_tool.ir import nodes as n
+from shaderc_tool.ir.places import place_of
 from shaderc_tool.ir.types import FLOAT, Numeric
 from shaderc_tool.ir.walk import rewrite_statements
+from shaderc_tool.passes.context import Context
 
 
-def chain_multiply_adds(kernel: n.Kernel) -> tuple[n.Kernel, int]:
-    """Also gives the number of statements that changed."""
-    analysis, count = Analysis(kernel.functions), 0
+def chain_multiply_adds(kernel: n.Kernel, context: Context) -> n.Kernel:
+    # Regrouping a sum changes its rounding, which `precise` and 16 bits cannot afford.
+    if first_qualified(kernel, "precise"):
+        return kernel
+    count = 0
 
     def change(node: Any) -> Any:
         nonlocal count
-        match node:
-            case n.Evaluate(n.Assign("+", total, value)):
-                variable, effects = place_of(total), analysis.of(value)
-                is_apart = effects.is_pure and variable not in effects.reads
-                if isinstance(variable, n.Symbol) and is_apart and analysis.of(total).is_pure:
-                    chain = _Chain()
-                    if statements := chain.add(total, value):
-                        count += 1
-                        return *chain.operands, *statements
+        if not isinstance(node, n.Assign) or node.op != "+" or node.target.precision != "highp":
+            return node
+        variable, chain = place_of(node.target), _Chain()
+        if isinstance(variable, n.Symbol) and (sums := chain.add(node.target, node.value)):
+            effects = effects_in(kernel).of(node.value)
+            if effects.is_pure and variable not in effects.reads:
+                count += 1
+                return *chain.operands, *sums
         return node
 
     changed = rewrite_statements(kernel, change)
-    return changed, count
+    if count:
+        context.notes.append(f"turned {counted(count, 'sum')} into multiply-adds")
+    return changed
 
 
 def _is_float_vector(node: n.Expr) -> bool:
@@ -42,7 +48,7 @@ def _is_float_vector(node: n.Expr) -> bool:
 
 class _Chain:
     def __init__(self) -> None:
-        self.operands: list[n.Declare] = []
+        self.operands: list[n.Statement] = []
 
     def add(self, total: n.Expr, value: n.Expr) -> list[n.Statement] | None:
         if total.type != value.type or not _is_float_vector(total):
@@ -98,8 +104,7 @@ class _Chain:
         if isinstance(operand, n.Name):
             return operand
         name = operand.object.name if isinstance(operand, n.Access) else "operand"
-        self.operands.append(n.Declare(build.local(name, operand.type), operand))
-        return build.expr(self.operands[-1].symbol)
+        return build.saved(name, operand, self.operands)
 
 
 def _columns(matrix: n.Expr) -> list[n.Expr] | None:

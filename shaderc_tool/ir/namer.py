@@ -17,6 +17,7 @@ class Namer:
 
     def __init__(self, users_names: Collection[str], is_reserved: IsReserved) -> None:
         self.users_names = users_names
+        self.users_locals = users_names
         self.is_reserved = is_reserved
         self.names: dict[object, str] = {}
         self.globals: set[str] = set()
@@ -38,15 +39,14 @@ class Namer:
         self.locals[name] = None
         return name
 
-    def beside_globals(self, wish: str) -> str:
-        """A local of an accessor, whose body holds none of the user's code."""
-        return self._choose(wish, True, self.globals, is_global=False)
-
     @contextmanager
-    def scope(self, unhideable: Collection[str] | None = None) -> Iterator[None]:
-        """A block; or a function, with the outer names that its body needs."""
+    def scope(
+        self, unhideable: Collection[str] | None = None, users_names: Collection[str] | None = None
+    ) -> Iterator[None]:
+        """A block; or a function, with the outer names that it needs and the user's names in it."""
         if unhideable is not None:
             self.unhideable, self.suffixes = unhideable, {}
+            self.users_locals = self.users_names if users_names is None else users_names
         count = len(self.locals)
         yield
         while len(self.locals) > count:
@@ -59,10 +59,11 @@ class Namer:
         name = wish if is_users and "__" not in wish else stem
         # Counting on, not from 2 again, keeps thousands of temporaries linear.
         suffixes = self.suffixes if self.locals else {}
+        users_names = self.users_names if is_global else self.users_locals
         while (
             name in taken
             or name in self.locals
-            or (name in self.users_names and not (is_users and name == wish))
+            or (name in users_names and not (is_users and name == wish))
             or self.is_reserved(name, is_global=is_global)
         ):
             if self.is_reserved(f"{stem}_2", is_global=is_global):

@@ -4,10 +4,10 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 
-from shaderc_tool.analysis.effects import root_of, subscripts, targets
+from shaderc_tool.analysis.effects import own_effects
 from shaderc_tool.diagnostics.errors import Diagnostic
 from shaderc_tool.ir import nodes as n
-from shaderc_tool.ir.walk import children
+from shaderc_tool.ir.places import root_of, subscripts, targets
 
 
 class _Uses:
@@ -32,11 +32,11 @@ class _Uses:
     def visit(self, nodes: Sequence[n.Node]) -> _Uses:
         for node in nodes:
             if isinstance(node, n.Loop):
-                self.then(_Uses(self.functions).visit(children(node)), repeated=True)
+                self.then(_Uses(self.functions).visit(node.children), repeated=True)
                 continue
             is_exchange = isinstance(node, n.Call) and node.name == "atomicExchange"
             outputs = [target for target, mode in targets(node) if mode == "out" or is_exchange]
-            self.visit([child for child in children(node) if child not in outputs])
+            self.visit([child for child in node.children if child not in outputs])
             self.visit([index for output in outputs for index in subscripts(output)])
             if isinstance(node, n.Access):
                 self._read(node)
@@ -46,7 +46,14 @@ class _Uses:
         return self
 
 
+def _starts_unset(object_: n.Object) -> bool:
+    return object_.role in ("out", "temp") and object_.clear is None
+
+
 def unwritten_reads(stages: Sequence[n.Stage]) -> Iterator[Diagnostic]:
+    read = own_effects(*(kernel for stage in stages for kernel in stage.kernels)).reads
+    if not any(isinstance(place, n.Object) and _starts_unset(place) for place in read):
+        return
     functions: dict[n.Symbol, _Uses] = {}
     whole = _Uses(functions)
     for stage in stages:
@@ -58,7 +65,7 @@ def unwritten_reads(stages: Sequence[n.Stage]) -> Iterator[Diagnostic]:
             uses.visit(kernel.body)
         whole.then(uses, repeated=stage.repeat is not None)
     for object_, access in whole.early_reads.items():
-        if object_.role in ("out", "temp") and object_.clear is None:
+        if _starts_unset(object_):
             yield Diagnostic(
                 f"'{object_.name}' is read here, but nothing has written or cleared it",
                 access.span,

@@ -1,42 +1,22 @@
-"""The cells of a tile, and which of them are running."""
+"""Which cells of a tile are running."""
 
 from __future__ import annotations
 
 from collections.abc import Callable, Mapping
 from functools import reduce
-from itertools import product
 from operator import or_
 from typing import NamedTuple
 
 from shaderc_tool.analysis.variance import Axes
 from shaderc_tool.ir import build
 from shaderc_tool.ir import nodes as n
+from shaderc_tool.passes.schedule import Cell, Tile
 
-Cell = tuple[int, ...]
 ALWAYS = build.expr(True)
 
 
-class Tile(NamedTuple):
-    """The block of cells that one invocation computes."""
-
-    size: n.Triple = (1, 1, 1)
-    # Its cells along x lie far apart, so that neighbouring invocations touch neighbouring memory.
-    strided: bool = False
-
-    @property
-    def axes(self) -> Axes:
-        return sum(1 << axis for axis, side in enumerate(self.size) if side > 1)
-
-    def cells(self, axes: Axes) -> list[Cell]:
-        """One for each combination of these axes, x fastest."""
-        sides = [range(side if axes >> axis & 1 else 1) for axis, side in enumerate(self.size)]
-        return [cell[::-1] for cell in product(*sides[::-1])]
-
-    def __str__(self) -> str:
-        return "×".join(map(str, self.size)) + " strided" * self.strided
-
-
 def project(cell: Cell, axes: Axes) -> Cell:
+    """The first cell that agrees with this one along these axes."""
     return tuple(place if axes >> axis & 1 else 0 for axis, place in enumerate(cell))
 
 

@@ -1,0 +1,142 @@
+"""Chooses a kernel's schedule with the cost model, and has the passes apply it."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+from functools import cached_property
+from math import prod
+from typing import NamedTuple
+
+from shaderc_tool import pipeline
+from shaderc_tool.analysis.effects import effects_of
+from shaderc_tool.analysis.indices import indices_in
+from shaderc_tool.analysis.ownership import accesses_in
+from shaderc_tool.compiler import cost_model
+from shaderc_tool.compiler.reuse import Reuse, per_tile, words_per_round
+from shaderc_tool.devices.workgroups import ceil_div
+from shaderc_tool.ir import build
+from shaderc_tool.ir import nodes as n
+from shaderc_tool.ir.constants import Values, evaluate
+from shaderc_tool.lint.nesting import nests_too_deep
+from shaderc_tool.passes import DeclinedError
+from shaderc_tool.passes.context import Context
+from shaderc_tool.passes.schedule import KernelSchedule, Tile
+
+_FEW_ACCESSES = 3  # with no more, there is nothing to gather
+_TOO_DEEP = "its branches would nest deeper than this driver follows"
+_NOMINAL_SIZE = 1024  # of an axis whose parameter has no value yet
+
+
+class Scheduled(NamedTuple):
+    kernel: n.Kernel
+    schedule: KernelSchedule
+    notes: list[str]  # what was done, and why not more
+
+
+def expected_grid(kernel: n.Kernel, values: Values) -> list[int]:
+    sides = (evaluate(side, values) for side in build.padded(kernel.grid))
+    return [_NOMINAL_SIZE if side is None else max(side, 1) for side in sides]
+
+
+class Scheduler:
+    """For one optimised kernel. The tuner asks it for many schedules."""
+
+    def __init__(self, kernel: n.Kernel, values: Values, context: Context) -> None:
+        self.kernel = kernel
+        self.values = values
+        self.profile = context.profile
+        self.machine = cost_model.machine_of(context.profile)
+        self.context = context._replace(splits_interior=self.machine.splits_interior)
+        self.grid = expected_grid(kernel, values)
+        self._applied: dict[tuple[Tile, int], tuple[n.Kernel, list[str]]] = {}
+
+    @cached_property
+    def _flattened_or_reason(self) -> n.Kernel | str:
+        try:
+            return pipeline.run(pipeline.FLATTEN, self.kernel, self.context)
+        except DeclinedError as reason:
+            return str(reason)
+
+    @property
+    def _flattened(self) -> n.Kernel:
+        if isinstance(result := self._flattened_or_reason, str):
+            raise DeclinedError(result)
+        return result
+
+    @cached_property
+    def reuse(self) -> Reuse:
+        return Reuse(self._flattened, self.values)
+
+    def _traffic(self) -> int:
+        """The bytes that must come from memory, or go there, however the kernel is tiled."""
+        indices, total = indices_in(self._flattened), 0
+        for object_, accesses in accesses_in(self._flattened).items():
+            size = [evaluate(side, self.values) for side in object_.size]
+            if None in size:
+                total += 16 * prod(self.grid)
+            else:
+                cells = sum(indices.footprint(access, size, self.values) for access in accesses)
+                total += min(cells, prod(size)) * object_.element.bytes
+        return total
+
+    def _predicted_unroll(self, shape: Tile) -> int:
+        try:
+            words = per_tile(self.reuse.words, shape) / self.reuse.most_rounds
+        except DeclinedError:
+            # Such a kernel's group may be large, which leaves each invocation few registers.
+            words = 3 * words_per_round(self.kernel)
+        return cost_model.unroll_for(words, self.machine)
+
+    def _has_loads_to_gather(self) -> bool:
+        is_flattened = not isinstance(self._flattened_or_reason, str)
+        return is_flattened and sum(self.reuse.accesses.values()) > _FEW_ACCESSES
+
+    def _apply(self, shape: Tile, unroll: int) -> tuple[n.Kernel, list[str]]:
+        if shape.axes >> len(self.kernel.grid):
+            raise DeclinedError("the tile has more axes than the grid")
+        if (shape, unroll) not in self._applied:
+            flattens = bool(shape.axes) or self._has_loads_to_gather()
+            schedule = KernelSchedule(shape, None, unroll)
+            context = self.context._replace(schedule=schedule, is_flattened=flattens, notes=[])
+            kernel = pipeline.run(
+                pipeline.SCHEDULE, self._flattened if flattens else self.kernel, context
+            )
+            self._applied[shape, unroll] = kernel, context.notes
+            # The passes turn jumps into branches, one inside another.
+            if nests_too_deep(kernel, self.profile):
+                del self._applied[shape, unroll]
+                if shape.axes:
+                    raise DeclinedError(_TOO_DEEP)
+                self._applied[shape, unroll] = self.kernel, [f"not unrolled: {_TOO_DEEP}"]
+        return self._applied[shape, unroll]
+
+    def group_for(self, shape: Tile) -> n.Triple:
+        has_textures = not effects_of(self.kernel).touches.isdisjoint(self.context.textures)
+        tiles = list(map(ceil_div, self.grid, shape.size))
+        return cost_model.group_for(tiles, self.profile, shape, has_textures)
+
+    def scheduled(self, wish: KernelSchedule | None) -> Scheduled:
+        """By the wish if it can be met, and else as the cost model predicts."""
+        remarks = []
+        try:
+            shape = (
+                wish.tile
+                if wish
+                else cost_model.tile_for(self.reuse, self.grid, self._traffic(), self.machine)
+            )
+            unroll = wish.unroll if wish else self._predicted_unroll(shape)
+            kernel, notes = self._apply(shape, unroll)
+            if not (wish or shape.axes):
+                remarks.append(
+                    "not tiled: its cells share too little, or are too few, for it to pay"
+                )
+        except DeclinedError as reason:
+            shape = Tile()
+            unroll, wish = wish.unroll if wish else self._predicted_unroll(shape), None
+            kernel, notes = self._apply(shape, unroll)
+            remarks.append(f"not tiled: {reason}")
+        group = kernel.workgroup or (wish and wish.workgroup) or self.group_for(shape)
+        remarks.append(f"work group {'×'.join(map(str, group))}")
+        return Scheduled(
+            replace(kernel, workgroup=group), KernelSchedule(shape, group, unroll), notes + remarks
+        )

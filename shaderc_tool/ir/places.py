@@ -1,0 +1,77 @@
+"""What an assignment or a call writes to: a variable or a cell, or a part of one."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+
+from shaderc_tool.ir import build
+from shaderc_tool.ir import nodes as n
+from shaderc_tool.ir.intrinsics import calls_extension
+from shaderc_tool.ir.types import UNKNOWN
+from shaderc_tool.ir.walk import walk
+
+Place = n.Symbol | n.Object
+
+
+def root_of(target: n.Expr) -> n.Expr:
+    """The variable or the cell that `a[i].x` is part of."""
+    while isinstance(target, n.Index | n.Field):
+        target = target.base
+    return target
+
+
+def place_of(target: n.Expr) -> Place | None:
+    root = root_of(target)
+    if isinstance(root, n.Name):
+        return root.symbol
+    return root.object if isinstance(root, n.Access) else None
+
+
+def targets(node: n.Node) -> Iterator[tuple[n.Expr, str]]:
+    """What this node itself writes, each with its mode: out, inout or atomic."""
+    if isinstance(node, n.Assign):
+        yield node.target, "inout" if node.op else "out"
+    elif isinstance(node, n.Call):
+        for argument, mode in zip(node.arguments, node.modes, strict=True):
+            if mode != "in":
+                yield argument, mode
+            elif calls_extension(node) and _is_variable(place_of(argument)):
+                yield argument, "inout"  # an extension's function may write any that it is given
+
+
+def _is_variable(place: Place | None) -> bool:
+    if not isinstance(place, n.Symbol) or "const" in place.qualifiers:
+        return False
+    return place.kind in (n.Kind.LOCAL, n.Kind.GLOBAL, n.Kind.SHARED)
+
+
+def subscripts(target: n.Expr) -> list[n.Expr]:
+    """The expressions that are evaluated to find what a target denotes."""
+    if isinstance(target, n.Index):
+        return [*subscripts(target.base), target.index]
+    if isinstance(target, n.Field):
+        return subscripts(target.base)
+    return list(target.indices) if isinstance(target, n.Access) else []
+
+
+def with_subscripts(target: n.Expr, new: Sequence[n.Expr]) -> n.Expr:
+    if isinstance(target, n.Index):
+        return target.with_children((with_subscripts(target.base, new[:-1]), new[-1]))
+    if isinstance(target, n.Field):
+        return target.with_children((with_subscripts(target.base, new),))
+    return target.with_children(tuple(new)) if isinstance(target, n.Access) else target
+
+
+def reusable(target: n.Expr, before: list[n.Statement]) -> n.Expr:
+    """The target, with subscripts that load and call nothing, so that it can be used twice."""
+
+    def cheap(subscript: n.Expr) -> n.Expr:
+        is_costly = any(
+            isinstance(node, n.Access) or (isinstance(node, n.Call) and node.callees)
+            for node in walk(subscript)
+        )
+        if is_costly and subscript.type != UNKNOWN:
+            return build.saved("at", subscript, before)
+        return subscript
+
+    return with_subscripts(target, [cheap(subscript) for subscript in subscripts(target)])

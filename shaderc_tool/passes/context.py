@@ -1,0 +1,28 @@
+"""What a pass knows besides the kernel."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping, Set
+from types import MappingProxyType
+from typing import NamedTuple
+
+from shaderc_tool.devices.profile import Profile
+from shaderc_tool.ir import nodes as n
+from shaderc_tool.passes.schedule import KernelSchedule
+
+
+class Context(NamedTuple):
+    profile: Profile
+    constants: Mapping[n.Symbol, n.Symbol]  # the `const` that stands for each baked-in parameter
+    legalisations: Set[Pass]  # those that the target needs
+    notes: list[str]  # what passes did, for --explain
+    sizes: Mapping[n.Object, tuple[n.Expr, ...]] = MappingProxyType({})  # with constants baked in
+    textures: Set[n.Object] = frozenset()  # the other objects are buffers
+    schedule: KernelSchedule = KernelSchedule()
+    is_flattened: bool = False  # whether the kernel is one body with no jumps
+    splits_interior: bool = False  # whether a loop with guards pays for a twin without them
+    contested: Set[n.Object] = frozenset()  # those of which invocations may share a cell's fields
+    observer: Callable[[str, n.Kernel], None] | None = None  # sees the result of each pass
+
+
+Pass = Callable[[n.Kernel, Context], n.Kernel]

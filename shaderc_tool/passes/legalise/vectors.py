@@ -1,0 +1,169 @@
+"""Spells out what GLSL does to vectors by itself: converting, dropping and repeating components.
+
+    vec3(i, v)   →   vec3(float(i), v.xy)
+    min(v, 1.0)  →   min(v, vec4(1.0))
+    v[1]         →   v.y
+
+Afterwards a vector's constructor converts one vector of its width, or else takes just enough
+components of its own base type, or one to repeat.
+"""
+
+from __future__ import annotations
+
+from dataclasses import replace
+from typing import Any
+
+from shaderc_tool.ir import build
+from shaderc_tool.ir import nodes as n
+from shaderc_tool.ir.constants import evaluate, to_expr, zero
+from shaderc_tool.ir.intrinsics import GROUP_SIZE, LOCAL_ID, LOCAL_INDEX
+from shaderc_tool.ir.places import place_of, reusable, subscripts, targets, with_subscripts
+from shaderc_tool.ir.types import INT, UINT, UVEC3, Array, Numeric, Type
+from shaderc_tool.ir.walk import map_children
+from shaderc_tool.passes.context import Context
+from shaderc_tool.passes.legalise.captures import is_computed_at_run_time
+from shaderc_tool.passes.legalise.helpers import Helpers
+
+_KEEP_SCALAR_ARGUMENTS = ("bitfieldExtract", "bitfieldInsert", "refract")
+
+
+def spell_out_vectors(kernel: n.Kernel, _: Context) -> n.Kernel:
+    speller = _Speller(kernel)
+    return speller.helpers.added_to(map_children(kernel, speller.node))
+
+
+def _width(type_: Type) -> int:
+    """0 unless it is a scalar or a vector."""
+    return type_.rows if isinstance(type_, Numeric) and not type_.is_matrix else 0
+
+
+class _Speller:
+    def __init__(self, kernel: n.Kernel) -> None:
+        assert kernel.workgroup
+        self.kernel = kernel
+        self.group = kernel.workgroup
+        self.helpers = Helpers()
+
+    def node(self, node: Any) -> Any:
+        if isinstance(node, n.Statement) and not is_computed_at_run_time(node, self.kernel):
+            return node
+        if isinstance(node, n.Assign) and (split := _by_components(node)):
+            return tuple(self._with_operands(statement) for statement in split)
+        node = self._with_operands(node)
+        return self._expression(node) if isinstance(node, n.Expr) else node
+
+    def _with_operands(self, node: Any) -> Any:
+        """What is written to keeps its form, since a helper's result could not be."""
+        written = [target for target, _ in targets(node)]
+
+        def changed(part: Any) -> Any:
+            if part in written:
+                return with_subscripts(part, [self.node(index) for index in subscripts(part)])
+            return self.node(part)
+
+        return map_children(node, changed)
+
+    def _expression(self, node: n.Expr) -> n.Expr:
+        match node:
+            case n.Name(symbol) if symbol is GROUP_SIZE:
+                return to_expr(self.group, UVEC3)
+            case n.Name(symbol) if symbol is LOCAL_INDEX:
+                x, y, z = (build.component(LOCAL_ID, axis) for axis in range(3))
+                width, height = (to_expr(side, UINT) for side in self.group[:2])
+                return build.binary(
+                    "+",
+                    x,
+                    build.binary("*", width, build.binary("+", y, build.binary("*", height, z))),
+                )
+            case n.Construct() if _width(node.type) and all(_width(a.type) for a in node.arguments):
+                return _plain_constructor(node)
+            case n.Field(base, build.LENGTH):
+                length = (
+                    base.type.length
+                    if isinstance(base.type, Array)
+                    else build.part_count(base.type)
+                )
+                count = (
+                    evaluate(length, {GROUP_SIZE: self.group})
+                    if isinstance(length, n.Expr)
+                    else length
+                )
+                return node if count is None else build.expr(int(count))
+            case n.Field(base) if _width(base.type) == 1:
+                return build.convert(base, node.type)
+            case n.Index(base, index) if _width(base.type):
+                position = evaluate(index)
+                return (
+                    self._component(node) if position is None else build.component(base, position)
+                )
+            case n.Binary("^^", left, right):
+                return build.binary("!=", left, right)
+            case n.Call(name, arguments, callees=()) if name not in _KEEP_SCALAR_ARGUMENTS:
+                widest = max((_width(argument.type) for argument in arguments), default=0)
+                return map_children(node, lambda argument: _repeated(argument, widest))
+        return node
+
+    def _component(self, node: n.Index) -> n.Expr:
+        def body(vector: n.Expr, i: n.Expr) -> n.Expr:
+            result = build.component(vector, last := _width(vector.type) - 1)
+            for at in reversed(range(last)):
+                result = build.select(
+                    build.binary("==", i, at), build.component(vector, at), result
+                )
+            return result
+
+        arguments = {"v": node.base, "i": build.convert(node.index, INT)}
+        return self.helpers.call(f"component_{node.base.type}", arguments, body, like=node)
+
+
+def _repeated(value: n.Expr, width: int) -> n.Expr:
+    is_scalar = isinstance(value.type, Numeric) and value.type.is_scalar
+    return (
+        build.convert(value, value.type._replace(rows=width))
+        if is_scalar and isinstance(value.type, Numeric)
+        else value
+    )
+
+
+def _plain_constructor(node: n.Construct) -> n.Expr:
+    assert isinstance(node.type, Numeric)
+    parts, base = list(node.arguments), node.type.base
+    spare = sum(_width(part.type) for part in parts) - node.type.rows
+    if spare > 0:
+        parts[-1] = build.field(parts[-1], "xyzw"[: _width(parts[-1].type) - spare])
+    parts = [_converted(part, Numeric(base, _width(part.type))) for part in parts]
+    return parts[0] if len(parts) == 1 and spare >= 0 else replace(node, arguments=tuple(parts))
+
+
+def _converted(value: n.Expr, type_: Numeric) -> n.Expr:
+    if value.type == type_:
+        return value
+    if (
+        isinstance(value, n.Literal)
+        and (number := evaluate(build.construct(type_, value))) is not None
+    ):
+        return to_expr(number, type_)
+    if type_.base != "bool":
+        return build.construct(type_, value, span=value.span)
+    assert isinstance(value.type, Numeric)
+    nothing = zero(value.type)
+    return (
+        build.binary("!=", value, nothing)
+        if type_.is_scalar
+        else build.builtin("notEqual", value, nothing)
+    )
+
+
+def _by_components(node: n.Assign) -> list[n.Statement] | None:
+    """C writes a swizzle as the whole vector, of which other invocations may write parts."""
+    target, place = node.target, place_of(node.target)
+    if not isinstance(target, n.Field | n.Index) or not _width(target.base.type):
+        return None
+    is_shared = isinstance(place, n.Symbol) and place.kind is n.Kind.SHARED
+    is_in_swizzle = isinstance(target.base, n.Field) and _width(target.base.base.type)
+    if not (is_shared or is_in_swizzle):
+        return None
+    before: list[n.Statement] = []
+    update = replace(node, target=reusable(target, before))
+    value = build.saved("value", build.new_value(update), before)
+    return before + [build.store(*pair) for pair in build.component_pairs(update.target, value)]

@@ -1,0 +1,1 @@
+"""Passes that bring what can be spelled in many ways to one form."""

@@ -1,0 +1,156 @@
+"""Every pass, in order. `compiler/variant.py` takes each kernel through these stages.
+
+    NORMALISE → OPTIMISE → fusion → FLATTEN → SCHEDULE → WORK_AROUND → LEGALISE → a printer
+
+`-O0` runs only the first stage and the last two. Fusion joins kernels, so it is in no list.
+"""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Callable, Sequence
+from typing import NamedTuple
+
+from shaderc_tool.ir import nodes as n
+from shaderc_tool.passes.context import Context, Pass
+from shaderc_tool.passes.legalise.addresses import compute_addresses
+from shaderc_tool.passes.legalise.captures import capture_globals
+from shaderc_tool.passes.legalise.constants import compute_initialisers, tame_subscripts
+from shaderc_tool.passes.legalise.entry import add_entry
+from shaderc_tool.passes.legalise.equality import spell_out_equality
+from shaderc_tool.passes.legalise.fences import fence_objects
+from shaderc_tool.passes.legalise.fields import store_fields_apart
+from shaderc_tool.passes.legalise.matrices import spell_out_matrices
+from shaderc_tool.passes.legalise.packed_cells import unpack_cells
+from shaderc_tool.passes.legalise.precision import (
+    restore_precisions,
+    return_through_precise_variables,
+    widen_narrow_results,
+)
+from shaderc_tool.passes.legalise.steps import simplify_steps
+from shaderc_tool.passes.legalise.texels import access_whole_texels, fence_twin_images
+from shaderc_tool.passes.legalise.undefined import (
+    multiply_out_powers,
+    saturate_tanh,
+    truncate_remainders,
+)
+from shaderc_tool.passes.legalise.vectors import spell_out_vectors
+from shaderc_tool.passes.legalise.whole_cells import store_whole_cells
+from shaderc_tool.passes.legalise.wrapping import wrap_signed_arithmetic
+from shaderc_tool.passes.normalise.counted_loops import count_loops
+from shaderc_tool.passes.normalise.reductions import mark_reductions
+from shaderc_tool.passes.normalise.specialise import specialise
+from shaderc_tool.passes.optimise.inline import inline_calls, remove_jumps
+from shaderc_tool.passes.optimise.multiply_adds import chain_multiply_adds
+from shaderc_tool.passes.optimise.repeated_indices import name_repeated_indices
+from shaderc_tool.passes.optimise.simplify import simplify
+from shaderc_tool.passes.schedule.speculate import speculate_loads
+from shaderc_tool.passes.schedule.tile import gather_loads, tile
+from shaderc_tool.passes.schedule.unroll import unroll_long_loops, unroll_short_loops
+from shaderc_tool.passes.schedule.widen import widen
+from shaderc_tool.passes.workarounds.loop_budget import watch_loop_budget
+from shaderc_tool.passes.workarounds.loop_exits import leave_loops_at_the_top, split_compound_steps
+from shaderc_tool.passes.workarounds.narrow_groups import launch_as_row, refuse_branching_pair
+from shaderc_tool.passes.workarounds.rejoin import rejoin
+
+
+class Step(NamedTuple):
+    run: Pass
+    when: Callable[[Context], object] = lambda _: True
+
+
+def _for_quirk(name: str, run: Pass) -> Step:
+    return Step(run, lambda context: context.profile.quirk(name))
+
+
+def _if_target_needs(run: Pass) -> Step:
+    return Step(run, lambda context: run in context.legalisations)
+
+
+def _is_tiled(context: Context) -> bool:
+    return bool(context.schedule.tile.axes)
+
+
+NORMALISE = (
+    Step(specialise),
+    Step(count_loops),
+    Step(mark_reductions),
+)
+OPTIMISE = (Step(simplify),)
+# The cost model reads the result. Where it finds nothing to gain, the kernel keeps its functions.
+FLATTEN = (
+    Step(inline_calls),
+    Step(simplify),
+    Step(count_loops),
+    Step(mark_reductions),
+    Step(remove_jumps),
+    Step(simplify),
+)
+SCHEDULE = (
+    Step(unroll_short_loops),
+    Step(simplify),
+    Step(unroll_long_loops),
+    Step(simplify),
+    Step(chain_multiply_adds),
+    Step(tile, when=_is_tiled),
+    Step(gather_loads, when=lambda context: context.is_flattened and not _is_tiled(context)),
+    Step(speculate_loads),
+    Step(simplify),
+    Step(widen, when=_is_tiled),
+    Step(simplify),
+    Step(name_repeated_indices),
+)
+WORK_AROUND = (
+    _for_quirk("no_compound_steps", split_compound_steps),
+    _for_quirk("exits_at_loop_top", leave_loops_at_the_top),
+    _for_quirk("loop_budget", watch_loop_budget),
+    _for_quirk("barriers_around_branches", rejoin),
+    _for_quirk("no_narrow_groups", refuse_branching_pair),
+)
+LEGALISE = (
+    Step(add_entry),
+    _if_target_needs(launch_as_row),
+    # These are for the user's arithmetic, and so come before that of addresses and packed cells.
+    Step(compute_initialisers),
+    _if_target_needs(widen_narrow_results),
+    _if_target_needs(wrap_signed_arithmetic),
+    # Memory
+    Step(store_fields_apart),
+    Step(tame_subscripts),
+    _if_target_needs(fence_objects),
+    Step(store_whole_cells),
+    Step(compute_addresses),
+    _if_target_needs(fence_twin_images),
+    Step(access_whole_texels),
+    _if_target_needs(unpack_cells),
+    # Arithmetic
+    Step(multiply_out_powers),
+    Step(saturate_tanh),
+    _if_target_needs(truncate_remainders),
+    _if_target_needs(spell_out_matrices),
+    _if_target_needs(spell_out_equality),
+    _if_target_needs(spell_out_vectors),
+    _if_target_needs(restore_precisions),
+    _if_target_needs(return_through_precise_variables),
+    # Structure
+    Step(simplify_steps),
+    _if_target_needs(capture_globals),
+)
+
+
+def run(stage: Sequence[Step], kernel: n.Kernel, context: Context) -> n.Kernel:
+    for step in stage:
+        if step.when(context):
+            kernel = observed(step.run.__name__, step.run(kernel, context), context)
+    return kernel
+
+
+def observed(name: str, kernel: n.Kernel, context: Context) -> n.Kernel:
+    """Shows the result of a pass to `--dump-ir`, and to the verifier where the tests ask for it."""
+    if context.observer:
+        context.observer(name, kernel)
+    if os.environ.get("GPUSHADE_VERIFY"):
+        from shaderc_tool.analysis.verify import verify
+
+        verify(kernel, after=name)
+    return kernel

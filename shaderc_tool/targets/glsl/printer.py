@@ -1,0 +1,154 @@
+"""Prints a legal kernel as a GLSL compute shader."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+
+from shaderc_tool.analysis.effects import first_qualified, own_effects
+from shaderc_tool.diagnostics.errors import LimitError
+from shaderc_tool.ir import nodes as n
+from shaderc_tool.ir.printer import POSTFIX, Printer
+from shaderc_tool.ir.types import Struct
+from shaderc_tool.plan.resource import Access, Binding
+from shaderc_tool.plan.shader import Shader
+from shaderc_tool.render import render
+from shaderc_tool.targets.glsl import reserved
+from shaderc_tool.targets.unit import Unit
+
+_OBJECT_FENCES = {
+    "memoryBarrier",
+    "memoryBarrierBuffer",
+    "memoryBarrierImage",
+    "groupMemoryBarrier",
+}
+_TEXTURE_FUNCTIONS = {"imageLoad", "imageStore", "texelFetch"}
+
+
+def write_glsl(unit: Unit) -> Shader:
+    # GLSL ES 3.10 has `precise` only with an extension.
+    precise = (
+        first_qualified(unit.kernel, "precise") if "GL_ES" in unit.file.target.macros else None
+    )
+    if precise and not unit.file.profile.may_have_precise:
+        raise LimitError(
+            f"'{unit.file.profile.renderer}' cannot honour `precise`: it lacks gpu_shader5",
+            precise.span,
+            "remove `precise`, or use --target vulkan or opencl",
+        )
+
+    def write(tracing: bool) -> tuple[str, Printer]:
+        printer, kernel = GLSLPrinter(unit, tracing=tracing), unit.kernel
+        objects = [printer.interface(binding) for binding in unit.bindings]
+        functions = [printer.function(function) for function in kernel.functions]
+        with printer.namer.scope(printer.outer_names(n.Block(kernel.body))):
+            main = printer.definition(printer.mark(kernel.span) + "void main()", kernel.body)
+        text = render(
+            "glsl/shader.comp.j2",
+            file=unit.file,
+            unit=unit,
+            precise=precise,
+            printer=printer,
+            uniforms={p.symbol: printer.declaration(n.Declare(p.symbol)) for p in unit.uniforms},
+            objects=objects,
+            functions=[*functions, main],
+        )
+        return text, printer
+
+    return unit.shader(write, entry="main")
+
+
+class GLSLPrinter(Printer):
+    def __init__(self, unit: Unit, *, tracing: bool) -> None:
+        super().__init__(
+            unit.namer(reserved.in_glsl, has_overloads=True, entry="main"), tracing=tracing
+        )
+        self.unit = unit
+        self.float_precision = "mediump" if unit.file.mediump else "highp"
+        self.accesses = {b.resource.object: b.resource.access for b in unit.bindings}
+        self.twins: dict[n.Object, str] = {}  # the second variable of an image, for writing it
+
+    def interface(self, binding: Binding) -> str:
+        """The declaration of an object."""
+        (object_, _, element, size, _), slot, reads, writes = binding
+        view, name, target = self.unit.views[object_], self.namer[object_], self.unit.file.target
+        effects = own_effects(self.unit.kernel)
+        place = f"binding = {slot}"
+        if target.descriptor_set is not None:
+            place = f"set = {target.descriptor_set}, {place}"
+        at, is_fenced = (
+            self.mark(object_.span),
+            writes and not effects.names.isdisjoint(_OBJECT_FENCES),
+        )
+        if self.accesses[object_] is Access.BUFFER:
+            qualifiers = "restrict"
+            if not writes and not self.unit.file.profile.quirk("no_readonly_buffers"):
+                qualifiers += " readonly"
+            if is_fenced or (element.is_narrow and view in effects.atomics):
+                qualifiers += " coherent"
+            block = self.namer.global_((object_, "block"), f"{object_.name}_block", is_users=False)
+            member = f"{self.qualifiers(view.element.type, (view.precision,))}{view.element.type}"
+            return (
+                f"{at}layout(std430, {place}) {qualifiers} buffer {block} {{ {member} {name}[]; }};"
+            )
+
+        kind = f"{object_.precision} {'' if element.type.base == 'float' else element.type.base[0]}"
+        shape = "2DArray" if len(size) == 3 else "2D"
+        if self.accesses[object_] is Access.SAMPLER:
+            return f"{at}layout({place}) uniform {kind}sampler{shape} {name};"
+        if reads and writes and not target.reads_and_writes(element):
+            twin = self.namer.global_(
+                (object_, "written"), f"{object_.name}_written", is_users=False
+            )
+            self.twins[object_] = twin
+            variables = {name: "coherent readonly", twin: "coherent writeonly"}
+        elif writes:
+            coherent = " coherent" if reads or is_fenced else ""
+            variables = {name: f"restrict{coherent}" if reads else f"restrict{coherent} writeonly"}
+        else:
+            variables = {name: "restrict readonly"}
+        return "\n".join(
+            f"{at}layout({element.image_format}, {place}) {qualifiers}"
+            f" uniform {kind}image{shape} {variable};"
+            for variable, qualifiers in variables.items()
+        )
+
+    def struct(self, struct: Struct) -> str:
+        """Mesa refuses a `precise` member. The front end makes the struct's variables `precise`."""
+        members = [
+            f"  {self.qualifiers(type_, _without_precise(words))}"
+            f"{self.type_name(type_)} {name}{self.lengths(type_)};"
+            for name, (type_, words) in struct.members.items()
+        ]
+        lines = [f"struct {self.namer[struct]} {{", *members, "};"]
+        return "\n".join(self.mark(struct.span) + line for line in lines)
+
+    def specifier(self, symbol: n.Symbol) -> str:
+        if symbol.kind is n.Kind.FUNCTION:
+            symbol = replace(symbol, qualifiers=_without_precise(symbol.qualifiers))
+        return super().specifier(symbol)
+
+    def outer_names(self, function: n.Statement) -> set[str]:
+        return super().outer_names(function) | _TEXTURE_FUNCTIONS | set(self.twins.values())
+
+    def access(self, node: n.Access) -> tuple[str, int]:
+        name, index = self.namer[node.object.declared], self.listed(node.indices)
+        spelling = {
+            Access.BUFFER: f"{name}[{index}]",
+            Access.IMAGE: f"imageLoad({name}, {index})",
+            Access.SAMPLER: f"texelFetch({name}, {index}, 0)",
+        }
+        return spelling[self.accesses[node.object.declared]], POSTFIX
+
+    def assignment(self, node: n.Assign) -> str:
+        cell = node.target
+        if (
+            isinstance(cell, n.Access)
+            and self.accesses[object_ := cell.object.declared] is Access.IMAGE
+        ):
+            name = self.twins.get(object_, self.namer[object_])
+            return f"imageStore({name}, {self.listed((*cell.indices, node.value))})"
+        return super().assignment(node)
+
+
+def _without_precise(qualifiers: tuple[str, ...]) -> tuple[str, ...]:
+    return tuple(word for word in qualifiers if word != "precise")
