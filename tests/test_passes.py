@@ -1,0 +1,825 @@
+"""Each pass by itself: a small kernel, and the dump that results. See docs/architecture.md."""
+
+from textwrap import dedent
+
+import pytest
+
+import shaderc_tool as gs
+from shaderc_tool import api, pipeline
+from shaderc_tool.analysis.dump import dump
+from shaderc_tool.analysis.verify import verify
+from shaderc_tool.passes.context import Context
+from shaderc_tool.passes.normalise.specialise import constants_for
+from shaderc_tool.passes.schedule import KernelSchedule, Tile
+
+STAGES = ("NORMALISE", "OPTIMISE", "FLATTEN", "SCHEDULE", "WORK_AROUND", "LEGALISE")
+PASSES = {step.run.__name__: step.run for stage in STAGES for step in getattr(pipeline, stage)}
+
+# What every case may use. A dump shows no parameters, objects or structs.
+DECLARATIONS = """
+param int N = 64; param int P = 3;
+in float a[64]; in vec4 quads[64]; in float plane[N, 8]; inout float o[64]; inout int ints[64];
+inout vec2 pairs[64]; inout f16vec2 halves[64]; inout texture i8vec2 image[8, 8];
+struct Pair { int first; vec2 second; };
+"""
+
+
+def assert_gives(passes, text, expected, *, device=None, baked=(), contested=(), **facts):
+    """Runs the named passes on the text's kernel. `facts` are further fields of the `Context`."""
+    compilation = api.compilation(gs.loads(DECLARATIONS + text), device, None)
+    objects, (kernel,) = compilation.module.objects, compilation.module.kernels
+    context = Context(
+        compilation.profile,
+        constants_for({p.symbol: p.value for p in compilation.params if p.name in baked}),
+        legalisations=frozenset(),
+        notes=[],
+        sizes={each: each.size for each in objects},
+        textures={each for each in objects if each.storage == "texture"},
+        contested={each for each in objects if each.name in contested},
+        **facts,
+    )
+    for name in passes.split():
+        kernel = PASSES[name](kernel, context)
+        verify(kernel, after=name)
+    assert dump(kernel) == dedent(expected).strip()
+
+
+def test_every_pass_has_a_case():
+    assert [name for name in PASSES if f"test_{name}" not in globals()] == []
+
+
+# Normalising
+
+
+def test_specialise():
+    assert_gives(
+        "specialise",
+        "kernel k[N / 2] { $o[gid.x] = float($workload_x$ * P)$; }",
+        """
+        const int N = 64;
+        kernel k[32] {
+          $o[gid.x]$ = float(N / 2 * P);
+        }
+        """,
+        baked=["N"],
+    )
+
+
+def test_count_loops():
+    assert_gives(
+        "count_loops",
+        """
+        kernel k[64] {
+          int i = 0;
+          while (i != N) { $ints[i] = 1$; i = i + 1; }
+          for (int j = N - 1; j >= 0; --j) $ints[j] = 2$;
+          for (int j = 1; j < N; j *= 2) $ints[j] = 3$;
+        }
+        """,
+        """
+        kernel k[64] {
+          int i = 0;
+          for i_2 in 0 .. N {
+            $ints[i_2]$ = 1;
+          }
+          for round in 0 .. N {
+            int j = N - 1 - round;
+            $ints[j]$ = 2;
+          }
+          for (int j = 1; j < N; j *= 2) {
+            $ints[j]$ = 3;
+          }
+        }
+        """,
+    )
+
+
+def test_mark_reductions():
+    assert_gives(
+        "count_loops mark_reductions",
+        """
+        kernel k[64] {
+          float sum = 0.0, top = 0.0, decayed = 0.0;
+          for (int i = 0; i < N; ++i) {
+            sum = $a[i]$ + sum;
+            top = max(top, $a[i]$);
+            decayed = decayed * 0.5 + $a[i]$;
+          }
+        }
+        """,
+        """
+        kernel k[64] {
+          float sum = 0.0;
+          float top = 0.0;
+          float decayed = 0.0;
+          for i in 0 .. N {
+            reduce sum += $a[i]$;
+            reduce top max= $a[i]$;
+            decayed = decayed * 0.5 + $a[i]$;
+          }
+        }
+        """,
+    )
+
+
+# Optimising and flattening
+
+
+def test_simplify():
+    assert_gives(
+        "simplify",
+        """
+        kernel k[64] {
+          const int n = 2;
+          float unread = $a[0]$;
+          if (n > 4) $o[0] = 1.0$;
+          $ints[gid.x] = (gid.x + n) + 1$;
+        }
+        """,
+        """
+        kernel k[64] {
+          $ints[gid.x]$ = gid.x + 3;
+        }
+        """,
+    )
+
+
+def test_inline_calls():
+    assert_gives(
+        "inline_calls",
+        """
+        float at(int i) { return $a[i]$; }
+        float twice(float x) { return x + x; }
+        kernel k[64] {
+          $o[gid.x] = twice(at(gid.x))$;
+        }
+        """,
+        """
+        float twice(float x) {
+          return x + x;
+        }
+        kernel k[64] {
+          int i = gid.x;
+          float at = $a[i]$;
+          $o[gid.x]$ = twice(at);
+        }
+        """,
+    )
+
+
+def test_remove_jumps():
+    assert_gives(
+        "count_loops remove_jumps simplify",
+        """
+        kernel k[64] {
+          for (int i = 0; i < N; ++i) {
+            if ($a[i]$ < 0.0) continue;
+            if ($a[i]$ > 9.0) break;
+            $o[gid.x] += 1.0$;
+          }
+        }
+        """,
+        """
+        kernel k[64] {
+          {
+            int i = 0;
+            bool looping = true;
+            for (; looping && i < N; ++i) {
+              if (!($a[i]$ < 0.0)) {
+                if ($a[i]$ > 9.0) {
+                  looping = false;
+                } else {
+                  $o[gid.x]$ += 1.0;
+                }
+              }
+            }
+          }
+        }
+        """,
+    )
+
+
+# Scheduling
+
+
+def test_unroll_short_loops():
+    assert_gives(
+        "count_loops unroll_short_loops",
+        "kernel k[64] { for (int i = 0; i < 2; ++i) $o[gid.x] += $a[i]$$; }",
+        """
+        kernel k[64] {
+          $o[gid.x]$ += $a[0]$;
+          $o[gid.x]$ += $a[1]$;
+        }
+        """,
+    )
+
+
+def test_unroll_long_loops():
+    assert_gives(
+        "count_loops unroll_long_loops",
+        "kernel k[64] { for (int i = 0; i < N; ++i) $o[gid.x] += $a[i]$$; }",
+        """
+        kernel k[64] {
+          {
+            int first = 0;
+            int blocks = N > first ? (N - first) / 2 : 0;
+            for block in 0 .. blocks {
+              int i = first + block * 2;
+              $o[gid.x]$ += $a[i]$;
+              $o[gid.x]$ += $a[i + 1]$;
+            }
+            for i in first + blocks * 2 .. N {
+              $o[gid.x]$ += $a[i]$;
+            }
+          }
+        }
+        """,
+        schedule=KernelSchedule(unroll=2),
+    )
+
+
+def test_chain_multiply_adds():
+    assert_gives(
+        "chain_multiply_adds",
+        """
+        kernel k[64] {
+          float sum = 1.0;
+          sum += dot($quads[0]$.xy, $pairs[gid.x]$);
+        }
+        """,
+        """
+        kernel k[64] {
+          float sum = 1.0;
+          vec2 operand = $quads[0]$.xy;
+          vec2 pairs = $pairs[gid.x]$;
+          sum = sum + operand.x * pairs.x + operand.y * pairs.y;
+        }
+        """,
+    )
+
+
+def test_tile():
+    assert_gives(
+        "count_loops tile simplify",
+        """
+        kernel k[64] {
+          float sum = 0.0;
+          for (int i = 0; i < N; ++i) sum += $a[i]$ * $plane[gid.x, 0]$;
+          $o[gid.x] = sum$;
+        }
+        """,
+        """
+        kernel k[32] {
+          int x0 = gid.x * 2;
+          int x1 = x0 + 1;
+          float sum_x0 = 0.0;
+          float sum_x1 = 0.0;
+          for i in 0 .. N {
+            float a = $a[i]$;
+            float plane = $plane[x0, 0]$;
+            float plane_2 = $plane[x1, 0]$;
+            sum_x0 += a * plane;
+            sum_x1 += a * plane_2;
+          }
+          $o[x0]$ = sum_x0;
+          $o[x1]$ = sum_x1;
+        }
+        """,
+        schedule=KernelSchedule(Tile((2, 1, 1))),
+    )
+
+
+def test_gather_loads():
+    assert_gives(
+        "gather_loads",
+        "kernel k[64] { $o[gid.x] = $a[gid.x]$ * $a[gid.x]$$; }",
+        """
+        kernel k[64] {
+          float a = $a[gid.x]$;
+          $o[gid.x]$ = a * a;
+        }
+        """,
+    )
+
+
+def test_speculate_loads():
+    assert_gives(
+        "speculate_loads",
+        "kernel k[64] workgroup(8) { $o[gid.x] = gid.x > 0 ? $a[gid.x - 1]$ : 0.0$; }",
+        """
+        kernel k[64] workgroup(8, 1, 1) {
+          float a = $a[gid.x - 1 if gid.x > 0]$;
+          $o[gid.x]$ = gid.x > 0 ? a : 0.0;
+        }
+        """,
+    )
+
+
+def test_widen():
+    assert_gives(
+        "tile simplify widen",
+        "kernel k[64] { $o[gid.x] = $a[gid.x]$ + 1.0$; }",
+        """
+        kernel k[16] {
+          int x0 = gid.x * 4;
+          int x1 = x0 + 1;
+          int x2 = x0 + 2;
+          int x3 = x0 + 3;
+          vec4 a_quad = $a[x0 >> 2]$;
+          float a = a_quad.x;
+          float a_2 = a_quad.y;
+          float a_3 = a_quad.z;
+          float a_4 = a_quad.w;
+          $o[x0 >> 2]$ = vec4(a + 1.0, a_2 + 1.0, a_3 + 1.0, a_4 + 1.0);
+        }
+        """,
+        schedule=KernelSchedule(Tile((4, 1, 1))),
+    )
+
+
+def test_name_repeated_indices():
+    assert_gives(
+        "name_repeated_indices",
+        "kernel k[64] { $o[gid.x] = $a[gid.x / 8 * P]$ + $a[gid.x / 8 * P + 1]$$; }",
+        """
+        kernel k[64] {
+          int offset = gid.x / 8 * P;
+          $o[gid.x]$ = $a[offset]$ + $a[offset + 1]$;
+        }
+        """,
+    )
+
+
+# Working around drivers' faults
+
+
+def test_split_compound_steps():
+    assert_gives(
+        "split_compound_steps",
+        "kernel k[64] { for (int i = 0, j = 0; i < N; ++i, j += 2) if (j > P) break; }",
+        """
+        kernel k[64] {
+          for (int i = 0, j = 0; i < N; ) {
+            if (j > P) break;
+            ++i;
+            j += 2;
+          }
+        }
+        """,
+    )
+
+
+def test_leave_loops_at_the_top():
+    assert_gives(
+        "count_loops leave_loops_at_the_top",
+        """
+        kernel k[64] {
+          float x = 0.0;
+          for (int i = 0; i < N; ++i) { x = $a[i]$; if (x > 0.0) break; }
+        }
+        """,
+        """
+        kernel k[64] {
+          float x = 0.0;
+          {
+            int i = 0;
+            bool looping = true;
+            for (; looping && i < N; ++i) {
+              bool going = true;
+              x = $a[i]$;
+              if (x > 0.0) {
+                looping = false;
+                going = false;
+              }
+            }
+          }
+        }
+        """,
+    )
+
+
+def test_watch_loop_budget():
+    assert_gives(
+        "count_loops watch_loop_budget",
+        "kernel k[64] { for (int i = 0; i < N; ++i) $ints[gid.x] += i$; }",
+        """
+        void kernel_body() {
+          for i in 0 .. N {
+            $ints[gid.x]$ += i;
+          }
+        }
+        kernel k[64] {
+          kernel_body();
+          int rounds = 0;
+          int due = $loops cut short[0]$ + 2;
+          while (rounds < due) {
+            ++rounds;
+          }
+          if (rounds < due) $loops cut short[0]$ = 1;
+        }
+        """,
+    )
+
+
+def test_rejoin():
+    assert_gives(
+        "rejoin",
+        "kernel k[64] workgroup(8) { if (P > 0) { $o[gid.x] = 1.0$; barrier(); } }",
+        """
+        kernel k[64] workgroup(8, 1, 1) {
+          barrier();
+          barrier();
+          if (P > 0) {
+            barrier();
+            $o[gid.x]$ = 1.0;
+            barrier();
+            barrier();
+          } else {
+            barrier();
+            barrier();
+          }
+          barrier();
+          barrier();
+        }
+        """,
+    )
+
+
+def test_refuse_branching_pair():
+    text = "kernel k[64] workgroup(2) { if (P > 0) barrier(); }"
+    with pytest.raises(gs.LimitError, match="in a work group of two"):
+        assert_gives("refuse_branching_pair", text, "")
+
+
+# Legalising
+
+
+def test_add_entry():
+    assert_gives(
+        "add_entry",
+        "kernel k[N, 8] workgroup(8, 8) { $o[gid.x] = 1.0$; }",
+        """
+        kernel k[N, 8] workgroup(8, 8, 1) {
+          ivec3 gid = ivec3(gl_GlobalInvocationID);
+          if (gid.x >= N || gid.y >= 8 || gid.z >= 1) return;
+          $o[gid.x]$ = 1.0;
+        }
+        """,
+    )
+
+
+def test_launch_as_row():
+    assert_gives(
+        "launch_as_row",
+        "kernel k[1, 8] workgroup(1, 8) { barrier(); $ints[gid.y] = int(gl_LocalInvocationID.y)$; }",
+        """
+        kernel k[1, 8] workgroup(1, 8, 1) {
+          barrier();
+          $ints[gid.y]$ = int(uvec3(gl_LocalInvocationID.x % 1u, gl_LocalInvocationID.x / 1u % 8u, gl_LocalInvocationID.x / 1u / 8u).y);
+        }
+        """,
+        device="PoCL",
+    )
+
+
+def test_compute_initialisers():
+    assert_gives(
+        "compute_initialisers",
+        "kernel k[64] { const int bits = bitCount(7); $ints[0] = bits$; }",
+        """
+        kernel k[64] {
+          const int bits = 3;
+          $ints[0]$ = bits;
+        }
+        """,
+    )
+
+
+def test_widen_narrow_results():
+    assert_gives(
+        "widen_narrow_results",
+        "kernel k[64] { $ints[gid.x] = bitCount(gid.x) * 1000$; }",
+        """
+        int highp_int(int x) { return x; }
+        kernel k[64] {
+          $ints[gid.x]$ = highp_int(bitCount(gid.x)) * 1000;
+        }
+        """,
+    )
+
+
+def test_wrap_signed_arithmetic():
+    assert_gives(
+        "wrap_signed_arithmetic",
+        "kernel k[64] { $ints[gid.x + 1] = gid.x * P + N$; }",
+        """
+        kernel k[64] {
+          $ints[gid.x + 1]$ = int(uint(gid.x) * uint(P) + uint(N));
+        }
+        """,
+    )
+
+
+def test_store_fields_apart():
+    assert_gives(
+        "store_fields_apart",
+        "kernel k[64] { $pairs[gid.x].y = 1.0$; }",
+        """
+        kernel k[64] {
+          float value = 1.0;
+          $pairs[gid.x * 2 + 1]$ = value;
+        }
+        """,
+        contested=["pairs"],
+    )
+
+
+def test_tame_subscripts():
+    assert_gives(
+        "count_loops unroll_short_loops tame_subscripts",
+        """
+        kernel k[64] {
+          vec2 v = vec2(0.0);
+          for (int i = 1; i < 3; ++i) if (i < P) v[i] = 1.0;
+        }
+        """,
+        """
+        kernel k[64] {
+          vec2 v = vec2(0.0);
+          if (1 < P) v[1] = 1.0;
+          if (2 < P) v[0] = 1.0;
+        }
+        """,
+    )
+
+
+def test_fence_objects():
+    assert_gives(
+        "fence_objects",
+        """
+        kernel k[64] workgroup(8) {
+          $o[gid.x] = 1.0$;
+          barrier();
+          $ints[gid.x] = int($o[gid.x ^ 1]$)$;
+        }
+        """,
+        """
+        kernel k[64] workgroup(8, 1, 1) {
+          $o[gid.x]$ = 1.0;
+          groupMemoryBarrier();
+          barrier();
+          $ints[gid.x]$ = int($o[gid.x ^ 1]$);
+        }
+        """,
+    )
+
+
+def test_store_whole_cells():
+    assert_gives(
+        "store_whole_cells",
+        "kernel k[64] { $halves[gid.x].x += 1.0$; }",
+        """
+        kernel k[64] {
+          vec2 cell = $halves[gid.x]$;
+          cell.x += 1.0;
+          $halves[gid.x]$ = cell;
+        }
+        """,
+    )
+
+
+def test_compute_addresses():
+    assert_gives(
+        "compute_addresses",
+        "kernel k[64] { $o[gid.x] = $plane[gid.x, 2]$ + float($image[gid.x, 2].x$)$; }",
+        """
+        int plane_index(int x, int y) { return x + N * y; }
+        kernel k[64] {
+          $o[gid.x]$ = $plane[plane_index(gid.x, 2)]$ + float($image[ivec2(gid.x, 2)]$.x);
+        }
+        """,
+    )
+
+
+def test_fence_twin_images():
+    assert_gives(
+        "fence_twin_images",
+        "kernel k[8, 8] { $image[gid.xy] = $image[gid.xy]$.yx$; }",
+        """
+        kernel k[8, 8] {
+          $image[gid.xy]$ = $image[gid.xy]$.yx;
+          memoryBarrierImage();
+        }
+        """,
+    )
+
+
+def test_access_whole_texels():
+    assert_gives(
+        "access_whole_texels",
+        "kernel k[8, 8] { $image[gid.xy] = $image[gid.xy]$ + 1$; }",
+        """
+        kernel k[8, 8] {
+          $image[gid.xy]$ = ivec4(clamp($image[gid.xy]$.xy + 1, -128, 127), 0, 0);
+        }
+        """,
+    )
+
+
+def test_unpack_cells():
+    assert_gives(
+        "unpack_cells",
+        "kernel k[64] { $pairs[gid.x] = $halves[gid.x]$$; }",
+        """
+        vec2 halves_load(int i) {
+          uint bits = $halves[i]$;
+          return vec2(unpackHalf2x16(bits));
+        }
+        kernel k[64] {
+          $pairs[gid.x]$ = halves_load(gid.x);
+        }
+        """,
+    )
+
+
+def test_multiply_out_powers():
+    assert_gives(
+        "multiply_out_powers",
+        "kernel k[64] { $o[gid.x] = pow($a[0]$, 3.0) + pow($a[0]$, 0.3)$; }",
+        """
+        float pow3(float x) { return x * x * x; }
+        kernel k[64] {
+          $o[gid.x]$ = pow3($a[0]$) + pow($a[0]$, 0.3);
+        }
+        """,
+    )
+
+
+def test_saturate_tanh():
+    assert_gives(
+        "saturate_tanh",
+        "kernel k[64] { $o[gid.x] = tanh($a[gid.x]$)$; }",
+        """
+        float finite_tanh(float x) { return abs(x) > 10.0 ? sign(x) : tanh(x); }
+        kernel k[64] {
+          $o[gid.x]$ = finite_tanh($a[gid.x]$);
+        }
+        """,
+    )
+
+
+def test_truncate_remainders():
+    assert_gives(
+        "truncate_remainders",
+        "kernel k[64] { $ints[gid.x] = P % 3 + gid.x % 3$; }",
+        """
+        int remainder(int a, int b) { return sign(a) * int(uint(abs(a)) % uint(abs(b))); }
+        kernel k[64] {
+          $ints[gid.x]$ = remainder(P, 3) + gid.x % 3;
+        }
+        """,
+    )
+
+
+def test_spell_out_matrices():
+    assert_gives(
+        "spell_out_matrices",
+        "kernel k[64] { mat2 m = mat2(2.0); $pairs[0] = m * $pairs[0]$$; }",
+        """
+        mat2 make_mat2(float a0) { return mat2(vec2(a0, 0.0), vec2(0.0, a0)); }
+        vec2 multiply_mat2(mat2 a0, vec2 a1) { return a0[0] * a1.x + a0[1] * a1.y; }
+        kernel k[64] {
+          mat2 m = make_mat2(2.0);
+          $pairs[0]$ = multiply_mat2(m, $pairs[0]$);
+        }
+        """,
+    )
+
+
+def test_spell_out_equality():
+    assert_gives(
+        "spell_out_equality",
+        """
+        kernel k[64] {
+          Pair s = Pair(1, vec2(0.0)), t = s;
+          bool same = s == t && $pairs[0]$ != s.second;
+        }
+        """,
+        """
+        bool equal_Pair(Pair a, Pair b) { return a.first == b.first && all(equal(a.second, b.second)); }
+        kernel k[64] {
+          Pair s = Pair(1, vec2(0.0));
+          Pair t = s;
+          bool same = equal_Pair(s, t) && !all(equal($pairs[0]$, s.second));
+        }
+        """,
+    )
+
+
+def test_spell_out_vectors():
+    assert_gives(
+        "spell_out_vectors",
+        """
+        kernel k[64] workgroup(8) {
+          vec4 v = min($quads[0]$, 1.0);
+          vec3 u = vec3(gid.x, v);
+          $o[0] = u[1]$;
+        }
+        """,
+        """
+        kernel k[64] workgroup(8, 1, 1) {
+          vec4 v = min($quads[0]$, vec4(1.0));
+          vec3 u = vec3(float(gid.x), v.xy);
+          $o[0]$ = u.y;
+        }
+        """,
+    )
+
+
+def test_restore_precisions():
+    assert_gives(
+        "simplify restore_precisions",
+        """
+        kernel k[64] {
+          mediump float m = $a[0]$;
+          const float big = 70000.0;
+          $o[0] = m * big$;
+        }
+        """,
+        """
+        float highp_float(float x) { return x; }
+        kernel k[64] {
+          mediump float m = $a[0]$;
+          $o[0]$ = highp_float(m) * 70000.0;
+        }
+        """,
+    )
+
+
+def test_return_through_precise_variables():
+    assert_gives(
+        "return_through_precise_variables",
+        """
+        precise float square(float x) { return x * x; }
+        kernel k[64] {
+          $o[0] = square($a[0]$)$;
+        }
+        """,
+        """
+        precise float square(float x) {
+          precise float result = x * x;
+          return result;
+        }
+        kernel k[64] {
+          $o[0]$ = square($a[0]$);
+        }
+        """,
+    )
+
+
+def test_simplify_steps():
+    assert_gives(
+        "simplify_steps",
+        """
+        void advance(inout int i) { i *= 2; }
+        kernel k[64] {
+          for (int i = 0; i < N; advance(i)) $ints[i] = 1$;
+        }
+        """,
+        """
+        void advance(inout int i) {
+          i *= 2;
+        }
+        kernel k[64] {
+          for (int i = 0; i < N; ) {
+            $ints[i]$ = 1;
+            advance(i);
+          }
+        }
+        """,
+    )
+
+
+def test_capture_globals():
+    assert_gives(
+        "capture_globals",
+        """
+        int count = 0;
+        int next() { return count += P; }
+        kernel k[64] {
+          $ints[0] = next()$;
+        }
+        """,
+        """
+        int count = 0;
+        int next(captures P, captures count) {
+          count += P;
+          return count;
+        }
+        kernel k[64] {
+          int result = next();
+          $ints[0]$ = result;
+        }
+        """,
+    )
