@@ -53,6 +53,85 @@ def test_a_loops_step_wraps(run, optimize):
     assert run(text, optimize=optimize)["d"].tolist() == [31, 3, 5]
 
 
+CELLS = [3, 1, 4, 1, 5, 9, 2]
+# Each is a file's text that once misled a pass, with the value of `o[x]`.
+TRAPS = {
+    "a counter starts at another variable's value": (
+        """kernel k[N] {
+          int s = 0; for (int i = gid.x; i < N; ++i) s += i;
+          $o[gid.x] = s$;
+        }""",
+        lambda x: sum(range(x, 7)),
+    ),
+    "a constant is declared under a mask": (
+        """const ivec2 W[2] = ivec2[](ivec2(1, 2), ivec2(3, 4)); const int K = 1;
+        kernel k[N] { if (gid.x > 1) { const ivec2 w = W[K]; $o[gid.x] = w[gid.x & 1]$; } }""",
+        lambda x: 3 + x % 2 if x > 1 else 0,
+    ),
+    "unrolling repeats one statement": (
+        """kernel k[N] {
+          int s = 0, t = 0;
+          for (int i = 0; i < 2; ++i) if (gid.x > 1) { s += gid.x * 3 + 1; t += gid.x * 3 + 1; }
+          $o[gid.x] = s + t$;
+        }""",
+        lambda x: 4 * (3 * x + 1) if x > 1 else 0,
+    ),
+    "a loop spans over half of all ints": (
+        """param int R = 2000000000;
+        kernel k[N] {
+          int s = 0; for (int i = -R; i < R; i += 1000000) s += $a[gid.x]$;
+          $o[gid.x] = s$;
+        }""",
+        lambda x: 4000 * CELLS[x],
+    ),
+    "two kernels pass a function other ranges": (
+        """temp int t[N];
+        int tens(int n) { int s = 0, i = 0; do { s += 10; ++i; } while (i < n); return s; }
+        kernel p[N] { $t[gid.x] = tens(gid.x)$; }
+        kernel k[N] { $o[gid.x] = $t[gid.x]$ + tens(2)$; }""",
+        lambda x: 10 * max(x, 1) + 20,
+    ),
+    "a local is named max": (
+        """int larger(int p, int q) { return max(p, q); }
+        kernel k[N] {
+          int max = 0; for (int i = 0; i <= gid.x; ++i) max = larger(max, $a[i]$);
+          $o[gid.x] = max$;
+        }""",
+        lambda x: max(CELLS[: x + 1]),
+    ),
+    "globals and labels must stay constant": (
+        """vec2 g = unpackHalf2x16(0x3c00u);
+        kernel k[N] {
+          switch (gid.x) { case bitCount(3): $o[gid.x] = int(g.x)$; }
+        }""",
+        lambda x: int(x == 2),
+    ),
+}
+
+
+@pytest.mark.parametrize("trap", TRAPS)
+@pytest.mark.parametrize("tile", [1, 2])
+def test_kernels_that_mislead_a_pass(device, trap, tile):
+    text, value_at = TRAPS[trap]
+    program = gs.loads(f"param int N = 7; in int a[N]; out int o[N] = 0; {text}")
+    wish = gs.KernelSchedule(gs.Tile((tile, 1, 1)), unroll=4)
+    schedule, inputs = gs.Schedule(kernels={"k": wish}), {"a": np.int32(CELLS)}
+    with device.prepare(program, inputs, schedule=schedule, validate=False) as prepared:
+        assert prepared.run(inputs)["o"].tolist() == list(map(value_at, range(7)))
+
+
+def test_a_rounded_copy_does_not_stand_for_its_source(gl):
+    text = """in float a[8]; out vec2 o[8];
+    kernel k[8] {
+      float full = $a[gid.x]$, scale = $a[0]$; mediump float rounded = full;
+      float p = rounded * scale, q = full * scale;
+      $o[gid.x] = vec2(p, q)$;
+    }"""
+    schedule = gs.Schedule(kernels={"k": gs.KernelSchedule(gs.Tile((2, 1, 1)))})
+    with gl.prepare(gs.loads(text), {"a": np.ones(8)}, schedule=schedule) as prepared:
+        assert "vec2(p_x0, q_x0)" in prepared.plan[0].source
+
+
 def test_a_bool_array_is_a_parameter(run):
     text = """param bool on[3] = bool[](false, true, true); param bvec3 each[2]; out int d[3];
     kernel k[3] { bool copy[3] = on; $d[gid.x] = int(copy[gid.x]) + 10 * int(each[1][gid.x])$; }"""

@@ -57,7 +57,7 @@ class Effects:
 
     @property
     def is_opaque(self) -> bool:
-        """Whether it calls that, a barrier or an atomic."""
+        """Whether it calls an extension's function, a barrier or an atomic."""
         return self.is_foreign or any(
             FUNCTIONS[name].has_effects for name in self.names & FUNCTIONS.keys()
         )
@@ -79,7 +79,8 @@ def _of_statement(node: n.Statement) -> Effects:
     if isinstance(node, n.Assign):
         effects = _gathered([node.value, *([node.target] if node.op else subscripts(node.target))])
         _add_writes(effects, node)
-        effects.names.update([node.op] if node.op else [])
+        if node.op:
+            effects.names.add(node.op)
     else:
         effects = _gathered(node.children)
     effects.size += 1
@@ -108,7 +109,9 @@ def _gathered(nodes: Iterable[n.Node]) -> Effects:
             effects.reads.add(node.object)
         elif isinstance(node, n.Call):
             effects.callees.update(node.callees)
-            effects.names.update([] if node.callees else [node.name])
+            # Such a call stays in its expression, whatever it does, and so counts as foreign.
+            if not node.callees or node.type == UNKNOWN:
+                effects.names.add(node.name)
             _add_writes(effects, node)
         pending += node.children
     return effects

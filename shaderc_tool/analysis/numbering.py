@@ -86,7 +86,7 @@ class Numbering:
         details = [getattr(node, name, None) for name in ("op", "name", "callees", "object")]
         # The same bits compare and convert differently as an int and as a uint.
         details += [part.type for part in node.children]
-        key: tuple[object, ...] = (type(node), node.type, *details, forms)
+        key: tuple[object, ...] = (type(node), node.type, node.precision, *details, forms)
         return self._opaque(key, node, forms)
 
     def _of_variable(self, name: n.Name) -> Form:

@@ -97,8 +97,10 @@ class Ranges:
                 return _hull(map(int, flatten(value)))
             case n.Name(symbol):
                 return self._known.get(symbol, ANY_INT)
+            case n.Field(_, build.LENGTH):
+                return 0, _LARGEST_SIZE
             case n.Field(n.Name(symbol), name) if symbol is GID:
-                return 0, max(self._axes[p] for p in build.swizzle_positions(name) or [0])
+                return 0, max(self._axes[p] for p in build.swizzle_positions(name) or ())
             case n.Field(base) if isinstance(base.type, Numeric):
                 return self.of(base)
             case n.Index(base):

@@ -71,6 +71,13 @@ def highest_precision(precisions: Iterable[str | None]) -> str | None:
     return max(precisions, key=_PRECISION_RANKS.__getitem__, default=None)
 
 
+def may_round(value: n.Expr, variable: n.Symbol) -> bool:
+    """Whether the variable may hold fewer bits than the value has."""
+    if variable.precision is None:
+        return False
+    return _PRECISION_RANKS[variable.precision] < _PRECISION_RANKS[value.precision or "highp"]
+
+
 def _precision(type_: Type, *operands: n.Expr) -> str | None:
     """GLSL's rule: an operation is as precise as its most precise operand."""
     best = None

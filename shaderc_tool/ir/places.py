@@ -62,15 +62,17 @@ def with_subscripts(target: n.Expr, new: Sequence[n.Expr]) -> n.Expr:
     return target.with_children(tuple(new)) if isinstance(target, n.Access) else target
 
 
+def _loads_or_calls(node: n.Node) -> bool:
+    if isinstance(node, n.Call):
+        return bool(node.callees) or calls_extension(node)
+    return isinstance(node, n.Access)
+
+
 def reusable(target: n.Expr, before: list[n.Statement]) -> n.Expr:
     """The target, with subscripts that load and call nothing, so that it can be used twice."""
 
     def cheap(subscript: n.Expr) -> n.Expr:
-        is_costly = any(
-            isinstance(node, n.Access) or (isinstance(node, n.Call) and node.callees)
-            for node in walk(subscript)
-        )
-        if is_costly and subscript.type != UNKNOWN:
+        if any(map(_loads_or_calls, walk(subscript))) and subscript.type != UNKNOWN:
             return build.saved("at", subscript, before)
         return subscript
 

@@ -205,6 +205,8 @@ class Printer:
                 used.add(self.name(node.callees[0]) if node.callees else node.name)
             elif isinstance(node, n.Access):
                 used.add(names.get(node.object.declared, ""))
+            elif isinstance(node, n.Reduce):
+                used.add(node.op)  # `min` and `max` are printed as calls
         return used
 
     # Statements

@@ -12,6 +12,7 @@ from shaderc_tool.ir.constants import evaluate, to_expr
 from shaderc_tool.ir.intrinsics import GROUP_SIZE
 from shaderc_tool.ir.walk import rewrite, rewrite_statements
 from shaderc_tool.passes.context import Context
+from shaderc_tool.passes.legalise.helpers import needs_constant
 
 # glslang does not fold these, or gives them another meaning than the kernel language does.
 _UNFOLDED = {"%", "pow", "tanh", "sinh", "cosh", "asinh", "acosh", "atanh", "ldexp", "transpose"}
@@ -20,17 +21,15 @@ _UNFOLDED |= {"floatBitsToInt", "floatBitsToUint", "intBitsToFloat", "uintBitsTo
 
 
 def compute_initialisers(kernel: n.Kernel, _: Context) -> n.Kernel:
-    """`const int N = bitCount(7);   →   const int N = 3;`"""
+    """`const int N = bitCount(7);   →   const int N = 3;`, and the same for `case` labels."""
     if own_effects(kernel).names.isdisjoint(_UNFOLDED):
         return kernel
 
     def change(node: Any) -> Any:
-        if not isinstance(node, n.Declare) or own_effects(node).names.isdisjoint(_UNFOLDED):
+        if not needs_constant(node) or own_effects(node).names.isdisjoint(_UNFOLDED):
             return node
-        if node.symbol.constant or node.symbol.kind is n.Kind.GLOBAL:
-            value = node.value and evaluate(node.value, {GROUP_SIZE: kernel.workgroup})
-            return node if value is None else replace(node, value=to_expr(value, node.symbol.type))
-        return node
+        value = evaluate(node.value, {GROUP_SIZE: kernel.workgroup})
+        return node if value is None else replace(node, value=to_expr(value, node.value.type))
 
     return rewrite_statements(kernel, change)
 

@@ -47,6 +47,8 @@ def named_for(name: str, type_: Type) -> str:
     return name if is_scalar else f"{name}_{type_}"
 
 
-def is_constant_declaration(statement: n.Statement) -> bool:
-    """Its value must stay a constant expression, which the call of a helper is not."""
-    return isinstance(statement, n.Declare) and "const" in statement.symbol.qualifiers
+def needs_constant(statement: n.Statement) -> bool:
+    """Whether its value must stay a constant expression, which the call of a helper is not."""
+    if isinstance(statement, n.Declare):
+        return "const" in statement.symbol.qualifiers or statement.symbol.kind is n.Kind.GLOBAL
+    return isinstance(statement, n.Case)

@@ -20,7 +20,7 @@ from shaderc_tool.ir.places import reusable
 from shaderc_tool.ir.types import Numeric, Struct, base_of
 from shaderc_tool.ir.walk import map_bodies, map_children, rewrite, rewrite_statements
 from shaderc_tool.passes.context import Context
-from shaderc_tool.passes.legalise.helpers import Helpers, is_constant_declaration
+from shaderc_tool.passes.legalise.helpers import Helpers, needs_constant
 
 _LESS = ("lowp", "mediump")
 # GLSL ES gives their results less than 32 bits, whatever the arguments.
@@ -39,7 +39,7 @@ def restore_precisions(kernel: n.Kernel, _: Context) -> n.Kernel:
     if not reads_less and not first_qualified(kernel, *_LESS):
         return kernel
     restorer = _Restorer()
-    changed = rewrite(kernel, restorer.restored, only_in=lambda s: not is_constant_declaration(s))
+    changed = rewrite(kernel, restorer.restored, only_in=lambda s: not needs_constant(s))
     return restorer.helpers.added_to(changed)
 
 
@@ -53,7 +53,7 @@ def widen_narrow_results(kernel: n.Kernel, _: Context) -> n.Kernel:
 
     def has_one(statement: n.Statement) -> bool:
         names = own_effects(statement).names
-        return not names.isdisjoint(_NARROW_RESULTS) and not is_constant_declaration(statement)
+        return not names.isdisjoint(_NARROW_RESULTS) and not needs_constant(statement)
 
     return helpers.added_to(rewrite(kernel, widened, only_in=has_one))
 

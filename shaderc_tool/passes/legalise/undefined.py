@@ -19,7 +19,7 @@ from shaderc_tool.ir.places import reusable
 from shaderc_tool.ir.types import FLOAT, Numeric, base_of
 from shaderc_tool.ir.walk import map_children, rewrite, statements
 from shaderc_tool.passes.context import Context
-from shaderc_tool.passes.legalise.helpers import Helpers, is_constant_declaration, named_for
+from shaderc_tool.passes.legalise.helpers import Helpers, named_for, needs_constant
 
 _LARGEST_EXPONENT = 32
 # From here on tanh rounds to 1. Drivers compute it from exp(2x), which overflows not far beyond.
@@ -120,7 +120,7 @@ def multiply_out_powers(kernel: n.Kernel, _: Context) -> n.Kernel:
 
 
 def _may_change(statement: n.Statement, operation: str) -> bool:
-    return operation in own_effects(statement).names and not is_constant_declaration(statement)
+    return operation in own_effects(statement).names and not needs_constant(statement)
 
 
 def _is_small_and_whole(exponent: float | None) -> bool:

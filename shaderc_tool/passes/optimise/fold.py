@@ -180,7 +180,7 @@ def _computed(node: n.Expr) -> n.Expr:
 
 
 def _can_drop(node: n.Expr) -> bool:
-    return not own_effects(node).is_foreign
+    return not own_effects(node).is_opaque
 
 
 def _simplified_logic(node: n.Binary) -> n.Expr:

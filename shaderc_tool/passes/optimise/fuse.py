@@ -10,6 +10,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import replace
 from itertools import groupby
 
+from shaderc_tool.analysis.dump import dump
 from shaderc_tool.analysis.effects import effects_of
 from shaderc_tool.analysis.numbering import Numbering
 from shaderc_tool.analysis.ownership import is_touched_at_gid
@@ -23,10 +24,7 @@ MAX_KERNELS = 32  # in one shader, so that the driver's compile time stays in pr
 
 
 class Fusion:
-    def __init__(
-        self,
-        objection: Callable[[n.Kernel, n.Kernel, n.Kernel], str | None],
-    ) -> None:
+    def __init__(self, objection: Callable[[n.Kernel, n.Kernel, n.Kernel], str | None]) -> None:
         """`objection` gives the device's reason against joining two kernels into the third."""
         self.objection = objection
         self.notes: list[tuple[str, str]] = []  # a kernel's name, and what was done to it
@@ -40,9 +38,10 @@ class Fusion:
             kernels: list[n.Kernel] = []
             for kernel in (kernel for stage in group for kernel in stage.kernels):
                 self._place(kernels, len(kernels), kernel, is_repeated=repeat is not None)
-            fused += (
-                [n.Stage(tuple(kernels), repeat)] if repeat else [n.Stage((k,)) for k in kernels]
-            )
+            if repeat:
+                fused.append(n.Stage(tuple(kernels), repeat))
+            else:
+                fused += [n.Stage((kernel,)) for kernel in kernels]
         return fused
 
     def _count(self, kernel: n.Kernel, change: int) -> None:
@@ -55,12 +54,8 @@ class Fusion:
 
     def _place(self, kernels: list[n.Kernel], at: int, kernel: n.Kernel, is_repeated: bool) -> None:
         """Inserts it, or joins it to the nearest earlier kernel that it cannot move past."""
-        nearest = next(
-            (i for i in reversed(range(at)) if self._conflicts(kernels[i], kernel)), None
-        )
-        producer = None if nearest is None else kernels[nearest]
-        passed = producer and effects_of(producer).writes & effects_of(kernel).reads
-        if producer and any(isinstance(p, n.Object) and p.role == "temp" for p in passed or ()):
+        producer = next((k for k in reversed(kernels[:at]) if self._conflicts(k, kernel)), None)
+        if producer and _passes_a_temp(producer, kernel):
             try:
                 joined = self._join(producer, kernel, is_repeated)
             except DeclinedError as reason:
@@ -85,6 +80,8 @@ class Fusion:
             raise DeclinedError(f"a shader holds at most {MAX_KERNELS} kernels")
         if any(isinstance(p, n.Symbol) and p.kind is n.Kind.GLOBAL for p in a.conflicts(b)):
             raise DeclinedError("both use a global variable")
+        if function := _specialised_apart(first, second):
+            raise DeclinedError(f"each has its own form of {function.name}()")
         joined = replace(
             first,
             name=f"{members[0]}-{members[-1]}",
@@ -113,3 +110,22 @@ class Fusion:
         gone = "".join(f"; '{object_.name}' stays in a register" for object_ in dropped)
         self.notes.append((second.name, f"fused with {first.name} into {joined.name}{gone}"))
         return joined
+
+
+def _passes_a_temp(producer: n.Kernel, consumer: n.Kernel) -> bool:
+    passed = effects_of(producer).writes & effects_of(consumer).reads
+    return any(isinstance(place, n.Object) and place.role == "temp" for place in passed)
+
+
+def _specialised_apart(first: n.Kernel, second: n.Kernel) -> n.Symbol | None:
+    """A function of both, which passes rewrote in two ways to suit each one's arguments."""
+
+    def text(function: n.Function) -> str:
+        return dump(replace(first, functions=(function,), body=()))
+
+    firsts = {function.symbol: function for function in first.functions}
+    for function in second.functions:
+        other = firsts.get(function.symbol, function)
+        if other is not function and text(other) != text(function):
+            return function.symbol
+    return None

@@ -7,12 +7,14 @@ Drivers merge such values themselves, so this changes no speed.
 
 from __future__ import annotations
 
-from collections.abc import Hashable
+from collections.abc import Hashable, Set
 from dataclasses import replace
+from typing import Any, NamedTuple
 
 from shaderc_tool.analysis.effects import is_speculable, own_effects
 from shaderc_tool.ir import build
 from shaderc_tool.ir import nodes as n
+from shaderc_tool.ir.places import Place
 from shaderc_tool.ir.types import INT, UINT
 from shaderc_tool.ir.walk import map_bodies, map_children
 from shaderc_tool.passes.context import Context
@@ -21,74 +23,37 @@ _LEAST_OPERATIONS = 2  # less reads better in place than by name
 _INTEGER_FUNCTIONS = ("min", "max", "clamp", "abs")
 
 
-class _Value:
-    """Some arithmetic, from its first use to the end of that block."""
-
-    def __init__(self, first_user: n.Statement) -> None:
-        self.first_user = first_user
-        self.uses = 1
-        self.name: n.Expr | None = None
-
-
 def name_repeated_indices(kernel: n.Kernel, _: Context) -> n.Kernel:
-    written = own_effects(kernel).writes
+    formulas = _Formulas(own_effects(kernel).writes)
 
     def named(body: n.Body, _: n.Function | None) -> n.Body:
-        finder = _Finder(written)
-        finder.body(body, {})
-        return _Namer(finder).body(body) if finder.users else body
+        # A dry run finds which values come again.
+        dry_run = _Sweep(formulas, to_name=set())
+        dry_run.body(body, {})
+        return _Sweep(formulas, dry_run.repeated).body(body, {}) if dry_run.repeated else body
 
     return map_bodies(kernel, named)
 
 
-class _Finder:
-    def __init__(self, written: set[n.Symbol | n.Object]) -> None:
+class _Formula(NamedTuple):
+    number: int  # which equal expressions share
+    operations: int
+
+
+class _Formulas:
+    """Tells which expressions are the same arithmetic on variables that never change."""
+
+    def __init__(self, written: Set[Place]) -> None:
         self.written = written
-        self.found: dict[n.Statement, list[tuple[n.Expr, _Value]]] = {}  # in each one's own head
-        self.users: set[n.Statement] = set()  # of a value that is repeated
         self._numbers: dict[Hashable, int] = {}
-        self._keys: dict[n.Expr, tuple[int, int] | None] = {}
+        self._known: dict[n.Expr, _Formula | None] = {}
 
-    def body(self, body: n.Body, outer: dict[int, _Value]) -> None:
-        known = dict(outer)
-        for node in body:
-            if isinstance(node, n.Case):
-                known = dict(outer)  # a jump to here passes the declarations before it
-            elif node in self.found:
-                self.found[node] = []  # it stands in several places, and so stays as it is
-            elif isinstance(node, n.Loop):
-                self.body(node.body, known)
-            elif not (isinstance(node, n.Declare) and node.symbol.constant):
-                self.found[node] = []
-                for part in (getattr(node, name) for name in node.parts):
-                    if isinstance(part, tuple):
-                        self.body(part, known)
-                    elif part:
-                        self._visit(part, node, known)
+    def of(self, node: n.Expr) -> _Formula | None:
+        if node not in self._known:
+            self._known[node] = self._new(node)
+        return self._known[node]
 
-    def _visit(self, node: n.Expr, user: n.Statement, known: dict[int, _Value]) -> None:
-        if node.type in (INT, UINT) and (key := self._key(node)):
-            number, operations = key
-            if operations < _LEAST_OPERATIONS:
-                return
-            if value := known.get(number):
-                value.uses += 1
-                self.found[user].append((node, value))
-                self.users.update((user, value.first_user))
-                return
-            if is_speculable(node):
-                known[number] = _Value(user)
-                self.found[user].append((node, known[number]))
-        for child in node.children:
-            self._visit(child, user, known)
-
-    def _key(self, node: n.Expr) -> tuple[int, int] | None:
-        """A number that equal expressions share, and their operations. None if it may change."""
-        if node not in self._keys:
-            self._keys[node] = self._new_key(node)
-        return self._keys[node]
-
-    def _new_key(self, node: n.Expr) -> tuple[int, int] | None:
+    def _new(self, node: n.Expr) -> _Formula | None:
         operations = 0
         label: object
         if isinstance(node, n.Name) and node.symbol not in self.written:
@@ -105,54 +70,80 @@ class _Finder:
             return None
         numbers = []
         for child in node.children:
-            if not (key := self._key(child)):
+            if not (part := self.of(child)):
                 return None
-            numbers.append(key[0])
-            operations += key[1]
+            numbers.append(part.number)
+            operations += part.operations
         whole = label, node.type, node.precision, *numbers
-        return self._numbers.setdefault(whole, len(self._numbers)), operations
+        return _Formula(self._numbers.setdefault(whole, len(self._numbers)), operations)
 
 
-class _Namer:
-    def __init__(self, finder: _Finder) -> None:
-        self.finder = finder
-        self.written = finder.written
+class _Value(NamedTuple):
+    """A formula, from its first use to the end of that block."""
 
-    def body(self, body: n.Body) -> n.Body:
+    serial: int  # in order of first use, and so the same in each sweep
+    name: n.Expr | None
+
+
+Scope = dict[int, _Value]  # by the formula's number
+
+
+class _Sweep:
+    """Names the values with these serial numbers, and notes which values are repeated."""
+
+    def __init__(self, formulas: _Formulas, to_name: Set[int]) -> None:
+        self.formulas = formulas
+        self.to_name = to_name
+        self.repeated: set[int] = set()
+        self.count = 0
+
+    def body(self, body: n.Body, outer: Scope) -> n.Body:
+        scope = dict(outer)
         output: list[n.Statement] = []
         for node in body:
-            if node in self.finder.users:
-                node = self._head(node, output)
-            bodies = {
-                name: changed
-                for name in node.parts
-                if isinstance(part := getattr(node, name), tuple)
-                and (changed := self.body(part)) != part
-            }
-            output.append(replace(node, **bodies) if bodies else node)  # type: ignore[arg-type]
+            if isinstance(node, n.Case):
+                scope = dict(outer)  # a jump to here passes the declarations before it
+            elif not (isinstance(node, n.Declare) and node.symbol.constant):
+                node = self._statement(node, scope, output)
+            output.append(node)
         return tuple(output)
 
-    def _head(self, statement: n.Statement, before: list[n.Statement]) -> n.Statement:
-        values = {node: value for node, value in self.finder.found[statement] if value.uses > 1}
+    def _statement(self, node: n.Statement, scope: Scope, before: list[n.Statement]) -> n.Statement:
+        changes: dict[str, Any] = {}
+        # The head of a `Loop` has no room for declarations.
+        for name in ("body",) if isinstance(node, n.Loop) else node.parts:
+            if part := getattr(node, name):
+                if isinstance(part, tuple):
+                    changed: object = self.body(part, scope)
+                else:
+                    changed = self._expr(part, node, scope, before)
+                if changed != part:
+                    changes[name] = changed
+        return replace(node, **changes) if changes else node
 
-        def named(node: n.Node) -> n.Node:
-            if not isinstance(node, n.Expr):
-                return node
-            value = values.get(node)
-            if value and value.name:
-                return value.name
-            changed = map_children(node, named)
-            if value and value.first_user is statement:
-                if self._is_its_value(statement, node):
-                    value.name = build.expr(statement.symbol)  # type: ignore[attr-defined]
-                    return changed
-                changed = value.name = build.saved("offset", changed, before)
-            return changed
+    def _expr(
+        self, node: n.Expr, user: n.Statement, scope: Scope, before: list[n.Statement]
+    ) -> n.Expr:
+        formula = self.formulas.of(node) if node.type in (INT, UINT) else None
+        if formula and formula.operations < _LEAST_OPERATIONS:
+            return node
+        if formula and (value := scope.get(formula.number)):
+            self.repeated.add(value.serial)
+            return value.name or node
+        changed = map_children(node, lambda child: self._expr(child, user, scope, before))
+        if formula and is_speculable(node):
+            self.count += 1
+            name = None
+            if self.count in self.to_name and not (name := self._own_name(node, user)):
+                changed = name = build.saved("offset", changed, before)
+            scope[formula.number] = _Value(self.count, name)
+        return changed
 
-        return map_children(statement, named)
-
-    def _is_its_value(self, statement: n.Statement, node: n.Expr) -> bool:
-        """Whether the statement gives it a name already."""
-        if not isinstance(statement, n.Declare) or statement.value is not node:
-            return False
-        return statement.symbol not in self.written and statement.symbol.precision == node.precision
+    def _own_name(self, node: n.Expr, user: n.Statement) -> n.Expr | None:
+        """The variable that holds the value already, if the statement declares one."""
+        if not isinstance(user, n.Declare) or user.value is not node:
+            return None
+        is_same = (
+            user.symbol not in self.formulas.written and user.symbol.precision == node.precision
+        )
+        return build.expr(user.symbol) if is_same else None

@@ -26,7 +26,7 @@ def remove_unused(kernel: n.Kernel, _: Context) -> n.Kernel:
             case n.If(condition, (), otherwise):
                 if otherwise:
                     return n.If(build.negation(condition), otherwise, span=node.span)
-                return node if own_effects(condition).is_foreign else ()
+                return node if own_effects(condition).is_opaque else ()
             case n.For(body=()):
                 return ()
             case n.Block(body) if scoped(body) is body:
@@ -47,7 +47,7 @@ def _only_sets(node: n.Statement) -> n.Symbol | None:
         variable = node.target.symbol
     else:
         return None
-    return variable if variable.kind is n.Kind.LOCAL and not own_effects(node).is_foreign else None
+    return variable if variable.kind is n.Kind.LOCAL and not own_effects(node).is_opaque else None
 
 
 def _used_variables(kernel: n.Kernel) -> set[Place]:

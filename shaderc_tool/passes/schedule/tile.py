@@ -23,7 +23,7 @@ from shaderc_tool.ir import nodes as n
 from shaderc_tool.ir.constants import evaluate, zero
 from shaderc_tool.ir.intrinsics import GID
 from shaderc_tool.ir.types import BOOL, IVEC3, Numeric
-from shaderc_tool.ir.walk import map_children, redeclared, walk
+from shaderc_tool.ir.walk import map_children, redeclared, statements, walk
 from shaderc_tool.passes import DeclinedError
 from shaderc_tool.passes.context import Context
 from shaderc_tool.passes.schedule import Cell, Tile
@@ -74,6 +74,7 @@ class _Tiler:
         self.shape = shape
         self.splits_interior = splits_interior
         self.variance = variance_in(kernel)
+        self.counters = {node.counter for node in statements(kernel) if isinstance(node, n.For)}
         self.numbering = Numbering({p for p in self.variance.written if isinstance(p, n.Object)})
         self.coordinates: list[list[n.Expr]] = []
         self.copies: dict[tuple[n.Symbol, Cell], n.Expr] = {}
@@ -119,15 +120,12 @@ class _Tiler:
     def _named(self, wish: str | n.Symbol, value: n.Expr) -> n.Expr:
         """A variable that holds the pure value: an earlier one, if there is one."""
         symbol = build.local(wish, value.type, value.precision) if isinstance(wish, str) else wish
-        key = (
-            self.numbering.form(value),
-            value.type,
-            symbol.precision,
-            "precise" in symbol.qualifiers,
-        )
+        form = self.numbering.form(value)
+        key = form, value.type, symbol.precision, "precise" in symbol.qualifiers
         if key not in self.available:
             self._emit(n.Declare(symbol, value))
-            self.numbering.variables[symbol] = key[0]
+            if not build.may_round(value, symbol):
+                self.numbering.variables[symbol] = form
             self.available[key] = build.expr(symbol)
         return self.available[key]
 
@@ -205,8 +203,8 @@ class _Tiler:
         test = build.chain("&&", guard)
         return test if isinstance(test, n.Name | n.Literal) else self._named("runs", test)
 
-    def body(self, statements: n.Body, mask: Mask, depth: int) -> None:
-        for statement in statements:
+    def body(self, body: n.Body, mask: Mask, depth: int) -> None:
+        for statement in body:
             match statement:
                 case n.Block(inner):
                     self.body(inner, mask, depth)
@@ -218,6 +216,9 @@ class _Tiler:
                     self._simple(statement, mask)
 
     def _simple(self, node: n.Statement, mask: Mask) -> None:
+        if isinstance(node, n.Declare) and "const" in node.symbol.qualifiers:
+            self._emit(self._for_cell(node, _FIRST))  # the same for all cells, and always harmless
+            return
         targets = variables_set_by(node)
         is_visible = has_outside_effects(own_effects(node))
         axes = self.shape.axes if is_visible else self._own_axes(targets[0]) if targets else 0
@@ -270,7 +271,8 @@ class _Tiler:
         self.guarded[guarded] = own
 
     def _is_fixed(self, symbol: n.Symbol) -> bool:
-        return symbol not in self.variance.written and "const" not in symbol.qualifiers
+        """Whether it never changes, so that an earlier variable of its value can stand for it."""
+        return symbol not in self.variance.written and symbol not in self.counters
 
     def _forget(self, variables: list[n.Symbol]) -> None:
         for variable in variables:

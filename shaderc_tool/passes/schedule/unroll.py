@@ -9,13 +9,14 @@ from typing import Any
 
 from shaderc_tool.analysis.effects import effects_in, effects_of, own_effects
 from shaderc_tool.analysis.loops import counter_values, round_count
+from shaderc_tool.analysis.ranges import Ranges, ranges_in
 from shaderc_tool.diagnostics.errors import counted
 from shaderc_tool.ir import build
 from shaderc_tool.ir import nodes as n
 from shaderc_tool.ir.constants import evaluate, to_expr
 from shaderc_tool.ir.places import place_of
 from shaderc_tool.ir.types import INT
-from shaderc_tool.ir.walk import declared_by, fresh_copy, map_children, scoped, walk
+from shaderc_tool.ir.walk import fresh_copy, map_children, scoped, walk
 from shaderc_tool.passes import jumps
 from shaderc_tool.passes.context import Context
 
@@ -69,17 +70,16 @@ def unroll_long_loops(kernel: n.Kernel, context: Context) -> n.Kernel:
         loads = any(isinstance(p, n.Object) or p.kind is n.Kind.SHARED for p in effects.reads)
         if not isinstance(loop, n.For) or not loads or effects.loops or effects.is_opaque:
             return None
-        step, rounds = evaluate(loop.step), round_count(loop, {})
-        most = min(
-            factor, _MAX_TILED_NODES // cells // effects.size, factor if rounds is None else rounds
-        )
-        if (
-            most < 2
-            or not 0 < (step or 0) < _MAX_STEP
-            or jumps.may_jump(loop.body, "break", "return")
-        ):
+        step = evaluate(loop.step) or 0
+        if not 0 < step < _MAX_STEP or jumps.may_jump(loop.body, "break", "return"):
             return None
-        return _in_blocks(loop, step, 1 << most.bit_length() - 1, rounds)
+        most = min(factor, _MAX_TILED_NODES // cells // effects.size)
+        if (rounds := round_count(loop, {})) is not None:
+            most = min(most, rounds)
+        if most < 2:
+            return None
+        power_of_two = 2 ** (most.bit_length() - 1)
+        return _in_blocks(loop, step, power_of_two, ranges_in(kernel))
 
     kernel, count = _with_innermost_loops(kernel, unrolled)
     if count:
@@ -111,10 +111,8 @@ def _indexes_local_array(loop: AnyLoop, counter: n.Symbol) -> bool:
     """By the counter, or by a variable that is computed from it."""
     derived: set[object] = {counter}
     for statement in loop.body:
-        if isinstance(statement, n.Declare) and not derived.isdisjoint(
-            own_effects(statement).reads
-        ):
-            derived.add(declared_by(statement))
+        if isinstance(statement, n.Declare) and derived & own_effects(statement).reads:
+            derived.add(statement.symbol)
     return any(
         isinstance(node, n.Index)
         and isinstance(array := place_of(node), n.Symbol)
@@ -125,13 +123,14 @@ def _indexes_local_array(loop: AnyLoop, counter: n.Symbol) -> bool:
     )
 
 
-def _in_blocks(loop: n.For, step: int, factor: int, rounds: int | None) -> n.Body:
+def _in_blocks(loop: n.For, step: int, factor: int, ranges: Ranges) -> n.Body:
     """A loop over blocks of `factor` rounds, and the original one for what is left."""
     first, blocks, block = (build.local(name, INT) for name in ("first", "blocks", "block"))
     length = build.plus(build.binary("-", loop.end, first), step - 1)
-    count = build.select(
-        build.binary(">", loop.end, first), build.binary("/", length, step * factor), 0
-    )
+    if ranges.of(loop.start)[0] < 0:
+        length = build.builtin("max", length, 0)  # if it overflows, all is left to the second loop
+    has_rounds = build.binary(">", loop.end, first)
+    count = build.select(has_rounds, build.binary("/", length, step * factor), 0)
 
     def after(done: n.Symbol) -> n.Expr:
         return build.binary("+", first, build.binary("*", done, step * factor))
@@ -139,11 +138,11 @@ def _in_blocks(loop: n.For, step: int, factor: int, rounds: int | None) -> n.Bod
     base, one_round = replace(loop.counter), jumps.without(loop.body, "continue")
     body: n.Body = (n.Declare(base, after(block)),)
     for position in range(factor):
-        body += scoped(
-            fresh_copy(one_round, {loop.counter: build.plus(build.expr(base), step * position)})
-        )
+        value = build.plus(build.expr(base), step * position)
+        body += scoped(fresh_copy(one_round, {loop.counter: value}))
     main = n.For(block, build.expr(0), build.expr(blocks), build.expr(1), body, span=loop.span)
-    rest = (
-        () if rounds is not None and rounds % factor == 0 else (replace(loop, start=after(blocks)),)
-    )
-    return scoped((n.Declare(first, loop.start), n.Declare(blocks, count), main, *rest))
+    result: n.Body = n.Declare(first, loop.start), n.Declare(blocks, count), main
+    rounds = round_count(loop, {})
+    if rounds is None or rounds % factor or (rounds + 1) * step > 2**31:
+        result += (replace(loop, start=after(blocks)),)
+    return scoped(result)
