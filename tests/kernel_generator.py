@@ -9,10 +9,16 @@ import random
 import sys
 
 import numpy as np
+from spellings import ACCUMULATIONS, LOOPS, STEP_AFTER_BODY, Accumulator
 
 import shaderc_tool as gs
 from shaderc_tool import api
 from shaderc_tool.passes.schedule import KernelSchedule, Schedule, Tile
+
+ACCUMULATORS = (
+    Accumulator("sum", "int", "{} + {}", "+="),
+    Accumulator("max", "int", "max({}, {})"),
+)
 
 
 class Generator:
@@ -103,7 +109,15 @@ class Generator:
             ["3", "2", "P", "11" if depth == 1 else "4", f"({self.expression(1)} & 3)"]
         )
         start = self.pick(["0", "0", f"({self.atom()} & 1)"])
-        body = self.block(depth - 1, ["break", "continue", "continue", *returns], [counter])
+        spelling = self.pick(LOOPS) if self.chance(0.5) else None
+        jumps = ["break", *returns]
+        if not (spelling and spelling.form in STEP_AFTER_BODY):
+            jumps += ["continue", "continue"]
+        body = self.block(depth - 1, jumps, [counter])
+        if spelling:
+            # These loops may never end if their count changes.
+            rounds = self.name("n")
+            return f"int {rounds} = {bound}; {spelling.text(counter, rounds, body)}"
         match self.random.randint(0, 6):
             case 0:
                 return f"int {counter} = 0; while ({counter}++ < {bound}) {body}"
@@ -127,7 +141,7 @@ class Generator:
     def statement(self, depth):
         target = self.pick(self.assignable)
         impure = [name for name, has_effects in self.helpers if has_effects]
-        match self.random.randint(0, 15):
+        match self.random.randint(0, 16):
             case 0 | 1:
                 text = f"int {(name := self.name('v'))} = {self.expression()};"
                 self.variables.append(name)
@@ -162,6 +176,9 @@ class Generator:
                     self.block(0, [j for j in self.jumps if j != "continue"]) for _ in range(2)
                 )
                 return f"switch ({self.expression(1)} & 3) {{ case 0: {first} case 1: {target}++; break; default: {second} }}"
+            case 14 | 15:
+                spelling = self.pick(list(ACCUMULATIONS))
+                return self.pick(ACCUMULATORS).text(spelling, target, self.expression())
         return f"{target} {self.pick(['+=', '+=', '^=', '='])} {self.expression()};"
 
     def helper(self):
@@ -198,6 +215,7 @@ class Generator:
         in int a[{self.grid}]; in int table[32]; in {self.pick(["ivec4", "i8vec4"])} quads[8]; in vec4 reals[8];
         inout {self.pick(storage)} int io[{self.grid}]; out int bins[4] = 0; out int o[{self.grid}] = 0;
         const int PRIMES[4] = int[](2, 3, 5, 7); struct Pair {{ int items[2]; }}; int counter = 1;\n"""
+        text += "".join(accumulator.helpers() for accumulator in ACCUMULATORS)
         text += "".join(self.helper() for _ in range(self.random.randint(0, 3)))
         for _ in range(self.pick([0, 0, 1, 2])):
             temp = self.name("t")

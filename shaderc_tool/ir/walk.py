@@ -42,6 +42,22 @@ def symbols(*roots: n.Node) -> dict[n.Symbol, n.Name]:
     return found
 
 
+def is_same(first: n.Expr, second: n.Expr) -> bool:
+    """Whether both are the same number, variable or part of one, maybe converted."""
+    match first, second:
+        case (n.Name(a), n.Name(b)):
+            return a is b
+        case (n.Literal(x), n.Literal(y)):
+            return x == y
+        case (n.Field(base, name), n.Field(other_base, other_name)):
+            return name == other_name and is_same(base, other_base)
+        case (n.Index(base, index), n.Index(other_base, other_index)):
+            return is_same(base, other_base) and is_same(index, other_index)
+        case (n.Construct([value]), n.Construct([other_value])):
+            return first.type == second.type and is_same(value, other_value)
+    return False
+
+
 def declared_by(statement: n.Node) -> n.Symbol | None:
     if isinstance(statement, n.Declare):
         return statement.symbol

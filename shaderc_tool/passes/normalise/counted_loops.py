@@ -4,19 +4,17 @@
     for (int k = n - 1; k >= 0; --k) f(k);
         →   for (int round = 0; round < n; ++round) f(n - 1 - round);
 
-Some of these differ from what was typed where that would wrap around, after 2^31 rounds or so. A
-loop with no `break` or `return` is taken never to do that. For others it has to be proved.
+This finds the counter, its start and its step. `loop_counts.py` does the arithmetic.
 """
 
 from __future__ import annotations
 
 from collections.abc import Set
 from dataclasses import replace
-from typing import NamedTuple
 
 from shaderc_tool.analysis.effects import effects_in, effects_of, own_effects
 from shaderc_tool.analysis.liveness import read_by_a_round, step_back
-from shaderc_tool.analysis.ranges import ANY_INT, Range, ranges_in
+from shaderc_tool.analysis.ranges import ANY_INT
 from shaderc_tool.ir import build
 from shaderc_tool.ir import nodes as n
 from shaderc_tool.ir.constants import evaluate
@@ -24,22 +22,10 @@ from shaderc_tool.ir.places import Place
 from shaderc_tool.ir.types import INT, UINT
 from shaderc_tool.ir.walk import declared_by, map_bodies, map_body, substitute
 from shaderc_tool.passes.context import Context
+from shaderc_tool.passes.normalise.loop_counts import Count, as_for
+from shaderc_tool.passes.normalise.loop_heads import with_test_in_head
 
 _MIRRORED = {"<": ">", "<=": ">=", ">": "<", ">=": "<=", "!=": "!="}
-_NEGATED = {"<": ">=", "<=": ">", ">": "<=", ">=": "<", "==": "!=", "!=": "=="}
-_FAR = 2**30  # a distance that no loop is taken to count in small steps
-_SMALL_STEP = 2**10
-
-
-class _Count(NamedTuple):
-    """A loop, as `while (counter op bound) { body; counter += or -= amount; }`."""
-
-    counter: n.Symbol
-    op: str
-    bound: n.Expr
-    is_upward: bool
-    amount: n.Expr
-    body: n.Body
 
 
 def count_loops(kernel: n.Kernel, _: Context) -> n.Kernel:
@@ -95,14 +81,17 @@ class _Counter:
         self, loop: n.Loop, earlier: list[n.Statement], live: Set[Place]
     ) -> n.Statement | None:
         """May take the counter's initialisation out of `earlier`, the statements before it."""
-        count = self._recognised(_with_test_in_head(loop))
-        if not count or (
-            count.counter in live and count.counter not in map(declared_by, loop.start)
-        ):
+        loop, moved, steps_first = with_test_in_head(loop)
+        count = self._recognised(loop)
+        if not count or moved not in (None, count.counter):
+            return None
+        if count.counter in live and count.counter not in map(declared_by, loop.start):
             return None
         before = [*earlier, *loop.start]
         at, first = self._initialisation(count.counter, before)
-        if not (counted := self._as_for(count, first, loop)):
+        if steps_first:
+            first = count.stepped(first)
+        if not (counted := as_for(count, first, self.kernel)):
             return None
         # A variable that is declared elsewhere may be used there too, and so keeps its declaration.
         if at is not None and (at >= len(earlier) or isinstance(before[at], n.Assign)):
@@ -111,7 +100,7 @@ class _Counter:
         start = before[len(earlier) :]
         return n.Block((*start, counted)) if start else counted
 
-    def _recognised(self, loop: n.Loop) -> _Count | None:
+    def _recognised(self, loop: n.Loop) -> Count | None:
         match loop.condition:
             case n.Binary(op, left, right) if op in _MIRRORED and left.type in (INT, UINT):
                 changed = self.effects.of(*loop.body, *loop.step)
@@ -148,9 +137,9 @@ class _Counter:
             or not fixed.reads.isdisjoint(inner)
         ):
             return None
-        stepped = build.binary("+" if is_upward else "-", counter, amount)
-        after = map_body(after, lambda node: substitute(node, {counter: stepped}))
-        return _Count(counter, op, right, is_upward, amount, before + after)
+        count = Count(counter, op, right, is_upward, amount, before, loop.tests_last, loop.span)
+        stepped = {counter: count.stepped(build.expr(counter))}
+        return count._replace(body=before + map_body(after, lambda node: substitute(node, stepped)))
 
     def _initialisation(
         self, counter: n.Symbol, before: list[n.Statement]
@@ -181,74 +170,6 @@ class _Counter:
             written |= effects.writes
         return None, build.expr(counter)
 
-    def _range(self, value: n.Expr) -> Range:
-        number = evaluate(value)
-        return (number, number) if number is not None else ranges_in(self.kernel).of(value)
-
-    def _as_for(self, count: _Count, first: n.Expr, loop: n.Loop) -> n.For | None:
-        counter, op, bound, is_upward, amount, body = count
-        is_typed_so = op == "<" and is_upward and counter.type == INT and not loop.tests_last
-        if not is_typed_so and not self._stays_in_range(count, first):
-            return None
-        start, end, step = (_as_int(value) for value in (first, bound, amount))
-        new = replace(counter, type=INT)
-        value = build.expr(new)
-        if not is_upward:
-            new = build.local("round", INT)
-            value = build.binary("-", start, new)
-            start, end = build.expr(0), _difference(start, end)
-        if "=" in op.replace("!=", ""):
-            end = _plus_one(end)
-        if loop.tests_last and self._range(start)[1] >= self._range(end)[0]:
-            end = build.builtin("max", end, _plus_one(start))
-        # The loop reads its start only once, but these read it in every round.
-        if (loop.tests_last or not is_upward) and not self._is_steady(first, body):
-            return None
-        if is_upward:
-            body = map_body(
-                body, lambda node: substitute(node, {counter: build.convert(value, counter.type)})
-            )
-        else:
-            own = replace(counter)
-            body = map_body(body, lambda node: substitute(node, {counter: build.expr(own)}))
-            body = (n.Declare(own, build.convert(value, counter.type)), *body)
-        return n.For(new, start, end, step, body, span=loop.span)
-
-    def _is_steady(self, value: n.Expr, body: n.Body) -> bool:
-        return self.effects.of(value).reads.isdisjoint(self.effects.of(*body).writes)
-
-    def _stays_in_range(self, count: _Count, first: n.Expr) -> bool:
-        """Whether counting in ints, with `<`, goes through the same values."""
-        counter, op, bound, is_upward, amount, body = count
-        least_step, most_step = self._range(amount)
-        if not 0 < least_step <= most_step <= _SMALL_STEP or (op == "!=" and most_step > 1):
-            return False
-        if op != "!=" and is_upward != ("<" in op):
-            return False
-        start, end = self._range(first), self._range(bound)
-        low, high = (start, end) if is_upward else (end, start)
-        may_leave = not own_effects(*body).jumps.isdisjoint({"break", "return"})
-        if counter.type == UINT:
-            # Below 0 lie the largest values, and a step down past 0 lands there.
-            passes_zero = not is_upward and low[0] + (op != ">=") < most_step
-            if low[0] < 0 or passes_zero or (may_leave and high[0] < 0):
-                return False
-        if not may_leave:
-            return low[0] >= -_FAR and low[1] <= _FAR
-        is_ordered = op != "!=" or low[1] <= high[0]
-        return is_ordered and low[0] >= -_FAR and high[1] - min(low[0], 0) + most_step < ANY_INT[1]
-
-
-def _with_test_in_head(loop: n.Loop) -> n.Loop:
-    """For `while (true) { if (k >= n) break; … }`, and for a negated test."""
-    match loop.condition, loop.body:
-        case n.Literal(True), [n.If(test, [n.Jump("break")], ()), *rest] if not loop.tests_last:
-            loop = replace(loop, condition=build.negation(test), body=tuple(rest))
-    match loop.condition:
-        case n.Unary("!", n.Binary(op, left, right)) if op in _NEGATED and left.type in (INT, UINT):
-            return replace(loop, condition=build.binary(_NEGATED[op], left, right))
-    return loop
-
 
 def _step(statement: n.Statement, counter: n.Symbol) -> tuple[bool, n.Expr] | None:
     """Whether it adds to the counter or subtracts from it, and how much."""
@@ -261,30 +182,6 @@ def _step(statement: n.Statement, counter: n.Symbol) -> tuple[bool, n.Expr] | No
             pass
         case _:
             return None
-    if amount.type == INT and (number := evaluate(amount)) is not None and -_FAR < number < 0:
+    if amount.type == INT and (number := evaluate(amount)) is not None and ANY_INT[0] < number < 0:
         return op == "-", build.expr(-number)
     return op == "+", amount
-
-
-def _as_int(value: n.Expr) -> n.Expr:
-    match value:
-        case n.Literal(number) if value.type == UINT and number <= ANY_INT[1]:
-            return build.expr(number)
-        case n.Construct([inner]) if value.type == UINT and inner.type == INT:
-            return inner
-    return build.convert(value, INT)
-
-
-def _difference(start: n.Expr, end: n.Expr) -> n.Expr:
-    return (
-        build.plus(start, -number)
-        if (number := evaluate(end)) is not None
-        else build.binary("-", start, end)
-    )
-
-
-def _plus_one(value: n.Expr) -> n.Expr:
-    match value:
-        case n.Binary("-", base, n.Literal(1)):
-            return base
-    return build.plus(value, 1)

@@ -10,14 +10,17 @@ from __future__ import annotations
 from collections import Counter
 from dataclasses import replace
 
+from shaderc_tool.analysis import once
 from shaderc_tool.analysis.effects import effects_of, first_qualified, own_effects
+from shaderc_tool.ir import build
 from shaderc_tool.ir import nodes as n
-from shaderc_tool.ir.places import place_of, subscripts
+from shaderc_tool.ir.places import Place, place_of, subscripts
 from shaderc_tool.ir.types import Numeric
-from shaderc_tool.ir.walk import map_bodies, map_children, substitute, walk
+from shaderc_tool.ir.walk import declared_by, is_same, map_bodies, map_children, substitute, walk
 from shaderc_tool.passes.context import Context
 
 _COMMUTATIVE = ("+", "*", "&", "|", "^", "min", "max")
+_MOST_TEMPORARIES = 4  # that one accumulation is followed through
 
 
 def mark_reductions(kernel: n.Kernel, _: Context) -> n.Kernel:
@@ -41,8 +44,8 @@ class _Marker:
     def _in_loop(self, node: n.Statement) -> n.Statement:
         if isinstance(node, n.If):
             then, otherwise = self._body(node.then), self._body(node.otherwise)
-            is_same = (then, otherwise) == (node.then, node.otherwise)
-            return node if is_same else replace(node, then=then, otherwise=otherwise)
+            is_unchanged = (then, otherwise) == (node.then, node.otherwise)
+            return node if is_unchanged else replace(node, then=then, otherwise=otherwise)
         if isinstance(node, n.For | n.Loop | n.Block | n.Switch):
             return (
                 node if (body := self._body(node.body)) == node.body else replace(node, body=body)
@@ -51,21 +54,18 @@ class _Marker:
 
     def _body(self, body: n.Body) -> n.Body:
         output: list[n.Statement] = []
-        for at, node in enumerate(body):
+        users = Counter(place for node in body for place in own_effects(node).touches)
+        for node in body:
             if type(node) is not n.Assign:
                 output.append(self._in_loop(node))
-                continue
-            match output[-1:], node.value:
-                case [n.Declare(temporary, n.Expr() as value)], n.Name(read) if (
-                    read is temporary
-                    and not node.op
-                    and temporary.precision == node.target.precision
-                    and temporary not in own_effects(node.target, *body[at + 1 :]).touches
-                    and (marked := self._marked(replace(node, value=value)))
-                ):
-                    output[-1:] = marked
-                case _:
-                    output += self._marked(node) or [node]
+            elif marked := self._marked(node):
+                output += marked
+            else:
+                value, temporaries = _through_temporaries(node, output, users)
+                if temporaries and (marked := self._marked(replace(node, value=value))):
+                    for at in temporaries:
+                        del output[at]
+                output += marked or [node]
         return tuple(output)
 
     def _marked(self, node: n.Assign) -> list[n.Statement] | None:
@@ -94,12 +94,12 @@ class _Marker:
     def _terms(self, total: n.Expr, value: n.Expr) -> list[tuple[str, n.Expr]] | None:
         """The operations that lead from the total to the value."""
         terms: list[tuple[str, n.Expr]] = []
-        while not _is_same(value := self._seen_through(value), total):
+        while not is_same(value := self._seen_through(value), total):
             match value:
                 case n.Binary(op, left, right) | n.Call(
                     "min" | "max" as op, [left, right], callees=()
                 ):
-                    if op in _COMMUTATIVE and _is_same(right, total):
+                    if op in _COMMUTATIVE and is_same(right, total):
                         left, right = right, left
                     if left.type != total.type:
                         return None
@@ -111,32 +111,66 @@ class _Marker:
         return terms[::-1] if is_one_kind else None
 
     def _seen_through(self, value: n.Expr) -> n.Expr:
-        """In place of the call of a function that only returns a formula, that formula."""
+        """In place of the call of a function that only computes a formula, that formula."""
         match value:
             case n.Call(arguments=arguments, callees=[callee]):
                 function = self.functions[callee]
             case _:
                 return value
-        match function.body:
-            case [n.Jump("return", n.Expr() as formula)]:
-                uses = Counter(node.symbol for node in walk(formula) if isinstance(node, n.Name))
-            case _:
-                return value
+        if not (formula := _formula_of(function)):
+            return value
+        uses = Counter(node.symbol for node in walk(formula) if isinstance(node, n.Name))
         pairs = dict(zip(function.parameters, arguments, strict=True))
-        is_highp = all(symbol.precision in (None, "highp") for symbol in (callee, *pairs))
         repeats_work = any(uses[p] > 1 and argument.children for p, argument in pairs.items())
-        return substitute(formula, pairs) if is_highp and not repeats_work else value
+        return value if repeats_work else substitute(formula, pairs)
 
 
-def _is_same(first: n.Expr, second: n.Expr) -> bool:
-    """Whether both are the same variable, or the same part of one."""
-    match first, second:
-        case (n.Name(a), n.Name(b)):
-            return a is b
-        case (n.Literal(x), n.Literal(y)):
-            return x == y
-        case (n.Field(base, name), n.Field(other_base, other_name)):
-            return name == other_name and _is_same(base, other_base)
-        case (n.Index(base, index), n.Index(other_base, other_index)):
-            return _is_same(base, other_base) and _is_same(index, other_index)
-    return False
+def _through_temporaries(
+    node: n.Assign, earlier: list[n.Statement], users: Counter[Place]
+) -> tuple[n.Expr, list[int]]:
+    """The value without the temporaries that hold the total, and their positions, last first.
+
+    They are among the declarations just before it, so nothing has changed since they were computed.
+    """
+    value, total, positions = node.value, place_of(node.target), []
+    for at in reversed(range(max(len(earlier) - _MOST_TEMPORARIES, 0), len(earlier))):
+        if not isinstance(declaration := earlier[at], n.Declare):
+            break
+        temporary, effects = declaration.symbol, own_effects(declaration)
+        if not effects.is_pure:
+            break
+        if (
+            declaration.value
+            and total in effects.reads
+            and users[temporary] == 1
+            and temporary in own_effects(value).reads
+            and temporary not in own_effects(node.target).reads
+            and temporary.precision == node.target.precision
+        ):
+            value = substitute(value, {temporary: declaration.value})
+            positions.append(at)
+    return value, positions
+
+
+@once
+def _formula_of(function: n.Function) -> n.Expr | None:
+    """Its result in terms of its parameters, if it only sets variables and then returns."""
+    variables = [function.symbol, *function.parameters, *map(declared_by, function.body)]
+    is_narrow = any(each and each.precision not in (None, "highp") for each in variables)
+    if is_narrow or own_effects(function).is_foreign:
+        return None
+    values: dict[n.Symbol, n.Expr] = {}
+    for statement in function.body[: _MOST_TEMPORARIES + 1]:
+        match statement:
+            case n.Declare(symbol, n.Expr() as value):
+                values[symbol] = substitute(value, values)
+            case n.Assign(n.Name(symbol)) if symbol in variables:
+                values[symbol] = substitute(build.new_value(statement), values)
+            case n.Jump("return", n.Expr() as value):
+                return substitute(value, values)
+            case _:
+                break
+        # A variable that is read twice would double the formula.
+        if own_effects(values[symbol]).size > own_effects(function).size:
+            break
+    return None
