@@ -15,12 +15,15 @@ from typing import NamedTuple
 
 import hypothesis
 from hypothesis import strategies
-from kernel_generator import Generator
+from kernel_generator import Generator, Grouped
 
 import shaderc_tool as gs
+from shaderc_tool import api
 from shaderc_tool.ir import intrinsics
+from shaderc_tool.passes.schedule import KernelSchedule, Schedule
 
 EXAMPLES = Path(__file__).parent.parent / "examples"
+DEVICES = (None, None, "Mali-G76", "Adreno (TM) 630", "NVIDIA H100", "llvmpipe", "PoCL")
 MOST_SECONDS = 5  # of CPU time, so that a busy machine finds nothing extra
 
 LANGUAGE = """#define TWICE(x) ((x) + (x))
@@ -98,6 +101,7 @@ class Case(NamedTuple):
     text: str
     name: str
     options: dict
+    schedule: KernelSchedule | None  # for every kernel, in place of the cost model's
 
 
 class StallError(BaseException):
@@ -111,9 +115,9 @@ def _examples():
 
 
 def _original(random):
-    generated = Generator(random.getrandbits(32)).file()
+    generated = random.choice([Generator, Generator, Grouped])(random.getrandbits(32)).file()
     example = min(random.sample(_examples(), 2), key=len)  # the long ones are slow to compile
-    return random.choice([LANGUAGE] * 3 + [example] * 4 + [generated, PLAIN])
+    return random.choice([LANGUAGE] * 3 + [example] * 4 + [generated] * 3 + [PLAIN])
 
 
 def _family(word, words):
@@ -194,11 +198,13 @@ def case_from(random):
         "target": random.choice(["gles", "gl", "vulkan", "opencl"]),
         "optimize": random.choice([0, 1, 1]),
         "storage": random.choice([None, None, "texture", "auto"]),
-        "device": random.choice([None, None, "Mali-G76", "Adreno (TM) 630", "NVIDIA H100"]),
+        "device": random.choice(DEVICES),
         "inline": random.random() < 0.5,
     }
-    options |= {flag: random.random() < 0.15 for flag in ("half", "check", "samplers", "mediump")}
-    return Case(text, name, options)
+    flags = "half", "check", "samplers", "mediump", "dump_ir"
+    options |= {flag: random.random() < 0.15 for flag in flags}
+    schedule = random.choice([None, Generator(random.getrandbits(32)).schedule()])
+    return Case(text, name, options, schedule)
 
 
 def attempt(case):
@@ -212,6 +218,10 @@ def attempt(case):
         plan = gs.compile(program, validate=False, **case.options)
         gs.manifest(plan)
         gs.header(plan)
+        if case.schedule:
+            compilation = api.compilation(program, params=None, **case.options)
+            kernels = compilation.variant(Schedule(plan.tuned)).kernels
+            compilation.plan(Schedule(plan.tuned, kernels=dict.fromkeys(kernels, case.schedule)))
         if not case.options["optimize"]:  # the lints are the same at both levels
             gs.check(program, validate=False, **case.options)
     except gs.Error as error:
