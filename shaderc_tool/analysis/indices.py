@@ -45,7 +45,7 @@ def indices_in(kernel: n.Kernel) -> Indices:
 class Indices:
     def __init__(self, kernel: n.Kernel) -> None:
         self.kernel = kernel
-        written = own_effects(kernel).writes
+        written = own_effects(kernel).writes - {GID}  # a legal kernel sets it once, at its entry
         summaries = effects_in(kernel).of_function.items()
         unsteady = {f for f, effects in summaries if effects.is_opaque or effects.reads & written}
         self.numbering = Numbering(written | unsteady)
@@ -75,8 +75,10 @@ class Indices:
                     if len(forms) == 1 and (form := forms.pop()):
                         self.numbering.variables[parameter] = form
             for node in statements(part):
-                if isinstance(node, n.Declare) and node.value and _may_index(node.value):
-                    self.numbering.define(node.symbol, node.value)
+                match node:
+                    case n.Declare(symbol, n.Expr() as value) if symbol is not GID:
+                        if _may_index(value):
+                            self.numbering.define(symbol, value)
             for call in walk(part) if own_effects(part).callees else ():
                 if isinstance(call, n.Call):
                     for callee, (at, value) in product(call.callees, enumerate(call.arguments)):
@@ -112,9 +114,8 @@ class Indices:
                 offset = factor
             elif len(varying) == 1 and varying[0] in self._axes:
                 axis, others = self._axes[varying[0]], tuple(a for a in atoms if a != varying[0])
-                strides[axis] = combined(
-                    "+", strides.get(axis, ZERO), frozenset([(others, factor)])
-                )
+                term = frozenset([(others, factor)])
+                strides[axis] = combined("+", strides.get(axis, ZERO), term)
             else:
                 rest.append((atoms, factor))
                 irregular = irregular.union(*map(self._depends_on, varying))
@@ -153,20 +154,18 @@ class Indices:
     def extent(self, axis: Axis, values: Values) -> int | None:
         """How far its values lie apart, plus one."""
         if isinstance(axis, int):
-            extent: int | None = evaluate(build.padded(self.kernel.grid)[axis], values)
+            formula = build.padded(self.kernel.grid)[axis]
         else:
-            extent = evaluate(
-                build.binary("-", self.loops[axis].end, self.loops[axis].start), values
-            )
+            formula = build.binary("-", self.loops[axis].end, self.loops[axis].start)
+        extent: int | None = evaluate(formula, values)
         return extent
 
     def footprint(self, access: n.Access, size: Sequence[int], values: Values) -> int:
         """The cells of a box that holds all that the access touches in one dispatch."""
         forms = self.of(access)
         sides = size if len(forms) == len(size) else [prod(size)]
-        return prod(
-            min(side, self.span(f, values) or side) for f, side in zip(forms, sides, strict=False)
-        )
+        spans = (self.span(form, values) for form in forms)
+        return prod(min(side, span or side) for span, side in zip(spans, sides, strict=False))
 
     def span(self, form: IndexForm, values: Values) -> int | None:
         """How far the index's values lie apart, plus one."""

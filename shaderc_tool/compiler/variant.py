@@ -79,6 +79,7 @@ class Variant:
     ) -> None:
         name, self.options, self.profile, self.live, observer = environment
         self.params = params
+        self.notes: list[tuple[str, str]] = []  # a kernel's name, and what was done to it
         self.tuned = dict(schedule.tuned)
         self.values = {param.symbol: param.value for param in params}
         baked = {param.symbol: param.value for param in params if param.inlined}
@@ -114,7 +115,6 @@ class Variant:
             target.blocks_for(uniforms),
         )
 
-        self.notes: list[tuple[str, str]] = []
         if self.options.optimize:
             self._optimise()
         self.kernels = {kernel.name: kernel for stage in self.stages for kernel in stage.kernels}
@@ -128,17 +128,18 @@ class Variant:
         self._emitted: dict[tuple[str, KernelSchedule | None], Emitted] = {}
 
     def _run(self, steps: tuple[pipeline.Step, ...], stages: Iterable[n.Stage]) -> list[n.Stage]:
-        return [
-            stage._replace(
-                kernels=tuple(pipeline.run(steps, k, self.context) for k in stage.kernels)
-            )
-            for stage in stages
-        ]
+        def run(kernel: n.Kernel) -> n.Kernel:
+            context = self.context._replace(notes=[])
+            kernel = pipeline.run(steps, kernel, context)
+            self.notes += [(kernel.name, note) for note in context.notes]
+            return kernel
+
+        return [stage._replace(kernels=tuple(map(run, stage.kernels))) for stage in stages]
 
     def _optimise(self) -> None:
         fusion = Fusion(self._objection_to_fusing)
         self.stages = fusion.stages(self._run(pipeline.OPTIMISE, self.stages))
-        self.notes = fusion.notes
+        self.notes += fusion.notes
         for kernel in (kernel for stage in self.stages for kernel in stage.kernels if kernel.fused):
             pipeline.observed("fusion", kernel, self.context)
 
