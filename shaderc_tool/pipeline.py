@@ -28,6 +28,7 @@ from shaderc_tool.passes.legalise.precision import (
     widen_narrow_results,
 )
 from shaderc_tool.passes.legalise.steps import simplify_steps
+from shaderc_tool.passes.legalise.swizzles import subscript_whole_vectors
 from shaderc_tool.passes.legalise.texels import access_whole_texels, fence_twin_images
 from shaderc_tool.passes.legalise.undefined import (
     multiply_out_powers,
@@ -117,6 +118,7 @@ LEGALISE = (
     # Memory
     Step(store_fields_apart),
     Step(tame_subscripts),
+    _if_target_needs(subscript_whole_vectors),
     _if_target_needs(fence_objects),
     Step(store_whole_cells),
     Step(compute_addresses),

@@ -535,6 +535,19 @@ def test_store_fields_apart():
     )
 
 
+def test_subscript_whole_vectors():
+    assert_gives(
+        "subscript_whole_vectors",
+        "kernel k[64] { vec2 v = vec2(0.0); $o[gid.x] = $quads[0]$.wx[P] + v.yx[P]$; }",
+        """
+        kernel k[64] {
+          vec2 v = vec2(0.0);
+          $o[gid.x]$ = $quads[0]$[ivec2(3, 0)[P]] + v.yx[P];
+        }
+        """,
+    )
+
+
 def test_tame_subscripts():
     assert_gives(
         "count_loops unroll_short_loops tame_subscripts",

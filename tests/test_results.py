@@ -99,6 +99,38 @@ TRAPS = {
         }""",
         lambda x: max(CELLS[: x + 1]),
     ),
+    "a sum moves its own target": (
+        """kernel k[N] {
+          vec2 s[2] = vec2[](vec2(0), vec2(0)), u = vec2(1, gid.x);
+          s[int(s[0].x)] += vec2(dot(u, vec2(1, 0)), dot(u, vec2(0, 1)));
+          $o[gid.x] = int(s[0].y)$;
+        }""",
+        lambda x: x,
+    ),
+    "a swizzle moves its own target": (
+        """shared ivec2 s[8];
+        kernel k[N] workgroup(8) {
+          s[gid.x] = ivec2(gid.x, 0); s[s[gid.x].x].xy = ivec2(7, gid.x);
+          $o[gid.x] = s[gid.x].y$;
+        }""",
+        lambda x: x,
+    ),
+    "a swizzle of memory has a subscript": (
+        """shared ivec4 s[8]; out ivec4 v[N] = 0;
+        kernel k[N] workgroup(8) {
+          s[gid.x] = ivec4(0, 1, 2, 3); $v[gid.x].wz[gid.x & 1] = 10$;
+          $o[gid.x] = s[gid.x].wzyx[gid.x % 4] + $v[gid.x]$.w$;
+        }""",
+        lambda x: 3 - x % 4 + (0 if x % 2 else 10),
+    ),
+    "a counter with two tests has a range": (
+        """kernel k[N] {
+          int s = 0;
+          for (int i = -3; i < 2 && i < gid.x; ++i) s += i % 2 + int(i * 1000000000 > 0) * 10;
+          $o[gid.x] = s$;
+        }""",
+        lambda x: 8 if x < 2 else 19,
+    ),
     "globals and labels must stay constant": (
         """vec2 g = unpackHalf2x16(0x3c00u);
         kernel k[N] {

@@ -14,10 +14,14 @@ from shaderc_tool.ir.types import UNKNOWN, base_of, has_qualified_member
 from shaderc_tool.ir.walk import declared_by, statements, walk
 
 JUMPS = frozenset({"break", "continue", "return"})
+SUBSCRIPT = "[]"  # is among the names of operators, if there may be an `Index`
 
 
 class Effects:
-    """Shared between all who ask, so never changed once it is handed out."""
+    """Shared between all who ask, so never changed once it is handed out.
+
+    A declaration is no write, and neither is the step of a `For`.
+    """
 
     __slots__ = ("atomics", "callees", "jumps", "loops", "names", "reads", "size", "writes")
 
@@ -46,9 +50,7 @@ class Effects:
 
     def conflicts(self, other: Effects) -> set[Place]:
         """What one of the two writes and the other touches."""
-        return (
-            (self.writes & other.reads) | (self.writes & other.writes) | (other.writes & self.reads)
-        )
+        return (self.writes & other.touches) | (other.writes & self.reads)
 
     @property
     def is_foreign(self) -> bool:
@@ -58,9 +60,8 @@ class Effects:
     @property
     def is_opaque(self) -> bool:
         """Whether it calls an extension's function, a barrier or an atomic."""
-        return self.is_foreign or any(
-            FUNCTIONS[name].has_effects for name in self.names & FUNCTIONS.keys()
-        )
+        intrinsics = self.names & FUNCTIONS.keys()
+        return self.is_foreign or any(FUNCTIONS[name].has_effects for name in intrinsics)
 
     @property
     def is_pure(self) -> bool:
@@ -77,7 +78,10 @@ def own_effects(*nodes: n.Node) -> Effects:
 @once
 def _of_statement(node: n.Statement) -> Effects:
     if isinstance(node, n.Assign):
-        effects = _gathered([node.value, *([node.target] if node.op else subscripts(node.target))])
+        indices = subscripts(node.target)
+        effects = _gathered([node.value, *([node.target] if node.op else indices)])
+        if indices:
+            effects.names.add(SUBSCRIPT)
         _add_writes(effects, node)
         if node.op:
             effects.names.add(node.op)
@@ -105,6 +109,8 @@ def _gathered(nodes: Iterable[n.Node]) -> Effects:
             continue
         if isinstance(node, n.Binary):
             effects.names.add(node.op)
+        elif isinstance(node, n.Index):
+            effects.names.add(SUBSCRIPT)
         elif isinstance(node, n.Access):
             effects.reads.add(node.object)
         elif isinstance(node, n.Call):
@@ -193,9 +199,8 @@ def variables_of(kernel: n.Kernel) -> list[n.Symbol]:
 def first_qualified(kernel: n.Kernel, *words: str) -> n.Symbol | None:
     """The first variable that has one of the qualifiers, itself or in a member."""
     for variable in variables_of(kernel):
-        if not set(variable.qualifiers).isdisjoint(words) or has_qualified_member(
-            variable.type, words
-        ):
+        is_qualified = not set(variable.qualifiers).isdisjoint(words)
+        if is_qualified or has_qualified_member(variable.type, words):
             return variable
     return None
 

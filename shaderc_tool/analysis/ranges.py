@@ -12,7 +12,8 @@ from shaderc_tool.ir import nodes as n
 from shaderc_tool.ir.arithmetic import BINARY
 from shaderc_tool.ir.constants import evaluate, flatten
 from shaderc_tool.ir.intrinsics import GID
-from shaderc_tool.ir.types import Numeric, base_of
+from shaderc_tool.ir.places import place_of
+from shaderc_tool.ir.types import INT, Numeric, base_of
 from shaderc_tool.ir.walk import statements, walk
 
 Range = tuple[int, int]
@@ -28,6 +29,16 @@ def _hull(numbers: Iterable[int]) -> Range:
 
 def fits(range_: Range) -> bool:
     return ANY_INT[0] <= range_[0] and range_[1] <= ANY_INT[1]
+
+
+def _upper_bounds(counter: n.Symbol, condition: n.Expr) -> list[n.Expr]:
+    """Each `end` for which the condition implies `counter < end`."""
+    match condition:
+        case n.Binary("&&", left, right):
+            return _upper_bounds(counter, left) + _upper_bounds(counter, right)
+        case n.Binary("<", n.Name(symbol), end) if symbol is counter:
+            return [end]
+    return []
 
 
 @once
@@ -60,12 +71,30 @@ class Ranges:
                 if node.symbol is not GID:
                     self._known[node.symbol] = self.of(node.value)
             elif isinstance(node, n.For) and self.counts_without_wrapping(node):
-                self._known[node.counter] = _hull(
-                    [self.of(node.start)[0], self.of(node.end)[1] - 1]
-                )
+                first, last = self.of(node.start)[0], self.of(node.end)[1] - 1
+                self._known[node.counter] = _hull([first, last])
+            elif isinstance(node, n.Loop):
+                self._define_counter(node)
         for call in walk(*(node for node in body if own_effects(node).callees)):
             if isinstance(call, n.Call):
                 self._pass_arguments(call)
+
+    def _define_counter(self, loop: n.Loop) -> None:
+        """That of `for (int i = start; i < end && …; i += step)`, with the value that ends it."""
+        match loop:
+            case n.Loop([n.Declare(counter, start), *_], step=[n.Assign(target, step, "+")]):
+                is_stepped = counter.type == INT and place_of(target) is counter
+            case _:
+                return
+        changed_elsewhere = own_effects(*loop.start, loop.condition, *loop.body).writes
+        if not (start and is_stepped) or counter in changed_elsewhere:
+            return
+        (low, high), (least_step, most_step) = self.of(start), self.of(step)
+        for end in _upper_bounds(counter, loop.condition):
+            range_ = low, max(high, self.of(end)[1] - 1 + most_step)
+            if least_step >= 0 and fits(range_):
+                self._known[counter] = range_
+                return
 
     def _pass_arguments(self, call: n.Call) -> None:
         for callee in call.callees:
@@ -91,10 +120,8 @@ class Ranges:
     def _unwrapped(self, node: n.Expr) -> Range:
         """As if this last operation did not wrap."""
         match node:
-            case n.Literal() | n.Name(n.Symbol(constant=n.Expr())) if (
-                value := evaluate(node)
-            ) is not None:
-                return _hull(map(int, flatten(value)))
+            case n.Literal() | n.Name(n.Symbol(constant=n.Expr())) if evaluate(node) is not None:
+                return _hull(map(int, flatten(evaluate(node))))
             case n.Name(symbol):
                 return self._known.get(symbol, ANY_INT)
             case n.Field(_, build.LENGTH):

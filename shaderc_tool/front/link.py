@@ -14,6 +14,7 @@ from shaderc_tool.front.unset_locals import with_locals_set
 from shaderc_tool.front.unwritten_objects import unwritten_reads
 from shaderc_tool.ir import build
 from shaderc_tool.ir import nodes as n
+from shaderc_tool.ir.constants import evaluate
 from shaderc_tool.ir.intrinsics import GROUP_VARIABLES, ITERATION, is_subgroup_name
 from shaderc_tool.ir.walk import symbols, walk
 
@@ -34,7 +35,7 @@ def link(module: n.Module, *, is_kernel_file: bool) -> n.Module:
     late = {
         d.symbol: lowering.body((build.store(d.symbol, d.value, span=d.span),))
         for d in module.globals
-        if d.value and "const" not in d.symbol.qualifiers and not is_constant(d.value)
+        if d.value and "const" not in d.symbol.qualifiers and not _is_known(d.value)
     }
     globals_ = tuple(replace(d, value=None) if d.symbol in late else d for d in module.globals)
     sizes = _bare_parameters(size for object_ in module.objects for size in object_.size)
@@ -60,6 +61,11 @@ def link(module: n.Module, *, is_kernel_file: bool) -> n.Module:
         errors += [error for kernel in kernels for error in _check(kernel, in_repeat=bool(repeat))]
     CompileError.raise_for([*errors, *unwritten_reads(stages)])
     return module._replace(globals=globals_, functions=tuple(functions), stages=stages)
+
+
+def _is_known(value: n.Expr) -> bool:
+    """glslang does not take all that GLSL calls constant, so we must be able to compute it too."""
+    return is_constant(value) and evaluate(value) is not None
 
 
 def _bare_parameters(sizes: Iterable[n.Expr]) -> frozenset[n.Symbol]:

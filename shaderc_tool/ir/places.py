@@ -8,7 +8,7 @@ from shaderc_tool.ir import build
 from shaderc_tool.ir import nodes as n
 from shaderc_tool.ir.intrinsics import calls_extension
 from shaderc_tool.ir.types import UNKNOWN
-from shaderc_tool.ir.walk import walk
+from shaderc_tool.ir.walk import symbols, walk
 
 Place = n.Symbol | n.Object
 
@@ -69,11 +69,13 @@ def _loads_or_calls(node: n.Node) -> bool:
 
 
 def reusable(target: n.Expr, before: list[n.Statement]) -> n.Expr:
-    """The target, with subscripts that load and call nothing, so that it can be used twice."""
+    """The target, fit to be used twice: cheap to find, and not moved by a store to it."""
+    place = place_of(target)
 
-    def cheap(subscript: n.Expr) -> n.Expr:
-        if any(map(_loads_or_calls, walk(subscript))) and subscript.type != UNKNOWN:
+    def reusable_subscript(subscript: n.Expr) -> n.Expr:
+        must_save = any(map(_loads_or_calls, walk(subscript))) or place in symbols(subscript)
+        if must_save and subscript.type != UNKNOWN:
             return build.saved("at", subscript, before)
         return subscript
 
-    return with_subscripts(target, [cheap(subscript) for subscript in subscripts(target)])
+    return with_subscripts(target, list(map(reusable_subscript, subscripts(target))))

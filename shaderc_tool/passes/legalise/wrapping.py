@@ -24,8 +24,8 @@ def wrap_signed_arithmetic(kernel: n.Kernel, _: Context) -> n.Kernel:
 
 
 def _is_signed_arithmetic(node: n.Node) -> bool:
-    is_ring = isinstance(node, n.Binary | n.Unary) and node.op in ("+", "-", "*")
-    return is_ring and isinstance(node, n.Expr) and base_of(node.type) == "int"
+    is_arithmetic = isinstance(node, n.Binary | n.Unary) and node.op in ("+", "-", "*")
+    return is_arithmetic and isinstance(node, n.Expr) and base_of(node.type) == "int"
 
 
 class _Wrapper:
@@ -42,14 +42,17 @@ class _Wrapper:
                 return map_children(node, self._subscript)
             case n.For() if not self.ranges.counts_without_wrapping(node):
                 node = build.as_loop(node)
-            case n.Assign(target, _, "+" | "-" | "*") if base_of(target.type) == "int":
+            case n.Assign(target, _, "+" | "-" | "*") if self._may_overflow(build.new_value(node)):
                 before: list[n.Statement] = []
                 update = replace(node, target=reusable(target, before))
                 before.append(build.store(update.target, build.new_value(update), span=node.span))
                 return tuple(map(self.node, before))
-        if _is_signed_arithmetic(node) and self.ranges.may_overflow(node):
+        if self._may_overflow(node):
             return build.construct(node.type, self._unsigned(node))
         return map_children(node, self.node)
+
+    def _may_overflow(self, node: Any) -> bool:
+        return _is_signed_arithmetic(node) and self.ranges.may_overflow(node)
 
     def _subscript(self, node: n.Expr) -> Any:
         """One made of coordinates, counters and sizes stays signed, which makes faster addresses.
@@ -75,7 +78,7 @@ class _Wrapper:
         type_ = node.type._replace(base="uint")
         if isinstance(node, n.Literal):
             return to_expr(cast(node.value, "uint"), UINT)
-        if _is_signed_arithmetic(node) and self.ranges.may_overflow(node):
+        if self._may_overflow(node):
             unsigned: n.Expr = map_children(node, self._unsigned)
             return replace(unsigned, type=type_)
         return build.construct(type_, self.node(node))

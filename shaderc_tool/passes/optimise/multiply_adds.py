@@ -12,7 +12,7 @@ from shaderc_tool.analysis.effects import effects_in, first_qualified
 from shaderc_tool.diagnostics.errors import counted
 from shaderc_tool.ir import build
 from shaderc_tool.ir import nodes as n
-from shaderc_tool.ir.places import place_of
+from shaderc_tool.ir.places import place_of, subscripts
 from shaderc_tool.ir.types import FLOAT, Numeric
 from shaderc_tool.ir.walk import rewrite_statements
 from shaderc_tool.passes.context import Context
@@ -30,7 +30,7 @@ def chain_multiply_adds(kernel: n.Kernel, context: Context) -> n.Kernel:
             return node
         variable, chain = place_of(node.target), _Chain()
         if isinstance(variable, n.Symbol) and (sums := chain.add(node.target, node.value)):
-            effects = effects_in(kernel).of(node.value)
+            effects = effects_in(kernel).of(node.value, *subscripts(node.target))
             if effects.is_pure and variable not in effects.reads:
                 count += 1
                 return *chain.operands, *sums
@@ -51,6 +51,7 @@ class _Chain:
         self.operands: list[n.Statement] = []
 
     def add(self, total: n.Expr, value: n.Expr) -> list[n.Statement] | None:
+        """The statements for `total += value`, if it is a sum of products."""
         if total.type != value.type or not _is_float_vector(total):
             return None
         if parts := self._components(value):

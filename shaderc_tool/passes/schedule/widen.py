@@ -48,7 +48,9 @@ def widen(kernel: n.Kernel, context: Context) -> n.Kernel:
     if not sizes:
         return kernel
     groups = list(_groups(kernel, sizes))
-    covered = Counter(use.cell.object for group in groups for use in group)
+    # A statement that stands in several places counts once, so its object is not widened.
+    objects = {use.statement: use.cell.object for group in groups for use in group}
+    covered = Counter(objects.values())
     quads = Counter(group[0].cell.object for group in groups)
     replacements: dict[n.Node, n.Body] = {}
     for object_, size in sizes.items():
@@ -109,6 +111,5 @@ def _use(
     if any(factor % 4 for factor in terms.values()):
         return None
     guard = cell.only_if and numbering.form(cell.only_if)
-    return _Use(
-        statement, cell, (cell.object, frozenset(terms.items()), offset // 4, guard), offset % 4
-    )
+    quad = cell.object, frozenset(terms.items()), offset // 4, guard
+    return _Use(statement, cell, quad, lane=offset % 4)

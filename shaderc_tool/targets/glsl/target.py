@@ -10,6 +10,7 @@ from shaderc_tool.passes.legalise.precision import (
     return_through_precise_variables,
     widen_narrow_results,
 )
+from shaderc_tool.passes.legalise.swizzles import subscript_whole_vectors
 from shaderc_tool.passes.legalise.texels import fence_twin_images
 from shaderc_tool.passes.legalise.undefined import truncate_remainders
 from shaderc_tool.targets.glsl import glslang
@@ -20,6 +21,7 @@ from shaderc_tool.targets.target import HostCode, Inspection, Target
 
 GLSL_LEGALISATIONS = frozenset(
     {
+        subscript_whole_vectors,
         fence_objects,
         unpack_cells,
         truncate_remainders,

@@ -41,7 +41,17 @@ def write_opencl(unit: Unit) -> Shader:
 
 
 def _is_vector(type_: Type) -> bool:
+    """A scalar counts as one."""
     return isinstance(type_, Numeric) and not type_.is_matrix
+
+
+def _work_item(node: n.Expr) -> str | None:
+    """`get_local_id(0)` for `gl_LocalInvocationID.x`, and so on. It gives a `size_t`."""
+    match node:
+        case n.Field(n.Name(symbol), name) if symbol in dialect.WORK_ITEM and node.type == UINT:
+            positions = build.swizzle_positions(name)
+            return f"{dialect.WORK_ITEM[symbol]}({positions[0]})" if positions else None
+    return None
 
 
 class OpenCLPrinter(Printer):
@@ -106,9 +116,9 @@ class OpenCLPrinter(Printer):
         return f"{self.specifier(symbol)} {star}{self.declarator(symbol, None, None)}"
 
     def extra_parameters(self, function: n.Function) -> list[str]:
-        return [self._outer(place) for place in function.captures] or (
-            [] if function.parameters else ["void"]
-        )
+        if not function.parameters and not function.captures:
+            return ["void"]
+        return [self._outer(place) for place in function.captures]
 
     def _space(self, place: n.Symbol | n.Object | None) -> str:
         if isinstance(place, n.Object):
@@ -139,9 +149,8 @@ class OpenCLPrinter(Printer):
         """A constant, in the braces that a `__constant` variable needs."""
         if isinstance(type_, Struct):
             pairs = zip(value, type_.members.values(), strict=True)
-            return (
-                f"{{{', '.join(self._initialiser(item, member.type) for item, member in pairs)}}}"
-            )
+            members = (self._initialiser(item, member.type) for item, member in pairs)
+            return "{" + ", ".join(members) + "}"
         if isinstance(type_, Numeric) and type_.is_matrix:
             value = [value[at : at + type_.rows] for at in range(0, len(value), type_.rows)]
         elif not isinstance(type_, Array):
@@ -167,12 +176,11 @@ class OpenCLPrinter(Printer):
     # Expressions
 
     def spelled(self, node: n.Expr) -> tuple[str, int]:
-        if (
-            _is_vector(node.type)
-            and base_of(node.type) != "double"
-            and not isinstance(node, n.Call)
-        ):
-            return super().spelled(node)
+        if isinstance(node, n.Name) and node.symbol in self.pointers:
+            return f"{self.mark(node.span)}*{self.namer[node.symbol]}", PREFIX
+        has_plain_type = _is_vector(node.type) and base_of(node.type) != "double"
+        if has_plain_type and not isinstance(node, n.Call):
+            return super().spelled(node)  # the common case, in which nothing can be refused
         with translating(node.span):
             self.type_name(dimensions(node.type)[0])  # refuses a type that C lacks
             return super().spelled(node)
@@ -194,7 +202,7 @@ class OpenCLPrinter(Printer):
             return f"((uint3)({self._work_items(symbol, 'uint')}))"
         if symbol.name.startswith("gl_"):
             raise UntranslatableError(symbol.name)
-        return f"(*{self.namer[symbol]})" if symbol in self.pointers else self.namer[symbol]
+        return self.namer[symbol]
 
     def _work_items(self, symbol: n.Symbol, type_name: str) -> str:
         return ", ".join(f"({type_name}){dialect.WORK_ITEM[symbol]}({axis})" for axis in range(3))
@@ -229,22 +237,16 @@ class OpenCLPrinter(Printer):
         if not _is_vector(type_):
             return f"({name}){{{{{self.listed(node.arguments)}}}}}", PREFIX
         if build.part_count(type_) is None:
-            return f"({name}){self.expr(first, PREFIX)}", PREFIX
-        if (
-            isinstance(first, n.Name)
-            and first.symbol in dialect.WORK_ITEM
-            and not node.arguments[1:]
-        ):
+            return f"({name}){_work_item(first) or self.expr(first, PREFIX)}", PREFIX
+        is_alone = len(node.arguments) == 1
+        if is_alone and isinstance(first, n.Name) and first.symbol in dialect.WORK_ITEM:
             return f"({name})({self._work_items(first.symbol, str(base_of(type_)))})", PREFIX
         if build.part_count(first.type) == build.part_count(type_):
             verb = "convert" if "float" in (base_of(type_), base_of(first.type)) else "as"
             return f"{verb}_{name}({self.expr(first)})", POSTFIX
-        # A bool that is widened would become -1.
-        cast = "(int)" if first.type == BOOL and not node.arguments[1:] else ""
-        return (
-            f"({name})({cast}{self.operand(first) if cast else self.listed(node.arguments)})",
-            PREFIX,
-        )
+        if is_alone and first.type == BOOL:  # widened as it is, `true` would become -1
+            return f"({name})((int){self.operand(first)})", PREFIX
+        return f"({name})({self.listed(node.arguments)})", PREFIX
 
     def _address(self, target: n.Expr) -> str:
         if isinstance(target, n.Name) and target.symbol in self.pointers:
@@ -267,9 +269,8 @@ class OpenCLPrinter(Printer):
             return f"{self.namer[node.callees[0]]}({', '.join(texts)})"
         types = [argument.type for argument in node.arguments if isinstance(argument.type, Numeric)]
         if pattern := dialect.pattern_of(node.name, types):
-            return pattern.format(
-                *texts, all=", ".join(texts), n=dialect.width(types[0]) if types else ""
-            )
+            width = dialect.width(types[0]) if types else ""
+            return pattern.format(*texts, all=", ".join(texts), n=width)
         return f"{self.library.helper(node.name, node.type, types, node.modes)}({', '.join(texts)})"
 
     def _captured(self, place: n.Symbol | n.Object) -> str:
@@ -291,12 +292,9 @@ class OpenCLPrinter(Printer):
         base = node.base
         if isinstance(base.type, Struct):
             return self._member(base, member_name(node.name)), POSTFIX
-        positions = build.swizzle_positions(node.name) or []
-        if isinstance(base, n.Name) and base.symbol in dialect.WORK_ITEM and len(positions) == 1:
-            return f"(uint){dialect.WORK_ITEM[base.symbol]}({positions[0]})", PREFIX
+        if call := _work_item(node):
+            return f"(uint){call}", PREFIX
         if not build.part_count(base.type):
             return self.spelled(base)  # a scalar's `.x`, as a target
-        return (
-            f"{self.operand(base)}.{''.join('xyzw'[position] for position in positions)}",
-            POSTFIX,
-        )
+        letters = "".join("xyzw"[at] for at in build.swizzle_positions(node.name) or ())
+        return f"{self.operand(base)}.{letters}", POSTFIX
