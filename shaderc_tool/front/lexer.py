@@ -12,6 +12,7 @@ from shaderc_tool.diagnostics.errors import CompileError
 from shaderc_tool.diagnostics.source import SourceFile, Span
 
 IDENTIFIER, NUMBER = "identifier", "number"
+_new = tuple.__new__  # a named tuple's own constructor is written in Python, and twice as slow
 
 _TOKEN = re.compile(
     r"""(?P<identifier>[A-Za-z_]\w*)
@@ -47,10 +48,10 @@ def tokenize(file: SourceFile) -> Iterator[Token]:
                 before = text if kind == "space" else "\n" if kind == "newline" else " "
             continue
         joined = bisect_right(joints, match.start())
-        span = Span(file, match.start() + 2 * joined, len(text))
+        span = _new(Span, (file, match.start() + 2 * joined, len(text), None))
         if kind == "unclosed":
             raise CompileError("this comment is never closed", span, "end it with */")
-        yield Token(text, kind, span, line + joined, before)
+        yield _new(Token, (text, kind, span, line + joined, before, False))
         before = ""
 
 

@@ -25,6 +25,8 @@ PRECEDENCE = {text: level for level, texts in enumerate(_LEVELS) for text in tex
 
 _CONTEXTUAL = {"param", "tune", "temp", "kernel", "repeat", "buffer", "texture", "workgroup"}
 _CONTEXTUAL |= {"layout", "uniform", "readonly", "writeonly", "restrict"}
+# The terminal of a token that the grammar does not spell out, by its kind.
+_OPEN_ENDED = {lexer.IDENTIFIER: "IDENT", lexer.NUMBER: "NUMBER", None: ""}
 
 
 class Tree(NamedTuple):
@@ -34,13 +36,12 @@ class Tree(NamedTuple):
     children: list[Any]
 
 
-class Word(lark.Token):
-    __slots__ = ("span",)
-    span: Span
+class Word(str):
+    """A token in the tree. Lark asks only for its `type`, and its own class is slow to make."""
 
-    # Words are compared all the time, and Lark's own comparison is written in Python.
-    __eq__ = str.__eq__
-    __hash__ = str.__hash__
+    __slots__ = ("span", "type")
+    span: Span
+    type: str  # the grammar's terminal; empty for what is not part of GLSL
 
 
 class _Builders:
@@ -123,8 +124,8 @@ def first_span(tree: Tree | None) -> Span | None:
 
 
 def _word(terminal: str, text: str, span: Span) -> Word:
-    word = Word(terminal, text)
-    word.span = span
+    word = Word(text)
+    word.type, word.span = terminal, span
     return word
 
 
@@ -132,24 +133,33 @@ class _Parser:
     def __init__(self, tokens: list[lexer.Token], file: SourceFile) -> None:
         grammar, self.terminals = _grammar()
         self.lalr: Any = grammar.parse_interactive("")
+        self.state: Any = self.lalr.parser_state
         self.pending = deque(tokens)
         self.previous = self.first = _word(";", ";", Span(file, 0, 0))  # first: of the statement
         self.errors: list[Diagnostic] = []
-        self.chained = 0  # operators in the current expression
 
     def run(self) -> Tree:
-        while self.pending and len(self.errors) < MAX_ERRORS:
-            word = self._classify(self.pending[0])
-            if self.previous in (";", "{", "}"):
+        pending, stack = self.pending, self.state.state_stack
+        chained = 0  # operators in the current expression
+        while pending and len(self.errors) < MAX_ERRORS:
+            token = pending[0]
+            word = Word(text := token.value)
+            word.type, word.span = self.terminals.get(text) or _OPEN_ENDED[token.kind], token.span
+            if text in _CONTEXTUAL and word.type not in self.lalr.choices():
+                word.type = "IDENT"
+            if self.previous in {";", "{", "}"}:
                 self.first = word
-            self._check_depth(word)
+            # This refuses early what the finished tree would be refused for.
+            chained = 0 if text in {";", ",", "{"} else chained + (text in PRECEDENCE)
+            if chained > 8 * MAX_DEPTH or len(stack) > 4 * MAX_DEPTH:
+                raise too_deep(word.span)
             try:
-                self.lalr.feed_token(word)
+                self.state.feed_token(word)
             except lark.UnexpectedToken:
                 self._recover(word)
             else:
                 self.previous = word
-                self.pending.popleft()
+                pending.popleft()
         try:
             tree: Tree = self.lalr.feed_eof()
         except lark.UnexpectedToken:
@@ -158,22 +168,6 @@ class _Parser:
                 self.errors.append(Diagnostic(message, self.previous.span.just_after()))
         CompileError.raise_for(self.errors)
         return tree
-
-    def _check_depth(self, word: Word) -> None:
-        """Refuses early what the finished tree would be refused for."""
-        self.chained = 0 if word in (";", ",", "{") else self.chained + (word in PRECEDENCE)
-        if self.chained > 8 * MAX_DEPTH or len(self.lalr.parser_state.state_stack) > 4 * MAX_DEPTH:
-            raise too_deep(word.span)
-
-    def _classify(self, token: lexer.Token) -> Word:
-        terminal = self.terminals.get(token.value, "")
-        if token.kind == lexer.NUMBER:
-            terminal = "NUMBER"
-        elif token.kind == lexer.IDENTIFIER and (
-            not terminal or (token.value in _CONTEXTUAL and terminal not in self.lalr.choices())
-        ):
-            terminal = "IDENT"
-        return _word(terminal, token.value, token.span)
 
     def _accepts(self, *texts: str) -> bool:
         """Tries the tokens on a copy, as LALR's lookahead sets promise too much."""
@@ -225,7 +219,7 @@ class _Parser:
 
     def _skip_statement(self) -> None:
         """Drops what was read of the faulty statement or declaration, and the rest of it."""
-        state = self.lalr.parser_state
+        state = self.state
         braces = 0
         while len(state.state_stack) > 1 and not self._at_boundary():
             state.state_stack.pop()
