@@ -23,10 +23,10 @@ def live_before(body: n.Body, after: Set[Place], at_jumps: Set[Place]) -> set[Pl
 def step_back(live: set[Place], statement: n.Statement, at_jumps: Set[Place]) -> None:
     """Turns those that are live after the statement into those that are live before it."""
     match statement:
-        case (
-            n.Assign(n.Name(symbol), _, "") | n.Declare(symbol) | n.Invoke(_, n.Symbol() as symbol)
-        ):
+        case n.Assign(n.Name(symbol), _, "") | n.Declare(symbol):
             live.discard(symbol)
+        case n.Invoke(_, n.Symbol() as result):
+            live.discard(result)
     live |= read_on_entry(statement)
     if own_effects(statement).jumps:
         live |= at_jumps

@@ -40,7 +40,12 @@ def combined(op: str, left: Polynomial, right: Polynomial) -> Polynomial:
     return frozenset([term for term in terms.items() if term[1]])
 
 
+def _is_small(left: Polynomial, right: Polynomial) -> bool:
+    return len(left) * len(right) <= _MAX_TERMS
+
+
 def _width(type_: Type) -> int:
+    """The components of an integer type, and 0 for any other."""
     return type_.rows if isinstance(type_, Numeric) and type_.is_integer else 0
 
 
@@ -115,9 +120,7 @@ class Numbering:
         widened = (form * width if len(form) == 1 else form for form in forms)
         columns = list(zip(*widened, strict=False))
         match node:
-            case n.Binary("+" | "-" | "*" as op) if all(
-                len(a) * len(b) <= _MAX_TERMS for a, b in columns
-            ):
+            case n.Binary("+" | "-" | "*" as op) if all(_is_small(*pair) for pair in columns):
                 return tuple([combined(op, left, right) for left, right in columns])
             case n.Unary("-"):
                 return tuple([combined("-", ZERO, operand) for (operand,) in columns])

@@ -41,15 +41,12 @@ def is_touched_at_gid(kernel: n.Kernel, object_: n.Object) -> bool:
     by_position = indices.address(build.access(object_, *gid), build.padded(kernel.grid))
     by_axes = indices.of(build.access(object_, *gid[: len(object_.size)]))
     covers_the_grid = all(axis < len(object_.size) for axis in indices.grid_axes)
+    own_cell = [by_axes] if covers_the_grid else []
+    if not kernel.whole_groups:
+        own_cell.append([by_position])
     addresses = [indices.address(cell, object_.size) for cell in cells]
-    return all(
-        address == addresses[0]
-        and (
-            (indices.of(cell) == by_axes and covers_the_grid)
-            or (indices.of(cell) == [by_position] and not kernel.whole_groups)
-        )
-        for cell, address in zip(cells, addresses, strict=True)
-    )
+    is_one_cell = all(address == addresses[0] for address in addresses)
+    return is_one_cell and all(indices.of(cell) in own_cell for cell in cells)
 
 
 def _are_apart(kernel: n.Kernel, cells: Sequence[n.Access]) -> bool:
@@ -69,25 +66,19 @@ def _are_apart(kernel: n.Kernel, cells: Sequence[n.Access]) -> bool:
 def _tells(axis: int, coordinates: Sequence[IndexForm], indices: Indices) -> bool:
     """Whether two invocations that differ along the axis differ in all of these coordinates."""
     first = coordinates[0]
-    if (
-        first.irregular
-        or axis not in first.strides
-        or any(isinstance(a, int) and a != axis for a in first.strides)
-    ):
+    other_axes = {each for each in first.strides if isinstance(each, int)} - {axis}
+    if first.irregular or other_axes or axis not in first.strides:
         return False
     if any((each.strides, each.rest) != (first.strides, first.rest) for each in coordinates):
         return False
     # What the offsets and the loops' counters add must stay within one stride.
     offsets = [each.offset for each in coordinates]
-    spread = indices.span(
-        first._replace(strides={a: s for a, s in first.strides.items() if a != axis}), {}
-    )
+    counters = {each: stride for each, stride in first.strides.items() if each != axis}
+    spread = indices.span(first._replace(strides=counters), {})
     stride = dict(first.strides[axis])
-    return (
-        spread is not None
-        and stride.keys() == {()}
-        and max(offsets) - min(offsets) + spread <= abs(stride[()])
-    )
+    if spread is None or stride.keys() != {()}:  # one of them is no plain number
+        return False
+    return max(offsets) - min(offsets) + spread <= abs(stride[()])
 
 
 def contested_fields(kernel: n.Kernel, *, counts_reads: bool) -> dict[n.Object, n.Access]:

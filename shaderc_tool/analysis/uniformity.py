@@ -84,7 +84,7 @@ class Uniformity:
                 return USES_UNIFORM if symbol.kind is n.Kind.PARAM else self.marks.get(symbol, 0)
         marks = 0
         if isinstance(node, n.Call):
-            if not node.callees and ("tomic" in node.name or is_subgroup_name(node.name)):
+            if not node.callees and ("atomic" in node.name.lower() or is_subgroup_name(node.name)):
                 marks = VARIES
             for callee in node.callees:
                 marks |= self.marks.get(callee, 0)

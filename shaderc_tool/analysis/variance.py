@@ -57,9 +57,8 @@ class Variance:
                 if node.symbol is GID:
                     axes = ALL_AXES
             elif isinstance(node, n.Field) and getattr(node.base, "symbol", None) is GID:
-                axes |= sum(
-                    {1 << position for position in build.swizzle_positions(node.name) or ()}
-                )
+                for position in build.swizzle_positions(node.name) or ():
+                    axes |= 1 << position
             else:
                 if isinstance(node, n.Access) and node.object in self.written:
                     axes = ALL_AXES  # a cell may read back what it alone has written

@@ -9,7 +9,7 @@ from shaderc_tool.analysis.effects import EffectsWithCalls, own_effects
 from shaderc_tool.ir import build
 from shaderc_tool.ir import nodes as n
 from shaderc_tool.ir.intrinsics import FUNCTIONS
-from shaderc_tool.ir.places import place_of, root_of, targets
+from shaderc_tool.ir.places import place_of, targets
 from shaderc_tool.ir.printer import show
 from shaderc_tool.ir.signatures import may_be_same
 from shaderc_tool.ir.types import BOOL, INT, UNKNOWN, VOID, Type
@@ -109,14 +109,11 @@ class _Verifier:
                 _require_type(value or n.Literal(0, type=VOID), self.result)
 
     def _assign(self, node: n.Assign) -> None:
-        _require(
-            isinstance(root_of(node.target), n.Name | n.Access), "a target is a variable or a cell"
-        )
-        _require_type(build.new_value(node), node.target.type)
         variable = place_of(node.target)
-        _require(
-            "const" not in getattr(variable, "qualifiers", ()), "a constant stays", node.target
-        )
+        _require(variable, "a target is a variable or a cell")
+        _require_type(build.new_value(node), node.target.type)
+        is_constant = isinstance(variable, n.Symbol) and "const" in variable.qualifiers
+        _require(not is_constant, "a constant stays", node.target)
         if isinstance(node, n.Reduce):
             is_apart = isinstance(variable, n.Symbol) and variable not in symbols(node.value)
             _require(node.op and is_apart, "a reduction adds to a variable what is apart from it")
@@ -135,9 +132,8 @@ class _Verifier:
             _require_type(part, INT)
         self._body(loop.body, [loop.counter])
         fixed = {loop.counter, *self.effects.of(loop.end, loop.step).reads}
-        _require(
-            fixed.isdisjoint(self.effects.of(*loop.body).writes), "a count is fixed", loop.counter
-        )
+        written = self.effects.of(*loop.body).writes
+        _require(fixed.isdisjoint(written), "a count is fixed", loop.counter)
 
     def _loop(self, loop: n.Loop) -> None:
         for statement in loop.start:

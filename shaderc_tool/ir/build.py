@@ -62,7 +62,7 @@ def temporary(name: str, value: n.Expr) -> n.Declare:
 
 
 def saved(name: str, value: n.Expr, before: list[n.Statement]) -> n.Expr:
-    """The same, declared at the end of `before`."""
+    """A variable that holds the value, and is declared at the end of `before`."""
     before.append(declaration := temporary(name, value))
     return expr(declaration.symbol)
 
@@ -174,9 +174,8 @@ def components(vector: n.Expr) -> list[tuple[n.Expr, n.Expr]]:
             parts = components(base)
             whole, positions = parts[0][0], [position for _, position in parts]
             if isinstance(base, n.Field) and isinstance(base.base.type, Numeric):
-                return [
-                    (whole, index(construct(Numeric("int", len(parts)), *positions), subscript))
-                ]
+                table = construct(Numeric("int", len(parts)), *positions)
+                return [(whole, index(table, subscript))]
             return [(whole, convert(subscript, INT))]
     return [(vector, expr(position)) for position in range(part_count(vector.type) or 1)]
 

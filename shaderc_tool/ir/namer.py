@@ -16,14 +16,14 @@ class Namer:
     """The user's names stay, unless reserved or hiding another. Generated ones give way."""
 
     def __init__(self, users_names: Collection[str], is_reserved: IsReserved) -> None:
-        self.users_names = users_names
-        self.users_locals = users_names
+        self.users_names = users_names  # in the whole file
+        self.users_locals = users_names  # in the current function
         self.is_reserved = is_reserved
         self.names: dict[object, str] = {}
         self.globals: set[str] = set()
-        self.unhideable: Collection[str] = ()
-        self.locals: dict[str, None] = {}
-        self.suffixes: dict[str, int] = {}
+        self.unhideable: Collection[str] = ()  # the outer names that the current function needs
+        self.locals: dict[str, None] = {}  # those in scope, innermost last
+        self.suffixes: dict[str, int] = {}  # the last number that each stem was given
 
     def __getitem__(self, thing: object) -> str:
         return self.names[thing]

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 
 from shaderc_tool.ir import build
 from shaderc_tool.ir import nodes as n
@@ -79,3 +80,9 @@ def reusable(target: n.Expr, before: list[n.Statement]) -> n.Expr:
         return subscript
 
     return with_subscripts(target, list(map(reusable_subscript, subscripts(target))))
+
+
+def without_operator(assignment: n.Assign, before: list[n.Statement]) -> n.Assign:
+    """`a[f()] += v   →   int at = f(); a[at] = a[at] + v`, of which it gives the last."""
+    update = replace(assignment, target=reusable(assignment.target, before))
+    return build.store(update.target, build.new_value(update), span=assignment.span)

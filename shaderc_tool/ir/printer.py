@@ -43,11 +43,9 @@ class Printer:
 
     def type_name(self, type_: Type) -> str:
         element, _ = dimensions(type_)
-        return (
-            self.namer.names.get(element, str(element))
-            if isinstance(element, Struct)
-            else str(element)
-        )
+        if isinstance(element, Struct):
+            return self.namer.names.get(element, str(element))
+        return str(element)
 
     def lengths(self, type_: Type) -> str:
         return "".join(
@@ -68,12 +66,10 @@ class Printer:
         value, base = node.value, base_of(node.type) or ""
         if node.spelling or base == "bool":
             return node.spelling or str(value).lower()
-        if base in ("int", "uint"):
-            return (
-                "(-2147483647 - 1)"
-                if value == -(2**31)
-                else f"{value}{'u' if base == 'uint' else ''}"
-            )
+        if base == "uint":
+            return f"{value}u"
+        if base == "int":
+            return "(-2147483647 - 1)" if value == -(2**31) else str(value)
         if not math.isfinite(value):
             # The other way to write these, uintBitsToFloat, is no constant to some compilers.
             return f"({'0.0' if math.isnan(value) else math.copysign(1, value)} / 0.0)"
@@ -87,16 +83,16 @@ class Printer:
         return f"${node.object.name}[{self.listed(node.indices)}{guard}]$", POSTFIX
 
     def construct(self, node: n.Construct) -> tuple[str, int]:
-        return (
-            f"{self.type_name(node.type)}{self.lengths(node.type)}{self._arguments(node)}",
-            POSTFIX,
-        )
+        type_name = self.type_name(node.type) + self.lengths(node.type)
+        return type_name + self._arguments(node), POSTFIX
 
     def call(self, node: n.Call) -> str:
         return (self.name(node.callees[0]) if node.callees else node.name) + self._arguments(node)
 
     def field(self, node: n.Field) -> tuple[str, int]:
-        owner = self.expr(node.base, POSTFIX + isinstance(node.base, n.Literal))
+        owner = self.operand(node.base)
+        if isinstance(node.base, n.Literal):
+            owner = f"({self.expr(node.base)})"  # `1.x` would read as a float
         return f"{owner}{self.mark(node.span)}.{node.name}", POSTFIX
 
     def index(self, node: n.Index) -> tuple[str, int]:
@@ -138,10 +134,11 @@ class Printer:
                 return self.index(node)
             case n.Call():
                 return at + self.call(node), POSTFIX
-            case n.Access() | n.Construct():
-                text, level = (
-                    self.access(node) if isinstance(node, n.Access) else self.construct(node)
-                )
+            case n.Access():
+                text, level = self.access(node)
+                return at + text, level
+            case n.Construct():
+                text, level = self.construct(node)
                 return at + text, level
             case n.Unary(op, operand):
                 return at + op + self.operand(operand), PREFIX
@@ -156,9 +153,8 @@ class Printer:
         initialiser = f" {self.mark(span)}= {self.expr(value)}" if value else ""
         if symbol.kind is n.Kind.LOCAL or self._is_local_gid(symbol):
             self.namer.local(symbol, symbol.name, is_users=symbol.span is not None or symbol is GID)
-        return (
-            f"{self.mark(symbol.span)}{self.namer[symbol]}{self.lengths(symbol.type)}{initialiser}"
-        )
+        name = self.mark(symbol.span) + self.namer[symbol]
+        return name + self.lengths(symbol.type) + initialiser
 
     def _is_local_gid(self, symbol: n.Symbol) -> bool:
         """`gid` is a global only where a function reads it."""
@@ -169,9 +165,8 @@ class Printer:
         return f"{self.mark(symbol.span)}{qualifiers}{self.type_name(symbol.type)}"
 
     def declaration(self, node: n.Declare) -> str:
-        return (
-            f"{self.specifier(node.symbol)} {self.declarator(node.symbol, node.value, node.span)}"
-        )
+        specifier = self.specifier(node.symbol)
+        return f"{specifier} {self.declarator(node.symbol, node.value, node.span)}"
 
     def parameter(self, symbol: n.Symbol) -> str:
         return self.declaration(n.Declare(symbol))
@@ -215,12 +210,8 @@ class Printer:
         at, op, value = self.mark(node.span), node.op, node.value
         if op in ("min", "max"):
             op, value = "", build.new_value(node)
-        if (
-            op in ("+", "-")
-            and isinstance(value, n.Literal)
-            and value.value == 1
-            and value.type in (INT, UINT)
-        ):
+        is_one = isinstance(value, n.Literal) and value.value == 1 and value.type in (INT, UINT)
+        if is_one and op in ("+", "-"):
             return f"{at}{op}{op}{self.operand(node.target)}"
         return f"{self.expr(node.target, PREFIX)} {at}{op}= {self.expr(value)}"
 
@@ -296,9 +287,9 @@ class Printer:
                 self.braced("", (*node.start, rest), lines, indent)
                 return
             condition, step = self.expr(node.condition), self._joined(node.step)
-            head = (
-                f"for ({start}; {condition}; {step})" if start or step else f"while ({condition})"
-            )
+            head = f"while ({condition})"
+            if start or step:
+                head = f"for ({start}; {condition}; {step})"
             self.braced(self.mark(node.span) + head, node.body, lines, indent)
 
     def _joined(self, body: n.Body) -> str:

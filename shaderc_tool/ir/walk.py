@@ -24,7 +24,7 @@ def walk(*roots: n.Node) -> Iterator[n.Node]:
 
 
 def statements(*roots: n.Statement) -> Iterator[n.Statement]:
-    """The same for statements alone, which is much quicker."""
+    """Every statement, in the same order, which is much quicker than `walk`."""
     pending = list(reversed(roots))
     while pending:
         yield (node := pending.pop())

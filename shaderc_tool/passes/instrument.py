@@ -167,13 +167,9 @@ class Instrumenter:
                 safe = replace(cell, indices=(index,))
 
                 def rebuilt(part: n.Expr) -> n.Expr:
-                    return (
-                        safe
-                        if part is cell
-                        else map_children(
-                            part, lambda c: rebuilt(c) if root_of(c) is cell else visit(c)
-                        )
-                    )
+                    if part is cell:
+                        return safe
+                    return map_children(part, rebuilt) if root_of(part) is cell else visit(part)
 
                 return replace(node, arguments=(rebuilt(target), *map(visit, rest)))
             case n.Index(base, index) if (

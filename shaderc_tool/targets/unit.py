@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from typing import NamedTuple
 
 from shaderc_tool.analysis.effects import own_effects, variables_of
@@ -12,6 +12,7 @@ from shaderc_tool.diagnostics.source import Span
 from shaderc_tool.ir import nodes as n
 from shaderc_tool.ir.intrinsics import GID
 from shaderc_tool.ir.namer import IsReserved, Namer
+from shaderc_tool.ir.places import Place
 from shaderc_tool.ir.printer import Printer
 from shaderc_tool.ir.types import Struct, dimensions
 from shaderc_tool.ir.walk import walk
@@ -38,18 +39,21 @@ class FileInterface(NamedTuple):
 
     def bindings_of(self, kernel: n.Kernel) -> tuple[Binding, ...]:
         readers = [function for function in kernel.functions if not _stores_narrow_cell(function)]
-        read, written = (
-            {place.declared for place in places if isinstance(place, n.Object)}
-            for places in (own_effects(*readers, *kernel.body).reads, own_effects(kernel).writes)
+        read = _objects_among(own_effects(*readers, *kernel.body).reads)
+        written = _objects_among(own_effects(kernel).writes)
+        bindings = (
+            Binding(resource, 0, object_ in read, object_ in written)
+            for object_, resource in self.resources.items()
+            if object_ in read or object_ in written
         )
-        used = (
-            resource for object_, resource in self.resources.items() if object_ in read | written
-        )
-        bindings = (Binding(each, 0, each.object in read, each.object in written) for each in used)
         return self.target.numbered(bindings, self.blocks)
 
     def uniforms_of(self, kernel: n.Kernel) -> tuple[Parameter, ...]:
         return tuple(param for param in self.params if param.symbol in own_effects(kernel).reads)
+
+
+def _objects_among(places: Iterable[Place]) -> set[n.Object]:
+    return {place.declared for place in places if isinstance(place, n.Object)}
 
 
 def _stores_narrow_cell(function: n.Function) -> bool:

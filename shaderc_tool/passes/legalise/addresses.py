@@ -29,11 +29,9 @@ def compute_addresses(kernel: n.Kernel, context: Context) -> n.Kernel:
         address = locate(node, size, helpers)
         if node.only_if and isinstance(address.type, Numeric):
             address = build.select(node.only_if, address, zero(address.type))
-        return (
-            node
-            if (address,) == node.children
-            else build.access(node.object, address, span=node.span)
-        )
+        if node.children == (address,):
+            return node
+        return build.access(node.object, address, span=node.span)
 
     return helpers.added_to(rewrite(kernel, change, only_in=touches_objects))
 

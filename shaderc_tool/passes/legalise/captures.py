@@ -25,21 +25,16 @@ def capture_globals(kernel: n.Kernel, _: Context) -> n.Kernel:
     for function in kernel.functions:
         used = filter(is_captured, effects_in(kernel).of_function[function.symbol].touches)
         # Sorted, since the order of a set would make the output differ from run to run.
-        ordered = sorted(
-            used, key=lambda place: (isinstance(place, n.Symbol), place.name, place.span or ())
-        )
+        ordered = sorted(used, key=lambda p: (isinstance(p, n.Symbol), p.name, p.span or ()))
         functions.append(replace(function, captures=tuple(ordered)))
     return replace(kernel, functions=tuple(functions))
 
 
 def constant_value(variable: n.Symbol, kernel: n.Kernel) -> Value:
     """That of a global which needs no capturing, since it goes into constant memory. Else None."""
-    is_global = variable.kind is n.Kind.GLOBAL
-    return (
-        evaluate(variable.constant, {GROUP_SIZE: kernel.workgroup})
-        if variable.constant and is_global
-        else None
-    )
+    if variable.kind is not n.Kind.GLOBAL or not variable.constant:
+        return None
+    return evaluate(variable.constant, {GROUP_SIZE: kernel.workgroup})
 
 
 def is_computed_at_run_time(statement: n.Statement, kernel: n.Kernel) -> bool:

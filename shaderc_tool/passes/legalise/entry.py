@@ -56,9 +56,7 @@ def add_entry(kernel: n.Kernel, context: Context) -> n.Kernel:
 
     ends = _needed_groups(kernel) if kernel.whole_groups else build.padded(kernel.grid)
     place = build.local("group", IVEC3) if kernel.whole_groups else GID
-    outside = (
-        build.binary(">=", build.component(place, axis), end) for axis, end in enumerate(ends)
-    )
+    outside = (build.binary(">=", build.component(place, i), end) for i, end in enumerate(ends))
     first: n.Body = () if place is GID else (n.Declare(place, build.convert(group, IVEC3)),)
     body = (*first, n.If(build.chain("||", outside), (n.Jump("return"),)), *kernel.body)
     gid = build.construct(IVEC3, position)

@@ -23,18 +23,16 @@ def spell_out_equality(kernel: n.Kernel, _: Context) -> n.Kernel:
     def equal(a: n.Expr, b: n.Expr) -> n.Expr:
         type_ = a.type
         if isinstance(type_, Struct | Array) or (isinstance(type_, Numeric) and type_.is_matrix):
-            return helpers.call(
-                named_for("equal", type_), {"a": a, "b": b}, body, like=build.expr(True)
-            )
+            name = named_for("equal", type_)
+            return helpers.call(name, {"a": a, "b": b}, body, like=build.expr(True))
         if build.part_count(type_):
             return build.builtin("all", build.builtin("equal", a, b))
         return build.binary("==", a, b)
 
     def body(a: n.Expr, b: n.Expr) -> n.Body | n.Expr:
         if isinstance(a.type, Struct):
-            return build.chain(
-                "&&", (equal(build.field(a, m), build.field(b, m)) for m in a.type.members)
-            )
+            tests = (equal(build.field(a, name), build.field(b, name)) for name in a.type.members)
+            return build.chain("&&", tests)
         i = build.local("i", INT)
         differs = build.negation(equal(build.index(a, i), build.index(b, i)))
         leave = n.If(differs, (n.Jump("return", build.expr(False)),))

@@ -13,7 +13,7 @@ from typing import Any
 
 from shaderc_tool.ir import build
 from shaderc_tool.ir import nodes as n
-from shaderc_tool.ir.places import place_of, reusable
+from shaderc_tool.ir.places import place_of, without_operator
 from shaderc_tool.ir.walk import map_children, rewrite, rewrite_statements
 from shaderc_tool.passes.context import Context
 
@@ -35,12 +35,18 @@ def store_fields_apart(kernel: n.Kernel, context: Context) -> n.Kernel:
             case n.Index(n.Access(object_) as cell, position) if object_ in views:
                 number = build.linear_index(cell, context.sizes[object_])
                 first = build.binary("*", number, object_.element.components)
-                return build.access(
-                    views[object_], build.binary("+", first, position), span=cell.span
-                )
+                scalar = build.binary("+", first, position)
+                return build.access(views[object_], scalar, span=cell.span)
         return node
 
     return rewrite(by_components(kernel, views), change) if views else kernel
+
+
+def stored_by_components(assignment: n.Assign) -> n.Body:
+    before: list[n.Statement] = []
+    plain = without_operator(assignment, before)
+    value = build.saved("value", build.convert(plain.value, plain.target.type), before)
+    return *before, *(build.store(*pair) for pair in build.component_pairs(plain.target, value))
 
 
 def by_components(kernel: n.Kernel, objects: Collection[n.Object]) -> n.Kernel:
@@ -49,14 +55,7 @@ def by_components(kernel: n.Kernel, objects: Collection[n.Object]) -> n.Kernel:
     def split_store(node: Any) -> Any:
         if not isinstance(node, n.Assign) or place_of(node.target) not in objects:
             return node
-        before: list[n.Statement] = []
-        update = replace(node, target=reusable(node.target, before))
-        value = build.saved(
-            "value", build.convert(build.new_value(update), node.target.type), before
-        )
-        return *before, *(
-            build.store(*pair) for pair in build.component_pairs(update.target, value)
-        )
+        return stored_by_components(node)
 
     def split_load(node: Any) -> Any:
         if not (isinstance(node, n.Expr) and place_of(node) in objects):

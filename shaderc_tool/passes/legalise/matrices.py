@@ -13,7 +13,7 @@ from typing import Any
 
 from shaderc_tool.ir import build
 from shaderc_tool.ir import nodes as n
-from shaderc_tool.ir.places import reusable
+from shaderc_tool.ir.places import without_operator
 from shaderc_tool.ir.types import FLOAT, Numeric, Type
 from shaderc_tool.ir.walk import rewrite
 from shaderc_tool.passes.context import Context
@@ -29,10 +29,8 @@ def spell_out_matrices(kernel: n.Kernel, _: Context) -> n.Kernel:
     def change(node: Any) -> Any:
         if isinstance(node, n.Assign) and node.op and _has_matrix(node.target, node.value):
             before: list[n.Statement] = []
-            update = replace(node, target=reusable(node.target, before))
-            return *before, build.store(
-                update.target, change(build.new_value(update)), span=node.span
-            )
+            plain = without_operator(node, before)
+            return *before, replace(plain, value=change(plain.value))
         is_operation = isinstance(node, n.Binary | n.Unary | n.Call | n.Construct)
         if is_operation and _has_matrix(node, *node.children) and (found := _definition(node)):
             name, body = found
@@ -41,9 +39,8 @@ def spell_out_matrices(kernel: n.Kernel, _: Context) -> n.Kernel:
             return helpers.call(f"{name}_{subject}", arguments, body, like=node)
         return node
 
-    return helpers.added_to(
-        rewrite(kernel, change, only_in=lambda s: is_computed_at_run_time(s, kernel))
-    )
+    changed = rewrite(kernel, change, only_in=lambda s: is_computed_at_run_time(s, kernel))
+    return helpers.added_to(changed)
 
 
 def _is_matrix(type_: Type) -> bool:
@@ -61,26 +58,19 @@ def _definition(node: n.Expr) -> tuple[str, Callable[..., n.Expr | n.Body]] | No
         return None
     match node:
         case n.Construct(parts):
-            is_by_columns = [part.type for part in parts] == [
-                build.part_type(result)
-            ] * result.columns
-            return None if is_by_columns else ("make", lambda *parts: _made(result, parts))
+            columns = [build.part_type(result)] * result.columns
+            if [part.type for part in parts] != columns:
+                return "make", lambda *parts: _made(result, parts)
         case n.Unary(op):
-            return "negate" if op == "-" else "keep", lambda m: _by_columns(
-                result, lambda c: build.unary(op, _column(m, c))
-            )
-        case n.Binary("*", left, right) if build.part_count(left.type) and build.part_count(
-            right.type
-        ):
+            return "negate" if op == "-" else "keep", lambda m: _signed(result, op, m)
+        case n.Binary("*", a, b) if build.part_count(a.type) and build.part_count(b.type):
             return "multiply", lambda a, b: _product(result, a, b)
         case n.Binary(op) if op in _OPERATIONS:
             return _OPERATIONS[op], lambda a, b: _componentwise(result, op, a, b)
         case n.Call("matrixCompMult", callees=()):
             return "scale", lambda a, b: _componentwise(result, "*", a, b)
         case n.Call("outerProduct", callees=()):
-            return "outer", lambda a, b: _by_columns(
-                result, lambda c: build.binary("*", a, build.component(b, c))
-            )
+            return "outer", lambda a, b: _outer_product(result, a, b)
         case n.Call("transpose", callees=()):
             return "transpose", lambda m: _by_cells(result, lambda c, r: _cell(m, r, c))
         case n.Call("determinant", callees=()):
@@ -100,46 +90,49 @@ def _cell(value: n.Expr, column: int, row: int) -> n.Expr:
 
 
 def _by_columns(result: Numeric, column: Callable[[int], n.Expr]) -> n.Expr:
-    return (
-        build.construct(result, *map(column, range(result.columns)))
-        if result.is_matrix
-        else column(0)
-    )
+    """A vector counts as one column."""
+    if not result.is_matrix:
+        return column(0)
+    return build.construct(result, *map(column, range(result.columns)))
 
 
 def _by_cells(result: Numeric, cell: Callable[[int, int], build.Operand]) -> n.Expr:
-    vector = Numeric(result.base, result.rows)
-    return _by_columns(
-        result, lambda c: build.construct(vector, *(cell(c, r) for r in range(result.rows)))
-    )
+    vector, rows = Numeric(result.base, result.rows), range(result.rows)
+    return _by_columns(result, lambda c: build.construct(vector, *(cell(c, r) for r in rows)))
+
+
+def _signed(result: Numeric, sign: str, m: n.Expr) -> n.Expr:
+    return _by_columns(result, lambda c: build.unary(sign, _column(m, c)))
 
 
 def _componentwise(result: Numeric, op: str, a: n.Expr, b: n.Expr) -> n.Expr:
     return _by_columns(result, lambda c: build.binary(op, _column(a, c), _column(b, c)))
 
 
+def _outer_product(result: Numeric, a: n.Expr, b: n.Expr) -> n.Expr:
+    return _by_columns(result, lambda c: build.binary("*", a, build.component(b, c)))
+
+
 def _product(result: Numeric, a: n.Expr, b: n.Expr) -> n.Expr:
     if not _is_matrix(a.type):
         return _by_cells(result, lambda _, r: build.builtin("dot", a, _column(b, r)))
-    depth = range(build.part_count(a.type) or 0)
-    return _by_columns(
-        result,
-        lambda c: build.chain(
-            "+", (build.binary("*", _column(a, k), _cell(b, c, k)) for k in depth)
-        ),
-    )
+
+    def column(c: int) -> n.Expr:
+        depth = range(build.part_count(a.type) or 0)
+        return build.chain("+", (build.binary("*", _column(a, k), _cell(b, c, k)) for k in depth))
+
+    return _by_columns(result, column)
 
 
 def _made(result: Numeric, parts: Sequence[n.Expr]) -> n.Expr:
     shapes = [part.type for part in parts if isinstance(part.type, Numeric)]
     first, source = parts[0], shapes[0]
+
+    def own_or_identity(c: int, r: int) -> build.Operand:
+        return _cell(first, c, r) if c < source.columns and r < source.rows else float(c == r)
+
     if result.is_matrix and source.is_matrix:
-        return _by_cells(
-            result,
-            lambda c, r: (
-                _cell(first, c, r) if c < source.columns and r < source.rows else float(c == r)
-            ),
-        )
+        return _by_cells(result, own_or_identity)
     if len(parts) == 1 and source.is_scalar:
         return _by_cells(result, lambda c, r: first if c == r else 0.0)
     given = [
@@ -156,19 +149,17 @@ def _determinant(m: n.Expr, without: tuple[int, int] = (-1, -1)) -> n.Expr:
     def minor(columns: Sequence[int], rows: Sequence[int]) -> n.Expr:
         if len(columns) == 1:
             return _cell(m, columns[0], rows[0])
-        first, *others = (
-            build.binary(
-                "*", _cell(m, columns[0], row), minor(columns[1:], [r for r in rows if r != row])
-            )
-            for row in rows
-        )
-        for position, term in enumerate(others):
-            first = build.binary("+" if position % 2 else "-", first, term)
-        return first
+        terms = []
+        for row in rows:
+            rest = minor(columns[1:], [other for other in rows if other != row])
+            terms.append(build.binary("*", _cell(m, columns[0], row), rest))
+        total = terms[0]
+        for position, term in enumerate(terms[1:]):
+            total = build.binary("+" if position % 2 else "-", total, term)
+        return total
 
-    columns, rows = (
-        [i for i in range(build.part_count(m.type) or 0) if i != gone] for gone in without
-    )
+    side = range(build.part_count(m.type) or 0)
+    columns, rows = ([i for i in side if i != gone] for gone in without)
     return minor(columns, rows)
 
 
@@ -179,6 +170,5 @@ def _inverse(result: Numeric, m: n.Expr) -> n.Body:
         signed = build.unary("-", scale) if (column + row) % 2 else scale
         return build.binary("*", signed, _determinant(m, (row, column)))
 
-    return n.Declare(scale, build.binary("/", 1.0, _determinant(m))), n.Jump(
-        "return", _by_cells(result, cell)
-    )
+    reciprocal = build.binary("/", 1.0, _determinant(m))
+    return n.Declare(scale, reciprocal), n.Jump("return", _by_cells(result, cell))

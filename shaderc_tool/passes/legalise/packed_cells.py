@@ -70,9 +70,9 @@ def _instance(function: n.Function, name: str, words: n.Object) -> n.Function:
     """A copy with variables of its own, on these words."""
     parameters = {parameter: replace(parameter) for parameter in function.parameters}
     body = fresh_copy(function.body, {old: build.expr(new) for old, new in parameters.items()})
-    copy = n.Function(
-        replace(function.symbol, name=name, span=None), tuple(parameters.values()), body
-    )
-    return rewrite(
-        copy, lambda node: replace(node, object=words) if isinstance(node, n.Access) else node
-    )
+    symbol = replace(function.symbol, name=name, span=None)
+
+    def on_words(node: n.Node) -> n.Node:
+        return replace(node, object=words) if isinstance(node, n.Access) else node
+
+    return rewrite(n.Function(symbol, tuple(parameters.values()), body), on_words)

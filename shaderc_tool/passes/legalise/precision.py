@@ -16,7 +16,7 @@ from shaderc_tool.ir import build
 from shaderc_tool.ir import nodes as n
 from shaderc_tool.ir.constants import evaluate
 from shaderc_tool.ir.intrinsics import FUNCTIONS
-from shaderc_tool.ir.places import reusable
+from shaderc_tool.ir.places import without_operator
 from shaderc_tool.ir.types import Numeric, Struct, base_of
 from shaderc_tool.ir.walk import map_bodies, map_children, rewrite, rewrite_statements
 from shaderc_tool.passes.context import Context
@@ -125,10 +125,9 @@ class _Restorer:
     def restored(self, node: Any) -> Any:
         if isinstance(node, n.Assign) and node.op and node.op not in ("<<", ">>"):
             before: list[n.Statement] = []
-            update = replace(node, target=reusable(node.target, before))
-            value = build.new_value(update)
-            if (raised := self.restored(value)) is not value:
-                return *before, build.store(update.target, raised, span=node.span)
+            plain = without_operator(node, before)
+            if (raised := self.restored(plain.value)) is not plain.value:
+                return *before, replace(plain, value=raised)
         if not isinstance(node, n.Expr):
             return node
         operands = _operands(node)

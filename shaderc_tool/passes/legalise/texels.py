@@ -12,6 +12,7 @@ from shaderc_tool.analysis.effects import effects_of, own_effects
 from shaderc_tool.ir import build
 from shaderc_tool.ir import nodes as n
 from shaderc_tool.ir.constants import to_expr
+from shaderc_tool.ir.elements import Element
 from shaderc_tool.ir.places import place_of
 from shaderc_tool.ir.types import Numeric
 from shaderc_tool.ir.walk import map_children, rewrite_statements
@@ -41,12 +42,16 @@ def access_whole_texels(kernel: n.Kernel, context: Context) -> n.Kernel:
     return changed
 
 
+def saturated(value: n.Expr, element: Element) -> n.Expr:
+    """Within the range of a narrow integer element."""
+    low, high = (to_expr(end, Numeric(element.type.base)) for end in element.channel.range)
+    return build.builtin("clamp", value, low, high)
+
+
 def _as_texel(value: n.Expr, object_: n.Object) -> n.Expr:
     element, base = object_.element, object_.element.type.base
     if element.is_narrow and element.type.is_integer:
-        value = build.builtin(
-            "clamp", value, *(to_expr(x, Numeric(base)) for x in element.channel.range)
-        )
+        value = saturated(value, element)
     if element.components == 2:
         return build.construct(Numeric(base, 4), value, 0, 0)
     return build.convert(value, Numeric(base, 4))
@@ -55,11 +60,8 @@ def _as_texel(value: n.Expr, object_: n.Object) -> n.Expr:
 def fence_twin_images(kernel: n.Kernel, context: Context) -> n.Kernel:
     """GLSL ES reads and writes most formats through two variables, which only a fence orders."""
     effects = effects_of(kernel)
-    twins = [
-        o
-        for o in context.textures
-        if o in effects.reads & effects.writes and not o.element.is_one_word
-    ]
+    updated = effects.reads & effects.writes
+    twins = [o for o in context.textures if o in updated and not o.element.is_one_word]
 
     def fenced(node: Any) -> Any:
         if isinstance(node, n.Assign) and place_of(node.target) in twins:

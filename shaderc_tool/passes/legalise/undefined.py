@@ -8,6 +8,7 @@ Each is left as it is where its operands are known to be harmless.
 from __future__ import annotations
 
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 from shaderc_tool.analysis.effects import own_effects
@@ -15,7 +16,7 @@ from shaderc_tool.analysis.ranges import ranges_in
 from shaderc_tool.ir import build
 from shaderc_tool.ir import nodes as n
 from shaderc_tool.ir.constants import Value, evaluate, flatten, to_expr
-from shaderc_tool.ir.places import reusable
+from shaderc_tool.ir.places import without_operator
 from shaderc_tool.ir.types import FLOAT, Numeric, base_of
 from shaderc_tool.ir.walk import map_children, rewrite, statements
 from shaderc_tool.passes.context import Context
@@ -40,9 +41,8 @@ def truncate_remainders(kernel: n.Kernel, _: Context) -> n.Kernel:
             return node
         if isinstance(node, n.Assign) and node.op == "%" and may_be_negative(build.new_value(node)):
             before: list[n.Statement] = []
-            update = replace(node, target=reusable(node.target, before))
-            before.append(build.store(update.target, build.new_value(update), span=node.span))
-            return tuple(map(change, before))
+            plain = without_operator(node, before)
+            return tuple(map(change, (*before, plain)))
         changed = map_children(node, change)
         if isinstance(node, n.Expr) and may_be_negative(node):
             a, b = (build.convert(operand, node.type) for operand in changed.children)
@@ -55,9 +55,8 @@ def truncate_remainders(kernel: n.Kernel, _: Context) -> n.Kernel:
 
 def _remainder(a: n.Expr, b: n.Expr) -> n.Expr:
     assert isinstance(a.type, Numeric)
-    left, right = (
-        build.construct(a.type._replace(base="uint"), build.builtin("abs", x)) for x in (a, b)
-    )
+    unsigned = a.type._replace(base="uint")
+    left, right = (build.construct(unsigned, build.builtin("abs", x)) for x in (a, b))
     size = build.construct(a.type, build.binary("%", left, right))
     return build.binary("*", build.builtin("sign", a), size)
 
@@ -70,10 +69,8 @@ def saturate_tanh(kernel: n.Kernel, _: Context) -> n.Kernel:
             case n.Call("tanh", [argument], callees=()) if base_of(node.type) == "float":
                 end = _TANH_IS_ONE if node.precision in (None, "highp") else _TANH_IS_ONE_IN_16_BITS
                 if not _is_within(argument, end):
-                    name, given = named_for("finite_tanh", node.type), {"x": argument}
-                    return _constant(node) or helpers.call(
-                        name, given, lambda x: _tanh(x, end), like=node
-                    )
+                    name, body = named_for("finite_tanh", node.type), partial(_tanh, end=end)
+                    return _constant(node) or helpers.call(name, {"x": argument}, body, like=node)
         return node
 
     return helpers.added_to(rewrite(kernel, change, only_in=lambda s: _may_change(s, "tanh")))
@@ -93,12 +90,9 @@ def multiply_out_powers(kernel: n.Kernel, _: Context) -> n.Kernel:
     helpers = Helpers()
     # A variable that never changes counts as the constant that it is, at -O0 too.
     values: dict[n.Symbol, Value] = {}
+    written = own_effects(kernel).writes
     for node in statements(kernel):
-        if (
-            isinstance(node, n.Declare)
-            and node.value
-            and node.symbol not in own_effects(kernel).writes
-        ):
+        if isinstance(node, n.Declare) and node.value and node.symbol not in written:
             values[node.symbol] = evaluate(node.value, values)
 
     def change(node: Any) -> Any:
@@ -108,12 +102,8 @@ def multiply_out_powers(kernel: n.Kernel, _: Context) -> n.Kernel:
                 if any(map(_is_small_and_whole, exponents)):
                     shown = exponents if len(set(exponents)) > 1 else exponents[:1]
                     name = "pow" + "_".join(f"{e:.9g}".replace("-", "_minus") for e in shown)
-                    return _constant(node) or helpers.call(
-                        named_for(name, node.type),
-                        {"x": base},
-                        lambda x: _power(x, shown),
-                        like=node,
-                    )
+                    name, body = named_for(name, node.type), partial(_power, exponents=shown)
+                    return _constant(node) or helpers.call(name, {"x": base}, body, like=node)
         return node
 
     return helpers.added_to(rewrite(kernel, change, only_in=lambda s: _may_change(s, "pow")))
@@ -131,12 +121,12 @@ def _power(x: n.Expr, exponents: list[float]) -> n.Body:
     """With one exponent for all components, or one for each."""
     squares: list[n.Statement] = []
     bases = [build.component(x, i) for i in range(len(exponents))] if exponents[1:] else [x]
-    parts = [
-        _by_squaring(base, int(e), squares)
-        if _is_small_and_whole(e)
-        else build.builtin("pow", base, e)
-        for base, e in zip(bases, exponents, strict=True)
-    ]
+    parts = []
+    for base, exponent in zip(bases, exponents, strict=True):
+        if _is_small_and_whole(exponent):
+            parts.append(_by_squaring(base, int(exponent), squares))
+        else:
+            parts.append(build.builtin("pow", base, exponent))
     return *squares, n.Jump("return", build.construct(x.type, *parts) if parts[1:] else parts[0])
 
 

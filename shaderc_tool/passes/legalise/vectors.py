@@ -17,11 +17,12 @@ from shaderc_tool.ir import build
 from shaderc_tool.ir import nodes as n
 from shaderc_tool.ir.constants import evaluate, to_expr, zero
 from shaderc_tool.ir.intrinsics import GROUP_SIZE, LOCAL_ID, LOCAL_INDEX
-from shaderc_tool.ir.places import place_of, reusable, subscripts, targets, with_subscripts
+from shaderc_tool.ir.places import place_of, subscripts, targets, with_subscripts
 from shaderc_tool.ir.types import INT, UINT, UVEC3, Array, Numeric, Type
 from shaderc_tool.ir.walk import map_children
 from shaderc_tool.passes.context import Context
 from shaderc_tool.passes.legalise.captures import is_computed_at_run_time
+from shaderc_tool.passes.legalise.fields import stored_by_components
 from shaderc_tool.passes.legalise.helpers import Helpers
 
 _KEEP_SCALAR_ARGUMENTS = ("bitfieldExtract", "bitfieldInsert", "refract")
@@ -47,8 +48,8 @@ class _Speller:
     def node(self, node: Any) -> Any:
         if isinstance(node, n.Statement) and not is_computed_at_run_time(node, self.kernel):
             return node
-        if isinstance(node, n.Assign) and (split := _by_components(node)):
-            return tuple(self._with_operands(statement) for statement in split)
+        if isinstance(node, n.Assign) and _needs_components(node.target):
+            return tuple(map(self._with_operands, stored_by_components(node)))
         node = self._with_operands(node)
         return self._expression(node) if isinstance(node, n.Expr) else node
 
@@ -70,32 +71,19 @@ class _Speller:
             case n.Name(symbol) if symbol is LOCAL_INDEX:
                 x, y, z = (build.component(LOCAL_ID, axis) for axis in range(3))
                 width, height = (to_expr(side, UINT) for side in self.group[:2])
-                return build.binary(
-                    "+",
-                    x,
-                    build.binary("*", width, build.binary("+", y, build.binary("*", height, z))),
-                )
+                row = build.binary("+", y, build.binary("*", height, z))
+                return build.binary("+", x, build.binary("*", width, row))
             case n.Construct() if _width(node.type) and all(_width(a.type) for a in node.arguments):
                 return _plain_constructor(node)
             case n.Field(base, build.LENGTH):
-                length = (
-                    base.type.length
-                    if isinstance(base.type, Array)
-                    else build.part_count(base.type)
-                )
-                count = (
-                    evaluate(length, {GROUP_SIZE: self.group})
-                    if isinstance(length, n.Expr)
-                    else length
-                )
-                return node if count is None else build.expr(int(count))
+                count = self._length(base.type)
+                return node if count is None else build.expr(count)
             case n.Field(base) if _width(base.type) == 1:
                 return build.convert(base, node.type)
             case n.Index(base, index) if _width(base.type):
-                position = evaluate(index)
-                return (
-                    self._component(node) if position is None else build.component(base, position)
-                )
+                if (position := evaluate(index)) is None:
+                    return self._component(node)
+                return build.component(base, position)
             case n.Binary("^^", left, right):
                 return build.binary("!=", left, right)
             case n.Call(name, arguments, callees=()) if name not in _KEEP_SCALAR_ARGUMENTS:
@@ -103,13 +91,18 @@ class _Speller:
                 return map_children(node, lambda argument: _repeated(argument, widest))
         return node
 
+    def _length(self, type_: Type) -> int | None:
+        if isinstance(type_, Array) and isinstance(type_.length, n.Expr):
+            length: int | None = evaluate(type_.length, {GROUP_SIZE: self.group})
+            return length
+        return build.part_count(type_)
+
     def _component(self, node: n.Index) -> n.Expr:
         def body(vector: n.Expr, i: n.Expr) -> n.Expr:
             result = build.component(vector, last := _width(vector.type) - 1)
             for at in reversed(range(last)):
-                result = build.select(
-                    build.binary("==", i, at), build.component(vector, at), result
-                )
+                is_meant = build.binary("==", i, at)
+                result = build.select(is_meant, build.component(vector, at), result)
             return result
 
         arguments = {"v": node.base, "i": build.convert(node.index, INT)}
@@ -117,12 +110,9 @@ class _Speller:
 
 
 def _repeated(value: n.Expr, width: int) -> n.Expr:
-    is_scalar = isinstance(value.type, Numeric) and value.type.is_scalar
-    return (
-        build.convert(value, value.type._replace(rows=width))
-        if is_scalar and isinstance(value.type, Numeric)
-        else value
-    )
+    if isinstance(value.type, Numeric) and value.type.is_scalar:
+        return build.convert(value, value.type._replace(rows=width))
+    return value
 
 
 def _plain_constructor(node: n.Construct) -> n.Expr:
@@ -138,32 +128,21 @@ def _plain_constructor(node: n.Construct) -> n.Expr:
 def _converted(value: n.Expr, type_: Numeric) -> n.Expr:
     if value.type == type_:
         return value
-    if (
-        isinstance(value, n.Literal)
-        and (number := evaluate(build.construct(type_, value))) is not None
-    ):
+    converted = build.construct(type_, value, span=value.span)
+    if isinstance(value, n.Literal) and (number := evaluate(converted)) is not None:
         return to_expr(number, type_)
     if type_.base != "bool":
-        return build.construct(type_, value, span=value.span)
-    assert isinstance(value.type, Numeric)
-    nothing = zero(value.type)
-    return (
-        build.binary("!=", value, nothing)
-        if type_.is_scalar
-        else build.builtin("notEqual", value, nothing)
-    )
+        return converted
+    if type_.is_scalar:
+        return build.binary("!=", value, zero(value.type))
+    return build.builtin("notEqual", value, zero(value.type))
 
 
-def _by_components(node: n.Assign) -> list[n.Statement] | None:
+def _needs_components(target: n.Expr) -> bool:
     """C writes a swizzle as the whole vector, of which other invocations may write parts."""
-    target, place = node.target, place_of(node.target)
     if not isinstance(target, n.Field | n.Index) or not _width(target.base.type):
-        return None
+        return False
+    place = place_of(target)
     is_shared = isinstance(place, n.Symbol) and place.kind is n.Kind.SHARED
-    is_in_swizzle = isinstance(target.base, n.Field) and _width(target.base.base.type)
-    if not (is_shared or is_in_swizzle):
-        return None
-    before: list[n.Statement] = []
-    update = replace(node, target=reusable(target, before))
-    value = build.saved("value", build.new_value(update), before)
-    return before + [build.store(*pair) for pair in build.component_pairs(update.target, value)]
+    is_in_swizzle = isinstance(target.base, n.Field) and _width(target.base.base.type) > 0
+    return is_shared or is_in_swizzle

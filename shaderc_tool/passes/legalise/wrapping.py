@@ -13,7 +13,7 @@ from shaderc_tool.ir import build
 from shaderc_tool.ir import nodes as n
 from shaderc_tool.ir.arithmetic import cast
 from shaderc_tool.ir.constants import to_expr
-from shaderc_tool.ir.places import reusable
+from shaderc_tool.ir.places import without_operator
 from shaderc_tool.ir.types import UINT, base_of
 from shaderc_tool.ir.walk import map_children
 from shaderc_tool.passes.context import Context
@@ -42,11 +42,10 @@ class _Wrapper:
                 return map_children(node, self._subscript)
             case n.For() if not self.ranges.counts_without_wrapping(node):
                 node = build.as_loop(node)
-            case n.Assign(target, _, "+" | "-" | "*") if self._may_overflow(build.new_value(node)):
+            case n.Assign(op="+" | "-" | "*") if self._may_overflow(build.new_value(node)):
                 before: list[n.Statement] = []
-                update = replace(node, target=reusable(target, before))
-                before.append(build.store(update.target, build.new_value(update), span=node.span))
-                return tuple(map(self.node, before))
+                plain = without_operator(node, before)
+                return tuple(map(self.node, (*before, plain)))
         if self._may_overflow(node):
             return build.construct(node.type, self._unsigned(node))
         return map_children(node, self.node)

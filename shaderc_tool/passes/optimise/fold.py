@@ -54,7 +54,7 @@ class _Folder:
 
     def _statement(self, node: n.Statement) -> n.Body:
         if isinstance(node, n.Declare | n.Assign | n.Invoke | n.Jump | n.Case):
-            return (self._simple(node),)
+            return (self._leaf(node),)
         match node:
             case n.If(condition, then, otherwise):
                 condition = self.expr(condition)
@@ -76,23 +76,15 @@ class _Folder:
                 first, condition = self.body(first), self.expr(condition)
                 if evaluate(condition) is False and not tests_last:
                     return scoped(first)
-                return (
-                    n.Loop(
-                        first,
-                        condition,
-                        self.body(body),
-                        self.body(steps),
-                        tests_last,
-                        span=node.span,
-                    ),
-                )
-        return (
-            map_children(
-                node, lambda p: self.expr(p) if isinstance(p, n.Expr) else self._statement(p)
-            ),
-        )
+                body, steps = self.body(body), self.body(steps)
+                return (n.Loop(first, condition, body, steps, tests_last, span=node.span),)
+        # In a switch, what follows a jump may have a label, and so stays.
+        return (map_children(node, self._part),)
 
-    def _simple(self, node: n.Statement) -> n.Statement:
+    def _part(self, node: n.Expr | n.Statement) -> n.Expr | n.Body:
+        return self.expr(node) if isinstance(node, n.Expr) else self._statement(node)
+
+    def _leaf(self, node: n.Statement) -> n.Statement:
         # Folding runs again after other passes, which leave most statements as they were.
         if fold not in node.facts or not self.values.keys().isdisjoint(own_effects(node).reads):
             node = map_children(node, self.expr)
@@ -128,11 +120,9 @@ class _Folder:
             node = node.with_children(new)
         if new and _is_constant(node):
             return _computed(node)
-        if isinstance(node, n.Binary):
-            return (
-                _simplified_integer(node) if node.type in (INT, UINT) else _simplified_logic(node)
-            )
-        return self._simplified(node)
+        if not isinstance(node, n.Binary):
+            return self._simplified(node)
+        return _simplified_integer(node) if node.type in (INT, UINT) else _simplified_logic(node)
 
     def _simplified(self, node: n.Expr) -> n.Expr:
         match node:
@@ -160,13 +150,11 @@ def _is_constant(node: n.Expr) -> bool:
         if isinstance(child, n.Name):
             if not child.symbol.constant:
                 return False
-        elif not isinstance(child, n.Literal) and not (
-            _is_aggregate(child) and _is_constant(child)
-        ):
+        elif not (isinstance(child, n.Literal) or (_is_aggregate(child) and _is_constant(child))):
             return False
-    return not isinstance(node, n.Access | n.Call) or (
-        isinstance(node, n.Call) and not node.callees and node.name in _EXACT_FUNCTIONS
-    )
+    if isinstance(node, n.Call):
+        return not node.callees and node.name in _EXACT_FUNCTIONS
+    return not isinstance(node, n.Access)
 
 
 def _is_aggregate(node: n.Expr) -> bool:

@@ -43,9 +43,8 @@ def inline_calls(kernel: n.Kernel, _: Context) -> n.Kernel:
     locals_ = {d.symbol: replace(d.symbol, kind=n.Kind.LOCAL) for d in private}
     if private:
         body = (*(replace(d, symbol=locals_[d.symbol]) for d in private), *body)
-        body = substitute(
-            n.Block(body), {old: build.expr(new) for old, new in locals_.items()}
-        ).body
+        names = {old: build.expr(new) for old, new in locals_.items()}
+        body = substitute(n.Block(body), names).body
     return kernel if body == kernel.body else without_unreached(replace(kernel, body=body))
 
 
@@ -128,18 +127,15 @@ class _Inliner:
         if node.type == UNKNOWN:
             raise DeclinedError("the type of a call is not known")
         match node:
-            case n.Select(condition, then, otherwise) if self._calls(then) or self._calls(
-                otherwise
-            ):
+            case n.Select(condition, then, otherwise) if any(map(self._calls, (then, otherwise))):
                 result = build.local("result", node.type, node.precision)
                 arms = (build.store(result, then),), (build.store(result, otherwise),)
                 before += self.body((n.Declare(result), n.If(condition, *arms)))
             case n.Binary("&&" | "||" as op, left, right) if self._calls(right):
                 result = build.local("result", node.type)
                 undecided = build.expr(result) if op == "&&" else build.unary("!", result)
-                before += self.body(
-                    (n.Declare(result, left), n.If(undecided, (build.store(result, right),)))
-                )
+                rest = n.If(undecided, (build.store(result, right),))
+                before += self.body((n.Declare(result, left), rest))
             case n.Call(callees=callees) if not self.wanted.keys().isdisjoint(callees):
                 result = replace(callees[0], kind=n.Kind.LOCAL, span=None)
                 self._call(node, result, before)
@@ -158,28 +154,27 @@ class _Inliner:
         values: dict[n.Symbol, n.Expr] = {}
         copies_back: Output = []
         for parameter, argument in zip(function.parameters, call.arguments, strict=True):
-            qualifiers = tuple(
-                q for q in parameter.qualifiers if q not in ("const", "in", parameter.mode)
-            )
             if _can_stand_in(argument, parameter, function):
                 values[parameter] = argument
                 continue
+            dropped = "const", "in", parameter.mode
+            qualifiers = tuple(word for word in parameter.qualifiers if word not in dropped)
             copy = replace(parameter, qualifiers=qualifiers)
             values[parameter] = build.expr(copy)
-            output.append(
-                n.Declare(copy, None if parameter.mode == "out" else self._value(argument, output))
-            )
+            start = None if parameter.mode == "out" else self._value(argument, output)
+            output.append(n.Declare(copy, start))
             if parameter.mode != "in":
-                copies_back.append(
-                    build.store(argument, build.convert(values[parameter], argument.type))
-                )
-        match fresh_copy(function.body, values):
-            case [*rest, n.Jump("return", n.Expr() as value)] if result and not jumps.may_jump(
-                tuple(rest), "return"
-            ):
-                body = (*rest, n.Declare(result, value))
-            case body if result is None or result.type == VOID:
-                body = jumps.without_returns(body)
-            case body:
-                body = (n.Declare(result), *jumps.without_returns(body, result))
+                final = build.convert(values[parameter], argument.type)
+                copies_back.append(build.store(argument, final))
+        body = _declaring_result(fresh_copy(function.body, values), result)
         output += (*self.body(body), *copies_back)
+
+
+def _declaring_result(body: n.Body, result: n.Symbol | None) -> n.Body:
+    """A function's body, which puts what it returned into a new variable."""
+    if result is None or result.type == VOID:
+        return jumps.without_returns(body)
+    match body[-1:]:
+        case [n.Jump("return", value)] if not jumps.may_jump(body[:-1], "return"):
+            return *body[:-1], n.Declare(result, value)
+    return n.Declare(result), *jumps.without_returns(body, result)

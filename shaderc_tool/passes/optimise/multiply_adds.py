@@ -42,17 +42,20 @@ def chain_multiply_adds(kernel: n.Kernel, context: Context) -> n.Kernel:
     return changed
 
 
-def _is_float_vector(node: n.Expr) -> bool:
+def _is_floats(node: n.Expr) -> bool:
+    """Whether it is a float, or a vector of them."""
     return isinstance(node.type, Numeric) and node.type == Numeric("float", node.type.rows)
 
 
 class _Chain:
+    """Takes one sum apart. `operands` declare the vectors that it then uses several times."""
+
     def __init__(self) -> None:
         self.operands: list[n.Statement] = []
 
     def add(self, total: n.Expr, value: n.Expr) -> list[n.Statement] | None:
         """The statements for `total += value`, if it is a sum of products."""
-        if total.type != value.type or not _is_float_vector(total):
+        if total.type != value.type or not _is_floats(total):
             return None
         if parts := self._components(value):
             sums = [self._sum(build.component(total, i), part) for i, part in enumerate(parts)]
@@ -71,11 +74,9 @@ class _Chain:
         match value:
             case n.Construct(parts) if len(parts) > 1 and all(part.type == FLOAT for part in parts):
                 return list(parts)
-            case n.Binary("*", row, matrix) if _is_float_vector(row) and (
-                columns := _columns(matrix)
-            ):
+            case n.Binary("*", row, matrix) if _is_floats(row) and _columns(matrix):
                 row = self._saved(row)
-                return [build.builtin("dot", row, column) for column in columns]
+                return [build.builtin("dot", row, column) for column in _columns(matrix)]
         return None
 
     def _products(self, value: n.Expr) -> list[n.Expr] | None:
@@ -83,20 +84,15 @@ class _Chain:
             case n.Binary("+", left, right):
                 first, second = self._products(left), self._products(right)
                 return first and second and first + second
-            case n.Call("dot", [a, b], callees=()) if (
-                a.type == b.type != FLOAT and _is_float_vector(a)
-            ):
+            case n.Call("dot", [a, b], callees=()) if a.type == b.type != FLOAT and _is_floats(a):
                 a, b = self._saved(a), self._saved(b)
                 positions = range(build.part_count(a.type) or 0)
-                return [
-                    build.binary("*", build.component(a, i), build.component(b, i))
-                    for i in positions
-                ]
-            case n.Binary("*", matrix, v) if (
-                v.type != FLOAT and _is_float_vector(v) and (columns := _columns(matrix))
-            ):
+                pairs = ((build.component(a, i), build.component(b, i)) for i in positions)
+                return [build.binary("*", *pair) for pair in pairs]
+            case n.Binary("*", matrix, v) if v.type != FLOAT and _is_floats(v) and _columns(matrix):
                 v = self._saved(v)
-                return [build.binary("*", c, build.component(v, i)) for i, c in enumerate(columns)]
+                columns = enumerate(_columns(matrix))
+                return [build.binary("*", column, build.component(v, i)) for i, column in columns]
             case n.Binary("*"):
                 return [value]
         return None
@@ -108,12 +104,13 @@ class _Chain:
         return build.saved(name, operand, self.operands)
 
 
-def _columns(matrix: n.Expr) -> list[n.Expr] | None:
+def _columns(matrix: n.Expr) -> list[n.Expr]:
+    """Empty, unless it is a matrix whose columns cost nothing to take."""
     type_ = matrix.type
     if not (isinstance(type_, Numeric) and type_.is_matrix and type_.base == "float"):
-        return None
+        return []
     if isinstance(matrix, n.Name):
         return [build.index(matrix, column) for column in range(type_.columns)]
     columns = list(matrix.arguments) if isinstance(matrix, n.Construct) else []
     is_by_columns = [column.type for column in columns] == [build.part_type(type_)] * type_.columns
-    return columns if is_by_columns else None
+    return columns if is_by_columns else []

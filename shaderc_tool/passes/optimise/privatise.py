@@ -14,6 +14,7 @@ from shaderc_tool.ir.constants import to_expr
 from shaderc_tool.ir.elements import FLOAT16, UNORM8
 from shaderc_tool.ir.types import Numeric
 from shaderc_tool.ir.walk import map_children
+from shaderc_tool.passes.legalise.texels import saturated
 from shaderc_tool.passes.legalise.whole_cells import with_whole_cells
 
 
@@ -34,12 +35,7 @@ def is_written_first(kernel: n.Kernel, object_: n.Object) -> bool:
 def privatise(kernel: n.Kernel, objects: Sequence[n.Object]) -> n.Kernel:
     """Replaces objects by variables, which round as the objects' elements would."""
     rounders = {o: _rounder(o) for o in objects if o.element.is_narrow}
-    variables = {
-        o: replace(
-            build.local(o.name, o.element.type, o.precision), kind=n.Kind.GLOBAL, span=o.span
-        )
-        for o in objects
-    }
+    variables = {o: _variable(o) for o in objects}
 
     def store(object_: n.Object, value: n.Expr) -> n.Statement:
         if object_ in rounders:
@@ -68,6 +64,12 @@ def privatise(kernel: n.Kernel, objects: Sequence[n.Object]) -> n.Kernel:
     )
 
 
+def _variable(object_: n.Object) -> n.Symbol:
+    """A global, since the kernel's functions may access the object too."""
+    local = build.local(object_.name, object_.element.type, object_.precision)
+    return replace(local, kind=n.Kind.GLOBAL, span=object_.span)
+
+
 def _filled(type_: Numeric, number: float) -> n.Expr:
     return build.convert(to_expr(cast(number, type_.base), Numeric(type_.base)), type_)
 
@@ -76,20 +78,17 @@ def _rounder(object_: n.Object) -> n.Function:
     type_, channel = object_.element.type, object_.element.channel
     value = build.local("value", type_, object_.precision)
     if channel == FLOAT16:
-        parts = (
-            [build.component(value, i) for i in range(type_.rows)] if type_.rows > 1 else [value]
-        )
-        pairs = (
-            build.construct(Numeric("float", 2), *parts[i : i + 2]) for i in range(0, len(parts), 2)
-        )
+        parts: list[build.Operand] = [value]
+        if type_.rows > 1:
+            parts = [build.component(value, i) for i in range(type_.rows)]
+        vec2 = Numeric("float", 2)
+        pairs = (build.construct(vec2, *parts[i : i + 2]) for i in range(0, len(parts), 2))
         halves = (build.builtin("unpackHalf2x16", build.builtin("packHalf2x16", p)) for p in pairs)
         result = build.construct(type_, *halves)
     elif channel == UNORM8:
         steps = build.binary("*", build.builtin("clamp", value, 0.0, 1.0), 255.0)
         result = build.binary("/", build.builtin("round", steps), 255.0)
     else:
-        result = build.builtin(
-            "clamp", value, *(to_expr(x, Numeric(type_.base)) for x in channel.range)
-        )
+        result = saturated(build.expr(value), object_.element)
     symbol = n.Symbol(f"{object_.name}_rounded", n.Kind.FUNCTION, type_, value.qualifiers)
     return n.Function(symbol, (value,), (n.Jump("return", result),))

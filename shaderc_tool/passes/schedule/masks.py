@@ -48,7 +48,8 @@ class Mask(NamedTuple):
             if (shared := factor.axes & axes) or not factor.holds_somewhere:
                 due = project(cell, shared)
                 options = [v for at, v in factor.values.items() if project(at, shared) == due]
-                tests += [] if ALWAYS in options else [build.chain("||", options)]
+                if ALWAYS not in options:
+                    tests.append(build.chain("||", options))
         return tests
 
     def all_run(self) -> n.Expr:

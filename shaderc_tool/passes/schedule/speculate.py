@@ -65,9 +65,8 @@ class _Mover:
                 return node.with_children((test, then, otherwise))
             case n.Binary("&&" | "||"):
                 return node
-            case n.Access(object_) if (
-                tests and object_ not in self.written and can_read_ahead(node)
-            ):
-                load = replace(node, only_if=build.chain("&&", tests))
-                return build.saved(object_.name, load, self.ahead)
+            case n.Access(object_) if tests and object_ not in self.written:
+                if can_read_ahead(node):
+                    load = replace(node, only_if=build.chain("&&", tests))
+                    return build.saved(object_.name, load, self.ahead)
         return map_children(node, lambda child: self._without_loads(child, tests))

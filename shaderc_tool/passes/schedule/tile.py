@@ -16,13 +16,13 @@ from math import prod
 from typing import Any, NamedTuple
 
 from shaderc_tool.analysis.effects import Effects, can_read_ahead, is_speculable, own_effects
-from shaderc_tool.analysis.numbering import Numbering
+from shaderc_tool.analysis.numbering import Form, Numbering
 from shaderc_tool.analysis.variance import Axes, has_outside_effects, variables_set_by, variance_in
 from shaderc_tool.ir import build
 from shaderc_tool.ir import nodes as n
 from shaderc_tool.ir.constants import evaluate, zero
 from shaderc_tool.ir.intrinsics import GID
-from shaderc_tool.ir.types import BOOL, IVEC3, Numeric
+from shaderc_tool.ir.types import BOOL, IVEC3, Numeric, Type
 from shaderc_tool.ir.walk import map_children, redeclared, statements, walk
 from shaderc_tool.passes import DeclinedError
 from shaderc_tool.passes.context import Context
@@ -42,13 +42,15 @@ def tile(kernel: n.Kernel, context: Context) -> n.Kernel:
 def gather_loads(kernel: n.Kernel, context: Context) -> n.Kernel:
     """A tile of one cell still shares equal loads, and takes loads out of branches."""
     gathered = _tiled(kernel, Tile(), splits_interior=False)
-    before, after = (
-        [a for a in walk(*k.body) if isinstance(a, n.Access)] for k in (kernel, gathered)
-    )
+    before, after = _accesses(kernel), _accesses(gathered)
     if len(after) >= len(before) and sum(bool(load.only_if) for load in after) < 2:
         return kernel
     context.notes.append("moved its loads ahead, and merged equal ones")
     return gathered
+
+
+def _accesses(kernel: n.Kernel) -> list[n.Access]:
+    return [node for node in walk(*kernel.body) if isinstance(node, n.Access)]
 
 
 def _tiled(kernel: n.Kernel, shape: Tile, splits_interior: bool) -> n.Kernel:
@@ -76,11 +78,11 @@ class _Tiler:
         self.variance = variance_in(kernel)
         self.counters = {node.counter for node in statements(kernel) if isinstance(node, n.For)}
         self.numbering = Numbering({p for p in self.variance.written if isinstance(p, n.Object)})
-        self.coordinates: list[list[n.Expr]] = []
-        self.copies: dict[tuple[n.Symbol, Cell], n.Expr] = {}
-        self.available: ChainMap[object, n.Expr] = ChainMap()
+        self.coordinates: list[list[n.Expr]] = []  # by axis, and place in the tile
+        self.copies: dict[tuple[n.Symbol, Cell], n.Expr] = {}  # each cell's version of a variable
+        self.available: ChainMap[object, n.Expr] = ChainMap()  # the variables in scope, by `_key`
         self.output: list[n.Statement] = []
-        self.guarded: dict[n.Statement, Effects] = {}
+        self.guarded: dict[n.Statement, Effects] = {}  # the `if`s that a mask made
         self.emitted = 0
 
     def enter(self, grid: Sequence[n.Expr]) -> Mask:
@@ -120,14 +122,18 @@ class _Tiler:
     def _named(self, wish: str | n.Symbol, value: n.Expr) -> n.Expr:
         """A variable that holds the pure value: an earlier one, if there is one."""
         symbol = build.local(wish, value.type, value.precision) if isinstance(wish, str) else wish
-        form = self.numbering.form(value)
-        key = form, value.type, symbol.precision, "precise" in symbol.qualifiers
+        key = self._key(value, symbol)
         if key not in self.available:
             self._emit(n.Declare(symbol, value))
             if not build.may_round(value, symbol):
-                self.numbering.variables[symbol] = form
+                self.numbering.variables[symbol] = key[0]
             self.available[key] = build.expr(symbol)
         return self.available[key]
+
+    def _key(self, value: n.Expr, holder: n.Symbol) -> tuple[Form, Type, str | None, bool]:
+        """Equal for variables that can stand for each other."""
+        is_precise = "precise" in holder.qualifiers
+        return self.numbering.form(value), value.type, holder.precision, is_precise
 
     def _axes(self, *nodes: n.Node) -> Axes:
         return self.variance.of(*nodes) & self.shape.axes
@@ -162,7 +168,8 @@ class _Tiler:
                 picked = [self.coordinates[p][cell[p]] for p in build.swizzle_positions(name) or ()]
                 return picked[0] if len(picked) == 1 else build.construct(node.type, *picked)
             case n.Name():
-                return build.construct(IVEC3, *map(list.__getitem__, self.coordinates, cell))
+                picked = [self.coordinates[axis][place] for axis, place in enumerate(cell)]
+                return build.construct(IVEC3, *picked)
             case n.Declare(symbol, value):
                 value = part(value) if value else _blank(symbol)
                 return n.Declare(self._copy_of(symbol, cell), value, span=node.span)
@@ -189,15 +196,12 @@ class _Tiler:
         return map_children(node, part)
 
     def _load(self, access: n.Access, guard: list[n.Expr]) -> n.Expr:
-        name, type_ = access.object.name, access.object.element.type
-        if (
-            not guard
-            or (self.numbering.form(access), type_, access.precision, False) in self.available
-        ):
-            return self._named(name, access)
+        variable = build.local(access.object.name, access.type, access.precision)
+        if not guard or self._key(access, variable) in self.available:
+            return self._named(variable, access)
         if can_read_ahead(access):
-            return self._named(name, replace(access, only_if=self._test(guard)))
-        return self._named(name, build.select(self._test(guard), access, zero(type_)))
+            return self._named(variable, replace(access, only_if=self._test(guard)))
+        return self._named(variable, build.select(self._test(guard), access, zero(access.type)))
 
     def _test(self, guard: list[n.Expr]) -> n.Expr:
         test = build.chain("&&", guard)
@@ -250,15 +254,15 @@ class _Tiler:
                 return (build.store(symbol, value),)
             case n.Invoke(call, n.Symbol() as symbol):
                 self._emit(n.Declare(symbol, _blank(symbol)))
-                return n.Invoke(call, inner := replace(symbol, span=None)), build.store(
-                    symbol, inner
-                )
+                inner = replace(symbol, span=None)
+                return n.Invoke(call, inner), build.store(symbol, inner)
         return (statement,)
 
     def _emit_guarded(self, test: n.Expr, body: n.Body) -> None:
         """Joins a recent `if` on the same test, where only other cells' statements came since."""
         own = own_effects(*body)
-        for back, earlier in enumerate(self.output[: -prod(self.shape.size) - 1 : -1], 1):
+        recent = self.output[-prod(self.shape.size) :]
+        for back, earlier in enumerate(reversed(recent), 1):
             if earlier not in self.guarded:
                 break
             if isinstance(earlier, n.If) and earlier.condition is test:
@@ -295,24 +299,20 @@ class _Tiler:
             self._forget(variables_set_by(node))
             return
         # Named before either branch runs, as it may change what the condition reads.
-        taken = Factor(
-            axes,
-            {
-                cell: self._named("taken", self._condition(node.condition, cell, axes, mask))
-                for cell in self.shape.cells(axes)
-            },
-        )
-        for branch, is_then in (node.then, True), (node.otherwise, False):
+        taken = {
+            cell: self._named("taken", self._condition(node.condition, cell, axes, mask))
+            for cell in self.shape.cells(axes)
+        }
+        not_taken = {cell: build.negation(test) for cell, test in taken.items()}
+        self._masked(node.then, Factor(axes, taken), mask, depth + 1)
+        self._masked(node.otherwise, Factor(axes, not_taken), mask, depth + 1)
 
-            def joint(
-                cell: Cell, _axes: Axes, earlier: list[n.Expr], is_then: bool = is_then
-            ) -> n.Expr:
-                return self._test(
-                    [*earlier, taken.at(cell) if is_then else build.negation(taken.at(cell))]
-                )
+    def _masked(self, branch: n.Body, condition: Factor, mask: Mask, depth: int) -> None:
+        def joint(cell: Cell, _: Axes, earlier: list[n.Expr]) -> n.Expr:
+            return self._test([*earlier, condition.at(cell)])
 
-            if branch:
-                self.body(branch, mask.narrowed(self.shape, axes, depth + 1, joint), depth + 1)
+        if branch:
+            self.body(branch, mask.narrowed(self.shape, condition.axes, depth, joint), depth)
 
     def _loop(self, node: n.For | n.Loop, mask: Mask, depth: int) -> None:
         """A loop is entered only if some cell runs, as its bounds mean nothing otherwise."""
@@ -338,9 +338,8 @@ class _Tiler:
         self._forget(variables_set_by(node))
 
     def _shared_count(self, loop: n.For, mask: Mask, depth: int) -> None:
-        start, end, step = (
-            self._for_cell(part, _FIRST) for part in (loop.start, loop.end, loop.step)
-        )
+        head = loop.start, loop.end, loop.step
+        start, end, step = (self._for_cell(part, _FIRST) for part in head)
         self._forget(variables_set_by(loop))
         counter = self._copy_of(loop.counter, _FIRST)
         with self._nested() as body:
@@ -358,10 +357,10 @@ class _Tiler:
         else:
             condition = self._for_cell(loop.condition, _FIRST)
         with self._nested() as body:
-            for cell, flag in running.items() if running else ():
-                still = build.binary("&&", flag, self._for_cell(loop.condition, cell))
-                self._emit(build.store(flag, still))
             if running:
+                for cell, flag in running.items():
+                    still = build.binary("&&", flag, self._for_cell(loop.condition, cell))
+                    self._emit(build.store(flag, still))
                 any_left = build.chain("||", running.values())
                 self._emit(n.If(build.negation(any_left), (n.Jump("break"),)))
             self.body(loop.body + loop.step, mask.with_some_running(), depth + 1)

@@ -16,11 +16,8 @@ def split_compound_steps(kernel: n.Kernel, _: Context) -> n.Kernel:
     """NVIDIA's compiler may run the rest of a step such as `++i, sum += 2` after a `break`."""
 
     def change(node: Any) -> Any:
-        if (
-            isinstance(node, n.Loop)
-            and node.step[1:]
-            and jumps.may_jump(node.body, "break", "return")
-        ):
+        is_compound = isinstance(node, n.Loop) and len(node.step) > 1
+        if is_compound and jumps.may_jump(node.body, "break", "return"):
             return jumps.with_step_in_body(node)
         return node
 

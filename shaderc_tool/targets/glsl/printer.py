@@ -26,9 +26,8 @@ _TEXTURE_FUNCTIONS = {"imageLoad", "imageStore", "texelFetch"}
 
 def write_glsl(unit: Unit) -> Shader:
     # GLSL ES 3.10 has `precise` only with an extension.
-    precise = (
-        first_qualified(unit.kernel, "precise") if "GL_ES" in unit.file.target.macros else None
-    )
+    is_es = "GL_ES" in unit.file.target.macros
+    precise = first_qualified(unit.kernel, "precise") if is_es else None
     if precise and not unit.file.profile.may_have_precise:
         raise LimitError(
             f"'{unit.file.profile.renderer}' cannot honour `precise`: it lacks gpu_shader5",
@@ -59,9 +58,8 @@ def write_glsl(unit: Unit) -> Shader:
 
 class GLSLPrinter(Printer):
     def __init__(self, unit: Unit, *, tracing: bool) -> None:
-        super().__init__(
-            unit.namer(reserved.in_glsl, has_overloads=True, entry="main"), tracing=tracing
-        )
+        namer = unit.namer(reserved.in_glsl, has_overloads=True, entry="main")
+        super().__init__(namer, tracing=tracing)
         self.unit = unit
         self.float_precision = "mediump" if unit.file.mediump else "highp"
         self.accesses = {b.resource.object: b.resource.access for b in unit.bindings}
@@ -69,48 +67,55 @@ class GLSLPrinter(Printer):
 
     def interface(self, binding: Binding) -> str:
         """The declaration of an object."""
-        (object_, _, element, size, _), slot, reads, writes = binding
-        view, name, target = self.unit.views[object_], self.namer[object_], self.unit.file.target
-        effects = own_effects(self.unit.kernel)
-        place = f"binding = {slot}"
+        object_, target = binding.resource.object, self.unit.file.target
+        slot = f"binding = {binding.slot}"
         if target.descriptor_set is not None:
-            place = f"set = {target.descriptor_set}, {place}"
-        at, is_fenced = (
-            self.mark(object_.span),
-            writes and not effects.names.isdisjoint(_OBJECT_FENCES),
-        )
+            slot = f"set = {target.descriptor_set}, {slot}"
         if self.accesses[object_] is Access.BUFFER:
-            qualifiers = "restrict"
-            if not writes and not self.unit.file.profile.quirk("no_readonly_buffers"):
-                qualifiers += " readonly"
-            if is_fenced or (element.is_narrow and view in effects.atomics):
-                qualifiers += " coherent"
-            block = self.namer.global_((object_, "block"), f"{object_.name}_block", is_users=False)
-            member = f"{self.qualifiers(view.element.type, (view.precision,))}{view.element.type}"
-            return (
-                f"{at}layout(std430, {place}) {qualifiers} buffer {block} {{ {member} {name}[]; }};"
-            )
-
-        kind = f"{object_.precision} {'' if element.type.base == 'float' else element.type.base[0]}"
-        shape = "2DArray" if len(size) == 3 else "2D"
-        if self.accesses[object_] is Access.SAMPLER:
-            return f"{at}layout({place}) uniform {kind}sampler{shape} {name};"
-        if reads and writes and not target.reads_and_writes(element):
-            twin = self.namer.global_(
-                (object_, "written"), f"{object_.name}_written", is_users=False
-            )
-            self.twins[object_] = twin
-            variables = {name: "coherent readonly", twin: "coherent writeonly"}
-        elif writes:
-            coherent = " coherent" if reads or is_fenced else ""
-            variables = {name: f"restrict{coherent}" if reads else f"restrict{coherent} writeonly"}
+            lines = [self._buffer(binding, slot)]
         else:
+            lines = self._texture(binding, slot)
+        return "\n".join(self.mark(object_.span) + line for line in lines)
+
+    def _is_fenced(self, binding: Binding) -> bool:
+        return binding.writes and not own_effects(self.unit.kernel).names.isdisjoint(_OBJECT_FENCES)
+
+    def _buffer(self, binding: Binding, slot: str) -> str:
+        object_, element = binding.resource.object, binding.resource.element
+        view, qualifiers = self.unit.views[object_], "restrict"
+        if not binding.writes and not self.unit.file.profile.quirk("no_readonly_buffers"):
+            qualifiers += " readonly"
+        shares_words = element.is_narrow and view in own_effects(self.unit.kernel).atomics
+        if shares_words or self._is_fenced(binding):
+            qualifiers += " coherent"
+        block = self.namer.global_((object_, "block"), f"{object_.name}_block", is_users=False)
+        type_ = view.element.type
+        member = f"{self.qualifiers(type_, (view.precision,))}{type_} {self.namer[object_]}[];"
+        return f"layout(std430, {slot}) {qualifiers} buffer {block} {{ {member} }};"
+
+    def _texture(self, binding: Binding, slot: str) -> list[str]:
+        object_, element = binding.resource.object, binding.resource.element
+        name, base = self.namer[object_], element.type.base
+        kind = f"{object_.precision} {'' if base == 'float' else base[0]}"
+        shape = "2DArray" if len(binding.resource.size) == 3 else "2D"
+        if self.accesses[object_] is Access.SAMPLER:
+            return [f"layout({slot}) uniform {kind}sampler{shape} {name};"]
+        if not binding.writes:
             variables = {name: "restrict readonly"}
-        return "\n".join(
-            f"{at}layout({element.image_format}, {place}) {qualifiers}"
-            f" uniform {kind}image{shape} {variable};"
+        elif not binding.reads:
+            coherent = " coherent" if self._is_fenced(binding) else ""
+            variables = {name: f"restrict{coherent} writeonly"}
+        elif self.unit.file.target.reads_and_writes(element):
+            variables = {name: "restrict coherent"}
+        else:
+            wish = f"{object_.name}_written"
+            self.twins[object_] = self.namer.global_((object_, "written"), wish, is_users=False)
+            variables = {name: "coherent readonly", self.twins[object_]: "coherent writeonly"}
+        layout = f"layout({element.image_format}, {slot})"
+        return [
+            f"{layout} {qualifiers} uniform {kind}image{shape} {variable};"
             for variable, qualifiers in variables.items()
-        )
+        ]
 
     def struct(self, struct: Struct) -> str:
         """Mesa refuses a `precise` member. The front end makes the struct's variables `precise`."""
@@ -141,11 +146,8 @@ class GLSLPrinter(Printer):
 
     def assignment(self, node: n.Assign) -> str:
         cell = node.target
-        if (
-            isinstance(cell, n.Access)
-            and self.accesses[object_ := cell.object.declared] is Access.IMAGE
-        ):
-            name = self.twins.get(object_, self.namer[object_])
+        if isinstance(cell, n.Access) and self.accesses[cell.object.declared] is Access.IMAGE:
+            name = self.twins.get(cell.object.declared, self.namer[cell.object.declared])
             return f"imageStore({name}, {self.listed((*cell.indices, node.value))})"
         return super().assignment(node)
 

@@ -27,11 +27,12 @@ _COMPARISONS = {
 _ATOMICS = {"Add": "add", "Min": "min", "Max": "max", "And": "and", "Or": "or", "Xor": "xor"}
 _ATOMICS |= {"Exchange": "xchg", "CompSwap": "cmpxchg"}
 _FENCES = "CLK_LOCAL_MEM_FENCE | CLK_GLOBAL_MEM_FENCE"
+_MEMORY_BARRIERS = [name for name in intrinsics.FUNCTIONS if "memorybarrier" in name.lower()]
 FUNCTIONS = {
     **{name: name + "({all})" for name in _SAME.split()},
     **{name: f"(-(({{0}}) {op} ({{1}})))" for name, op in _COMPARISONS.items()},
     **{f"atomic{name}": f"atomic_{own}({{all}})" for name, own in _ATOMICS.items()},
-    **{name: f"mem_fence({_FENCES})" for name in intrinsics.FUNCTIONS if "emoryBarrier" in name},
+    **dict.fromkeys(_MEMORY_BARRIERS, f"mem_fence({_FENCES})"),
     "barrier": f"barrier({_FENCES})",
     "atan/2": "atan2({all})",
     "inversesqrt": "rsqrt({0})",

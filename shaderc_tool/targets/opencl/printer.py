@@ -58,9 +58,8 @@ class OpenCLPrinter(Printer):
     after_label = ";"  # C lets no declaration follow a label
 
     def __init__(self, unit: Unit, entry: str, *, tracing: bool) -> None:
-        super().__init__(
-            unit.namer(dialect.is_reserved, has_overloads=False, entry=entry), tracing=tracing
-        )
+        namer = unit.namer(dialect.is_reserved, has_overloads=False, entry=entry)
+        super().__init__(namer, tracing=tracing)
         self.unit, self.entry = unit, entry
         self.kernel = kernel = unit.kernel
         assert kernel.workgroup
