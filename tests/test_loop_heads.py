@@ -190,6 +190,7 @@ def test_a_start_in_shared_memory_is_read_once(device):
 
 
 if __name__ == "__main__":
-    with gs.open_device("gl") as opened:
+    # Not on llvmpipe, which itself miscounts about one in a thousand of these (docs/devices.md).
+    with gs.open_device("cl") as opened:
         seeds = range(int(sys.argv[1]), int(sys.argv[2]))
         print(sum(check(opened, seed, seed % 2) for seed in seeds), "loops were counted")
