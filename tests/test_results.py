@@ -131,6 +131,11 @@ TRAPS = {
         }""",
         lambda x: 8 if x < 2 else 19,
     ),
+    "an unused global's initialiser has an effect": (
+        """int count; int next() { return ++count; } int first = next(); int second = next();
+        kernel k[N] { $o[gid.x] = second$; }""",
+        lambda x: 2,
+    ),
     "globals and labels must stay constant": (
         """vec2 g = unpackHalf2x16(0x3c00u);
         kernel k[N] {
@@ -150,6 +155,15 @@ def test_kernels_that_mislead_a_pass(device, trap, tile):
     schedule, inputs = gs.Schedule(kernels={"k": wish}), {"a": np.int32(CELLS)}
     with device.prepare(program, inputs, schedule=schedule, validate=False) as prepared:
         assert prepared.run(inputs)["o"].tolist() == list(map(value_at, range(7)))
+
+
+def test_a_constant_matrix_has_an_inverse(run):
+    text = """const mat3 M = mat3(2, 0, 1, 3, 5, 0, -1, 4, 7); out vec4 o[3];
+    const mat3 BACK = inverse(M); const float D = determinant(M);
+    kernel k[3] { $o[gid.x] = vec4(BACK[gid.x], D)$; }"""
+    result, columns = run(text, validate=True)["o"], [[2, 0, 1], [3, 5, 0], [-1, 4, 7]]
+    np.testing.assert_allclose(result[:, :3], np.linalg.inv(columns), 1e-6)
+    np.testing.assert_allclose(result[:, 3], np.linalg.det(columns), 1e-6)
 
 
 def test_a_rounded_copy_does_not_stand_for_its_source(gl):

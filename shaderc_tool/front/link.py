@@ -42,8 +42,8 @@ def link(module: n.Module, *, is_kernel_file: bool) -> n.Module:
 
     def linked(kernel: n.Kernel) -> n.Kernel:
         body = defined(lowering.body(kernel.body))
-        for variable, assignment in reversed(late.items()):
-            if variable in lowering.effects.of(*body).touches:
+        for assignment in reversed(late.values()):
+            if lowering.effects.of(*assignment).writes & lowering.effects.of(*body).touches:
                 body = assignment + body
         kernel = without_unreached(
             replace(kernel, globals=globals_, functions=tuple(functions), body=body)

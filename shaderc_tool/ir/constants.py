@@ -66,6 +66,23 @@ def _dot(left: Sequence[Scalar], right: Sequence[Scalar]) -> Scalar:
     return sum(a * b for a, b in zip(left, right, strict=True))
 
 
+def _cofactor(cells: Sequence[Scalar], column: int, row: int) -> float:
+    """Of a square matrix, given by columns."""
+    side = math.isqrt(len(cells))
+    minor = [x for at, x in enumerate(cells) if at // side != column and at % side != row]
+    return -_determinant(minor) if (column + row) % 2 else _determinant(minor)
+
+
+def _determinant(cells: Sequence[Scalar]) -> float:
+    rows = range(math.isqrt(len(cells)))
+    return sum(cells[row] * _cofactor(cells, 0, row) for row in rows) if cells else 1.0
+
+
+def _inverse(cells: Sequence[Scalar]) -> list[float]:
+    side, determinant = range(math.isqrt(len(cells))), _determinant(cells)
+    return [_cofactor(cells, row, column) / determinant for column in side for row in side]
+
+
 _GEOMETRIC: dict[str, Callable[..., Sequence[Scalar]]] = {
     "dot": lambda a, b: [_dot(a, b)],
     "length": lambda a: [math.hypot(*a)],
@@ -73,6 +90,8 @@ _GEOMETRIC: dict[str, Callable[..., Sequence[Scalar]]] = {
     "normalize": lambda a: [x / math.hypot(*a) for x in a],
     "cross": lambda a, b: [a[i - 2] * b[i - 1] - a[i - 1] * b[i - 2] for i in range(3)],
     "outerProduct": lambda column, row: [x * y for y in row for x in column],
+    "determinant": lambda m: [_determinant(m)],
+    "inverse": _inverse,
     "any": lambda a: [any(a)],
     "all": lambda a: [all(a)],
 }

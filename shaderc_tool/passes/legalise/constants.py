@@ -17,6 +17,7 @@ from shaderc_tool.passes.legalise.helpers import needs_constant
 # glslang does not fold these, or gives them another meaning than the kernel language does.
 _UNFOLDED = {"%", "pow", "tanh", "sinh", "cosh", "asinh", "acosh", "atanh", "ldexp", "transpose"}
 _UNFOLDED |= {"bitCount", "findLSB", "findMSB", "matrixCompMult", "outerProduct"}
+_UNFOLDED |= {"determinant", "inverse"}
 _UNFOLDED |= {"floatBitsToInt", "floatBitsToUint", "intBitsToFloat", "uintBitsToFloat"}
 
 
