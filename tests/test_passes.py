@@ -538,11 +538,11 @@ def test_store_fields_apart():
 def test_subscript_whole_vectors():
     assert_gives(
         "subscript_whole_vectors",
-        "kernel k[64] { vec2 v = vec2(0.0); $o[gid.x] = $quads[0]$.wx[P] + v.yx[P]$; }",
+        "kernel k[64] { vec2 v = vec2(0.0); $o[gid.x] = $quads[0]$.wx[P] + v.xy[P] + v.yx[0]$; }",
         """
         kernel k[64] {
           vec2 v = vec2(0.0);
-          $o[gid.x]$ = $quads[0]$[ivec2(3, 0)[P]] + v.yx[P];
+          $o[gid.x]$ = $quads[0]$[ivec2(3, 0)[P]] + v[P] + v[1];
         }
         """,
     )

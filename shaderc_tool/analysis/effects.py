@@ -207,16 +207,17 @@ def first_qualified(kernel: n.Kernel, *words: str) -> n.Symbol | None:
 
 def is_speculable(root: n.Node) -> bool:
     """Whether it is harmless with any values, as it neither indexes nor divides by them."""
-    for node in walk(root):
-        if isinstance(node, n.Access) or (isinstance(node, n.Call) and node.callees):
-            return False
-        if isinstance(node, n.Index) and not isinstance(node.index, n.Literal):
-            return False
-        if isinstance(node, n.Binary | n.Assign) and node.op in ("/", "%"):
-            divisor = node.right if isinstance(node, n.Binary) else node.value
-            if base_of(divisor.type) != "float" and not _is_nonzero(evaluate(divisor)):
-                return False
-    return True
+    return not any(map(may_fault, walk(root)))
+
+
+def may_fault(node: n.Node) -> bool:
+    """Whether this one operation may index out of range or divide by zero. A function may."""
+    if isinstance(node, n.Binary | n.Assign) and node.op in ("/", "%"):
+        divisor = node.right if isinstance(node, n.Binary) else node.value
+        return base_of(divisor.type) != "float" and not _is_nonzero(evaluate(divisor))
+    if isinstance(node, n.Index):
+        return not isinstance(node.index, n.Literal)
+    return isinstance(node, n.Access) or (isinstance(node, n.Call) and bool(node.callees))
 
 
 def _is_nonzero(value: object) -> bool:

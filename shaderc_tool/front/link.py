@@ -42,9 +42,11 @@ def link(module: n.Module, *, is_kernel_file: bool) -> n.Module:
 
     def linked(kernel: n.Kernel) -> n.Kernel:
         body = defined(lowering.body(kernel.body))
+        touched = lowering.effects.of(*body).touches if late else set()
         for assignment in reversed(late.values()):
-            if lowering.effects.of(*assignment).writes & lowering.effects.of(*body).touches:
+            if (effects := lowering.effects.of(*assignment)).writes & touched:
                 body = assignment + body
+                touched |= effects.touches
         kernel = without_unreached(
             replace(kernel, globals=globals_, functions=tuple(functions), body=body)
         )

@@ -173,10 +173,12 @@ def components(vector: n.Expr) -> list[tuple[n.Expr, n.Expr]]:
         case n.Index(base, subscript) if isinstance(base.type, Numeric) and not base.type.is_matrix:
             parts = components(base)
             whole, positions = parts[0][0], [position for _, position in parts]
-            if isinstance(base, n.Field) and isinstance(base.base.type, Numeric):
-                table = construct(Numeric("int", len(parts)), *positions)
-                return [(whole, index(table, subscript))]
-            return [(whole, convert(subscript, INT))]
+            if [getattr(each, "value", None) for each in positions] == list(range(len(parts))):
+                return [(whole, convert(subscript, INT))]
+            if isinstance(subscript, n.Literal) and 0 <= subscript.value < len(parts):
+                return [parts[int(subscript.value)]]
+            table = construct(Numeric("int", len(parts)), *positions)
+            return [(whole, index(table, subscript))]
     return [(vector, expr(position)) for position in range(part_count(vector.type) or 1)]
 
 

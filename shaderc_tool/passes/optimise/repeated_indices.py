@@ -11,7 +11,7 @@ from collections.abc import Hashable, Set
 from dataclasses import replace
 from typing import Any, NamedTuple
 
-from shaderc_tool.analysis.effects import is_speculable, own_effects
+from shaderc_tool.analysis.effects import may_fault, own_effects
 from shaderc_tool.ir import build
 from shaderc_tool.ir import nodes as n
 from shaderc_tool.ir.places import Place
@@ -38,6 +38,7 @@ def name_repeated_indices(kernel: n.Kernel, _: Context) -> n.Kernel:
 class _Formula(NamedTuple):
     number: int  # which equal expressions share
     operations: int
+    is_speculable: bool
 
 
 class _Formulas:
@@ -68,14 +69,16 @@ class _Formulas:
             label, operations = node.name, 1
         else:
             return None
-        numbers = []
+        numbers, is_harmless = [], not may_fault(node)
         for child in node.children:
             if not (part := self.of(child)):
                 return None
             numbers.append(part.number)
             operations += part.operations
+            is_harmless = is_harmless and part.is_speculable
         whole = label, node.type, node.precision, *numbers
-        return _Formula(self._numbers.setdefault(whole, len(self._numbers)), operations)
+        number = self._numbers.setdefault(whole, len(self._numbers))
+        return _Formula(number, operations, is_harmless)
 
 
 class _Value(NamedTuple):
@@ -131,7 +134,7 @@ class _Sweep:
             self.repeated.add(value.serial)
             return value.name or node
         changed = map_children(node, lambda child: self._expr(child, user, scope, before))
-        if formula and is_speculable(node):
+        if formula and formula.is_speculable:
             self.count += 1
             name = None
             if self.count in self.to_name and not (name := self._own_name(node, user)):
