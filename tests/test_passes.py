@@ -221,17 +221,15 @@ def test_unroll_long_loops():
         "kernel k[64] { for (int i = 0; i < N; ++i) $o[gid.x] += $a[i]$$; }",
         """
         kernel k[64] {
-          {
-            int first = 0;
-            int blocks = N > first ? (N - first) / 2 : 0;
-            for block in 0 .. blocks {
-              int i = first + block * 2;
-              $o[gid.x]$ += $a[i]$;
-              $o[gid.x]$ += $a[i + 1]$;
-            }
-            for i in first + blocks * 2 .. N {
-              $o[gid.x]$ += $a[i]$;
-            }
+          int first = 0;
+          int blocks = N > first ? (N - first) / 2 : 0;
+          for block in 0 .. blocks {
+            int i = first + block * 2;
+            $o[gid.x]$ += $a[i]$;
+            $o[gid.x]$ += $a[i + 1]$;
+          }
+          for i in first + blocks * 2 .. N {
+            $o[gid.x]$ += $a[i]$;
           }
         }
         """,

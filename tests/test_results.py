@@ -68,6 +68,11 @@ TRAPS = {
         kernel k[N] { if (gid.x > 1) { const ivec2 w = W[K]; $o[gid.x] = w[gid.x & 1]$; } }""",
         lambda x: 3 + x % 2 if x > 1 else 0,
     ),
+    "a constant is the length of a variable": (
+        """kernel k[N] { ivec3 v = ivec3(gid.x); const ivec2 L = ivec2(v.length());
+          $o[gid.x] = v.x + L[gid.x & 1]$; }""",
+        lambda x: x + 3,
+    ),
     "unrolling repeats one statement": (
         """kernel k[N] {
           int s = 0, t = 0;
@@ -75,6 +80,16 @@ TRAPS = {
           $o[gid.x] = s + t$;
         }""",
         lambda x: 4 * (3 * x + 1) if x > 1 else 0,
+    ),
+    "a repeated division has a guard": (
+        """kernel k[N] {
+          int d = $a[gid.x]$ - 1, p = d > 0 ? 24 / d + 1 : 0, q = d > 0 ? 24 / d + 1 : 0;
+          int r = 24 / (d + 1) * 2;
+          $o[gid.x] = p + q + r + 24 / (d + 1) * 2 + gid.x % 4 / 4 + gid.x % 5 / 4$;
+        }""",
+        lambda x: (
+            (2 * (24 // (CELLS[x] - 1) + 1) if CELLS[x] > 1 else 0) + 24 // CELLS[x] * 4 + (x == 4)
+        ),
     ),
     "a loop spans over half of all ints": (
         """param int R = 2000000000;

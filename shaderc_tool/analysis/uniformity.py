@@ -70,10 +70,9 @@ class Uniformity:
 
     def of(self, node: n.Node) -> Marks:
         match node:
-            case n.Binary("/" | ">>" as op, left, right) if (axes := _gid_axes(left)) and (
-                isinstance(amount := evaluate(right), int)
-            ):
-                return self._along(axes, amount if op == "/" else 1 << amount % 32)
+            case n.Binary("/" | ">>" as op, left, right) if axes := _gid_axes(left):
+                if isinstance(amount := evaluate(right), int):
+                    return self._along(axes, amount if op == "/" else 1 << amount % 32)
             case n.Expr() if axes := _gid_axes(node):
                 return self._along(axes)
             case n.Field(n.Name(symbol), name) if symbol is LOCAL_ID:

@@ -72,6 +72,8 @@ class Variance:
                 variables.add(node.symbol)
                 if node.symbol is GID:
                     axes = ALL_AXES
+            elif isinstance(node, n.Field) and node.name == build.LENGTH:
+                continue
             elif isinstance(node, n.Field) and getattr(node.base, "symbol", None) is GID:
                 for position in build.swizzle_positions(node.name) or ():
                     axes |= 1 << position

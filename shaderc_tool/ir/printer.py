@@ -48,10 +48,9 @@ class Printer:
         return str(element)
 
     def lengths(self, type_: Type) -> str:
-        return "".join(
-            f"[{self.expr(length) if isinstance(length, n.Expr) else length or ''}]"
-            for length in dimensions(type_)[1]
-        )
+        _, lengths = dimensions(type_)
+        texts = (self.expr(each) if isinstance(each, n.Expr) else each or "" for each in lengths)
+        return "".join(f"[{text}]" for text in texts)
 
     def qualifiers(self, type_: Type, words: tuple[str, ...]) -> str:
         kept = [word for word in _QUALIFIERS if word in words]
@@ -219,6 +218,8 @@ class Printer:
         return self.expr(value)
 
     def _body(self, body: n.Body, lines: list[str], indent: str) -> None:
+        if len(body) == 1 and isinstance(body[0], n.Block):
+            body = body[0].body  # it has braces already
         with self.namer.scope():
             for statement in body:
                 self.statement(statement, lines, indent)

@@ -142,9 +142,10 @@ def map_bodies(kernel: n.Kernel, change: Callable[[n.Body, n.Function | None], n
 
 
 def substitute(root: N, values: Mapping[n.Symbol, n.Expr]) -> N:
-    return rewrite(
-        root, lambda node: values.get(node.symbol, node) if isinstance(node, n.Name) else node
-    )
+    def substituted(node: n.Node) -> n.Node:
+        return values.get(node.symbol, node) if isinstance(node, n.Name) else node
+
+    return rewrite(root, substituted)
 
 
 def fresh_copy(body: n.Body, values: Mapping[n.Symbol, n.Expr]) -> n.Body:

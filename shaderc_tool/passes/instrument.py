@@ -53,6 +53,10 @@ def as_loads_and_stores(
     return by_components(with_whole_cells(kernel, whole), by_field)
 
 
+def _is_in_object(target: n.Expr) -> bool:
+    return isinstance(place_of(target), n.Object)
+
+
 class Instrumenter:
     """For a module that ends in the checks, whose names all start with `prefix`."""
 
@@ -138,15 +142,8 @@ class Instrumenter:
             # Barriers let a group share cells safely, so there the group claims them as one.
             is_shared = kernel.whole_groups and object_ in effects.reads
             claimant = self.variables["team" if is_shared else "self"]
-            return build.call(
-                self.checks[f"{verb}{self.numbers[object_]}"],
-                at,
-                part,
-                given == 1,
-                site,
-                claimant,
-                *more,
-            )
+            check = self.checks[f"{verb}{self.numbers[object_]}"]
+            return build.call(check, at, part, given == 1, site, claimant, *more)
 
         def is_checked(part: n.Expr) -> bool:
             if isinstance(part, n.Index) and isinstance(part.base, n.Access):
@@ -160,11 +157,10 @@ class Instrumenter:
                 # The load of a cell that is only partly overwritten has no span, and is no read.
                 verb = "load" if place_of(node) in effects.writes else "read"
                 return checked(node, verb if root_of(node).span else "peek")
-            case n.Call(arguments=[target, *rest], modes=["atomic", *_]) if isinstance(
-                cell := root_of(target), n.Access
-            ):
+            case n.Call(arguments=[target, *rest], modes=["atomic", *_]) if _is_in_object(target):
+                cell = root_of(target)
                 index = checked(target if is_checked(target) else cell, "atomic")
-                safe = replace(cell, indices=(index,))
+                safe = cell.with_children((index,))
 
                 def rebuilt(part: n.Expr) -> n.Expr:
                     if part is cell:
@@ -172,15 +168,11 @@ class Instrumenter:
                     return map_children(part, rebuilt) if root_of(part) is cell else visit(part)
 
                 return replace(node, arguments=(rebuilt(target), *map(visit, rest)))
-            case n.Index(base, index) if (
-                isinstance(base.type, Array)
-                and evaluate(index) is None
-                and (place := place_of(base))
-            ):
-                site, length = self._site(place.name, node.span, kernel, 1), base.type.length
-                end = build.convert(length, INT) if isinstance(length, n.Expr) else length or 0
-                safe_index = build.call(
-                    self.checks["within"], build.convert(visit(index), INT), end, site
-                )
-                return replace(node, base=visit(base), index=safe_index)
+            case n.Index(base, index) if isinstance(base.type, Array) and evaluate(index) is None:
+                if place := place_of(base):
+                    site, length = self._site(place.name, node.span, kernel, 1), base.type.length
+                    end = build.convert(length, INT) if isinstance(length, n.Expr) else length or 0
+                    given = build.convert(visit(index), INT)
+                    safe_index = build.call(self.checks["within"], given, end, site)
+                    return replace(node, base=visit(base), index=safe_index)
         return map_children(node, visit)

@@ -191,19 +191,34 @@ def _simplified_integer(node: n.Binary) -> n.Expr:
         return node
     if _NEUTRAL_ON_THE_RIGHT.get(op) == right.value:
         return left
-    if _ZEROING_ON_THE_RIGHT.get(op) == right.value and _can_drop(left):
-        assert isinstance(node.type, Numeric)
+    if _is_zero(op, left, right.value) and _can_drop(left):
         return replace(zero(node.type), precision=node.precision)
     if op in ("+", "-") and node.type == INT:
-        offset = int(right.value) if op == "+" else -int(right.value)
-        match left:
-            case n.Binary("+" | "-" as inner, base, n.Literal(value)) if (
-                left.precision == node.precision
-            ):
-                left, offset = base, offset + (int(value) if inner == "+" else -int(value))
-            case _ if right.value > 0:
-                return node
-        if abs(offset) < 2**31:
-            shifted = build.plus(left, offset)
-            return replace(shifted, precision=node.precision, span=node.span) if offset else left
+        return _with_one_offset(node, left, _signed(op, right.value))
     return node
+
+
+def _is_zero(op: str, left: n.Expr, number: float) -> bool:
+    """Whether `left op number` is, whatever `left` reads."""
+    match op, left:
+        case "/", n.Binary("%", _, n.Literal(modulus)):
+            return 0 < modulus <= number
+    return _ZEROING_ON_THE_RIGHT.get(op) == number
+
+
+def _signed(op: str, number: float) -> int:
+    return int(number) if op == "+" else -int(number)
+
+
+def _with_one_offset(node: n.Binary, base: n.Expr, offset: int) -> n.Expr:
+    """For a node that is `base + offset`: `(x + 2) - 3   →   x - 1`, and `x + -1   →   x - 1`."""
+    match base:
+        case n.Binary("+" | "-" as op, inner, n.Literal(more)) if base.precision == node.precision:
+            base, offset = inner, offset + _signed(op, more)
+        case _ if (offset > 0) == (node.op == "+"):
+            return node
+    if abs(offset) >= 2**31:
+        return node
+    if not offset:
+        return base
+    return replace(build.plus(base, offset), precision=node.precision, span=node.span)

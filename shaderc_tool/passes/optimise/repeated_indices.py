@@ -91,6 +91,15 @@ class _Value(NamedTuple):
 Scope = dict[int, _Value]  # by the formula's number
 
 
+class _Site(NamedTuple):
+    """Where an expression stands."""
+
+    statement: n.Statement
+    scope: Scope
+    before: list[n.Statement]  # takes the declarations that go in front of the statement
+    is_sure: bool  # whether it is evaluated each time that the statement runs
+
+
 class _Sweep:
     """Names the values with these serial numbers, and notes which values are repeated."""
 
@@ -119,34 +128,39 @@ class _Sweep:
                 if isinstance(part, tuple):
                     changed: object = self.body(part, scope)
                 else:
-                    changed = self._expr(part, node, scope, before)
+                    changed = self._expr(part, _Site(node, scope, before, is_sure=name != "step"))
                 if changed != part:
                     changes[name] = changed
         return replace(node, **changes) if changes else node
 
-    def _expr(
-        self, node: n.Expr, user: n.Statement, scope: Scope, before: list[n.Statement]
-    ) -> n.Expr:
+    def _expr(self, node: n.Expr, site: _Site) -> n.Expr:
         formula = self.formulas.of(node) if node.type in (INT, UINT) else None
         if formula and formula.operations < _LEAST_OPERATIONS:
             return node
-        if formula and (value := scope.get(formula.number)):
+        if formula and (value := site.scope.get(formula.number)):
             self.repeated.add(value.serial)
             return value.name or node
-        changed = map_children(node, lambda child: self._expr(child, user, scope, before))
-        if formula and formula.is_speculable:
+        inside = site._replace(is_sure=False) if _may_skip_an_operand(node) else site
+        changed = map_children(node, lambda child: self._expr(child, inside))
+        if formula and (site.is_sure or formula.is_speculable):
             self.count += 1
             name = None
-            if self.count in self.to_name and not (name := self._own_name(node, user)):
-                changed = name = build.saved("offset", changed, before)
-            scope[formula.number] = _Value(self.count, name)
+            if self.count in self.to_name and not (name := self._own_name(node, site.statement)):
+                changed = name = build.saved("offset", changed, site.before)
+            site.scope[formula.number] = _Value(self.count, name)
         return changed
 
-    def _own_name(self, node: n.Expr, user: n.Statement) -> n.Expr | None:
+    def _own_name(self, node: n.Expr, statement: n.Statement) -> n.Expr | None:
         """The variable that holds the value already, if the statement declares one."""
-        if not isinstance(user, n.Declare) or user.value is not node:
+        if not isinstance(statement, n.Declare) or statement.value is not node:
             return None
-        is_same = (
-            user.symbol not in self.formulas.written and user.symbol.precision == node.precision
-        )
-        return build.expr(user.symbol) if is_same else None
+        variable = statement.symbol
+        if variable in self.formulas.written or variable.precision != node.precision:
+            return None
+        return build.expr(variable)
+
+
+def _may_skip_an_operand(node: n.Expr) -> bool:
+    if isinstance(node, n.Binary):
+        return node.op in ("&&", "||")
+    return isinstance(node, n.Select) or (isinstance(node, n.Access) and node.only_if is not None)

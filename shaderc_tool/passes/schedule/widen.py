@@ -100,12 +100,12 @@ def _use(
     statement: n.Statement, kernel: n.Kernel, sizes: Mapping[n.Object, list[int]]
 ) -> _Use | None:
     match statement:
-        case n.Declare(_, n.Access() as cell) | n.Assign(n.Access() as cell, _, "") if (
-            cell.object in sizes
-        ):
-            numbering = indices_in(kernel).numbering
+        case n.Declare(_, n.Access() as cell) | n.Assign(n.Access() as cell, _, ""):
+            if cell.object not in sizes:
+                return None
         case _:
             return None
+    numbering = indices_in(kernel).numbering
     terms = dict(numbering.form(build.linear_index(cell, sizes[cell.object]))[0])
     offset = terms.pop((), 0)
     if any(factor % 4 for factor in terms.values()):

@@ -11,7 +11,7 @@ from shaderc_tool.ir import nodes as n
 from shaderc_tool.ir.constants import evaluate
 from shaderc_tool.ir.intrinsics import GROUP_SIZE
 from shaderc_tool.ir.namer import Namer
-from shaderc_tool.ir.types import BOOL, VOID, Array, Numeric, Struct, Type
+from shaderc_tool.ir.types import BOOL, UNKNOWN, VOID, Array, Numeric, Struct, Type
 from shaderc_tool.render import render
 from shaderc_tool.targets.opencl import dialect
 
@@ -57,30 +57,26 @@ class Library:
             # A bool's size is the compiler's choice, and the host passes arrays of 32-bit words.
             element = "int" if type_.element == BOOL else self.type(type_.element)
             length = self.length(type_)
-            return self._typedef(
-                (element, length), f"{element}_x{length}", f"{element} at[{length}];"
-            )
+            wish, members = f"{element}_x{length}", f"{element} at[{length}];"
+            return self._typedef((element, length), wish, members, is_users=False)
         if isinstance(type_, Struct):
-            members = (
-                f"{self.type(m.type)} {member_name(name)};" for name, m in type_.members.items()
-            )
-            return self._typedef(type_, type_.name, " ".join(members))
+            pairs = type_.members.items()
+            members = " ".join(f"{self.type(m.type)} {member_name(name)};" for name, m in pairs)
+            return self._typedef(type_, type_.name, members, is_users=True)
         if type_ == VOID:
             return "void"
+        if type_ == UNKNOWN:
+            raise UntranslatableError("code of unknown type")
         if not isinstance(type_, Numeric) or type_.base == "double":
-            raise UntranslatableError(
-                "code of unknown type" if str(type_) == "?" else f"the type {type_}"
-            )
+            raise UntranslatableError(f"the type {type_}")
         if type_.is_matrix:
-            return self._typedef(
-                type_, str(type_), f"{dialect.vector_name(type_)} at[{type_.columns}];"
-            )
+            members = f"{dialect.vector_name(type_)} at[{type_.columns}];"
+            return self._typedef(type_, str(type_), members, is_users=True)
         return dialect.vector_name(type_)
 
-    def _typedef(self, key: object, wish: str, members: str) -> str:
-        name = self.namer.global_(
-            key, wish, is_users=not isinstance(key, tuple) or wish[:3] == "mat"
-        )
+    def _typedef(self, key: object, wish: str, members: str, *, is_users: bool) -> str:
+        """`is_users` is for a name that the kernel's text may have for the same type."""
+        name = self.namer.global_(key, wish, is_users=is_users)
         self.definitions.setdefault(key, f"typedef struct {{ {members} }} {name};")
         return name
 
