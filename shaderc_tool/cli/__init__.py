@@ -11,7 +11,8 @@ _OPEN_A_DRIVER = ("run", "tune", "bench", "devices", "profile")
 
 def main() -> None:
     # Starting is most of a small compile, and nothing that is imported becomes garbage.
-    gc.set_threshold(200_000)
+    # Nor do the tokens of a long file, which the next generation would take 0.5 s to go through.
+    gc.set_threshold(200_000, 30)
     # A build that is killed still removes its temporary files.
     signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
     if sys.platform == "linux" and (command := "".join(sys.argv[1:2])) in _OPEN_A_DRIVER:
