@@ -33,6 +33,8 @@ lint: $(VENV)/dev.installed
 
 bench: $(VENV)/bench.installed
 	$(BIN)/python benchmarks/kernels.py --chart build/performance.svg
+	@if $(BIN)/python -c "import torch" 2>/dev/null; then $(BIN)/python benchmarks/plain_kernels.py; \
+	else echo "The plain kernels are checked against PyTorch: $(BIN)/pip install torch"; fi
 
 system:
 	@sh scripts/system-packages.sh demo
