@@ -31,6 +31,7 @@ if TYPE_CHECKING:
     from shaderc_tool.front.program import loads as loads
     from shaderc_tool.passes.schedule import KernelSchedule as KernelSchedule
     from shaderc_tool.passes.schedule import Schedule as Schedule
+    from shaderc_tool.passes.schedule import Sharing as Sharing
     from shaderc_tool.passes.schedule import Tile as Tile
     from shaderc_tool.plan.plan import Plan as Plan
     from shaderc_tool.plan.shader import Shader as Shader
@@ -50,7 +51,7 @@ _EXPORTS = {
     "plan.plan": "Plan",
     "plan.shader": "Shader",
     "checking": "check",
-    "passes.schedule": "KernelSchedule Schedule Tile",
+    "passes.schedule": "KernelSchedule Schedule Sharing Tile",
     "devices.profile": "Profile",
     "devices.workgroups": "first_suitable_workgroup workgroups xy128_needs_more_groups",
     "front.program": "Program load loads",

@@ -1,6 +1,6 @@
 """Every pass, in order. `compiler/variant.py` takes each kernel through these stages.
 
-    NORMALISE → OPTIMISE → fusion → FLATTEN → SCHEDULE → WORK_AROUND → LEGALISE → a printer
+NORMALISE → OPTIMISE → fusion → RESHAPE → FLATTEN → SCHEDULE → WORK_AROUND → LEGALISE → a printer
 
 `-O0` runs only the first stage and the last two. Fusion joins kernels, so it is in no list.
 """
@@ -39,13 +39,18 @@ from shaderc_tool.passes.legalise.vectors import spell_out_vectors
 from shaderc_tool.passes.legalise.whole_cells import store_whole_cells
 from shaderc_tool.passes.legalise.wrapping import wrap_signed_arithmetic
 from shaderc_tool.passes.normalise.counted_loops import count_loops
+from shaderc_tool.passes.normalise.flat_grids import unflatten_grid
 from shaderc_tool.passes.normalise.reductions import mark_reductions
 from shaderc_tool.passes.normalise.specialise import specialise
 from shaderc_tool.passes.optimise.inline import inline_calls, remove_jumps
 from shaderc_tool.passes.optimise.multiply_adds import chain_multiply_adds
 from shaderc_tool.passes.optimise.repeated_indices import name_repeated_indices
 from shaderc_tool.passes.optimise.simplify import simplify
+from shaderc_tool.passes.schedule import Sharing
+from shaderc_tool.passes.schedule.bins import count_in_shared_memory
+from shaderc_tool.passes.schedule.blocks import stage_operands
 from shaderc_tool.passes.schedule.speculate import speculate_loads
+from shaderc_tool.passes.schedule.team import share_among_teams
 from shaderc_tool.passes.schedule.tile import gather_loads, tile
 from shaderc_tool.passes.schedule.unroll import unroll_long_loops, unroll_short_loops
 from shaderc_tool.passes.schedule.widen import widen
@@ -53,6 +58,7 @@ from shaderc_tool.passes.workarounds.loop_budget import watch_loop_budget
 from shaderc_tool.passes.workarounds.loop_exits import leave_loops_at_the_top, split_compound_steps
 from shaderc_tool.passes.workarounds.narrow_groups import launch_as_row, refuse_branching_pair
 from shaderc_tool.passes.workarounds.rejoin import rejoin
+from shaderc_tool.passes.workarounds.wrapping_abs import spell_out_abs
 
 
 class Step(NamedTuple):
@@ -68,6 +74,10 @@ def _if_target_needs(run: Pass) -> Step:
     return Step(run, lambda context: run in context.legalisations)
 
 
+def _if_sharing(run: Pass, *kinds: Sharing) -> Step:
+    return Step(run, lambda context: context.schedule.sharing in kinds)
+
+
 def _is_tiled(context: Context) -> bool:
     return bool(context.schedule.tile.axes)
 
@@ -78,6 +88,8 @@ NORMALISE = (
     Step(mark_reductions),
 )
 OPTIMISE = (Step(simplify),)
+# After fusion, which compares grids as they were written.
+RESHAPE = (Step(unflatten_grid), Step(simplify))
 # The cost model reads the result. Where it finds nothing to gain, the kernel keeps its functions.
 FLATTEN = (
     Step(inline_calls),
@@ -88,6 +100,8 @@ FLATTEN = (
     Step(simplify),
 )
 SCHEDULE = (
+    _if_sharing(share_among_teams, Sharing.ROWS, Sharing.COLUMNS),
+    Step(simplify),
     Step(unroll_short_loops),
     Step(simplify),
     Step(unroll_long_loops),
@@ -98,10 +112,20 @@ SCHEDULE = (
     Step(speculate_loads),
     Step(simplify),
     Step(widen, when=_is_tiled),
+    _if_sharing(count_in_shared_memory, Sharing.BINS),
     Step(simplify),
     Step(name_repeated_indices),
 )
+# For Sharing.BLOCKS, in place of SCHEDULE. Staging tiles and unrolls the loop in its own way.
+SCHEDULE_BLOCKS = (
+    Step(stage_operands),
+    Step(simplify),
+    Step(chain_multiply_adds),
+    Step(speculate_loads),
+    Step(name_repeated_indices),
+)
 WORK_AROUND = (
+    _for_quirk("abs_is_never_negative", spell_out_abs),
     _for_quirk("no_compound_steps", split_compound_steps),
     _for_quirk("exits_at_loop_top", leave_loops_at_the_top),
     _for_quirk("loop_budget", watch_loop_budget),

@@ -10,10 +10,10 @@ from shaderc_tool.analysis.dump import dump
 from shaderc_tool.analysis.verify import verify
 from shaderc_tool.passes.context import Context
 from shaderc_tool.passes.normalise.specialise import constants_for
-from shaderc_tool.passes.schedule import KernelSchedule, Tile
+from shaderc_tool.passes.schedule import KernelSchedule, Sharing, Tile
 
-STAGES = ("NORMALISE", "OPTIMISE", "FLATTEN", "SCHEDULE", "WORK_AROUND", "LEGALISE")
-PASSES = {step.run.__name__: step.run for stage in STAGES for step in getattr(pipeline, stage)}
+STAGES = [steps for name, steps in vars(pipeline).items() if name.isupper()]
+PASSES = {step.run.__name__: step.run for steps in STAGES for step in steps}
 
 # What every case may use. A dump shows no parameters, objects or structs.
 DECLARATIONS = """
@@ -88,6 +88,20 @@ def test_count_loops():
           }
           for (int j = 1; j < N; j *= 2) {
             $ints[j]$ = 3;
+          }
+        }
+        """,
+    )
+
+
+def test_unflatten_grid():
+    assert_gives(
+        "unflatten_grid",
+        "kernel k[8 * 16] { for (int i = 0; i < P; ++i) $o[gid.x] += $plane[gid.x % 16, gid.x / 16]$$; }",
+        """
+        kernel k[16, 8] {
+          for (int i = 0; i < P; ++i) {
+            $o[gid.x + 16 * gid.y]$ += $plane[gid.x, gid.y]$;
           }
         }
         """,
@@ -314,6 +328,123 @@ def test_speculate_loads():
     )
 
 
+def test_share_among_teams():
+    assert_gives(
+        "count_loops mark_reductions share_among_teams simplify",
+        "kernel k[8] { float s = 1.0; for (int i = 0; i < 30; ++i) s += $plane[i, gid.x]$; $o[gid.x] = s$; }",
+        """
+        shared float s_of_lane[4];
+        kernel k[8] workgroup(4, 1, 1) {
+          int lane = int(gl_LocalInvocationID.x);
+          int cell = int(gl_WorkGroupID.x);
+          float s = 1.0;
+          if (lane != 0) s = 0.0;
+          for turn in 0 .. 7 {
+            int i = turn * 4 + lane;
+            reduce s += $plane[i, cell]$;
+          }
+          if (lane < 2) {
+            int i = lane + 28;
+            reduce s += $plane[i, cell]$;
+          }
+          s_of_lane[lane] = s;
+          barrier();
+          s = s_of_lane[0];
+          s += s_of_lane[1];
+          s += s_of_lane[2];
+          s += s_of_lane[3];
+          if (lane == 0) $o[cell]$ = s;
+        }
+        """,
+        schedule=KernelSchedule(Tile(), (4, 1, 1), sharing=Sharing.ROWS),
+    )
+
+
+def test_stage_operands():
+    assert_gives(
+        "count_loops mark_reductions stage_operands simplify",
+        "kernel k[2, 2] { float s = 0.0; for (int i = 0; i < 8; ++i) s += $plane[gid.x, i]$ * $a[i + gid.y * 8]$; $o[gid.x + 2 * gid.y] = s$; }",
+        """
+        shared float plane_block[4];
+        shared float a_block[6];
+        kernel k[1, 1, 1] workgroup(2, 2, 1) {
+          int lane_x = int(gl_LocalInvocationID.x);
+          int lane_y = int(gl_LocalInvocationID.y);
+          int first_x = int(gl_WorkGroupID.x) * 2;
+          int first_y = int(gl_WorkGroupID.y) * 2;
+          int member = lane_y * 2 + lane_x;
+          float s = 0.0;
+          float next_plane;
+          float next_a;
+          {
+            int position = min(member >> 1, 7);
+            int x = first_x + (((member & 1) >> 1) * 2 + (member & 1 & 1));
+            next_plane = $plane[x, position]$;
+            int position_2 = min(member & 1, 7);
+            int y = first_y + ((member >> 1 >> 1) * 2 + ((member >> 1) & 1));
+            next_a = $a[position_2 + y * 8]$;
+          }
+          for first_round in 0 .. 8 by 2 {
+            barrier();
+            plane_block[(member >> 1) * 2 + (member & 1)] = next_plane;
+            a_block[(member & 1) * 3 + (member >> 1)] = next_a;
+            barrier();
+            {
+              int position = min(first_round + 2 + (member >> 1), 7);
+              int x = first_x + (((member & 1) >> 1) * 2 + (member & 1 & 1));
+              next_plane = $plane[x, position]$;
+              int position_3 = min(first_round + 2 + (member & 1), 7);
+              int y = first_y + ((member >> 1 >> 1) * 2 + ((member >> 1) & 1));
+              next_a = $a[position_3 + y * 8]$;
+            }
+            for step in 0 .. 2 {
+              float plane = plane_block[step * 2 + lane_x];
+              float a = a_block[step * 3 + lane_y];
+              s += plane * a;
+            }
+          }
+          {
+            float s_2 = 0.0;
+            s_2 += s;
+            $o[first_x + lane_x + 2 * (first_y + lane_y)]$ = s_2;
+          }
+        }
+        """,
+        schedule=KernelSchedule(Tile(), (2, 2, 1), 1, Sharing.BLOCKS, 2),
+    )
+
+
+def test_count_in_shared_memory():
+    assert_gives(
+        "count_in_shared_memory simplify",
+        "kernel k[64] { atomicAdd($ints[int($a[gid.x]$)]$, 1); }",
+        """
+        shared int ints_of_group[64];
+        kernel k[2] workgroup(8, 1, 1) {
+          int lane = int(gl_LocalInvocationID.x);
+          for bin in lane .. 64 by 8 {
+            ints_of_group[bin] = 0;
+          }
+          barrier();
+          for turn in 0 .. 4 {
+            int cell = (int(gl_WorkGroupID.x) * 4 + turn) * 8 + lane;
+            int bin = int($a[cell]$);
+            if (uint(bin) < 64u) {
+              atomicAdd(ints_of_group[bin], 1);
+            } else {
+              atomicAdd($ints[int($a[cell]$)]$, 1);
+            }
+          }
+          barrier();
+          for bin in lane .. 64 by 8 {
+            if (ints_of_group[bin] != 0) atomicAdd($ints[bin]$, ints_of_group[bin]);
+          }
+        }
+        """,
+        schedule=KernelSchedule(Tile(), (8, 1, 1), 1, Sharing.BINS, 4),
+    )
+
+
 def test_widen():
     assert_gives(
         "tile simplify widen",
@@ -415,6 +546,19 @@ def test_watch_loop_budget():
             ++rounds;
           }
           if (rounds < due) $loops cut short[0]$ = 1;
+        }
+        """,
+    )
+
+
+def test_spell_out_abs():
+    assert_gives(
+        "spell_out_abs",
+        "kernel k[64] { $ints[abs(gid.x - 9)] = abs(P)$; }",
+        """
+        int wrapping_abs(int x) { return (x ^ (x >> 31)) - (x >> 31); }
+        kernel k[64] {
+          $ints[abs(gid.x - 9)]$ = wrapping_abs(P);
         }
         """,
     )

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Sequence, Set
 from itertools import product
 from math import prod
 from typing import NamedTuple
@@ -16,7 +16,9 @@ from shaderc_tool.passes.schedule import Tile
 _SIDES = (1, 2, 4, 8, 16)
 _LEAST_GAIN = 1.2  # a prediction is rough, so a smaller one leaves the kernel as it is
 _CELL_PENALTY = 0.1
+_FEW_WORDS, _SLIGHT_PENALTY = 6, 1.7
 _COALESCED_WIDTH, _TEXTURE_WIDTH = 32, 8
+_CROSSED_WIDTHS = 16, 8
 
 
 class Machine(NamedTuple):
@@ -33,6 +35,9 @@ class Machine(NamedTuple):
     group: int = 128
     untiled_group: int = 128
     splits_interior: bool = True
+    cores: int = 4  # that each run whole groups
+    cooperates: bool = True  # whether barriers are cheap enough for invocations to share work
+    stages: bool = False  # whether shared memory is known to be faster than the cache
 
 
 _MEASURED = {
@@ -46,10 +51,21 @@ _MEASURED = {
         invocation_cost=120,
         unroll=8,
         untiled_group=256,
+        cores=132,
+        stages=True,
     ),
     # Both sides of a branch cost time on a CPU's vector lanes.
     "software": Machine(
-        32, 72, 256, 10, 10, byte_cost=0.5, group=64, untiled_group=64, splits_interior=False
+        32,
+        72,
+        256,
+        10,
+        10,
+        byte_cost=0.5,
+        group=64,
+        untiled_group=64,
+        splits_interior=False,
+        cooperates=False,
     ),
 }
 # Phones and the rest cannot be measured here, so they get small tiles.
@@ -66,13 +82,17 @@ def ranked_tiles(
 ) -> list[tuple[float, Tile]]:
     """The tiles that suit the machine, best first, each with its predicted time."""
 
+    # An invocation that moves only a few words has too little in flight to keep memory busy.
+    is_slight = sum(reuse.words.values()) <= _FEW_WORDS
+    invocation_cost = machine.invocation_cost * (_SLIGHT_PENALTY if is_slight else 1)
+
     def time(tile: Tile) -> float:
         work = per_tile(reuse.operations, tile) + per_tile(reuse.words, tile) * machine.word_cost
         work += per_tile(reuse.accesses, tile) * machine.access_cost
         work -= reuse.operations[0]  # drivers fold or hoist what is the same for every cell
         return max(
             floor,
-            (work + machine.invocation_cost)
+            (work + invocation_cost)
             * max(prod(map(ceil_div, grid, tile.size)), machine.invocations),
         )
 
@@ -113,14 +133,23 @@ def unroll_for(words: float, machine: Machine) -> int:
     return 1 << rounds.bit_length() - 1
 
 
-def group_for(grid: Sequence[int], profile: Profile, tile: Tile, has_textures: bool) -> Triple:
-    """The group that wastes few invocations on the grid's edges, and is wide along x."""
+def group_for(
+    grid: Sequence[int], profile: Profile, tile: Tile, has_textures: bool, contiguous: Set[int]
+) -> Triple:
+    """The group that wastes few invocations on the grid's edges, and whose accesses coalesce.
+
+    `contiguous` are the axes along which much of the kernel's memory lies side by side.
+    """
     machine = machine_of(profile)
     total = min(
         machine.group if tile.axes else machine.untiled_group, profile.limit("max_invocations")
     )
     # A buffer's neighbours lie along a row, and a texture's in a square of one layer.
     width, depth_penalty = (_TEXTURE_WIDTH, 1.08) if has_textures else (_COALESCED_WIDTH, 1.01)
+    widths = {min(contiguous, default=0): width}
+    if len(contiguous) > 1:
+        # Neither gets whole lines, but the cache joins the parts that the group touches.
+        widths = dict(zip(sorted(contiguous), _CROSSED_WIDTHS, strict=False))
     powers = [1 << shift for shift in range(total.bit_length())]
     xs, ys, zs = ([side for side in powers if side <= most] for most in profile.max_group_size)
     count_limits = [profile.limit(f"max_group_count_{axis}") for axis in "xyz"]
@@ -128,8 +157,8 @@ def group_for(grid: Sequence[int], profile: Profile, tile: Tile, has_textures: b
     def cost(group: Triple) -> tuple[bool, float, int, int]:
         counts = list(map(ceil_div, grid, group))
         too_many = prod(grid[1:]) > 1 and any(map(int.__gt__, counts, count_limits))
-        narrowness = max(1.0, min(width, grid[0]) / group[0])
+        narrowness = prod(max(1.0, min(w, grid[axis]) / group[axis]) for axis, w in widths.items())
         waste = prod(counts) * narrowness**0.25 * depth_penalty ** (group[2] > 1)
-        return too_many, waste, abs(group[0] - width), prod(group)
+        return too_many, waste, sum(abs(group[axis] - w) for axis, w in widths.items()), prod(group)
 
     return min(((x, y, z) for x, y, z in product(xs, ys, zs) if x * y * z <= total), key=cost)

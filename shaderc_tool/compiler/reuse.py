@@ -20,11 +20,11 @@ _UNKNOWN_ROUNDS = 8
 _BRANCH_COST = 4  # like the `?:` on a vec4 that could stand in its place
 
 
-def _registers(type_: Type) -> int:
+def words_of(type_: Type) -> int:
     if isinstance(type_, Array):
-        return (build.part_count(type_) or 64) * _registers(type_.element)
+        return (build.part_count(type_) or 64) * words_of(type_.element)
     if isinstance(type_, Struct):
-        return sum(_registers(member.type) for member in type_.members.values())
+        return sum(words_of(member.type) for member in type_.members.values())
     return type_.components if isinstance(type_, Numeric) else 4
 
 
@@ -56,7 +56,7 @@ class Reuse:
         for statement in kernel.body:
             self._visit(statement, 1)
         for symbol in self._carried:
-            self.registers[self.variance.axes[symbol]] += _registers(symbol.type)
+            self.registers[self.variance.axes[symbol]] += words_of(symbol.type)
 
     def _visit(self, node: n.Node, weight: float) -> Axes:
         if isinstance(node, n.For | n.Loop):
@@ -77,7 +77,7 @@ class Reuse:
             if node.object in self.variance.written:
                 axes = ALL_AXES
             self.accesses[axes] += weight
-            self.words[axes] += weight * _registers(node.type)
+            self.words[axes] += weight * words_of(node.type)
         elif isinstance(node, n.Call | n.Binary | n.Select):
             self.operations[axes] += weight * self._cost(node)
         elif isinstance(node, n.Assign) and node.op:
@@ -88,18 +88,18 @@ class Reuse:
 
     def _cost(self, node: n.Expr) -> float:
         if isinstance(node, n.Call):
-            width = max((_registers(argument.type) for argument in node.arguments), default=1)
+            width = max((words_of(argument.type) for argument in node.arguments), default=1)
             return sum(map(self._function_costs.__getitem__, node.callees)) or width
         # Additions mostly fuse with multiplications, and index arithmetic with addressing.
         is_cheap = base_of(node.type) != "float" or getattr(node, "op", "") in ("+", "-")
-        return _registers(node.type) * (0.25 if is_cheap else 1)
+        return words_of(node.type) * (0.25 if is_cheap else 1)
 
 
 def words_per_round(kernel: n.Kernel) -> int:
     """The most that one loop's own body loads or stores."""
     return max(
         (
-            sum(_registers(node.type) for node in walk(loop) if isinstance(node, n.Access))
+            sum(words_of(node.type) for node in walk(loop) if isinstance(node, n.Access))
             for loop in statements(kernel)
             if isinstance(loop, n.For | n.Loop)
         ),

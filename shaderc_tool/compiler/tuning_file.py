@@ -14,7 +14,7 @@ from shaderc_tool.diagnostics.errors import DataError, Diagnostic
 from shaderc_tool.documents import read_document, to_text
 from shaderc_tool.ir.nodes import Triple
 from shaderc_tool.locking import locked
-from shaderc_tool.passes.schedule import KernelSchedule, Schedule, Tile
+from shaderc_tool.passes.schedule import KernelSchedule, Schedule, Sharing, Tile
 
 FORMAT = 1
 _MAX_SIDE = 4096
@@ -39,10 +39,14 @@ def source_hash(tokens: Sequence[str]) -> str:
 
 
 def _triple(numbers: Any) -> Triple:
-    x, y, z = map(_whole, numbers)
-    if not all(1 <= side <= _MAX_SIDE for side in (x, y, z)):
-        raise ValueError(f"{numbers} is out of range")
+    x, y, z = map(_side, numbers)
     return x, y, z
+
+
+def _side(number: Any) -> int:
+    if not 1 <= _whole(number) <= _MAX_SIDE:
+        raise ValueError(f"{number} is out of range")
+    return int(number)
 
 
 def _whole(number: Any) -> int:
@@ -62,6 +66,8 @@ def _schedule(entry: Json) -> Schedule:
             Tile(_triple(kernel["tile"]), kernel["strided"] is True),
             _triple(kernel["workgroup"]),
             _whole(kernel["unroll"]),
+            Sharing(kernel.get("sharing", Sharing.NONE)),
+            _side(kernel.get("rounds", 1)),
         )
         for name, kernel in entry["kernels"].items()
     }
@@ -70,6 +76,14 @@ def _schedule(entry: Json) -> Schedule:
     return Schedule(
         {name: _whole(v) for name, v in entry["tuned"].items()}, entry["temps"], kernels
     )
+
+
+def _entry(schedule: KernelSchedule) -> Json:
+    tile, workgroup, unroll, sharing, rounds = schedule
+    entry = {"tile": tile.size, "strided": tile.strided, "workgroup": workgroup, "unroll": unroll}
+    if sharing is Sharing.NONE:
+        return entry
+    return entry | {"sharing": sharing.value, "rounds": rounds}
 
 
 class TuningFile:
@@ -123,15 +137,7 @@ class TuningFile:
             **key._asdict(),
             "tuned": dict(schedule.tuned),
             "temps": dict(schedule.temps),
-            "kernels": {
-                name: {
-                    "tile": tile.size,
-                    "strided": tile.strided,
-                    "workgroup": workgroup,
-                    "unroll": unroll,
-                }
-                for name, (tile, workgroup, unroll) in schedule.kernels.items()
-            },
+            "kernels": {name: _entry(kernel) for name, kernel in schedule.kernels.items()},
             "microseconds": {name: float(f"{time:.3g}") for name, time in microseconds.items()},
         }
         with locked(self.path):

@@ -15,7 +15,9 @@ from shaderc_tool import pipeline
 from shaderc_tool.analysis.effects import effects_of
 from shaderc_tool.analysis.ownership import contested_fields
 from shaderc_tool.compiler.options import Options
+from shaderc_tool.compiler.row_fusion import with_rows_fused
 from shaderc_tool.compiler.scheduler import Scheduled, Scheduler, expected_grid
+from shaderc_tool.compiler.splitting import Splitter
 from shaderc_tool.compiler.storage import StorageChooser
 from shaderc_tool.devices.profile import Profile
 from shaderc_tool.devices.workgroups import shrunk, workgroups
@@ -27,7 +29,7 @@ from shaderc_tool.passes.context import Context
 from shaderc_tool.passes.legalise.entry import group_counts
 from shaderc_tool.passes.normalise.specialise import constants_for, formula
 from shaderc_tool.passes.optimise.fuse import Fusion
-from shaderc_tool.passes.schedule import KernelSchedule, Schedule
+from shaderc_tool.passes.schedule import KernelSchedule, Schedule, Sharing
 from shaderc_tool.passes.workarounds.loop_budget import FLAG
 from shaderc_tool.plan.commands import Command, Dispatch, Repeat
 from shaderc_tool.plan.demands import (
@@ -97,6 +99,8 @@ class Variant:
         )
         resources = chooser.resources(module._replace(stages=tuple(self.stages)), schedule.temps)
         self.context = self.context._replace(
+            values=self.values,
+            sinks_loads=target.sinks_loads,
             sizes={object_: resource.size for object_, resource in resources.items()},
             textures={o for o, resource in resources.items() if resource.storage == "texture"},
         )
@@ -115,16 +119,17 @@ class Variant:
             target.blocks_for(uniforms),
         )
 
+        self._schedulers: dict[n.Kernel, Scheduler] = {}
         if self.options.optimize:
             self._optimise()
         self.kernels = {kernel.name: kernel for stage in self.stages for kernel in stage.kernels}
         used = {place for kernel in self.kernels.values() for place in effects_of(kernel).touches}
         self.resources = tuple(
             resource
-            for object_, resource in resources.items()
-            if object_.role != "temp" or object_ in used or not self.options.optimize
+            for object_, resource in self.file.resources.items()
+            if object_ is not FLAG
+            and (object_.role != "temp" or object_ in used or not self.options.optimize)
         )
-        self._schedulers: dict[str, Scheduler] = {}
         self._emitted: dict[tuple[str, KernelSchedule | None], Emitted] = {}
 
     def _run(self, steps: tuple[pipeline.Step, ...], stages: Iterable[n.Stage]) -> list[n.Stage]:
@@ -139,9 +144,35 @@ class Variant:
     def _optimise(self) -> None:
         fusion = Fusion(self._objection_to_fusing)
         self.stages = fusion.stages(self._run(pipeline.OPTIMISE, self.stages))
+        self.stages = self._run(pipeline.RESHAPE, self.stages)
+        self.stages = with_rows_fused(self.stages, fusion, self._scheduler_of)
         self.notes += fusion.notes
         for kernel in (kernel for stage in self.stages for kernel in stage.kernels if kernel.fused):
             pipeline.observed("fusion", kernel, self.context)
+        # An app that names no device may expect one shader for each of its kernels.
+        if self.profile.renderer and not self.options.check:
+            splitter = Splitter(self._scheduler_of, self._adopt, self.file.module.identifiers)
+            self.stages = [
+                stage._replace(kernels=tuple(chain(*map(splitter.kernels_for, stage.kernels))))
+                for stage in self.stages
+            ]
+            self.notes += splitter.notes
+
+    def _adopt(self, temps: list[n.Object], kernels: list[n.Kernel]) -> str | None:
+        """Adds the objects to the file, unless they or the kernels that use them do not fit."""
+        added = {o: Resource(o, "buffer", o.element, o.size) for o in temps}
+        before = self.file
+        # The flag stays last, so that it changes no other binding.
+        own = {o: resource for o, resource in before.resources.items() if o is not FLAG}
+        self.file = before._replace(resources=own | added | {FLAG: before.resources[FLAG]})
+        demands = [d for each in added.values() for d in object_demands(each, self.profile)]
+        demands += (d for kernel in kernels for d in self._shader_demands(kernel))
+        if found := violations(demands, self.values):
+            self.file = before
+            return found[0].message
+        sizes = {**self.context.sizes, **{o: o.size for o in temps}}
+        self.context = self.context._replace(sizes=sizes)
+        return None
 
     def _objection_to_fusing(
         self, first: n.Kernel, second: n.Kernel, joined: n.Kernel
@@ -161,12 +192,13 @@ class Variant:
         found = violations(self._shader_demands(joined), {})
         return found[0].message if found else None
 
+    def _scheduler_of(self, kernel: n.Kernel) -> Scheduler:
+        if kernel not in self._schedulers:
+            self._schedulers[kernel] = Scheduler(kernel, self.values | {ITERATION: 0}, self.context)
+        return self._schedulers[kernel]
+
     def scheduler(self, name: str) -> Scheduler:
-        if name not in self._schedulers:
-            self._schedulers[name] = Scheduler(
-                self.kernels[name], self.values | {ITERATION: 0}, self.context
-            )
-        return self._schedulers[name]
+        return self._scheduler_of(self.kernels[name])
 
     def _scheduled(self, name: str, wish: KernelSchedule | None) -> Scheduled:
         if self.options.optimize:
@@ -187,6 +219,8 @@ class Variant:
                 limit = self.live.group_limit(shader)
                 if limit is None or prod(shader.workgroup) <= limit:
                     break
+                if schedule.sharing is not Sharing.NONE:
+                    return self.emitted(name, KernelSchedule())
                 if kernel.fixes_group:
                     demands.append(own_group_demand(kernel, shader, limit))
                     break
@@ -226,7 +260,12 @@ class Variant:
                 wish = wishes.get(kernel.name)
                 if kernel.fixes_group:
                     demands = launch_demands(kernel, self._groups(kernel), self.profile)
-                elif wish and wish.workgroup and self.options.optimize:
+                elif (
+                    wish
+                    and wish.workgroup
+                    and wish.sharing is Sharing.NONE
+                    and self.options.optimize
+                ):
                     demands = launch_demands(
                         replace(kernel, workgroup=wish.workgroup), (), self.profile
                     )

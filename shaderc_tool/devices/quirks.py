@@ -113,6 +113,12 @@ _TABLE = (
         ".*",
         Quirk(True, "llvmpipe loses a value that is loaded just before a loop is left"),
     ),
+    (
+        "abs_is_never_negative",
+        "nvidia",
+        ".*",
+        Quirk(True, "NVIDIA's GL takes abs() of the lowest int to be positive, though it wraps"),
+    ),
     ("no_compound_steps", "nvidia", ".*", _NO_COMPOUND_STEPS),
     # A shader for an unknown device may run on NVIDIA's, and this rewrite costs nothing.
     ("no_compound_steps", "unknown", ".*", _NO_COMPOUND_STEPS),
@@ -144,6 +150,7 @@ _TABLE = (
 NAMES = tuple(dict.fromkeys(row[0] for row in _TABLE))
 # Results go wrong without these, so a saved profile keeps them unless it sets them to 0.
 KEPT_UNLESS_ZERO = (
+    "abs_is_never_negative",
     "barriers_around_branches",
     "exits_at_loop_top",
     "loop_budget",

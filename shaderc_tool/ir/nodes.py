@@ -427,6 +427,7 @@ class Kernel(Statement):
     body: Body
     fixes_group: bool = False  # the author's code relies on `workgroup`
     whole_groups: bool = False  # invocations past the grid's edge run too, as barriers need
+    counts_groups: bool = False  # `grid` counts groups, and the body makes no use of `gid`
     fused: tuple[str, ...] = ()  # the file's kernels that it runs, if there are several
     sizes: frozenset[Symbol] = frozenset()  # parameters that are sizes, and so never negative
     launched_as: Triple | None = None  # the group that the host asks for, if not `workgroup`

@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 from shaderc_tool.devices.profile import Profile
 from shaderc_tool.ir import nodes as n
+from shaderc_tool.ir.constants import Values
 from shaderc_tool.passes.schedule import KernelSchedule
 
 
@@ -17,10 +18,12 @@ class Context(NamedTuple):
     legalisations: Set[Pass]  # those that the target needs
     notes: list[str]  # what passes did, for --explain
     sizes: Mapping[n.Object, tuple[n.Expr, ...]] = MappingProxyType({})  # with constants baked in
+    values: Values = MappingProxyType({})  # that the parameters are expected to have
     textures: Set[n.Object] = frozenset()  # the other objects are buffers
     schedule: KernelSchedule = KernelSchedule()
     is_flattened: bool = False  # whether the kernel is one body with no jumps
     splits_interior: bool = False  # whether a loop with guards pays for a twin without them
+    sinks_loads: bool = False  # as the target says
     contested: Set[n.Object] = frozenset()  # those of which invocations may share a cell's fields
     observer: Callable[[str, n.Kernel], None] | None = None  # sees the result of each pass
 

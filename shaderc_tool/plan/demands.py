@@ -104,6 +104,9 @@ def launch_demands(
     for axis, size in zip("xyz", kernel.grid, strict=False):
         what = f"the grid's {axis} size in '{kernel.name}'"
         yield _index_demand(what, size, kernel.span, least=0)
+    if kernel.counts_groups and kernel.grid[1:]:
+        what = f"the number of cells in the grid of '{kernel.name}'"
+        yield _index_demand(what, build.chain("*", kernel.grid), kernel.span, least=0)
     yield from group_demands(kernel, profile)
     fix = "use a larger workgroup(…), a smaller grid or a 1D grid"
     for axis, count in zip("xyz", groups, strict=False):

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from itertools import product
 from math import prod
 
@@ -12,13 +12,16 @@ from shaderc_tool.compiler.scheduler import Scheduler
 from shaderc_tool.devices.workgroups import STRATEGIES, ceil_div, workgroups
 from shaderc_tool.ir.nodes import Triple
 from shaderc_tool.passes import DeclinedError
-from shaderc_tool.passes.schedule import KernelSchedule, Tile
+from shaderc_tool.passes.schedule import KernelSchedule, Sharing, Tile
 
 _MOST_CELLS, _LONGEST_SIDE = 64, 16
 _GROUP_TOTALS = range(32, 513)
+_SHARING_GROUP_TOTALS = range(32, 1025)
 _MOST_REGISTERS = 160
 _PREDICTED_TILES = 5
 UNROLLS = (1, 2, 4, 8)
+
+Move = Callable[[KernelSchedule], list[KernelSchedule]]  # gives the candidates around one
 
 
 def _steps(triple: Triple) -> Iterator[Triple]:
@@ -71,6 +74,42 @@ class Space:
             group = self.scheduler.group_for(tile)
         return schedule._replace(tile=tile, workgroup=group)
 
+    def first_moves(self, schedule: KernelSchedule) -> list[Move]:
+        if schedule.sharing is Sharing.NONE:
+            return [self.first_tiles, self.other_unrolls, self.first_groups]
+        return [self.other_sharings]
+
+    def moves(self, schedule: KernelSchedule) -> list[Move]:
+        if schedule.sharing is Sharing.NONE:
+            return [self.nearby_tiles, self.other_unrolls, self.nearby_groups]
+        return [self.nearby_sharings]
+
+    def other_sharings(self, _: KernelSchedule) -> list[KernelSchedule]:
+        """The model's runners-up, and its best for invocations that work alone."""
+        cooperation = self.scheduler.cooperation
+        alone = self.scheduler.alone(None).schedule
+        return [*cooperation.blocks()[:_PREDICTED_TILES], *cooperation.proposals(), alone]
+
+    def nearby_sharings(self, schedule: KernelSchedule) -> list[KernelSchedule]:
+        """The passes decline those that make no sense."""
+        tile, group, unroll, sharing, rounds = schedule
+        assert group
+        groups = (g for g in _steps(group) if prod(g) in _SHARING_GROUP_TOTALS)
+        found = [schedule._replace(workgroup=step) for step in groups]
+        if sharing is Sharing.BLOCKS:
+            found += (
+                schedule._replace(rounds=r, unroll=min(unroll, r))
+                for r in (rounds // 2, rounds * 2)
+                if 4 <= r <= 32
+            )
+            found += (schedule._replace(unroll=each) for each in (1, 4, rounds))
+        elif sharing is Sharing.BINS:
+            found += (schedule._replace(rounds=r) for r in (rounds // 2, rounds * 2) if r)
+        else:
+            return found + self.other_unrolls(schedule)
+        tiles = (tile._replace(size=step) for step in _steps(tile.size))
+        return found + [schedule._replace(tile=t) for t in tiles if self.allows_tile(t)]
+
     def first_tiles(self, schedule: KernelSchedule) -> list[KernelSchedule]:
         """Those that the model likes, and small ones, whose shared neighbours it does not see."""
         small = [Tile(size) for size in ((1, 1, 1), (1, 2, 1), (1, 4, 1), (1, 1, 2), (4, 1, 1))]
@@ -96,7 +135,7 @@ class Space:
         return [self.with_tile(schedule, tile) for tile in tiles if self.allows_tile(tile)]
 
     def nearby_groups(self, schedule: KernelSchedule) -> list[KernelSchedule]:
-        tile, group, _ = schedule
+        tile, group = schedule.tile, schedule.workgroup
         steps = _steps(group or (1, 1, 1))
         return [
             schedule._replace(workgroup=step) for step in steps if self.allows_group(step, tile)

@@ -165,10 +165,9 @@ class Tuner:
             until = time.monotonic() + (deadline - time.monotonic()) * share
             climb, space = self.kernels[name], spaces[name]
             del weights[name]
-            for first_move in space.first_tiles, space.other_unrolls, space.first_groups:
+            for first_move in space.first_moves(climb.best):
                 climb.step(first_move(climb.best), until)
-            moves = space.nearby_tiles, space.other_unrolls, space.nearby_groups
-            while sum(climb.step(move(climb.best), until) for move in moves):
+            while sum(climb.step(move(climb.best), until) for move in space.moves(climb.best)):
                 pass
             climb.settle()
 

@@ -20,6 +20,8 @@ _ZERO = n.Literal(0, type=UINT)
 
 def _needed_groups(kernel: n.Kernel) -> tuple[n.Expr, ...]:
     assert kernel.workgroup
+    if kernel.counts_groups:
+        return build.padded(kernel.grid)
     return tuple(map(build.ceil_div, build.padded(kernel.grid), kernel.workgroup))
 
 
@@ -59,6 +61,8 @@ def add_entry(kernel: n.Kernel, context: Context) -> n.Kernel:
     outside = (build.binary(">=", build.component(place, i), end) for i, end in enumerate(ends))
     first: n.Body = () if place is GID else (n.Declare(place, build.convert(group, IVEC3)),)
     body = (*first, n.If(build.chain("||", outside), (n.Jump("return"),)), *kernel.body)
+    if kernel.counts_groups:
+        return replace(kernel, body=body)
     gid = build.construct(IVEC3, position)
     if GID in own_effects(*kernel.functions).reads:
         globals_ = (*kernel.globals, n.Declare(GID))

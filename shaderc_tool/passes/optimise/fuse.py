@@ -57,7 +57,7 @@ class Fusion:
         producer = next((k for k in reversed(kernels[:at]) if self._conflicts(k, kernel)), None)
         if producer and _passes_a_temp(producer, kernel):
             try:
-                joined = self._join(producer, kernel, is_repeated)
+                joined = self.join(producer, kernel, is_repeated=is_repeated)
             except DeclinedError as reason:
                 self.notes.append((kernel.name, f"not fused with {producer.name}: {reason}"))
             else:
@@ -67,7 +67,14 @@ class Fusion:
                 return
         kernels.insert(at, kernel)
 
-    def _join(self, first: n.Kernel, second: n.Kernel, is_repeated: bool) -> n.Kernel:
+    def join(
+        self,
+        first: n.Kernel,
+        second: n.Kernel,
+        *,
+        is_repeated: bool,
+        pays: Callable[[n.Kernel], bool] = lambda _: True,
+    ) -> n.Kernel:
         members = (*(first.fused or [first.name]), *(second.fused or [second.name]))
         numbering = Numbering()
         grids = [[numbering.form(size) for size in build.padded(k.grid)] for k in (first, second)]
@@ -105,9 +112,15 @@ class Fusion:
         joined = privatise(joined, dropped)
         if reason := self.objection(first, second, joined):
             raise DeclinedError(reason)
+        if not pays(joined):
+            raise DeclinedError("it would be slower")
         for kernel, change in (first, -1), (second, -1), (joined, 1):
             self._count(kernel, change)
         gone = "".join(f"; '{object_.name}' stays in a register" for object_ in dropped)
+        declined = f"not fused with {first.name}:"
+        self.notes[:] = [
+            (k, note) for k, note in self.notes if k != second.name or not note.startswith(declined)
+        ]
         self.notes.append((second.name, f"fused with {first.name} into {joined.name}{gone}"))
         return joined
 

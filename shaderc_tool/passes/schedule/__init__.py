@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
+from enum import Enum
 from itertools import product
 from types import MappingProxyType
 from typing import NamedTuple
@@ -33,16 +34,31 @@ class Tile(NamedTuple):
         return "×".join(map(str, self.size)) + (" strided" if self.strided else "")
 
 
+class Sharing(Enum):
+    """How a group's invocations work together, and so what its sides mean."""
+
+    NONE = "none"  # each has a tile of its own
+    ROWS = "rows"  # those along x are a team, which shares one cell's loops
+    COLUMNS = "columns"  # those along y are
+    BLOCKS = "blocks"  # their tiles form a block, for which `rounds` rounds are staged at a time
+    BINS = "bins"  # each takes `rounds` tiles, and their atomics go to shared memory
+
+
 class KernelSchedule(NamedTuple):
     """Of each axis of the grid, `tile` lies in an invocation, and `workgroup` tiles in a group."""
 
     tile: Tile = Tile()
-    workgroup: Triple | None = None  # None leaves it to the compiler
+    workgroup: Triple | None = None  # None leaves it to the compiler, if nothing is shared
     unroll: int = 1  # the most rounds of a long loop that run as one
+    sharing: Sharing = Sharing.NONE
+    rounds: int = 1
 
     def __str__(self) -> str:
         group = "×".join(map(str, self.workgroup or "???"))
-        return f"tile {self.tile}, group {group}, unroll {self.unroll}"
+        text = f"tile {self.tile}, group {group}, unroll {self.unroll}"
+        if self.sharing is not Sharing.NONE:
+            text += f", sharing {self.sharing.value}"
+        return text if self.rounds == 1 else f"{text} for {self.rounds} rounds"
 
 
 class Schedule(NamedTuple):

@@ -77,7 +77,10 @@ class _Tiler:
         self.splits_interior = splits_interior
         self.variance = variance_in(kernel)
         self.counters = {node.counter for node in statements(kernel) if isinstance(node, n.For)}
-        self.numbering = Numbering({p for p in self.variance.written if isinstance(p, n.Object)})
+        # Other invocations may change these too.
+        self.numbering = Numbering(
+            {p for p in self.variance.written if isinstance(p, n.Object) or p.kind is n.Kind.SHARED}
+        )
         self.coordinates: list[list[n.Expr]] = []  # by axis, and place in the tile
         self.copies: dict[tuple[n.Symbol, Cell], n.Expr] = {}  # each cell's version of a variable
         self.available: ChainMap[object, n.Expr] = ChainMap()  # the variables in scope, by `_key`

@@ -1,0 +1,222 @@
+"""A nest of counted loops, seen as one run of rounds, and what passes from round to round.
+
+    for (y < H) for (x < W) s += f(x, y);   →   H * W rounds, in which `s` is carried by `+`
+
+That tells whether several invocations may each take some of the rounds.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator
+from typing import NamedTuple
+
+from shaderc_tool.analysis import once
+from shaderc_tool.analysis.effects import own_effects, touches_objects
+from shaderc_tool.analysis.loops import reductions_of, round_count
+from shaderc_tool.analysis.numbering import Numbering
+from shaderc_tool.ir import build
+from shaderc_tool.ir import nodes as n
+from shaderc_tool.ir.constants import Values, evaluate
+from shaderc_tool.ir.intrinsics import GID
+from shaderc_tool.ir.types import Numeric
+from shaderc_tool.ir.walk import declared_by, statements
+
+_MIRRORED = {"<": ">", ">": "<", "<=": ">=", ">=": "<="}
+_MOST_COMPONENTS = 4
+
+
+class Nest(NamedTuple):
+    loops: tuple[n.For, ...]  # the outermost first
+    body: n.Body  # of one round, with what stood between the loops
+
+    @property
+    def counters(self) -> list[n.Symbol]:
+        return [loop.counter for loop in self.loops]
+
+    @property
+    def rounds(self) -> n.Expr:
+        return build.chain("*", map(_count, self.loops))
+
+    def counters_at(self, position: n.Expr) -> dict[n.Symbol, n.Expr]:
+        """Each counter's value in that round."""
+        values = {}
+        for loop in reversed(self.loops):
+            is_outermost, count = loop is self.loops[0], _count(loop)
+            place = position if is_outermost else build.binary("%", position, count)
+            values[loop.counter] = build.binary(
+                "+", loop.start, build.binary("*", place, loop.step)
+            )
+            position = build.binary("/", position, count)
+        return dict(reversed(values.items()))
+
+
+def _count(loop: n.For) -> n.Expr:
+    if (rounds := round_count(loop, {})) is not None:
+        return build.expr(rounds)
+    step = evaluate(loop.step)
+    span = dict(Numbering().form(build.binary("-", loop.end, loop.start))[0])
+    if step and span.keys() == {()}:
+        return build.expr(len(range(0, span[()], step)))
+    if evaluate(loop.start) == 0 and evaluate(loop.step) == 1:
+        return build.builtin("max", loop.end, 0)
+    last = build.binary("/", build.plus(build.binary("-", loop.end, loop.start), -1), loop.step)
+    return build.select(build.binary(">", loop.end, loop.start), build.plus(last, 1), 0)
+
+
+def has_rising_step(loop: n.For) -> bool:
+    """A step that is known only at run time may be 0, or wrap."""
+    return 0 < (evaluate(loop.step) or 0) < 2**20
+
+
+@once
+def nest_of(loop: n.For) -> Nest:
+    """As deep as the inner loops run alike in every round of the outer ones."""
+    if found := _sole_inner_loop(loop.body):
+        inner, around = found
+        nest, outside = nest_of(inner), own_effects(*around(()))
+        own = {loop.counter, *map(declared_by, statements(*around(())))}
+        heads = own_effects(*(part for each in nest.loops for part in each.children[:3]))
+        if (
+            has_rising_step(inner)
+            and heads.reads.isdisjoint(own | own_effects(loop).writes)
+            and all(isinstance(place, n.Symbol) for place in heads.reads)
+            and own_effects(inner).writes.isdisjoint(own | outside.reads)
+            and not _picks_components(inner)
+        ):
+            return Nest((loop, *nest.loops), around(nest.body))
+    return Nest((loop,), loop.body)
+
+
+def _picks_components(loop: n.For) -> bool:
+    """Such a loop is better unrolled, since a vector's component by a variable is slow."""
+    return (round_count(loop, {}) or _MOST_COMPONENTS + 1) <= _MOST_COMPONENTS and any(
+        isinstance(node, n.Assign) and isinstance(node.target, n.Index) for node in statements(loop)
+    )
+
+
+def _sole_inner_loop(body: n.Body) -> tuple[n.For, Callable[[n.Body], n.Body]] | None:
+    """The loop that follows only declarations and guards, and what puts those around a body."""
+    if not body or not all(isinstance(node, n.Declare) for node in body[:-1]):
+        return None
+    first, last = body[:-1], body[-1]
+    match last:
+        case n.For():
+            return last, lambda inner: first + inner
+        case n.Block(inside) if found := _sole_inner_loop(inside):
+            return found[0], lambda inner: first + found[1](inner)
+        case n.If(condition, inside, ()) if found := _sole_inner_loop(inside):
+            return found[0], lambda inner: (*first, n.If(condition, found[1](inner)))
+    return None
+
+
+def outermost_loops(body: n.Body) -> Iterator[n.For | n.Loop]:
+    for node in body:
+        if isinstance(node, n.For | n.Loop):
+            yield node
+        elif isinstance(node, n.Block | n.If) and own_effects(node).loops:
+            yield from outermost_loops(
+                tuple(c for c in node.children if isinstance(c, n.Statement))
+            )
+
+
+class Search(NamedTuple):
+    """`if (value > best) { best = value; index = i; }`, with any comparison."""
+
+    statement: n.If
+    op: str  # by which a value is compared with the best
+    best: n.Symbol
+    companions: tuple[n.Symbol, ...]  # set along with it
+
+    @property
+    def variables(self) -> tuple[n.Symbol, ...]:
+        return self.best, *self.companions
+
+
+class Carried(NamedTuple):
+    """The outer variables that a loop changes."""
+
+    reductions: dict[n.Symbol, str]  # each with its operator
+    searches: tuple[Search, ...]
+    others: frozenset[n.Symbol]
+
+
+@once
+def carried_by(loop: n.For) -> Carried:
+    own = set(map(declared_by, statements(loop)))
+    changed = {p for p in own_effects(loop).writes if isinstance(p, n.Symbol)} - own
+    reductions = {v: op for v, op in reductions_of(loop).items() if _can_be_passed(v)}
+    searches = tuple(
+        search
+        for node in statements(*loop.body)
+        if isinstance(node, n.If)
+        and (search := _search(node))
+        and changed.issuperset(search.variables)
+        and all(_can_be_passed(v) and _is_only_in(v, node, loop) for v in search.variables)
+    )
+    searched = {variable for search in searches for variable in search.variables}
+    return Carried(reductions, searches, frozenset(changed - reductions.keys() - searched))
+
+
+def _can_be_passed(variable: n.Symbol) -> bool:
+    type_ = variable.type
+    is_plain = isinstance(type_, Numeric) and not type_.is_matrix
+    return is_plain and isinstance(type_, Numeric) and type_.base in ("float", "int", "uint")
+
+
+def _search(node: n.If) -> Search | None:
+    settings = {}
+    for statement in node.then:
+        match statement:
+            case n.Assign(n.Name(variable), value, "") if variable not in settings:
+                settings[variable] = value
+            case _:
+                return None
+    test = node.condition
+    if node.otherwise or not isinstance(test, n.Binary) or test.op not in _MIRRORED:
+        return None
+    if not own_effects(*settings.values()).reads.isdisjoint(settings):
+        return None
+    for op, value, best in (
+        (test.op, test.left, test.right),
+        (_MIRRORED[test.op], test.right, test.left),
+    ):
+        if isinstance(best, n.Name) and best.symbol in settings:
+            is_whole = build.highest_precision([value.precision, best.precision]) == best.precision
+            if is_whole and _is_same(value, settings[best.symbol]):
+                others = tuple(variable for variable in settings if variable is not best.symbol)
+                return Search(node, op, best.symbol, others)
+    return None
+
+
+def _is_same(first: n.Expr, second: n.Expr) -> bool:
+    details = ("symbol", "value", "op", "name", "object", "callees", "type")
+    return (
+        type(first) is type(second)
+        and all(getattr(first, name, None) == getattr(second, name, None) for name in details)
+        and len(first.children) == len(second.children)
+        and all(map(_is_same, first.children, second.children))
+    )
+
+
+def _is_only_in(variable: n.Symbol, statement: n.Statement, root: n.Node) -> bool:
+    if root is statement or variable not in own_effects(root).touches:
+        return True
+    has_body = isinstance(root, n.For | n.Loop | n.If | n.Block)
+    return has_body and all(_is_only_in(variable, statement, child) for child in root.children)
+
+
+def is_long(loop: n.For | n.Loop, least: int) -> bool:
+    """Whether it touches memory, and may have so many rounds."""
+    rounds = evaluate(nest_of(loop).rounds) if isinstance(loop, n.For) else None
+    has_inner = isinstance(loop, n.For) and own_effects(*nest_of(loop).body).loops
+    return touches_objects(loop) and (rounds is None or rounds >= least or has_inner)
+
+
+def typical_values(kernel: n.Kernel, values: Values) -> Values:
+    """Those of the parameters, and of the fixed variables in the middle of the grid."""
+    middle = tuple((evaluate(side, values) or 0) // 2 for side in build.padded(kernel.grid))
+    known, written = {**values, GID: middle}, own_effects(kernel).writes
+    for node in statements(*kernel.body):
+        if isinstance(node, n.Declare) and node.value and node.symbol not in written:
+            known[node.symbol] = evaluate(node.value, known)
+    return known

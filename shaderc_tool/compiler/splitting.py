@@ -1,0 +1,69 @@
+"""Decides which loops are split across groups, and names the kernels and objects that result."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable
+from itertools import count
+
+from shaderc_tool import pipeline
+from shaderc_tool.analysis.effects import effects_of
+from shaderc_tool.compiler.scheduler import Scheduler
+from shaderc_tool.ir import build
+from shaderc_tool.ir import nodes as n
+from shaderc_tool.ir.constants import evaluate
+from shaderc_tool.passes import DeclinedError
+from shaderc_tool.passes.schedule.shareable import shareable_loops
+from shaderc_tool.passes.schedule.split import split_loop
+
+
+class Splitter:
+    def __init__(
+        self,
+        scheduler_of: Callable[[n.Kernel], Scheduler],
+        adopt: Callable[[list[n.Object], list[n.Kernel]], str | None],
+        taken_names: Iterable[str],
+    ) -> None:
+        """`adopt` adds the objects to the file, or gives the device's reason against it."""
+        self.scheduler_of = scheduler_of
+        self.adopt = adopt
+        self.taken_names = set(taken_names)
+        self.notes: list[tuple[str, str]] = []  # a kernel's name, and what was done to it
+
+    def _unused_name(self, wish: str) -> str:
+        names = (wish if number == 1 else f"{wish}_{number}" for number in count(1))
+        name = next(name for name in names if name not in self.taken_names)
+        self.taken_names.add(name)
+        return name
+
+    def kernels_for(self, kernel: n.Kernel) -> list[n.Kernel]:
+        """Those that run in its place, in order."""
+        if not (effects_of(kernel).loops and (found := self._loop_to_split(kernel))):
+            return [kernel]
+        scheduler, (loop, parts) = self.scheduler_of(kernel), found
+        # If uniforms make the grid larger than expected, the partial results must not grow with it.
+        cells = build.builtin("max", build.chain("*", kernel.grid), 1)
+        share = build.binary("/", parts * scheduler.cooperation.cells, cells)
+        formula = build.expr(parts) if evaluate(cells) else build.builtin("clamp", share, 1, parts)
+        try:
+            first, rest, temps = split_loop(scheduler.flattened, loop, formula, self._unused_name)
+            first, rest = (
+                pipeline.run(pipeline.OPTIMISE, k, scheduler.context) for k in (first, rest)
+            )
+            if reason := self.adopt(temps, [first, rest]):
+                raise DeclinedError(reason)
+        except DeclinedError as reason:
+            self.notes.append((kernel.name, f"not split across groups: {reason}"))
+            return [kernel]
+        self.notes.append((kernel.name, f"a loop runs in {parts} parts, in {first.name}"))
+        has_more_to_do = any(isinstance(place, n.Object) for place in effects_of(rest).writes)
+        return [first, *(self.kernels_for(rest) if has_more_to_do else [])]
+
+    def _loop_to_split(self, kernel: n.Kernel) -> tuple[n.For, int] | None:
+        scheduler = self.scheduler_of(kernel)
+        try:
+            loops = shareable_loops(scheduler.flattened)
+        except DeclinedError:
+            return None
+        return next(
+            ((each, p) for each in loops if (p := scheduler.cooperation.parts_for(each)) > 1), None
+        )

@@ -1,0 +1,130 @@
+"""Parts for the passes that make a group's invocations work together."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from typing import Any
+
+from shaderc_tool.ir import build
+from shaderc_tool.ir import nodes as n
+from shaderc_tool.ir.constants import evaluate, to_expr
+from shaderc_tool.ir.intrinsics import GID, GROUP_ID, LOCAL_ID
+from shaderc_tool.ir.types import INT, IVEC3, Array, Numeric, Type
+from shaderc_tool.ir.walk import N, fresh_copy, map_body, map_children
+
+Output = list[n.Statement]
+_RANGES = {"int": (-(2**31), 2**31 - 1), "uint": (0, 2**32 - 1)}
+
+
+def barrier() -> n.Statement:
+    return n.Invoke(build.builtin("barrier"))
+
+
+def shared_array(name: str, element: Type, length: int) -> n.Symbol:
+    return n.Symbol(name, n.Kind.SHARED, Array(element, length), ("shared", "highp"))
+
+
+def local_id(axis: int) -> n.Expr:
+    return build.convert(build.component(LOCAL_ID, axis), INT)
+
+
+def group_id(axis: int) -> n.Expr:
+    return build.convert(build.component(GROUP_ID, axis), INT)
+
+
+def counted_loop(
+    counter: n.Symbol,
+    start: build.Operand,
+    end: build.Operand,
+    step: int,
+    body: Sequence[n.Statement],
+) -> n.For:
+    return n.For(counter, build.expr(start), build.expr(end), build.expr(step), tuple(body))
+
+
+def only_if(tests: Sequence[n.Expr], body: Sequence[n.Statement]) -> n.Body:
+    return (n.If(build.chain("&&", tests), tuple(body)),) if tests and body else tuple(body)
+
+
+def divides(divisor: int, size: n.Expr) -> bool:
+    """Whether that is known now, and so for any values of the uniforms."""
+    return divisor == 1 or ((known := evaluate(size)) is not None and known % divisor == 0)
+
+
+def neutral(op: str, type_: Type) -> n.Expr:
+    """The value that an accumulation by this operator may start from."""
+    assert isinstance(type_, Numeric)
+    low, high = _RANGES.get(type_.base, (-math.inf, math.inf))
+    ones = high if low == 0 else -1
+    number = {"*": 1, "&": ones, "min": high, "max": low}.get(op, 0)
+    if math.isinf(number):
+        # GLSL has no literal for it.
+        bits = to_expr(0x7F800000 if number > 0 else 0xFF800000, Numeric("uint"))
+        return build.convert(build.builtin("uintBitsToFloat", bits), type_)
+    scalar = float(number) if type_.base == "float" else number
+    return build.convert(to_expr(scalar, Numeric(type_.base)), type_)
+
+
+def coordinates_of(position: n.Expr, grid: Sequence[n.Expr], output: Output) -> list[n.Expr]:
+    """Of the cell at that position in the grid, x fastest."""
+    coordinates = [build.expr(0)] * 3
+    axes = [axis for axis, size in enumerate(grid) if evaluate(size) != 1]
+    for axis in axes:
+        place = position if axis == axes[-1] else build.binary("%", position, grid[axis])
+        coordinates[axis] = build.saved("xyz"[axis], place, output) if axes[1:] else place
+        position = build.binary("/", position, grid[axis])
+    return coordinates
+
+
+def at_cell(root: N, cell: Sequence[n.Expr], values: Mapping[n.Symbol, n.Expr] | None = None) -> N:
+    """The code with these coordinates in place of `gid`, and these values in place of variables."""
+
+    def change(node: Any) -> Any:
+        match node:
+            case n.Field(n.Name(symbol), name) if symbol is GID and name != build.LENGTH:
+                picked = [cell[position] for position in build.swizzle_positions(name) or ()]
+                return build.construct(node.type, *picked) if picked[1:] else picked[0]
+            case n.Name(symbol):
+                return (
+                    build.construct(IVEC3, *cell)
+                    if symbol is GID
+                    else (values or {}).get(symbol, node)
+                )
+        return map_children(node, change)
+
+    changed: N = change(root)
+    return changed
+
+
+def with_replaced(body: n.Body, old: n.Statement, new: n.Body) -> n.Body:
+    def change(node: Any) -> Any:
+        if isinstance(node, n.Expr):
+            return node
+        return new if node is old else map_children(node, change)
+
+    return map_body(body, change)
+
+
+def copy_at_cell(body: n.Body, cell: Sequence[n.Expr]) -> n.Body:
+    return fresh_copy(at_cell(n.Block(body), cell).body, {})
+
+
+def run_by_groups(
+    kernel: n.Kernel,
+    groups: Sequence[n.Expr],
+    workgroup: n.Triple,
+    shared: Sequence[n.Symbol],
+    body: Sequence[n.Statement],
+) -> n.Kernel:
+    return replace(
+        kernel,
+        grid=tuple(groups),
+        workgroup=workgroup,
+        globals=(*kernel.globals, *map(n.Declare, shared)),
+        body=tuple(body),
+        fixes_group=True,
+        whole_groups=True,
+        counts_groups=True,
+    )

@@ -1,0 +1,142 @@
+"""Finds the loops of a flattened kernel whose rounds may run in any order, in any invocation."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+
+from shaderc_tool.analysis import once
+from shaderc_tool.analysis.effects import effects_of, first_qualified, own_effects
+from shaderc_tool.analysis.indices import IndexForm, indices_in
+from shaderc_tool.analysis.liveness import live_before
+from shaderc_tool.analysis.nests import (
+    Nest,
+    carried_by,
+    has_rising_step,
+    is_long,
+    nest_of,
+    outermost_loops,
+)
+from shaderc_tool.analysis.ownership import accesses_in
+from shaderc_tool.ir import nodes as n
+from shaderc_tool.ir.places import place_of
+from shaderc_tool.ir.walk import statements, symbols, walk
+from shaderc_tool.passes import DeclinedError
+
+_LEAST_ROUNDS = 10  # a shorter loop is unrolled
+
+
+@once
+def shareable_loops(kernel: n.Kernel) -> list[n.For]:
+    """All of its long outermost loops. It declines unless each of them is shareable."""
+    loops = []
+    for loop in outermost_loops(kernel.body):
+        if is_long(loop, _LEAST_ROUNDS):
+            if not isinstance(loop, n.For) or not has_rising_step(loop):
+                raise DeclinedError("a loop's rounds are not counted beforehand, in fixed steps")
+            loops.append(loop)
+    if not loops:
+        raise DeclinedError("it has no long loop")
+    if first_qualified(kernel, "precise"):
+        raise DeclinedError("`precise` keeps the order of its operations")
+    for node in statements(*kernel.body):
+        if isinstance(node, n.Invoke) and not (own_effects(node).atomics and node.result is None):
+            raise DeclinedError(f"it uses the result of {node.call.name}()")
+    for loop in loops:
+        for variable in sorted(carried_by(loop).others, key=lambda each: each.name):
+            if not _is_scratch(variable, loop, kernel):
+                raise DeclinedError(
+                    f"'{variable.name}' passes from one round to the next,"
+                    " and is no sum, product, minimum or maximum"
+                )
+    _check_objects(kernel, loops)
+    return loops
+
+
+def _is_scratch(variable: n.Symbol, loop: n.For, kernel: n.Kernel) -> bool:
+    """Whether each round sets it before using it, and nothing uses what the loop leaves in it."""
+    rest: list[n.Statement] = []
+    body = kernel.body
+    while loop not in body:
+        at = next(at for at, node in enumerate(body) if loop in statements(node))
+        rest[:0] = body[at + 1 :]
+        parts = (getattr(body[at], name) for name in body[at].parts)
+        body = next(p for p in parts if isinstance(p, tuple) and loop in statements(*p))
+    return variable not in live_before((*body[body.index(loop) :], *rest), set(), set())
+
+
+def _check_objects(kernel: n.Kernel, loops: list[n.For]) -> None:
+    """A cell that the kernel writes must be touched by only one of the invocations."""
+    inside: dict[n.Object, list[tuple[n.Access, Nest]]] = defaultdict(list)
+    for loop in loops:
+        for node in walk(loop):
+            if isinstance(node, n.Access):
+                inside[node.object].append((node, nest_of(loop)))
+    for object_, accesses in accesses_in(kernel).items():
+        if object_ not in effects_of(kernel).writes or _only_accumulates(kernel, object_):
+            continue
+        if not inside[object_]:
+            is_safe = _is_only_in_stores(kernel, object_)
+        else:
+            patterns = {_pattern(kernel, access, nest) for access, nest in inside[object_]}
+            is_safe = len(inside[object_]) == len(accesses) and len(patterns) == 1
+            is_safe = is_safe and None not in patterns
+        if not is_safe:
+            raise DeclinedError(f"a cell of '{object_.name}' may be touched in several rounds")
+
+
+def _only_accumulates(kernel: n.Kernel, object_: n.Object) -> bool:
+    """Whether all of its accesses are by one atomic function, whose order does not matter."""
+    calls = [node.call for node in statements(kernel) if isinstance(node, n.Invoke)]
+    names = [call.name for call in calls if place_of(call.arguments[0]) is object_]
+    is_unordered = len(set(names)) == 1 and names[0] not in ("atomicExchange", "atomicCompSwap")
+    return is_unordered and len(names) == len(accesses_in(kernel)[object_])
+
+
+def _is_only_in_stores(kernel: n.Kernel, object_: n.Object) -> bool:
+    """As in `$y[i] += sum$`. The invocation that stores is then the only one to read it."""
+    for node in statements(*kernel.body):
+        heads = [child for child in node.children if isinstance(child, n.Expr)]
+        if object_ in own_effects(*heads).reads and not is_store(node):
+            return False
+    return True
+
+
+def is_store(node: n.Statement) -> bool:
+    if isinstance(node, n.Assign):
+        return isinstance(place_of(node.target), n.Object)
+    return isinstance(node, n.Invoke)
+
+
+def _pattern(kernel: n.Kernel, access: n.Access, nest: Nest) -> object:
+    """Equal for accesses that touch one cell in equal rounds; None if rounds may share a cell."""
+    indices, counters = indices_in(kernel), nest.counters
+    forms = indices.of(access)
+
+    def tells(form: IndexForm, counter: n.Symbol) -> bool:
+        if [axis for axis in form.strides if isinstance(axis, n.Symbol)] != [counter]:
+            return False
+        # A product of sizes is never 0, since no object is empty.
+        stride = indices.expression(form.strides[counter])
+        is_nonzero = stride and len(form.strides[counter]) == 1
+        return bool(
+            stride
+            and is_nonzero
+            and all(symbol in kernel.sizes or symbol.constant for symbol in symbols(stride))
+        )
+
+    is_regular = all(isinstance(axis, int) for form in forms for axis in form.irregular)
+    axes = {axis for form in forms for axis in form.strides if isinstance(axis, n.Symbol)}
+    if not is_regular or axes != set(counters):
+        return None
+    if not all(any(tells(form, counter) for form in forms) for counter in counters):
+        return None
+    levels: dict[object, str] = {counter: f"loop {at}" for at, counter in enumerate(counters)}
+    heads = tuple(
+        indices.numbering.form(part)
+        for loop in nest.loops
+        for part in (loop.start, loop.end, loop.step)
+    )
+    return heads, tuple(
+        (frozenset((levels.get(a, a), s) for a, s in form.strides.items()), form.rest, form.offset)
+        for form in forms
+    )

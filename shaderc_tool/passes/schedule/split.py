@@ -1,0 +1,97 @@
+"""Splits a long loop across many groups, where the grid has too few cells to fill the device.
+
+kernel k[1] { for (i < N) s += f(i); store(s); }
+→   kernel k_parts[1, P] { for (i in part gid.y) s += f(i); $s_parts[gid.y] = s$; }
+    kernel k[1] { for (p < P) s += $s_parts[p]$; store(s); }
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import replace
+
+from shaderc_tool.analysis.effects import effects_of, own_effects
+from shaderc_tool.analysis.nests import Nest, carried_by, nest_of
+from shaderc_tool.ir import build
+from shaderc_tool.ir import nodes as n
+from shaderc_tool.ir.constants import evaluate
+from shaderc_tool.ir.elements import ELEMENTS
+from shaderc_tool.ir.intrinsics import GID, ITERATION
+from shaderc_tool.ir.types import INT
+from shaderc_tool.ir.walk import statements
+from shaderc_tool.passes import DeclinedError
+from shaderc_tool.passes.schedule import groups
+from shaderc_tool.passes.schedule.groups import Output
+
+
+def split_loop(
+    kernel: n.Kernel, loop: n.For, parts: n.Expr, unused_name: Callable[[str], str]
+) -> tuple[n.Kernel, n.Kernel, list[n.Object]]:
+    """The kernel that runs a shareable loop in parts, the one for the rest, and their temps."""
+    reductions, searches, _ = carried_by(loop)
+    if len(kernel.grid) == 3 or ITERATION in own_effects(*kernel.grid).reads:
+        raise DeclinedError("its grid has three axes, or changes from round to round")
+    # Both kernels run what comes before the loop, so that must find the same values in both.
+    written = {place for place in effects_of(kernel).writes if isinstance(place, n.Object)}
+    before = own_effects(*_ending_with(kernel.body, loop, ()), nest_of(loop).rounds)
+    if before.touches & written:
+        raise DeclinedError("the code before the loop touches what the kernel writes")
+    if any(search.op in ("<=", ">=") and search.companions for search in searches):
+        raise DeclinedError("its search keeps the last of equal values")
+
+    size = (parts, *(build.builtin("max", side, 1) for side in kernel.grid))
+    temps = {}
+    for variable in (*reductions, *(v for search in searches for v in search.variables)):
+        name, element = unused_name(f"{variable.name}_parts"), ELEMENTS[str(variable.type)]
+        temps[variable] = n.Object(name, "temp", "buffer", element, size)
+    cell = [build.component(GID, axis) for axis in range(len(kernel.grid))]
+    part = build.local("part", INT)
+    results = {variable: build.access(temp, part, *cell) for variable, temp in temps.items()}
+
+    run: Output = [build.store(v, groups.neutral(op, v.type)) for v, op in reductions.items()]
+    run += _one_part(nest_of(loop), part, parts)
+    run += (build.store(result, variable) for variable, result in results.items())
+    whole_cell = [*cell, build.expr(0), build.expr(0)][:3]
+    own_part = {part: build.component(GID, len(cell))}
+    first = groups.at_cell(
+        n.Block(_ending_with(kernel.body, loop, tuple(run))), whole_cell, own_part
+    )
+
+    merge: Output = [n.Reduce(build.expr(v), results[v], op) for v, op in reductions.items()]
+    for search in searches:
+        takes = tuple(build.store(variable, results[variable]) for variable in search.variables)
+        merge.append(n.If(build.binary(search.op, results[search.best], search.best), takes))
+    rest = groups.with_replaced(kernel.body, loop, (groups.counted_loop(part, 0, parts, 1, merge),))
+
+    members = kernel.fused or (kernel.name,)
+    name, grid = unused_name(f"{members[0]}_parts"), (*kernel.grid, parts)
+    producer = replace(kernel, name=name, fused=members, grid=grid, body=first.body)
+    return producer, replace(kernel, body=rest), list(temps.values())
+
+
+def _ending_with(body: n.Body, loop: n.For, ending: n.Body) -> n.Body:
+    """Only what leads to the loop, and then the ending in its place."""
+    at = next(at for at, node in enumerate(body) if loop in statements(node))
+    match body[at]:
+        case n.Block(inner):
+            ending = _ending_with(inner, loop, ending)
+        case n.If(test, then, _) if loop in statements(*then):
+            ending = (n.If(test, _ending_with(then, loop, ending)),)
+        case n.If(test, _, otherwise):
+            ending = (n.If(build.negation(test), _ending_with(otherwise, loop, ending)),)
+    return body[:at] + ending
+
+
+def _one_part(nest: Nest, part: n.Symbol, parts: n.Expr) -> Output:
+    """The parts follow each other, so that a search finds the same first of equal values."""
+    output: Output = []
+    count = build.saved("rounds", nest.rounds, output)
+    rounded_up = build.binary("/", build.binary("+", count, build.plus(parts, -1)), parts)
+    length = build.saved("part_length", rounded_up, output)
+    first = build.saved("first", build.binary("*", part, length), output)
+    if not (evaluate(parts) and groups.divides(evaluate(parts), nest.rounds)):
+        length = build.builtin("min", length, build.binary("-", count, first))
+    turn = build.local("turn", INT)
+    counters = nest.counters_at(build.binary("+", first, turn))
+    body = (*(n.Declare(*pair) for pair in counters.items()), *nest.body)
+    return [*output, groups.counted_loop(turn, 0, length, 1, body)]

@@ -1,0 +1,208 @@
+"""Gives each cell a team of invocations, which take its loops' rounds in turn.
+
+    for (k < K) s += f(k); store(s);
+        →   for (k = lane; k < K; k += lanes) s += f(k); s = total(s); if (lane == 0) store(s);
+
+Every lane runs the code between the loops, so all of them hold the same values there. Their
+partial results meet in shared memory, in a fixed order, so every run gives the same bits.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import replace
+from math import prod
+from typing import Any
+
+from shaderc_tool.analysis.effects import is_speculable
+from shaderc_tool.analysis.nests import Nest, Search, carried_by, nest_of, outermost_loops
+from shaderc_tool.ir import build
+from shaderc_tool.ir import nodes as n
+from shaderc_tool.ir.constants import evaluate, zero
+from shaderc_tool.ir.types import INT, Numeric
+from shaderc_tool.ir.walk import fresh_copy, rewrite_statements
+from shaderc_tool.passes import DeclinedError
+from shaderc_tool.passes.context import Context
+from shaderc_tool.passes.schedule import Sharing, groups
+from shaderc_tool.passes.schedule.groups import Output, only_if
+from shaderc_tool.passes.schedule.shareable import is_store, shareable_loops
+
+_MOST_IN_ONE_STEP = 8  # lanes whose results each lane can afford to read itself
+
+Tests = tuple[n.Expr, ...]
+Values = dict[n.Symbol, n.Expr]
+
+
+def share_among_teams(kernel: n.Kernel, context: Context) -> n.Kernel:
+    _, group, _, sharing, _ = context.schedule
+    assert group
+    lane_axis = 0 if sharing is Sharing.ROWS else 1
+    lanes, cells = group[lane_axis], group[1 - lane_axis]
+    if lanes < 2 or lanes.bit_count() > 1 or group[2] > 1 or context.schedule.tile.axes:
+        raise DeclinedError("a team is a power of two, in a flat group, with no tile")
+    loops, total = shareable_loops(kernel), build.chain("*", kernel.grid)
+    output: Output = []
+    lane = build.saved("lane", groups.local_id(lane_axis), output)
+    place = groups.local_id(1 - lane_axis) if cells > 1 else build.expr(0)
+    cell = build.saved(
+        "cell", build.binary("+", build.binary("*", groups.group_id(0), cells), place), output
+    )
+    coordinates = groups.coordinates_of(cell, kernel.grid, output)
+    tests = (
+        ()
+        if groups.divides(cells, total)
+        else (build.saved("inside", build.binary("<", cell, total), output),)
+    )
+    # Neighbours along x get neighbouring slots, which lie in different banks.
+    first_slot, spacing = (build.binary("*", place, lanes), 1) if lane_axis == 0 else (place, cells)
+    team = _Team(
+        loops,
+        lane,
+        lanes,
+        prod(group),
+        lambda member: build.binary("+", first_slot, build.binary("*", member, spacing)),
+    )
+    team.body(kernel.body, tests)
+    output += groups.at_cell(n.Block(tuple(team.output)), coordinates).body
+    context.notes.append(f"a team of {lanes} shares each cell's loops")
+    return groups.run_by_groups(kernel, [build.ceil_div(total, cells)], group, team.arrays, output)
+
+
+class _Team:
+    def __init__(
+        self,
+        loops: list[n.For],
+        lane: n.Expr,
+        lanes: int,
+        group_size: int,
+        slot: Callable[[build.Operand], n.Expr],
+    ) -> None:
+        self.loops = loops
+        self.lane = lane
+        self.lanes = lanes
+        self.group_size = group_size
+        self.slot = slot  # where in a shared array a member of this team keeps its result
+        self.leads = build.binary("==", lane, 0)
+        self.arrays: list[n.Symbol] = []
+        self.output: Output = []
+
+    def body(self, body: n.Body, tests: Tests) -> None:
+        """A branch around a shared loop becomes a flag, since all must reach the barriers."""
+        for node in body:
+            if isinstance(node, n.For) and node in self.loops:
+                self._shared_loop(node, tests)
+            elif not any(loop in self.loops for loop in outermost_loops((node,))):
+                self._in_every_lane(node, tests)
+            elif isinstance(node, n.Block):
+                self.body(node.body, tests)
+            elif isinstance(node, n.If):
+                taken = build.saved(
+                    "taken", build.chain("&&", (*tests, node.condition)), self.output
+                )
+                self.body(node.then, (taken,))
+                self.body(node.otherwise, (*tests, build.negation(taken)))
+
+    def _in_every_lane(self, node: n.Statement, tests: Tests) -> None:
+        def by_leader(inner: n.Statement) -> Any:
+            return only_if([self.leads], [inner]) if is_store(inner) else inner
+
+        if is_store(node):
+            self.output += only_if((*tests, self.leads), [node])
+        elif not isinstance(node, n.Declare):
+            self.output += only_if(tests, [rewrite_statements(node, by_leader)])
+        elif node.value and tests and not is_speculable(node):
+            blank = zero(node.symbol.type) if isinstance(node.symbol.type, Numeric) else None
+            self.output.append(replace(node, value=blank))
+            self.output += only_if(tests, [build.store(node.symbol, node.value)])
+        else:
+            self.output.append(node)
+
+    def _shared_loop(self, loop: n.For, tests: Tests) -> None:
+        reductions, searches, _ = carried_by(loop)
+        # All lanes may start from the old value where counting it again changes nothing.
+        restarts = [
+            build.store(variable, neutral)
+            for variable, op in reductions.items()
+            if op in ("+", "*", "^") and (neutral := groups.neutral(op, variable.type))
+        ]
+        self.output += only_if((*tests, build.binary("!=", self.lane, 0)), restarts)
+        # Of equal values, the round in which each was found tells which one the loop would keep.
+        found_in = {search: build.local("found_in", INT) for search in searches}
+        self.output += (n.Declare(variable, build.expr(-1)) for variable in found_in.values())
+        self.output += only_if(tests, self._own_rounds(nest_of(loop), found_in))
+
+        def merged(other: Values) -> n.Body:
+            sums = [build.store(v, other[v], op) for v, op in reductions.items()]
+            return *sums, *(_better_of(search, at, other) for search, at in found_in.items())
+
+        searched = [v for search, at in found_in.items() for v in (*search.variables, at)]
+        if variables := [*reductions, *searched]:
+            self._combine(variables, merged, tests)
+
+    def _own_rounds(self, nest: Nest, found_in: dict[Search, n.Symbol]) -> n.Body:
+        def one_round(position: n.Expr) -> n.Body:
+            def noted(node: n.Statement) -> n.Statement:
+                for search, variable in found_in.items():
+                    if node is search.statement:
+                        then = (*search.statement.then, build.store(variable, position))
+                        return replace(search.statement, then=then)
+                return node
+
+            counters = [n.Declare(*pair) for pair in nest.counters_at(position).items()]
+            return fresh_copy((*counters, *rewrite_statements(n.Block(nest.body), noted).body), {})
+
+        if (count := evaluate(nest.rounds)) is None:
+            position = build.local("position", INT)
+            before: Output = []
+            end = build.saved("rounds", nest.rounds, before)
+            return *before, groups.counted_loop(
+                position, self.lane, end, self.lanes, one_round(build.expr(position))
+            )
+        # The whole turns need no guard, so their loads can fly together.
+        turns, rest = divmod(count, self.lanes)
+        turn = build.local("turn", INT)
+        position_in_turn = build.binary("+", build.binary("*", turn, self.lanes), self.lane)
+        rounds: n.Body = (groups.counted_loop(turn, 0, turns, 1, one_round(position_in_turn)),)
+        if rest:
+            last = one_round(build.plus(self.lane, count - rest))
+            rounds += only_if([build.binary("<", self.lane, rest)], last)
+        return rounds
+
+    def _combine(
+        self, variables: Sequence[n.Symbol], merged: Callable[[Values], n.Body], tests: Tests
+    ) -> None:
+        """Leaves the whole team's result in every lane. `merged` takes another lane's in."""
+        arrays = {
+            v: groups.shared_array(f"{v.name}_of_lane", v.type, self.group_size) for v in variables
+        }
+        self.arrays += arrays.values()
+
+        def of(member: build.Operand) -> Values:
+            return {v: build.index(array, self.slot(member)) for v, array in arrays.items()}
+
+        def published() -> list[n.Statement]:
+            return [build.store(place, variable) for variable, place in of(self.lane).items()]
+
+        def merged_with(members: Iterable[build.Operand]) -> list[n.Statement]:
+            return [statement for member in members for statement in merged(of(member))]
+
+        self.output += *only_if(tests, published()), groups.barrier()
+        left = self.lanes  # that hold a partial result
+        if left > _MOST_IN_ONE_STEP:
+            left = 1 << (self.lanes.bit_length() - 1) // 2
+            others = (build.plus(self.lane, offset) for offset in range(left, self.lanes, left))
+            gathers = build.binary("<", self.lane, left)
+            self.output += only_if((*tests, gathers), [*merged_with(others), *published()])
+            self.output.append(groups.barrier())
+        firsts = [build.store(variable, value) for variable, value in of(0).items()]
+        self.output += only_if(tests, [*firsts, *merged_with(range(1, left))])
+
+
+def _better_of(search: Search, found_in: n.Symbol, other: Values) -> n.Statement:
+    """`>` keeps the first of equal values, and `>=` the last."""
+    best, keeps_first = search.best, search.op in ("<", ">")
+    is_better = build.binary(search.op[0], other[best], best)
+    is_tie = build.binary("==", other[best], best)
+    wins_tie = build.binary("<" if keeps_first else ">", other[found_in], found_in)
+    test = build.binary("||", is_better, build.binary("&&", is_tie, wins_tie))
+    return n.If(test, tuple(build.store(v, other[v]) for v in (*search.variables, found_in)))

@@ -1,0 +1,173 @@
+"""Random reductions, contractions and atomics, under random schedules, against -O0.
+
+python tests/sharing_generator.py FIRST LAST [DEVICE]
+
+The data are small whole numbers, so that every order of a sum gives the same bits.
+"""
+
+import random
+import sys
+from collections import Counter
+from unittest import mock
+
+import numpy as np
+
+import shaderc_tool as gs
+from shaderc_tool.compiler.cooperation import Cooperation
+
+HEAD = """param int W = {}; param int H = {}; param int D = {}; param int K = {};
+in float a[K, W, H]; in float b[W, K, D]; in float c[K, H, D]; in vec4 v[W, K]; in vec4 w[K, H];
+in int ends[W]; inout float rows[K, W, H]; inout vec4 o[W, H, D]; inout int bins[37];
+float padded(int x, int k) {{ if (x < 0 || x >= W) return 0.0; return $b[x, k, 0]$; }}
+"""
+# Each is a loop's head, around a body in which `k` runs over part of 0 .. K.
+LOOPS = [
+    "for (int k = 0; k < K; ++k) {{ {} }}",
+    "for (int k = 0; k < K; ++k) {{ {} }}",
+    "for (int k = 1; k <= K - 2; k += 3) {{ {} }}",
+    "for (int k = K - 1; k >= 0; --k) {{ {} }}",
+    "for (int i = 0; i < K / 3; ++i) for (int j = 0; j < 3; ++j) {{ int k = 3 * i + j; {} }}",
+    "for (int i = 0; i < 2; ++i) {{ int f = i * (K / 2); if (f > 40) continue;"
+    " for (int j = 0; j < K / 2; ++j) {{ int k = f + j; {} }} }}",
+]
+OWN_LOOPS = [
+    "for (int k = 0; k < min(abs($ends[gid.x]$) * 9, K); ++k) {{ {} }}",
+    "for (int k = gid.x; k < K; ++k) {{ {} }}",
+]
+VALUES = ["$a[k, gid.x, gid.y]$", "$b[gid.x, k, gid.z]$", "$v[gid.x, k].y$", "padded(gid.x - 1, k)"]
+ROUNDS = [
+    "s += {0};",
+    "s -= {0} * {1}; n++;",
+    "float x = {0}; if (x > 0.0) {{ s += x * x; n ^= k; }}",
+    "top = max(top, {0}); bits |= 1 << int(abs({1}));",
+    "t = {0}; s = s + t * top;",
+    "if ({0} > top) {{ top = {0}; at = k; }}",
+    "float x = {0}; if (top >= x) {{ at = k; top = x; }}",
+    "q += $v[gid.x, k]$ * {0}; n *= 1 + 2 * (k & 1);",
+    "q.yw += vec2({0}, 1.0); bits &= ~(k & 48);",
+    "if (k % 4 == 1) continue; s += {0};",
+    "atomicAdd($bins[int({0}) + 9]$, 2);",
+    "s = s * -1.0 + {0};",
+    "if ({0} > 3.0) break; s += 1.0;",
+]
+ROW_ROUNDS = [
+    "$rows[k, gid.x, gid.y] = {0} - top$; s += {0};",
+    "$rows[k, gid.x, gid.y]$ *= 2.0; n += int($rows[k, gid.x, gid.y]$);",
+    "$rows[k / 2, gid.x, gid.y] = {0}$;",
+]
+BETWEEN = ["", "", "top += 1.0;", "n += int($a[0, gid.x, 0]$);", "if (n % 3 == 1) return;"]
+BRANCHES = ["{}", "{}", "{}", "if (gid.x % 3 != 1) {{ {} }}", "if (s > 2.0) s = 1.0; else {{ {} }}"]
+ALONG_X = [
+    "$b[gid.x, k, gid.z]$",
+    "$a[k, gid.x, 0]$",
+    "padded(gid.x + k % 3 - 1, k)",
+    "abs($b[gid.x, k, 0]$ - m)",
+]
+ALONG_Y = ["$c[k, gid.y, gid.z]$", "$w[k, gid.y].z$", "($c[K - 1 - k, gid.y, 0]$ + $c[k, 0, 0]$)"]
+PRODUCTS = [
+    "s += {0} * {1};",
+    "float d = {0} - {1}; s += d * d;",
+    "s += {0} * {1}; top = max(top, {0} + {1} * float(k + gid.y));",
+    "int x = gid.x + k - 5; if (x < 0 || x >= W) continue; s += $b[x, k, 0]$ * {1};",
+    "if (k <= gid.y * 3 && k != 2) s -= {0} * {1};",
+    "s += gid.x > k ? {0} * {1} : 0.0; q.x += {1} * {1};",
+    "s += dot($v[gid.x, k]$, $w[k, gid.y]$); q += $v[gid.x, k]$ * {1};",
+    "n += int({0}) * int({1});",
+    "if (gid.x + k > gid.y) s += {0} * {1};",
+]
+ATOMICS = [
+    "atomicAdd($bins[int({0}) + 9]$, gid.y + 1);",
+    "if ({0} > 0.0) atomicMax($bins[gid.x % 37]$, int({1}) * gid.x);",
+    "atomicXor($bins[3]$, gid.x); if (gid.x % 2 == 0) return; atomicXor($bins[int({0}) + 5]$, 7);",
+    "atomicMin($bins[int({0}) + 4]$, int({1}) - gid.z); $o[gid].x = {0}$;",
+]
+START = "float s = 2.0, top = 1.0, t, m = $a[0, gid.x, 0]$; int n = 3, at = -1, bits = 60; vec4 q = vec4(1);"
+END = "$o[gid]$ += q + vec4(s, top + 16.0 * float(at), n % 999, bits);"
+
+
+def reduction(rng, is_flat):
+    loops = []
+    for _ in range(rng.choice([1, 1, 2, 3])):
+        body = rng.choice(ROUNDS + ROW_ROUNDS * is_flat).format(*rng.choices(VALUES, k=2))
+        loop = rng.choice(LOOPS + OWN_LOOPS).format(body)
+        loops += rng.choice(BRANCHES).format(loop), rng.choice(BETWEEN)
+    lanes, cells = 1 << rng.randint(1, 5), rng.choice([1, 2, 3, 4])
+    sharing, group = rng.choice(
+        [(gs.Sharing.ROWS, (lanes, cells, 1)), (gs.Sharing.COLUMNS, (cells, lanes, 1))]
+    )
+    return " ".join(loops), gs.KernelSchedule(gs.Tile(), group, rng.choice([1, 4]), sharing)
+
+
+def contraction(rng, _):
+    body = rng.choice(PRODUCTS).format(rng.choice(ALONG_X), rng.choice(ALONG_Y))
+    guard = rng.choice(["", "", "if (gid.x > gid.y + 3) return;"])
+    tile = gs.Tile((rng.choice([1, 2, 4, 8]), rng.choice([1, 2, 4]), 1))
+    group, rounds = (rng.choice([2, 4, 8]), rng.choice([2, 4, 8]), 1), rng.choice([2, 4, 16])
+    schedule = gs.KernelSchedule(tile, group, rng.choice([1, 2]), gs.Sharing.BLOCKS, rounds)
+    return guard + rng.choice(LOOPS).format(body), schedule
+
+
+def atomics(rng, _):
+    body = rng.choice(ATOMICS).format(*rng.choices(VALUES, k=2))
+    body = rng.choice(["int k = gid.z % K; {}", "int k = 0; {}", LOOPS[0]]).format(body)
+    tile = gs.Tile((side := rng.choice([1, 2, 4]), 1, 1), side > 1 and rng.random() < 0.5)
+    return body, gs.KernelSchedule(
+        tile, (rng.choice([4, 32]), 1, 1), 1, gs.Sharing.BINS, rng.choice([1, 3])
+    )
+
+
+def check(device, seed):
+    """Gives what the optimiser says that it did."""
+    rng, data = random.Random(seed), np.random.default_rng(seed)
+    is_flat = rng.random() < 0.6
+    sizes = [
+        rng.choice(options)
+        for options in ([1, 5, 16, 21, 35], [1, 3, 5, 16], [2], [1, 12, 32, 45, 70])
+    ]
+    width, height, depth, length = sizes
+    body, schedule = [reduction, reduction, contraction, atomics][seed % 4](rng, is_flat)
+    text = (
+        HEAD.format(*sizes)
+        + f"kernel k[W, H{'' if is_flat else ', D'}] {{\n{START}\n{body}\n{END}\n}}"
+    )
+    shapes = {
+        "a": (height, width, length),
+        "b": (depth, length, width),
+        "c": (depth, height, length),
+        "v": (length, width, 4),
+        "w": (height, length, 4),
+        "ends": (width,),
+        "rows": (height, width, length),
+        "o": (depth, height, width, 4),
+        "bins": (37,),
+    }
+    inputs = {name: data.integers(-4, 5, shape) for name, shape in shapes.items()}
+    options = {"inline": rng.random() < 0.5, "validate": False}
+    expected = device.run(gs.loads(text), inputs, optimize=0, **options)
+    # Splitting is for long loops, which would make this slow. So it is forced on short ones.
+    parts = iter([rng.choice([2, 5, 8])] if rng.random() < 0.3 else [])
+    wishes = gs.Schedule(kernels=dict.fromkeys(["k", "k_parts"], schedule))
+    with mock.patch.object(Cooperation, "parts_for", lambda *_: next(parts, 1)):
+        prepared = device.prepare(gs.loads(text), inputs=inputs, schedule=wishes, **options)
+    with prepared:
+        for name, actual in prepared.run(inputs).items():
+            np.testing.assert_array_equal(
+                actual, expected[name], f"seed {seed}, {schedule}:\n{text}"
+            )
+        return "\n".join(prepared.plan.explanation)
+
+
+KINDS = {"teams": "a team of", "blocks": "staged", "bins": "go to a copy", "splits": " parts, in "}
+
+if __name__ == "__main__":
+    seeds, failures, counts = range(int(sys.argv[1]), int(sys.argv[2])), [], Counter()
+    with gs.open_device(*sys.argv[3:]) as opened:
+        for each in seeds:
+            try:
+                account = check(opened, each)
+                counts.update(kind for kind, words in KINDS.items() if words in account)
+            except Exception as error:
+                failures.append(each)
+                print(each, repr(error)[:1500])
+    print(f"{opened.profile.renderer}: {len(seeds)} files, {dict(counts)}, failed: {failures}")
+    sys.exit(bool(failures))

@@ -1,0 +1,208 @@
+"""Schedules in which a group's invocations work together: teams, blocks, bins and splits."""
+
+import json
+from pathlib import Path
+
+import numpy as np
+import pytest
+import sharing_generator
+
+import shaderc_tool as gs
+from shaderc_tool.compiler import cost_model
+from shaderc_tool.passes.schedule import bins
+
+PLAIN = Path(__file__).parent.parent / "benchmarks/plain"
+H100 = "NVIDIA H100"
+inlining = pytest.mark.parametrize("inline", [False, True])
+
+
+@pytest.fixture
+def run_as_gpu(device, monkeypatch):
+    """Runs with the schedules of a small GPU, which a software driver would not get."""
+    machine = cost_model.machine_of(gs.profile(H100))._replace(invocations=1024, cores=4)
+    monkeypatch.setitem(cost_model._MEASURED, device.profile.vendor, machine)
+
+    def run(text, inputs, params=None, *, inline=True, **options):
+        options = device.options(validate=False, **options)
+        compilation = device.compilation(gs.loads(text), inputs, params or {}, options)
+        with device.build(compilation.with_options(inline=inline), gs.Schedule()) as prepared:
+            return prepared.run(inputs), "\n".join(prepared.plan.explanation)
+
+    return run
+
+
+def explained(text, device=H100, **options):
+    plan = gs.compile(gs.loads(text), device=device, target="gl", validate=False, **options)
+    return "\n".join(plan.explanation)
+
+
+def plain(name):
+    return (PLAIN / f"{name}.tmpl").read_text()
+
+
+def softmax(x):
+    weights = np.exp(x - x.max(-1, keepdims=True))
+    return weights / weights.sum(-1, keepdims=True)
+
+
+def convolved(src, w):
+    windows = np.lib.stride_tricks.sliding_window_view(
+        np.pad(src, [(0, 0), (1, 1), (1, 1)]), (3, 3), (1, 2)
+    )
+    return np.maximum(np.einsum("cyxij,dcij->dyx", windows, w.reshape(*w.shape[:2], 3, 3)), 0)
+
+
+def normalised(src, gain):
+    return (src - src.mean(1, keepdims=True)) / np.sqrt(src.var(1, keepdims=True) + 1e-5) * gain
+
+
+# Each kernel's inputs' shapes, its result, and what the optimiser should say.
+CASES = {
+    "matmul": ({"a": (70, 45), "b": (45, 37)}, lambda a, b: a @ b, "staged its operands"),
+    "conv": ({"src": (5, 9, 37), "w": (18, 5, 9)}, convolved, "staged its operands"),
+    "attention": (
+        dict.fromkeys("qkv", (2, 41, 20)),
+        lambda q, k, v: softmax(q @ k.swapaxes(1, 2) / 20**0.5) @ v,
+        "kernel weigh: staged",
+    ),
+    "matvec": ({"a": (31, 515), "x": (515,)}, lambda a, x: a @ x, "a team of"),
+    "softmax": ({"src": (23, 333)}, lambda src: softmax(src), "a team of"),
+    "layer_norm": ({"src": (23, 333), "gain": (333,)}, normalised, "fused with measure"),
+    "sum": ({"src": (50_001,)}, lambda src: [src.sum()], "parts, in total_parts"),
+    "histogram": (
+        {"src": (50_001,)},
+        lambda src: np.bincount(np.clip(np.float32(src) * 32 + 128, 0, 255).astype(int), None, 256),
+        "go to a copy in shared memory",
+    ),
+    "more/batched_product": (
+        {"lhs": (2, 19, 20), "rhs": (2, 20, 35)},
+        lambda lhs, rhs: lhs @ rhs,
+        "taken as one of 3 axes",
+    ),
+    "more/best_class": (
+        {"scores": (40, 301)},
+        lambda scores: np.stack([scores.max(1), scores.argmax(1)], 1),
+        "a team of",
+    ),
+    "more/covariance": ({"data": (1700, 20)}, lambda data: np.cov(data.T), "cov_parts: staged"),
+}
+
+
+@inlining
+@pytest.mark.parametrize("name", CASES)
+def test_plain_kernels(run_as_gpu, rng, name, inline):
+    shapes, reference, account = CASES[name]
+    # Whole 64ths keep a histogram's edges exact, and make many equal values for a search.
+    inputs = {key: np.round(rng.standard_normal(shape) * 64) / 64 for key, shape in shapes.items()}
+    result, explanation = run_as_gpu(plain(name), inputs, inline=inline)
+    assert account in explanation
+    np.testing.assert_allclose(result["dst"], reference(**inputs), rtol=1e-4, atol=1e-4)
+
+
+@pytest.mark.parametrize("seed", range(24))
+def test_random_kernels(device, seed):
+    assert "work group" in sharing_generator.check(device, seed)
+
+
+@pytest.mark.parametrize(("op", "pick"), [(">", 0), (">=", -1)])
+@pytest.mark.parametrize("length", [300, 40_000])
+def test_a_search_keeps_the_same_one_of_equal_values(run_as_gpu, rng, op, pick, length):
+    text = f"""param int N; in int a[N]; out int at[1];
+    kernel k[1] {{
+      int best = -1, found = -1;
+      for (int i = 0; i < N; ++i) if ($a[i]$ {op} best) {{ best = $a[i]$; found = i; }}
+      $at[0] = found$;
+    }}"""
+    a = rng.integers(0, 40, length)
+    result, explanation = run_as_gpu(text, {"a": a})
+    assert "a team of" in explanation
+    assert result["at"] == np.flatnonzero(a == a.max())[pick]
+
+
+def test_what_a_guard_skips_does_not_reach_a_staged_sum(run_as_gpu, rng):
+    text = """in float a[40, 32]; in float b[32, 40]; out float dst[32, 32];
+    kernel k[32, 32] {
+      float s = 0.0;
+      for (int k = 0; k < 40; ++k) if (k <= gid.y) s += $a[k, gid.y]$ * $b[gid.x, k]$;
+      $dst[gid.xy] = s$;
+    }"""
+    a, b = rng.integers(1, 5, (32, 40)).astype(float), rng.integers(1, 5, (40, 32)).astype(float)
+    b[20], b[33:] = np.inf, np.nan
+    result, explanation = run_as_gpu(text, {"a": a, "b": b})
+    assert "staged" in explanation
+    np.testing.assert_array_equal(result["dst"], [a[y, : y + 1] @ b[: y + 1] for y in range(32)])
+
+
+def test_a_row_is_updated_in_place(run_as_gpu, rng):
+    text = """inout float x[200, 7];
+    kernel k[7] {
+      float sum = 0.0, e;
+      for (int i = 0; i < 200; ++i) { e = exp($x[i, gid.x]$); $x[i, gid.x] = e$; sum += e; }
+      for (int j = 0; j < 200; ++j) $x[j, gid.x] /= sum$;
+    }"""
+    x = rng.standard_normal((7, 200))
+    result, explanation = run_as_gpu(text, {"x": x})
+    assert "a team of" in explanation
+    np.testing.assert_allclose(result["x"], softmax(x), rtol=1e-5)
+
+
+def test_an_object_may_outgrow_its_copy(run_as_gpu, rng, monkeypatch):
+    """As when an app sets a uniform size that is larger than the default."""
+    monkeypatch.setattr(bins, "_cells", lambda *_: 16)
+    text = """in int a[9000]; out int counts[40] = 0;
+    kernel k[9000] { atomicAdd($counts[$a[gid.x]$]$, 1); }"""
+    a = rng.integers(0, 40, 9000)
+    result, explanation = run_as_gpu(text, {"a": a})
+    assert "go to a copy" in explanation
+    assert result["counts"].tolist() == np.bincount(a).tolist()
+
+
+@pytest.mark.parametrize(
+    ("body", "reason"),
+    [
+        ("precise float s = 0.0; FOR s += $a[i]$; $o[0] = s$;", "`precise` keeps the order"),
+        ("float s = 0.0; FOR s = 0.5 * s + $a[i]$; $o[0] = s$;", "'s' passes from one round"),
+        ("float s = 0.0; FOR { s += $a[i]$; $o[i] = s$; }", "'s' passes from one round"),
+        ("float s = 0.0; FOR s = $a[i]$; $o[0] = s$;", "'s' passes from one round"),
+        ("FOR $o[i / 2] = $a[i]$$;", "a cell of 'o' may be touched in several rounds"),
+        ("FOR if (i > 0) $o[i] = $o[i - 1]$ + $a[i]$$;", "a cell of 'o' may be touched"),
+        ("FOR { if ($a[i]$ < 0.0) break; $o[i] = 1.0$; }", "not counted beforehand"),
+    ],
+)
+def test_says_why_a_loop_is_not_shared(body, reason):
+    body = body.replace("FOR", "for (int i = 0; i < 99999; ++i)")
+    explanation = explained(f"in float a[99999]; inout float o[99999]; kernel k[1] {{ {body} }}")
+    assert reason in explanation
+    assert "a team of" not in explanation
+
+
+def test_only_a_named_device_gets_a_further_shader():
+    params = {"N": 1 << 20}
+    assert "total_parts" in explained(plain("sum"), params=params)
+    assert len(gs.compile(gs.loads(plain("sum")), params=params, validate=False)) == 1
+
+
+def test_a_schedule_that_does_not_fit_gives_way(gl):
+    wish = gs.KernelSchedule(gs.Tile((8, 8, 1)), (16, 16, 1), 4, gs.Sharing.BLOCKS, 1024)
+    schedule, params = gs.Schedule(kernels={"matmul": wish}), dict.fromkeys("MNK", 64)
+    with gl.prepare(gs.loads(plain("matmul")), params=params, schedule=schedule) as prepared:
+        assert "not sharing blocks: the shared memory" in "\n".join(prepared.plan.explanation)
+
+
+@pytest.mark.parametrize("target", ["gles", "gl", "vulkan"])
+def test_shared_schedules_are_valid(assert_valid, target):
+    programs = [gs.loads(plain(name)) for name in ("conv", "layer_norm", "sum", "histogram")]
+    assert_valid([gs.compile(p, device=H100, target=target, validate=False) for p in programs])
+
+
+def test_a_tuning_file_holds_a_shared_schedule(gl, folder):
+    path = folder / "matvec.tmpl"
+    path.write_text(plain("matvec"))
+    params = {"M": 8, "K": 256}
+    gs.tune(gl, gs.load(path), params=params, budget=0.01)
+    stored = json.loads((folder / "matvec.tune.json").read_text())
+    entry = stored["results"][0]["kernels"]["matvec"]
+    entry |= {"sharing": "columns", "rounds": 1, "workgroup": [8, 4, 1], "tile": [1, 1, 1]}
+    (folder / "matvec.tune.json").write_text(json.dumps(stored))
+    with gl.prepare(gs.load(path), params=params) as prepared:
+        assert "a team of 4" in "\n".join(prepared.plan.explanation)
