@@ -33,6 +33,7 @@ class StorageChooser:
         self.inlined = inlined
         self.for_run = for_run
         self._total_bytes = 0
+        self._lasting_bytes = 0  # without `temp` objects
         self._updated: set[Place] = set()  # both read and written, where images cannot be
 
     def resources(self, module: n.Module, temps: Mapping[str, str]) -> dict[n.Object, Resource]:
@@ -44,10 +45,10 @@ class StorageChooser:
         }
         buffers = {place for kernel in module.kernels for place in effects_of(kernel).atomics}
         buffers.update(contested)
-        sizes = (
-            evaluate(self._as(o, "buffer").bytes, self.values, wrap=False) for o in module.objects
-        )
-        self._total_bytes = sum(filter(None, sizes))
+        for object_ in module.objects:
+            size = evaluate(self._as(object_, "buffer").bytes, self.values, wrap=False) or 0
+            self._total_bytes += size
+            self._lasting_bytes += 0 if object_.role == "temp" else size
         if not self.target.updates_images:
             for kernel in module.kernels:
                 effects = effects_of(with_whole_cells(kernel, module.objects))
@@ -98,10 +99,9 @@ class StorageChooser:
 
     def _prefers_texture(self, resource: Resource) -> bool:
         quirk = self.profile.quirk
-        if (
-            0 < quirk("textures_from_bytes") <= self._total_bytes
-            and self.target.slows_on_large_buffers
-        ):
+        # Once the `temp` objects are textures, or fused away, the rest may be small enough.
+        total = self._total_bytes if resource.object.role == "temp" else self._lasting_bytes
+        if 0 < quirk("textures_from_bytes") <= total and self.target.slows_on_large_buffers:
             return True
         if resource.object.role == "in":
             return bool(quirk("textures_for_inputs"))

@@ -7,13 +7,14 @@ That has a cost, so it is done only where an object that the kernel writes is to
 
 from __future__ import annotations
 
+from dataclasses import replace
 from functools import cache, reduce
 from typing import Any, NamedTuple
 
-from shaderc_tool.analysis.effects import effects_in, effects_of
+from shaderc_tool.analysis.effects import effects_in, effects_of, without_unreached
 from shaderc_tool.ir import build
 from shaderc_tool.ir import nodes as n
-from shaderc_tool.ir.walk import rewrite_statements
+from shaderc_tool.ir.walk import S, rewrite_statements
 from shaderc_tool.passes.context import Context
 
 Objects = frozenset[n.Object]
@@ -63,10 +64,24 @@ def shared_across_barriers(kernel: n.Kernel) -> Objects:
 
 
 def fence_objects(kernel: n.Kernel, _: Context) -> n.Kernel:
-    def fenced(node: Any) -> Any:
+    if not (objects := shared_across_barriers(kernel)):
+        return kernel
+    # Barriers before the first touch, or after the last, have nothing to order.
+    body = kernel.body
+    touching = [at for at, s in enumerate(body) if objects & effects_in(kernel).of(s).touches]
+    first, end = touching[0], touching[-1] + 1
+    between = replace(kernel, body=body[first:end])
+    called = {function.symbol for function in without_unreached(between).functions}
+    functions = (_fenced(each) if each.symbol in called else each for each in kernel.functions)
+    body = (*body[:first], *_fenced(n.Block(between.body)).body, *body[end:])
+    return replace(kernel, functions=tuple(functions), body=body)
+
+
+def _fenced(root: S) -> S:
+    def change(node: Any) -> Any:
         match node:
             case n.Invoke(n.Call("barrier", callees=())):
                 return n.Invoke(build.builtin("groupMemoryBarrier")), node
         return node
 
-    return rewrite_statements(kernel, fenced) if shared_across_barriers(kernel) else kernel
+    return rewrite_statements(root, change)
