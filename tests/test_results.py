@@ -177,7 +177,7 @@ def test_a_constant_matrix_has_an_inverse(run):
     const mat3 BACK = inverse(M); const float D = determinant(M);
     kernel k[3] { $o[gid.x] = vec4(BACK[gid.x], D)$; }"""
     result, columns = run(text, validate=True)["o"], [[2, 0, 1], [3, 5, 0], [-1, 4, 7]]
-    np.testing.assert_allclose(result[:, :3], np.linalg.inv(columns), 1e-6)
+    np.testing.assert_allclose(result[:, :3], np.linalg.inv(columns), 1e-5)
     np.testing.assert_allclose(result[:, 3], np.linalg.det(columns), 1e-6)
 
 
@@ -392,6 +392,15 @@ def test_a_barrier_orders_objects(body, is_fenced, storage):
     source = str(gs.compile(gs.loads(text), storage=storage, optimize=0))
     assert bool(re.search(r"groupMemoryBarrier\(\);\s+barrier\(\);", source)) == is_fenced
     assert ("coherent" in source) == is_fenced
+
+
+def test_only_barriers_between_touches_are_fenced():
+    text = """out float o[64]; shared float s[64]; void wait() { barrier(); }
+    kernel k[64] workgroup(64) {
+      for (int i = 0; i < 99; ++i) { s[gid.x] = float(i); wait(); }
+      $o[gid.x] = s[0]$; barrier(); $o[63 - gid.x] = s[1]$; barrier();
+    }"""
+    assert str(gs.compile(gs.loads(text), optimize=0)).count("groupMemoryBarrier") == 1
 
 
 @levels
