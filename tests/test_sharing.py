@@ -133,6 +133,63 @@ def test_what_a_guard_skips_does_not_reach_a_staged_sum(run_as_gpu, rng):
     np.testing.assert_array_equal(result["dst"], [a[y, : y + 1] @ b[: y + 1] for y in range(32)])
 
 
+@pytest.mark.parametrize(
+    ("term", "weights"),
+    [
+        ("int(PRODUCT)", [1, 1, 1]),
+        ("PRODUCT * taps[k * k * k * k * k % 29]", [2, 3, 5]),
+        ("PRODUCT * tap(k * k * k * k * k % 29)", [2, 3, 5]),
+    ],
+)
+def test_what_zeros_cannot_cancel_is_not_staged(run_as_gpu, rng, term, weights):
+    """Where the guard fails, an infinity would reach an integer, or a subscript be out of range."""
+    kind = "int" if term.startswith("int") else "float"
+    text = f"""in float a[40, 32]; in float b[32, 40]; out {kind} dst[32, 32];
+    param float taps[4] = float[](2.0, 3.0, 4.0, 5.0);
+    float tap(int at) {{ return taps[at]; }}
+    kernel k[32, 32] {{
+      {kind} s = {kind}(0);
+      for (int k = 0; k < 40; ++k) if (k < 3) s += {term};
+      $dst[gid.xy] = s$;
+    }}""".replace("PRODUCT", "$a[k, gid.y]$ * $b[gid.x, k]$")
+    a, b = rng.integers(1, 5, (32, 40)).astype(float), rng.integers(1, 5, (40, 32)).astype(float)
+    a[:, 30] = np.inf
+    result, explanation = run_as_gpu(text, {"a": a, "b": b})
+    assert "staged" not in explanation
+    np.testing.assert_array_equal(result["dst"], a[:, :3] * weights @ b[:3])
+
+
+def test_more_rounds_than_an_int_counts_are_not_shared():
+    text = """param int N; in float a[N]; out float o[1];
+    kernel k[1] {
+      float s = 0.0;
+      for (int i = 0; i < N; ++i) for (int j = 0; j < N; ++j) s += $a[i]$ * $a[j]$;
+      $o[0] = s$;
+    }"""
+    assert "a team of" in explained(text, params={"N": 7_000})
+    explanation = explained(text, params={"N": 70_000})
+    assert "a team of" not in explanation
+    assert "parts, in" not in explanation
+
+
+def test_an_inner_loop_that_data_skips_costs_no_rounds(run_as_gpu, rng):
+    text = """in int a[3000]; out int o[1];
+    kernel k[1] {
+      int s = 0;
+      for (int i = 0; i < 3000; ++i) if ($a[i]$ == 9) for (int j = 0; j < 3000; ++j) s += $a[j]$;
+      $o[0] = s$;
+    }"""
+    a = np.append(rng.integers(0, 9, 2999), 9)
+    result, explanation = run_as_gpu(text, {"a": a})
+    assert "parts, in" not in explanation
+    assert result["o"] == a.sum()
+
+
+def test_a_grid_of_more_cells_than_an_int_counts_is_not_shared():
+    text = "out uint c[8] = 0; kernel k[70000, 70000] { atomicAdd($c[(gid.x ^ gid.y) & 7]$, 1u); }"
+    assert "not sharing bins: the number of cells" in explained(text)
+
+
 def test_a_row_is_updated_in_place(run_as_gpu, rng):
     text = """inout float x[200, 7];
     kernel k[7] {
@@ -166,6 +223,7 @@ def test_an_object_may_outgrow_its_copy(run_as_gpu, rng, monkeypatch):
         ("float s = 0.0; FOR s = $a[i]$; $o[0] = s$;", "'s' passes from one round"),
         ("FOR $o[i / 2] = $a[i]$$;", "a cell of 'o' may be touched in several rounds"),
         ("FOR if (i > 0) $o[i] = $o[i - 1]$ + $a[i]$$;", "a cell of 'o' may be touched"),
+        ("int n = 1; for (int i = n; i < 99; ++i) n += int($a[i]$); $o[n] = 1.0$;", "starts from"),
         ("FOR { if ($a[i]$ < 0.0) break; $o[i] = 1.0$; }", "not counted beforehand"),
     ],
 )
@@ -182,11 +240,14 @@ def test_only_a_named_device_gets_a_further_shader():
     assert len(gs.compile(gs.loads(plain("sum")), params=params, validate=False)) == 1
 
 
-def test_a_schedule_that_does_not_fit_gives_way(gl):
-    wish = gs.KernelSchedule(gs.Tile((8, 8, 1)), (16, 16, 1), 4, gs.Sharing.BLOCKS, 1024)
+@pytest.mark.parametrize(
+    ("unroll", "rounds", "reason"), [(4, 1024, "the shared memory"), (3, 8, "a staged block")]
+)
+def test_a_schedule_that_does_not_fit_gives_way(gl, unroll, rounds, reason):
+    wish = gs.KernelSchedule(gs.Tile((8, 8, 1)), (16, 16, 1), unroll, gs.Sharing.BLOCKS, rounds)
     schedule, params = gs.Schedule(kernels={"matmul": wish}), dict.fromkeys("MNK", 64)
     with gl.prepare(gs.loads(plain("matmul")), params=params, schedule=schedule) as prepared:
-        assert "not sharing blocks: the shared memory" in "\n".join(prepared.plan.explanation)
+        assert f"not sharing blocks: {reason}" in "\n".join(prepared.plan.explanation)
 
 
 @pytest.mark.parametrize("target", ["gles", "gl", "vulkan"])

@@ -23,6 +23,7 @@ from shaderc_tool.ir.walk import declared_by, statements
 
 _MIRRORED = {"<": ">", ">": "<", "<=": ">=", ">=": "<="}
 _MOST_COMPONENTS = 4
+_MOST_SKIPPED_ROUNDS = 64
 
 
 class Nest(NamedTuple):
@@ -82,6 +83,7 @@ def nest_of(loop: n.For) -> Nest:
             and all(isinstance(place, n.Symbol) for place in heads.reads)
             and own_effects(inner).writes.isdisjoint(own | outside.reads)
             and not _picks_components(inner)
+            and not _is_sparse(around(()), nest)
         ):
             return Nest((loop, *nest.loops), around(nest.body))
     return Nest((loop,), loop.body)
@@ -92,6 +94,14 @@ def _picks_components(loop: n.For) -> bool:
     return (round_count(loop, {}) or _MOST_COMPONENTS + 1) <= _MOST_COMPONENTS and any(
         isinstance(node, n.Assign) and isinstance(node.target, n.Index) for node in statements(loop)
     )
+
+
+def _is_sparse(around: n.Body, inner: Nest) -> bool:
+    """Whether data may skip a long inner loop, each of whose rounds would then ask again."""
+    has_guard = any(isinstance(node, n.If) for node in around)
+    rounds = evaluate(inner.rounds, wrap=False)
+    is_short = rounds is not None and rounds <= _MOST_SKIPPED_ROUNDS
+    return has_guard and any(map(touches_objects, around)) and not is_short
 
 
 def _sole_inner_loop(body: n.Body) -> tuple[n.For, Callable[[n.Body], n.Body]] | None:

@@ -166,7 +166,8 @@ class Scheduler:
         steps = pipeline.SCHEDULE_BLOCKS if is_staged else pipeline.SCHEDULE
         kernel = pipeline.run(steps, self.flattened, context)
         counts = group_counts(kernel, self.profile.limit("max_group_count_x"))
-        if excesses := violations(launch_demands(kernel, counts, self.profile), self.values):
+        demands = launch_demands(replace(kernel, grid=self.kernel.grid), counts, self.profile)
+        if excesses := violations(demands, self.values):
             raise DeclinedError(excesses[0].message)
         if nests_too_deep(kernel, self.profile):
             raise DeclinedError(_TOO_DEEP)

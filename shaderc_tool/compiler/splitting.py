@@ -7,12 +7,13 @@ from itertools import count
 
 from shaderc_tool import pipeline
 from shaderc_tool.analysis.effects import effects_of
+from shaderc_tool.analysis.nests import nest_of
 from shaderc_tool.compiler.scheduler import Scheduler
 from shaderc_tool.ir import build
 from shaderc_tool.ir import nodes as n
 from shaderc_tool.ir.constants import evaluate
 from shaderc_tool.passes import DeclinedError
-from shaderc_tool.passes.schedule.shareable import shareable_loops
+from shaderc_tool.passes.schedule.shareable import check_round_counts, shareable_loops
 from shaderc_tool.passes.schedule.split import split_loop
 
 
@@ -45,6 +46,7 @@ class Splitter:
         share = build.binary("/", parts * scheduler.cooperation.cells, cells)
         formula = build.expr(parts) if evaluate(cells) else build.builtin("clamp", share, 1, parts)
         try:
+            check_round_counts(scheduler.flattened, [nest_of(loop)], scheduler.context.values)
             first, rest, temps = split_loop(scheduler.flattened, loop, formula, self._unused_name)
             first, rest = (
                 pipeline.run(pipeline.OPTIMISE, k, scheduler.context) for k in (first, rest)

@@ -32,18 +32,22 @@ from shaderc_tool.passes.schedule import Cell, groups
 from shaderc_tool.passes.schedule.contraction import Contraction, Operand
 from shaderc_tool.passes.schedule.groups import Output, only_if
 from shaderc_tool.passes.schedule.masks import label, project
+from shaderc_tool.passes.schedule.shareable import check_round_counts
 
 _VECTOR = 4
 
 
 def stage_operands(kernel: n.Kernel, context: Context) -> n.Kernel:
-    shape, group, _, _, rounds = context.schedule
+    shape, group, unroll, _, rounds = context.schedule
     assert group
     axes = [axis for axis in range(3) if group[axis] > 1]
     is_flat = all(shape.size[axis] == 1 for axis in range(3) if axis not in axes)
-    if len(axes) != 2 or not is_flat or prod((*shape.size, *group, rounds)).bit_count() > 1:
-        raise DeclinedError("a staged block has two axes, and sides that are powers of two")
-    block = _Block(Contraction(kernel, (axes[0], axes[1])), context)
+    are_powers_of_two = prod((*shape.size, *group, rounds, unroll)).bit_count() == 1
+    if len(axes) != 2 or not is_flat or not are_powers_of_two:
+        raise DeclinedError("a staged block has two axes, and all its sizes are powers of two")
+    contraction = Contraction(kernel, (axes[0], axes[1]))
+    check_round_counts(kernel, [contraction.nest], context.values)
+    block = _Block(contraction, context)
     body = block.body()
     sides = [side * lanes for side, lanes in zip(shape.size, group, strict=True)]
     size = "×".join(str(sides[axis]) for axis in axes)

@@ -12,7 +12,13 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from shaderc_tool.analysis import once
-from shaderc_tool.analysis.effects import effects_of, first_qualified, own_effects
+from shaderc_tool.analysis.effects import (
+    SUBSCRIPT,
+    effects_in,
+    effects_of,
+    first_qualified,
+    own_effects,
+)
 from shaderc_tool.analysis.indices import indices_in
 from shaderc_tool.analysis.nests import Nest, carried_by, has_rising_step, nest_of, outermost_loops
 from shaderc_tool.analysis.numbering import Numbering, constant
@@ -27,6 +33,7 @@ from shaderc_tool.passes import DeclinedError
 
 _MOST_NODES = 600  # in one formula
 _MOST_OPERANDS = 8
+_STRAY_SUBSCRIPT = "a subscript in its loop may be out of range for some cells"
 
 
 class Term(NamedTuple):
@@ -195,7 +202,7 @@ class Contraction:
         ) or any(isinstance(p, n.Object) for p in count.reads):
             raise DeclinedError("the rounds of its loop differ between cells, or depend on data")
         # 0 times an infinity is no 0, so such a sum must be computed again if it is NaN.
-        self.may_invent_nan = any(t.guards and base_of(t.target.type) == "float" for t in terms)
+        self.may_invent_nan = any(t.guards and _is_float(t.target) for t in terms)
         self.terms = [self._over_operands(term) for term in terms]
         self.operands = list(self._operands.values())
         if {operand.axis for operand in self.operands} != set(axes) or len(
@@ -222,6 +229,8 @@ class Contraction:
         if self._is_operand(node):
             return self._side(node) == axis
         match node:
+            case n.Construct(parts) if not _is_float(node) and any(map(_is_float, parts)):
+                return False  # 0 times an infinity is NaN, which would not show in an integer
             case n.Binary("*") | n.Call("dot", callees=()):
                 return any(self._vanishes(part, axis) for part in node.children)
             case n.Binary("+" | "-") | n.Unary("-") | n.Construct() | n.Field():
@@ -254,7 +263,23 @@ class Contraction:
             )
             return map_children(node, lambda child: named(child, is_lazy=is_lazy))
 
-        return Term(term.target, term.op, named(term.value), ())
+        value = named(term.value)
+        # What is no operand is computed in all rounds, and for cells past the grid's edge too.
+        is_guarded = self._is_conditional or bool(term.guards)
+        for part in self._subscripts(value):
+            if is_guarded or self._axes_of(part):
+                raise DeclinedError(_STRAY_SUBSCRIPT)
+        return Term(term.target, term.op, value, ())
+
+    def _subscripts(self, root: n.Expr) -> Iterator[n.Expr]:
+        """The parts that pick an element by a variable, themselves or in a function."""
+        for node in walk(root):
+            match node:
+                case n.Index(_, index) if evaluate(index) is None:
+                    yield node
+                case n.Call(callees=[_, *_]):
+                    if SUBSCRIPT in effects_in(self.kernel).of(node).names:
+                        yield node
 
     def _operand(self, value: n.Expr, axis: int, *, may_be_skipped: bool) -> n.Symbol:
         key = self._numbering.form(value), value.type, may_be_skipped
@@ -262,10 +287,8 @@ class Contraction:
             parts = list(walk(value))
             if any(p.precision in ("mediump", "lowp") for p in parts if isinstance(p, n.Expr)):
                 raise DeclinedError("its operands have less than full precision")
-            if may_be_skipped and any(
-                isinstance(p, n.Index) and evaluate(p.index) is None for p in parts
-            ):
-                raise DeclinedError("a subscript in its loop may be out of range for some cells")
+            if may_be_skipped and any(self._subscripts(value)):
+                raise DeclinedError(_STRAY_SUBSCRIPT)
             loads = [part for part in parts if isinstance(part, n.Access)]
             strides = [
                 indices_in(self.kernel).address(load, load.object.size).strides for load in loads
@@ -276,6 +299,10 @@ class Contraction:
             symbol = build.local(loads[main].object.name, value.type)
             self._operands[key] = Operand(symbol, value, axis, along_rounds, may_be_skipped)
         return self._operands[key].symbol
+
+
+def _is_float(node: n.Expr) -> bool:
+    return base_of(node.type) in ("float", "double")
 
 
 def _has_load(node: n.Expr) -> bool:

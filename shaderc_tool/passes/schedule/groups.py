@@ -67,6 +67,19 @@ def neutral(op: str, type_: Type) -> n.Expr:
     return build.convert(to_expr(scalar, Numeric(type_.base)), type_)
 
 
+def restarts(reductions: Mapping[n.Symbol, str]) -> Output:
+    """Readies the accumulators for a partial result, so that their old values count only once.
+
+    A minimum, a maximum, `&` and `|` keep theirs: counting it again changes nothing, and their
+    neutral values may not fit a `mediump` variable.
+    """
+    return [
+        build.store(variable, neutral(op, variable.type))
+        for variable, op in reductions.items()
+        if op in ("+", "*", "^")
+    ]
+
+
 def coordinates_of(position: n.Expr, grid: Sequence[n.Expr], output: Output) -> list[n.Expr]:
     """Of the cell at that position in the grid, x fastest."""
     coordinates = [build.expr(0)] * 3

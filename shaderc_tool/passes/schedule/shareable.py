@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections import defaultdict
+from collections.abc import Iterable
 
 from shaderc_tool.analysis import once
 from shaderc_tool.analysis.effects import effects_of, first_qualified, own_effects
@@ -15,14 +16,17 @@ from shaderc_tool.analysis.nests import (
     is_long,
     nest_of,
     outermost_loops,
+    typical_values,
 )
 from shaderc_tool.analysis.ownership import accesses_in
 from shaderc_tool.ir import nodes as n
+from shaderc_tool.ir.constants import Values, evaluate
 from shaderc_tool.ir.places import place_of
 from shaderc_tool.ir.walk import statements, symbols, walk
 from shaderc_tool.passes import DeclinedError
 
 _LEAST_ROUNDS = 10  # a shorter loop is unrolled
+_MOST_ROUNDS = 2_000_000_000  # which leaves an int room for rounding up
 
 
 @once
@@ -42,6 +46,9 @@ def shareable_loops(kernel: n.Kernel) -> list[n.For]:
         if isinstance(node, n.Invoke) and not (own_effects(node).atomics and node.result is None):
             raise DeclinedError(f"it uses the result of {node.call.name}()")
     for loop in loops:
+        # Each round computes its counter from the start anew.
+        if not own_effects(loop.start).reads.isdisjoint(own_effects(loop).writes):
+            raise DeclinedError("a loop changes the value that its counter starts from")
         for variable in sorted(carried_by(loop).others, key=lambda each: each.name):
             if not _is_scratch(variable, loop, kernel):
                 raise DeclinedError(
@@ -50,6 +57,13 @@ def shareable_loops(kernel: n.Kernel) -> list[n.For]:
                 )
     _check_objects(kernel, loops)
     return loops
+
+
+def check_round_counts(kernel: n.Kernel, nests: Iterable[Nest], values: Values) -> None:
+    """One `int` counts the rounds of a whole nest, which may be more than each loop's could."""
+    known = typical_values(kernel, values)
+    if any((evaluate(nest.rounds, known, wrap=False) or 0) > _MOST_ROUNDS for nest in nests):
+        raise DeclinedError("its nested loops have more rounds than an int can count")
 
 
 def _is_scratch(variable: n.Symbol, loop: n.For, kernel: n.Kernel) -> bool:

@@ -48,7 +48,7 @@ def split_loop(
     part = build.local("part", INT)
     results = {variable: build.access(temp, part, *cell) for variable, temp in temps.items()}
 
-    run: Output = [build.store(v, groups.neutral(op, v.type)) for v, op in reductions.items()]
+    run = groups.restarts(reductions)
     run += _one_part(nest_of(loop), part, parts)
     run += (build.store(result, variable) for variable, result in results.items())
     whole_cell = [*cell, build.expr(0), build.expr(0)][:3]

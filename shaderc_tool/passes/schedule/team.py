@@ -25,7 +25,7 @@ from shaderc_tool.passes import DeclinedError
 from shaderc_tool.passes.context import Context
 from shaderc_tool.passes.schedule import Sharing, groups
 from shaderc_tool.passes.schedule.groups import Output, only_if
-from shaderc_tool.passes.schedule.shareable import is_store, shareable_loops
+from shaderc_tool.passes.schedule.shareable import check_round_counts, is_store, shareable_loops
 
 _MOST_IN_ONE_STEP = 8  # lanes whose results each lane can afford to read itself
 
@@ -41,6 +41,7 @@ def share_among_teams(kernel: n.Kernel, context: Context) -> n.Kernel:
     if lanes < 2 or lanes.bit_count() > 1 or group[2] > 1 or context.schedule.tile.axes:
         raise DeclinedError("a team is a power of two, in a flat group, with no tile")
     loops, total = shareable_loops(kernel), build.chain("*", kernel.grid)
+    check_round_counts(kernel, map(nest_of, loops), context.values)
     output: Output = []
     lane = build.saved("lane", groups.local_id(lane_axis), output)
     place = groups.local_id(1 - lane_axis) if cells > 1 else build.expr(0)
@@ -119,12 +120,7 @@ class _Team:
 
     def _shared_loop(self, loop: n.For, tests: Tests) -> None:
         reductions, searches, _ = carried_by(loop)
-        # All lanes may start from the old value where counting it again changes nothing.
-        restarts = [
-            build.store(variable, neutral)
-            for variable, op in reductions.items()
-            if op in ("+", "*", "^") and (neutral := groups.neutral(op, variable.type))
-        ]
+        restarts = groups.restarts(reductions)
         self.output += only_if((*tests, build.binary("!=", self.lane, 0)), restarts)
         # Of equal values, the round in which each was found tells which one the loop would keep.
         found_in = {search: build.local("found_in", INT) for search in searches}
