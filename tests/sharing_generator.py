@@ -33,6 +33,9 @@ LOOPS = [
 OWN_LOOPS = [
     "for (int k = 0; k < min(abs($ends[gid.x]$) * 9, K); ++k) {{ {} }}",
     "for (int k = gid.x; k < K; ++k) {{ {} }}",
+    "n &= 3; for (int k = n; k < K; ++k) {{ {} }}",
+    "for (int i = 0; i < 3; ++i) if ($a[0, gid.x, 0]$ > float(i))"
+    " for (int k = 0; k < K; ++k) {{ {} }}",
 ]
 VALUES = ["$a[k, gid.x, gid.y]$", "$b[gid.x, k, gid.z]$", "$v[gid.x, k].y$", "padded(gid.x - 1, k)"]
 ROUNDS = [
@@ -74,6 +77,8 @@ PRODUCTS = [
     "s += dot($v[gid.x, k]$, $w[k, gid.y]$); q += $v[gid.x, k]$ * {1};",
     "n += int({0}) * int({1});",
     "if (gid.x + k > gid.y) s += {0} * {1};",
+    "if (k > 0) n += int({0} * ({1} / float(min(k, 1))));",
+    "if (k < 4) s += {0} * {1} * vec4(1, 2, 3, 4)[k];",
 ]
 ATOMICS = [
     "atomicAdd($bins[int({0}) + 9]$, gid.y + 1);",

@@ -31,8 +31,8 @@ def run_as_gpu(device, monkeypatch):
     return run
 
 
-def explained(text, device=H100, **options):
-    plan = gs.compile(gs.loads(text), device=device, target="gl", validate=False, **options)
+def explained(text, device=H100, target="gl", **options):
+    plan = gs.compile(gs.loads(text), device=device, target=target, validate=False, **options)
     return "\n".join(plan.explanation)
 
 
@@ -188,6 +188,18 @@ def test_an_inner_loop_that_data_skips_costs_no_rounds(run_as_gpu, rng):
 def test_a_grid_of_more_cells_than_an_int_counts_is_not_shared():
     text = "out uint c[8] = 0; kernel k[70000, 70000] { atomicAdd($c[(gid.x ^ gid.y) & 7]$, 1u); }"
     assert "not sharing bins: the number of cells" in explained(text)
+
+
+def test_a_grid_stays_flat_if_an_axis_would_be_too_long():
+    text = """param int N; in float a[N]; out float o[2 * N];
+    kernel k[2 * N] {
+      float s = 0.0;
+      for (int i = 0; i < 20; ++i) s += $a[(gid.x % N + i) % N]$ * float(gid.x / N);
+      $o[gid.x] = s$;
+    }"""
+    phone = "Mali-G52"
+    assert "taken as one of 2 axes" in explained(text, phone, "gles", params={"N": 1000})
+    assert "taken as" not in explained(text, phone, "gles", params={"N": 10_000_000})
 
 
 def test_a_row_is_updated_in_place(run_as_gpu, rng):

@@ -18,8 +18,8 @@ from shaderc_tool.ir import build
 from shaderc_tool.ir import nodes as n
 from shaderc_tool.ir.constants import Values, evaluate
 from shaderc_tool.ir.intrinsics import GID
-from shaderc_tool.ir.types import Numeric
-from shaderc_tool.ir.walk import declared_by, statements
+from shaderc_tool.ir.types import Numeric, Type, base_of
+from shaderc_tool.ir.walk import declared_by, is_same, statements
 
 _MIRRORED = {"<": ">", ">": "<", "<=": ">=", ">=": "<="}
 _MOST_COMPONENTS = 4
@@ -44,9 +44,8 @@ class Nest(NamedTuple):
         for loop in reversed(self.loops):
             is_outermost, count = loop is self.loops[0], _count(loop)
             place = position if is_outermost else build.binary("%", position, count)
-            values[loop.counter] = build.binary(
-                "+", loop.start, build.binary("*", place, loop.step)
-            )
+            offset = build.binary("*", place, loop.step)
+            values[loop.counter] = build.binary("+", loop.start, offset)
             position = build.binary("/", position, count)
         return dict(reversed(values.items()))
 
@@ -71,7 +70,7 @@ def has_rising_step(loop: n.For) -> bool:
 
 @once
 def nest_of(loop: n.For) -> Nest:
-    """As deep as the inner loops run alike in every round of the outer ones."""
+    """The loop, with those inner ones whose bounds are the same in each of its rounds."""
     if found := _sole_inner_loop(loop.body):
         inner, around = found
         nest, outside = nest_of(inner), own_effects(*around(()))
@@ -124,9 +123,8 @@ def outermost_loops(body: n.Body) -> Iterator[n.For | n.Loop]:
         if isinstance(node, n.For | n.Loop):
             yield node
         elif isinstance(node, n.Block | n.If) and own_effects(node).loops:
-            yield from outermost_loops(
-                tuple(c for c in node.children if isinstance(c, n.Statement))
-            )
+            inside = node.body if isinstance(node, n.Block) else node.then + node.otherwise
+            yield from outermost_loops(inside)
 
 
 class Search(NamedTuple):
@@ -154,23 +152,23 @@ class Carried(NamedTuple):
 def carried_by(loop: n.For) -> Carried:
     own = set(map(declared_by, statements(loop)))
     changed = {p for p in own_effects(loop).writes if isinstance(p, n.Symbol)} - own
-    reductions = {v: op for v, op in reductions_of(loop).items() if _can_be_passed(v)}
+    reductions = {v: op for v, op in reductions_of(loop).items() if is_storable(v.type)}
     searches = tuple(
         search
         for node in statements(*loop.body)
         if isinstance(node, n.If)
         and (search := _search(node))
         and changed.issuperset(search.variables)
-        and all(_can_be_passed(v) and _is_only_in(v, node, loop) for v in search.variables)
+        and all(is_storable(v.type) and _is_only_in(v, node, loop) for v in search.variables)
     )
     searched = {variable for search in searches for variable in search.variables}
     return Carried(reductions, searches, frozenset(changed - reductions.keys() - searched))
 
 
-def _can_be_passed(variable: n.Symbol) -> bool:
-    type_ = variable.type
+def is_storable(type_: Type) -> bool:
+    """Whether both shared memory and a buffer can pass it from one invocation to another."""
     is_plain = isinstance(type_, Numeric) and not type_.is_matrix
-    return is_plain and isinstance(type_, Numeric) and type_.base in ("float", "int", "uint")
+    return is_plain and base_of(type_) in ("float", "int", "uint")
 
 
 def _search(node: n.If) -> Search | None:
@@ -191,21 +189,11 @@ def _search(node: n.If) -> Search | None:
         (_MIRRORED[test.op], test.right, test.left),
     ):
         if isinstance(best, n.Name) and best.symbol in settings:
-            is_whole = build.highest_precision([value.precision, best.precision]) == best.precision
-            if is_whole and _is_same(value, settings[best.symbol]):
+            is_exact = build.highest_precision([value.precision, best.precision]) == best.precision
+            if is_exact and is_same(value, settings[best.symbol]):
                 others = tuple(variable for variable in settings if variable is not best.symbol)
                 return Search(node, op, best.symbol, others)
     return None
-
-
-def _is_same(first: n.Expr, second: n.Expr) -> bool:
-    details = ("symbol", "value", "op", "name", "object", "callees", "type")
-    return (
-        type(first) is type(second)
-        and all(getattr(first, name, None) == getattr(second, name, None) for name in details)
-        and len(first.children) == len(second.children)
-        and all(map(_is_same, first.children, second.children))
-    )
 
 
 def _is_only_in(variable: n.Symbol, statement: n.Statement, root: n.Node) -> bool:
@@ -216,14 +204,14 @@ def _is_only_in(variable: n.Symbol, statement: n.Statement, root: n.Node) -> boo
 
 
 def is_long(loop: n.For | n.Loop, least: int) -> bool:
-    """Whether it touches memory, and may have so many rounds."""
+    """Whether it touches memory, and may have at least that many rounds."""
     rounds = evaluate(nest_of(loop).rounds) if isinstance(loop, n.For) else None
     has_inner = isinstance(loop, n.For) and own_effects(*nest_of(loop).body).loops
     return touches_objects(loop) and (rounds is None or rounds >= least or has_inner)
 
 
 def typical_values(kernel: n.Kernel, values: Values) -> Values:
-    """Those of the parameters, and of the fixed variables in the middle of the grid."""
+    """The parameters' values, and those of unchanging variables for the grid's middle cell."""
     middle = tuple((evaluate(side, values) or 0) // 2 for side in build.padded(kernel.grid))
     known, written = {**values, GID: middle}, own_effects(kernel).writes
     for node in statements(*kernel.body):

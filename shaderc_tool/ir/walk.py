@@ -8,6 +8,7 @@ from typing import Any, TypeVar
 
 from shaderc_tool.ir import build
 from shaderc_tool.ir import nodes as n
+from shaderc_tool.ir.intrinsics import calls_extension
 
 N = TypeVar("N", bound=n.Node)
 S = TypeVar("S", bound=n.Statement)
@@ -43,19 +44,15 @@ def symbols(*roots: n.Node) -> dict[n.Symbol, n.Name]:
 
 
 def is_same(first: n.Expr, second: n.Expr) -> bool:
-    """Whether both are the same number, variable or part of one, maybe converted."""
-    match first, second:
-        case (n.Name(a), n.Name(b)):
-            return a is b
-        case (n.Literal(x), n.Literal(y)):
-            return x == y
-        case (n.Field(base, name), n.Field(other_base, other_name)):
-            return name == other_name and is_same(base, other_base)
-        case (n.Index(base, index), n.Index(other_base, other_index)):
-            return is_same(base, other_base) and is_same(index, other_index)
-        case (n.Construct([value]), n.Construct([other_value])):
-            return first.type == second.type and is_same(value, other_value)
-    return False
+    """Whether both are spelled alike, and so have the same value at the same moment."""
+    details = ("symbol", "value", "op", "name", "object", "callees", "type")
+    return (
+        type(first) is type(second)
+        and all(getattr(first, name, None) == getattr(second, name, None) for name in details)
+        and not (isinstance(first, n.Call) and calls_extension(first))
+        and len(first.children) == len(second.children)
+        and all(map(is_same, first.children, second.children))
+    )
 
 
 def declared_by(statement: n.Node) -> n.Symbol | None:

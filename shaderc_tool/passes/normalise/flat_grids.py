@@ -10,6 +10,7 @@ from __future__ import annotations
 
 from collections import Counter
 from dataclasses import replace
+from operator import le
 from typing import Any
 
 from shaderc_tool.analysis.effects import effects_of, own_effects
@@ -23,10 +24,10 @@ from shaderc_tool.ir.types import INT
 from shaderc_tool.ir.walk import map_children, substitute, symbols, walk
 from shaderc_tool.passes.context import Context
 from shaderc_tool.passes.normalise.specialise import formula
-from shaderc_tool.passes.schedule.groups import at_cell
+from shaderc_tool.passes.schedule.groups import at_cell, is_gid
 
 _LEAST_SIDE = 8  # a shorter axis would leave part of each group idle
-_MOST_SIDE = 65_535  # of y and z, whose groups cannot continue along another axis
+_MOST_SIDE = 65_535  # of y and z
 
 
 def unflatten_grid(kernel: n.Kernel, context: Context) -> n.Kernel:
@@ -36,7 +37,9 @@ def unflatten_grid(kernel: n.Kernel, context: Context) -> n.Kernel:
     current, fitting = _with_versions(kernel), kernel
     while len(current.grid) < 3 and (divided := _with_last_axis_divided(current)):
         current, sides = divided, [evaluate(side, context.values) or 0 for side in divided.grid]
-        if min(sides[:-1]) >= _LEAST_SIDE and max(sides[1:]) <= _MOST_SIDE:
+        # Only a flat grid may have more groups than an axis takes, and a group may be 1 wide.
+        limits = [context.profile.limit("max_group_count_x"), _MOST_SIDE, _MOST_SIDE]
+        if min(sides[:-1]) >= _LEAST_SIDE and all(map(le, sides, limits)):
             fitting = current
     if fitting is not kernel:
         context.notes.append(f"its grid is taken as one of {len(fitting.grid)} axes")
@@ -45,19 +48,13 @@ def unflatten_grid(kernel: n.Kernel, context: Context) -> n.Kernel:
 
 def _with_versions(kernel: n.Kernel) -> n.Kernel:
     """`t /= n;   →   int t2 = t / n;` where all changes to `t` stand in the body itself."""
-    steps = [
-        node
-        for node in kernel.body
-        if isinstance(node, n.Assign) and isinstance(node.target, n.Name)
-    ]
-    others = own_effects(*(node for node in kernel.body if node not in steps)).writes
+    branches = (node for node in kernel.body if not isinstance(node, n.Assign))
+    set_elsewhere = own_effects(*branches).writes
     latest: dict[n.Symbol, n.Expr] = {}
     body = []
     for node in kernel.body:
         match node:
-            case n.Assign(n.Name(old)) if (
-                old.type == INT and old.kind is n.Kind.LOCAL and old not in others
-            ):
+            case n.Assign(n.Name(old)) if _is_local_int(old) and old not in set_elsewhere:
                 value = substitute(build.new_value(node), latest)
                 node = n.Declare(replace(old), value, span=node.span)
                 latest[old] = build.expr(node.symbol)
@@ -67,8 +64,12 @@ def _with_versions(kernel: n.Kernel) -> n.Kernel:
     return replace(kernel, body=tuple(body)) if latest else kernel
 
 
+def _is_local_int(variable: n.Symbol) -> bool:
+    return variable.type == INT and variable.kind is n.Kind.LOCAL
+
+
 def _quotient(indices: Indices, whole: Polynomial, part: Polynomial) -> n.Expr | None:
-    """If both are products of sizes, and the division is exact."""
+    """`whole / part`, if both are products of sizes, and the division is exact."""
     match list(whole), list(part):
         case [(atoms, factor)], [(part_atoms, part_factor)] if factor > 0 < part_factor:
             left = Counter(atoms)
@@ -76,9 +77,8 @@ def _quotient(indices: Indices, whole: Polynomial, part: Polynomial) -> n.Expr |
             product = indices.expression(whole)
             is_of_sizes = product and indices.kernel.sizes.issuperset(symbols(product))
             if is_of_sizes and factor % part_factor == 0 and min(left.values(), default=0) >= 0:
-                return indices.expression(
-                    frozenset([(tuple(left.elements()), factor // part_factor)])
-                )
+                term = tuple(left.elements()), factor // part_factor
+                return indices.expression(frozenset([term]))
     return None
 
 
@@ -89,17 +89,14 @@ def _with_last_axis_divided(kernel: n.Kernel) -> n.Kernel | None:
     divisors = {
         node: form(node.right)[0]
         for node in walk(kernel)
-        if isinstance(node, n.Binary) and node.op in "/%" and node.left.type == node.type == INT
+        if isinstance(node, n.Binary)
+        and node.op in ("/", "%")
+        and node.left.type == node.type == INT
         if form(node.left) == position and node.precision == "highp"
     }
-    least = next(
-        (
-            divisor
-            for divisor in divisors.values()
-            if all(_quotient(indices, each, divisor) for each in (size, *divisors.values()))
-        ),
-        None,
-    )
+    multiples = size, *divisors.values()
+    common = (d for d in divisors.values() if all(_quotient(indices, m, d) for m in multiples))
+    least = next(common, None)
     if not least or axis not in indices.grid_axes:
         return None
     side, rest = indices.expression(least), _quotient(indices, size, least)
@@ -113,13 +110,10 @@ def _with_last_axis_divided(kernel: n.Kernel) -> n.Kernel | None:
             if evaluate(times) == 1:
                 return high if node.op == "/" else low
             upper = build.binary(node.op, high, times)
-            return (
-                upper if node.op == "/" else build.binary("+", low, build.binary("*", side, upper))
-            )
-        mentions_gid = isinstance(node, n.Name) or (
-            isinstance(node, n.Field) and isinstance(node.base, n.Name)
-        )
-        return at_cell(node, cell[:3]) if mentions_gid else map_children(node, change)
+            if node.op == "/":
+                return upper
+            return build.binary("+", low, build.binary("*", side, upper))
+        return at_cell(node, cell[:3]) if is_gid(node) else map_children(node, change)
 
     grid = (*kernel.grid[:axis], formula(side, {}), formula(rest, {}))
     return replace(map_children(kernel, change), grid=grid)

@@ -79,25 +79,19 @@ def count_in_shared_memory(kernel: n.Kernel, context: Context) -> n.Kernel:
                 size = context.sizes[object_]
                 at = build.saved("bin", build.linear_index(cell, size), before)
                 # With uniform sizes, the object may have grown past its copy.
-                is_copied = build.binary(
-                    "<",
-                    build.convert(at, UINT),
-                    build.convert(build.expr(objects[object_][1]), UINT),
-                )
-                in_copy = n.Invoke(
-                    build.builtin(name, build.index(copies[object_], at), value), span=node.span
-                )
-                return *before, n.If(is_copied, (in_copy,), (node,))
+                length = build.convert(build.expr(objects[object_][1]), UINT)
+                is_copied = build.binary("<", build.convert(at, UINT), length)
+                call = build.builtin(name, build.index(copies[object_], at), value)
+                return *before, n.If(is_copied, (n.Invoke(call, span=node.span),), (node,))
         return node
 
-    def each_bin(object_: n.Object, *, is_last: bool) -> n.Statement:
+    def each_bin(object_: n.Object, *, merges: bool) -> n.Statement:
+        """The loop that empties the copy, or merges it into the object."""
         (name, cells), at = objects[object_], build.local("bin", INT)
-        own, neutral = (
-            build.index(copies[object_], at),
-            groups.neutral(_OPERATORS[name], object_.element.type),
-        )
+        own = build.index(copies[object_], at)
+        neutral = groups.neutral(_OPERATORS[name], object_.element.type)
         body: n.Body = (build.store(own, neutral),)
-        if is_last:
+        if merges:
             merge = n.Invoke(build.builtin(name, build.access(object_, at), own))
             body = groups.only_if([build.binary("!=", own, neutral)], [merge])
         return groups.counted_loop(at, lane, cells, lanes, body)
@@ -110,9 +104,9 @@ def count_in_shared_memory(kernel: n.Kernel, context: Context) -> n.Kernel:
     work = groups.at_cell(rewrite_statements(n.Block(kernel.body), redirected), coordinates)
     tests = [] if groups.divides(lanes * rounds, total) else [build.binary("<", cell, total)]
     one_turn += groups.only_if(tests, work.body)
-    output += *(each_bin(o, is_last=False) for o in objects), groups.barrier()
+    output += *(each_bin(o, merges=False) for o in objects), groups.barrier()
     output += groups.counted_loop(turn, 0, rounds, 1, one_turn), groups.barrier()
-    output += (each_bin(o, is_last=True) for o in objects)
+    output += (each_bin(o, merges=True) for o in objects)
     context.notes.extend(
         f"the atomics on '{o.name}' go to a copy in shared memory" for o in objects
     )

@@ -5,14 +5,14 @@
     for (each cell of the tile) the rest of the kernel;
 
 The loads of the next rounds fly while these are computed. An invocation's cells lie a group's width
-apart, so that its neighbours store neighbouring cells. Four of its scalars share a shared vector.
+apart, so that its neighbours store neighbouring cells. It reads four scalars as one vector.
 """
 
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
-from itertools import product
+from itertools import chain, product
 from math import prod
 from typing import Any, NamedTuple
 
@@ -117,9 +117,8 @@ def _multiple(value: n.Expr, factor: int, plus: build.Operand = 0) -> n.Expr:
 
 
 def _quotient_and_rest(value: n.Expr, power_of_two: int) -> tuple[n.Expr, n.Expr]:
-    return build.binary(">>", value, power_of_two.bit_length() - 1), build.binary(
-        "&", value, power_of_two - 1
-    )
+    shift = power_of_two.bit_length() - 1
+    return build.binary(">>", value, shift), build.binary("&", value, power_of_two - 1)
 
 
 class _Block:
@@ -137,16 +136,10 @@ class _Block:
             axis: self._named(f"lane_{'xyz'[axis]}", groups.local_id(axis))
             for axis in contraction.axes
         }
-        self.origin = [
-            self._named(
-                f"first_{'xyz'[axis]}", build.binary("*", groups.group_id(axis), side * group[axis])
-            )
-            for axis, side in enumerate(self.shape.size)
-        ]
+        self.origin = list(map(self._first_cell, range(3)))
         first, second = contraction.axes
-        self.member = self._named(
-            "member", _multiple(self.lanes[second], group[first], self.lanes[first])
-        )
+        member = _multiple(self.lanes[second], group[first], self.lanes[first])
+        self.member = self._named("member", member)
         self.count = self._named("rounds", groups.at_cell(contraction.nest.rounds, self.origin))
         self.staged = list(map(self._place, contraction.operands))
         self.fetched: dict[tuple[n.Symbol, int, int], n.Symbol] = {}  # by load, turn and place
@@ -156,27 +149,28 @@ class _Block:
             variable = place_of(term.target)
             assert isinstance(variable, n.Symbol)
             used = (1 << o.axis for o in contraction.operands if o.symbol in symbols(term.value))
-            self.axes[variable] |= (
-                sum(set(used)) | variance_in(kernel).of(term.value)
-            ) & self.shape.axes
+            varying = sum(set(used)) | variance_in(kernel).of(term.value)
+            self.axes[variable] |= varying & self.shape.axes
 
     def _named(self, name: str, value: n.Expr) -> n.Expr:
         return build.saved(name, value, self.output)
+
+    def _first_cell(self, axis: int) -> n.Expr:
+        side = self.shape.size[axis] * self.group[axis]
+        return self._named(f"first_{'xyz'[axis]}", build.binary("*", groups.group_id(axis), side))
 
     def _place(self, operand: Operand) -> _Staged:
         type_, side = operand.symbol.type, self.shape.size[operand.axis]
         assert isinstance(type_, Numeric)
         width = min(side, _VECTOR) if type_.is_scalar else 1
-        slots, slot_type = (
-            self.group[operand.axis] * side // width,
-            type_._replace(rows=type_.rows * width),
-        )
+        slots = self.group[operand.axis] * side // width
+        slot_type = type_._replace(rows=type_.rows * width)
         # Invocations that write one slot of successive rounds must not meet in one bank.
         pitch = slots + 1 if operand.lies_along_rounds else slots
         array = groups.shared_array(f"{operand.symbol.name}_block", slot_type, self.rounds * pitch)
-        value = (
-            rewrite(operand.value, self._within_object) if operand.may_be_skipped else operand.value
-        )
+        value = operand.value
+        if operand.may_be_skipped:
+            value = rewrite(value, self._within_object)
         loads, formula = _loads_and_formula(value, self.contraction.nest.counters)
         return _Staged(operand, array, width, slots, pitch, loads, formula)
 
@@ -199,34 +193,29 @@ class _Block:
         self.output.append(groups.counted_loop(first, 0, whole, self.rounds, steps))
         if not groups.divides(self.rounds, self.contraction.nest.rounds):
             rest = build.binary("-", self.count, whole)
-            self.output += only_if(
-                [build.binary(">", rest, 0)], [*self._stage(whole), *self._compute(whole, rest, 1)]
-            )
-        endings = tuple(
-            statement
-            for cell in self.shape.cells(self.shape.axes)
-            for statement in self._ending(cell)
-        )
+            last_steps = *self._stage(whole), *self._compute(whole, rest, 1)
+            self.output += only_if([build.binary(">", rest, 0)], last_steps)
+        endings = tuple(chain(*map(self._ending, self.shape.cells(self.shape.axes))))
         if self.contraction.may_invent_nan:
             endings = (n.If(self._has_nan(), self._as_written(), endings),)
         return [*self.output, *endings]
 
     def _shares(self, staged: _Staged, first: n.Expr, output: Output) -> Iterator[_Share]:
-        """In the block that starts at that round. Past the last round or cell, that one counts."""
+        """Those of the block that starts at round `first`.
+
+        A slot past the last round or cell repeats that one, so that its loads stay in range.
+        """
         members, axis = prod(self.group), staged.operand.axis
         lanes, along_rounds = self.group[axis], staged.operand.lies_along_rounds
         inner = self.rounds if along_rounds else staged.slots
         for start in range(0, self.rounds * staged.slots, members):
-            slow, fast = (
-                _quotient_and_rest(self.member, inner)
-                if inner < members
-                else (build.expr(0), self.member)
-            )
+            slow, fast = build.expr(0), self.member
+            if inner < members:
+                slow, fast = _quotient_and_rest(self.member, inner)
             slow, fast = build.plus(slow, start // inner), build.plus(fast, start % inner)
             step, slot = (fast, slow) if along_rounds else (slow, fast)
-            position = build.builtin(
-                "min", build.binary("+", first, step), build.plus(self.count, -1)
-            )
+            last_round = build.plus(self.count, -1)
+            position = build.builtin("min", build.binary("+", first, step), last_round)
             counters = self._counters(build.saved("position", position, output))
             counters = {c: build.saved(c.name, value, output) for c, value in counters.items()}
             column, lane = _quotient_and_rest(slot, lanes)
@@ -265,9 +254,8 @@ class _Block:
                     }
                     parts.append(groups.at_cell(staged.formula, cell, counters | loaded))
                 slot = build.index(staged.array, at)
-                own.append(
-                    build.store(slot, build.construct(slot.type, *parts) if parts[1:] else parts[0])
-                )
+                value = build.construct(slot.type, *parts) if len(parts) > 1 else parts[0]
+                own.append(build.store(slot, value))
             output += only_if(self._has_share(staged), own)
         return groups.barrier(), *scoped(tuple(output)), groups.barrier()
 
@@ -294,9 +282,7 @@ class _Block:
         counter, is_whole = build.local("step", INT), evaluate(count) == unroll
         start = build.expr(0 if is_whole else counter)
         rounds = (self._round(first, build.plus(start, more)) for more in range(unroll))
-        body = tuple(
-            statement for each in rounds for statement in (scoped(each) if unroll > 1 else each)
-        )
+        body = tuple(chain(*(map(scoped, rounds) if unroll > 1 else rounds)))
         return body if is_whole else (groups.counted_loop(counter, 0, count, unroll, body),)
 
     def _round(self, first: n.Expr, step: n.Expr) -> n.Body:
@@ -329,11 +315,8 @@ class _Block:
 
     def _if_inside(self, body: n.Body, cell: Sequence[build.Operand]) -> n.Body:
         coordinates = self._coordinates(cell)
-        tests = [
-            build.binary("<", coordinates[a], self.grid[a])
-            for a in self.lanes
-            if self._is_ragged(a)
-        ]
+        ragged = filter(self._is_ragged, self.lanes)
+        tests = [build.binary("<", coordinates[axis], self.grid[axis]) for axis in ragged]
         return only_if(tests, scoped(groups.copy_at_cell(body, coordinates)))
 
     def _ending(self, cell: Cell) -> n.Body:

@@ -20,7 +20,14 @@ from shaderc_tool.analysis.effects import (
     own_effects,
 )
 from shaderc_tool.analysis.indices import indices_in
-from shaderc_tool.analysis.nests import Nest, carried_by, has_rising_step, nest_of, outermost_loops
+from shaderc_tool.analysis.nests import (
+    Nest,
+    carried_by,
+    has_rising_step,
+    is_storable,
+    nest_of,
+    outermost_loops,
+)
 from shaderc_tool.analysis.numbering import Numbering, constant
 from shaderc_tool.analysis.variance import Axes, variables_set_by, variance_in
 from shaderc_tool.ir import build
@@ -62,11 +69,8 @@ def formulas_of(kernel: n.Kernel) -> Formulas:
         case _:
             raise DeclinedError("it has not just one nest of counted loops")
     written = effects_of(kernel).writes
-    if (
-        searches
-        or others
-        or any(isinstance(p, n.Object) for p in own_effects(loop).touches & written)
-    ):
+    touches_output = any(isinstance(p, n.Object) for p in own_effects(loop).touches & written)
+    if searches or others or touches_output:
         raise DeclinedError("its loop does more than accumulate")
     if not reductions or first_qualified(kernel, "precise", "mediump", "lowp"):
         raise DeclinedError("its loop has no sum that may be regrouped in full precision")
@@ -77,6 +81,7 @@ def formulas_of(kernel: n.Kernel) -> Formulas:
 
 
 Known = dict[n.Symbol, n.Expr | None]  # None where no formula gives the value
+Guards = tuple[n.Expr | None, ...]  # likewise
 
 
 class _Reader:
@@ -99,7 +104,8 @@ class _Reader:
             raise DeclinedError("its loop uses a value that no short formula gives")
         return formula
 
-    def body(self, body: n.Body, known: Known, guards: tuple[n.Expr | None, ...]) -> None:
+    def body(self, body: n.Body, known: Known, guards: Guards) -> None:
+        sums = carried_by(self.loop).reductions
         for node in body:
             match node:
                 case n.For() if node is self.loop:
@@ -108,17 +114,8 @@ class _Reader:
                     self.body(inner, known, guards)
                 case n.If():
                     self._if(node, known, guards)
-                case n.Assign(target, value, op) if (
-                    self.terms is not None and place_of(target) in carried_by(self.loop).reductions
-                ):
-                    tests = tuple(guard for guard in guards if guard)
-                    if (
-                        len(tests) < len(guards)
-                        or not isinstance(target, n.Name | n.Field)
-                        or own_effects(target).size > 2
-                    ):
-                        raise DeclinedError("its loop accumulates in a way that no formula gives")
-                    self.terms.append(_term(target, op, self.needed(value, known), tests))
+                case n.Reduce() if self.terms is not None and place_of(node.target) in sums:
+                    self.terms.append(self._accumulation(node, known, guards))
                 case n.Declare(symbol, None) if isinstance(symbol.type, Numeric):
                     known[symbol] = zero(symbol.type)
                 case n.Declare(symbol, n.Expr() as value):
@@ -130,7 +127,14 @@ class _Reader:
                 case _:
                     known |= dict.fromkeys(variables_set_by(node))
 
-    def _if(self, node: n.If, known: Known, guards: tuple[n.Expr | None, ...]) -> None:
+    def _accumulation(self, node: n.Reduce, known: Known, guards: Guards) -> Term:
+        tests = tuple(guard for guard in guards if guard)
+        variable = node.target.base if isinstance(node.target, n.Field) else node.target
+        if len(tests) < len(guards) or not isinstance(variable, n.Name):
+            raise DeclinedError("its loop accumulates in a way that no formula gives")
+        return _term(node.target, node.op, self.needed(node.value, known), tests)
+
+    def _if(self, node: n.If, known: Known, guards: Guards) -> None:
         test = self.formula(node.condition, known)
         then, otherwise = dict(known), dict(known)
         self.body(node.then, then, (*guards, test))
@@ -196,18 +200,15 @@ class Contraction:
         self._both: Axes = sum(1 << axis for axis in axes)
         self._numbering = Numbering()
         self._operands: dict[object, Operand] = {}
-        count = own_effects(self.nest.rounds, *(loop.start for loop in self.nest.loops))
-        if any(
-            self._axes_of(part) for loop in self.nest.loops for part in (loop.start, loop.end)
-        ) or any(isinstance(p, n.Object) for p in count.reads):
+        bounds = [part for loop in self.nest.loops for part in (loop.start, loop.end)]
+        if any(self._axes_of(bound) or _has_load(bound) for bound in bounds):
             raise DeclinedError("the rounds of its loop differ between cells, or depend on data")
-        # 0 times an infinity is no 0, so such a sum must be computed again if it is NaN.
+        # 0 times an infinity is NaN, so a guarded sum that ends as NaN must be computed again.
         self.may_invent_nan = any(t.guards and _is_float(t.target) for t in terms)
         self.terms = [self._over_operands(term) for term in terms]
         self.operands = list(self._operands.values())
-        if {operand.axis for operand in self.operands} != set(axes) or len(
-            self.operands
-        ) > _MOST_OPERANDS:
+        has_both_sides = {operand.axis for operand in self.operands} == set(axes)
+        if not has_both_sides or len(self.operands) > _MOST_OPERANDS:
             raise DeclinedError("its loads are not shared along two axes, or are too many")
 
     def _axes_of(self, node: n.Expr) -> Axes:
@@ -217,12 +218,7 @@ class Contraction:
         return self.axes[1] if self._axes_of(node) == 1 << self.axes[1] else self.axes[0]
 
     def _is_operand(self, node: n.Expr) -> bool:
-        is_storable = (
-            isinstance(node.type, Numeric)
-            and not node.type.is_matrix
-            and node.type.base in ("float", "int", "uint")
-        )
-        return is_storable and self._axes_of(node) != self._both and _has_load(node)
+        return is_storable(node.type) and self._axes_of(node) != self._both and _has_load(node)
 
     def _vanishes(self, node: n.Expr, axis: int) -> bool:
         """Whether it is 0 when all operands of that axis are."""
@@ -242,11 +238,8 @@ class Contraction:
         guards: dict[int, list[n.Expr]] = {axis: [] for axis in self.axes}
         for guard in term.guards:
             axis = self._side(guard)
-            if (
-                self._axes_of(guard) == self._both
-                or term.op not in ("+", "-")
-                or not self._vanishes(term.value, axis)
-            ):
+            is_cancelled_by_zeros = term.op in ("+", "-") and self._vanishes(term.value, axis)
+            if self._axes_of(guard) == self._both or not is_cancelled_by_zeros:
                 raise DeclinedError("a condition in its loop is no padding with zeros")
             guards[axis].append(guard)
 
@@ -258,17 +251,15 @@ class Contraction:
                 return build.expr(self._operand(value, axis, may_be_skipped=may_be_skipped))
             if isinstance(node, n.Access):
                 raise DeclinedError(f"no two cells share a load of '{node.object.name}'")
-            is_lazy = (
-                is_lazy or isinstance(node, n.Select) or getattr(node, "op", "") in ("&&", "||")
-            )
+            if isinstance(node, n.Select) or getattr(node, "op", "") in ("&&", "||"):
+                is_lazy = True
             return map_children(node, lambda child: named(child, is_lazy=is_lazy))
 
         value = named(term.value)
         # What is no operand is computed in all rounds, and for cells past the grid's edge too.
         is_guarded = self._is_conditional or bool(term.guards)
-        for part in self._subscripts(value):
-            if is_guarded or self._axes_of(part):
-                raise DeclinedError(_STRAY_SUBSCRIPT)
+        if any(is_guarded or self._axes_of(part) for part in self._subscripts(value)):
+            raise DeclinedError(_STRAY_SUBSCRIPT)
         return Term(term.target, term.op, value, ())
 
     def _subscripts(self, root: n.Expr) -> Iterator[n.Expr]:
@@ -290,9 +281,8 @@ class Contraction:
             if may_be_skipped and any(self._subscripts(value)):
                 raise DeclinedError(_STRAY_SUBSCRIPT)
             loads = [part for part in parts if isinstance(part, n.Access)]
-            strides = [
-                indices_in(self.kernel).address(load, load.object.size).strides for load in loads
-            ]
+            indices = indices_in(self.kernel)
+            strides = [indices.address(load, load.object.size).strides for load in loads]
             counter, one = self.nest.counters[-1], constant(1)
             main = next((at for at, each in enumerate(strides) if counter in each), 0)
             along_rounds = strides[main].get(counter) == one and strides[main].get(axis) != one

@@ -49,7 +49,7 @@ def only_if(tests: Sequence[n.Expr], body: Sequence[n.Statement]) -> n.Body:
 
 
 def divides(divisor: int, size: n.Expr) -> bool:
-    """Whether that is known now, and so for any values of the uniforms."""
+    """Whether it is sure to divide the size, whatever values the uniforms have."""
     return divisor == 1 or ((known := evaluate(size)) is not None and known % divisor == 0)
 
 
@@ -81,14 +81,20 @@ def restarts(reductions: Mapping[n.Symbol, str]) -> Output:
 
 
 def coordinates_of(position: n.Expr, grid: Sequence[n.Expr], output: Output) -> list[n.Expr]:
-    """Of the cell at that position in the grid, x fastest."""
+    """The x, y and z of the cell at that position in the grid, x fastest."""
     coordinates = [build.expr(0)] * 3
     axes = [axis for axis, size in enumerate(grid) if evaluate(size) != 1]
     for axis in axes:
         place = position if axis == axes[-1] else build.binary("%", position, grid[axis])
-        coordinates[axis] = build.saved("xyz"[axis], place, output) if axes[1:] else place
+        coordinates[axis] = build.saved("xyz"[axis], place, output) if len(axes) > 1 else place
         position = build.binary("/", position, grid[axis])
     return coordinates
+
+
+def is_gid(node: n.Node) -> bool:
+    """Whether it is `gid`, or a field of it."""
+    variable = node.base if isinstance(node, n.Field) else node
+    return isinstance(variable, n.Name) and variable.symbol is GID
 
 
 def at_cell(root: N, cell: Sequence[n.Expr], values: Mapping[n.Symbol, n.Expr] | None = None) -> N:
@@ -98,13 +104,11 @@ def at_cell(root: N, cell: Sequence[n.Expr], values: Mapping[n.Symbol, n.Expr] |
         match node:
             case n.Field(n.Name(symbol), name) if symbol is GID and name != build.LENGTH:
                 picked = [cell[position] for position in build.swizzle_positions(name) or ()]
-                return build.construct(node.type, *picked) if picked[1:] else picked[0]
-            case n.Name(symbol):
-                return (
-                    build.construct(IVEC3, *cell)
-                    if symbol is GID
-                    else (values or {}).get(symbol, node)
-                )
+                return build.construct(node.type, *picked) if len(picked) > 1 else picked[0]
+            case n.Name(symbol) if symbol is GID:
+                return build.construct(IVEC3, *cell)
+            case n.Name(symbol) if values:
+                return values.get(symbol, node)
         return map_children(node, change)
 
     changed: N = change(root)

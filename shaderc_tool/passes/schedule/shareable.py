@@ -127,16 +127,14 @@ def _pattern(kernel: n.Kernel, access: n.Access, nest: Nest) -> object:
     forms = indices.of(access)
 
     def tells(form: IndexForm, counter: n.Symbol) -> bool:
+        """Whether the index differs for each value of the counter."""
         if [axis for axis in form.strides if isinstance(axis, n.Symbol)] != [counter]:
             return False
-        # A product of sizes is never 0, since no object is empty.
         stride = indices.expression(form.strides[counter])
-        is_nonzero = stride and len(form.strides[counter]) == 1
-        return bool(
-            stride
-            and is_nonzero
-            and all(symbol in kernel.sizes or symbol.constant for symbol in symbols(stride))
-        )
+        if not stride or len(form.strides[counter]) != 1:
+            return False
+        # A product of sizes is never 0, since no object is empty.
+        return all(symbol in kernel.sizes or symbol.constant for symbol in symbols(stride))
 
     is_regular = all(isinstance(axis, int) for form in forms for axis in form.irregular)
     axes = {axis for form in forms for axis in form.strides if isinstance(axis, n.Symbol)}

@@ -53,9 +53,8 @@ def split_loop(
     run += (build.store(result, variable) for variable, result in results.items())
     whole_cell = [*cell, build.expr(0), build.expr(0)][:3]
     own_part = {part: build.component(GID, len(cell))}
-    first = groups.at_cell(
-        n.Block(_ending_with(kernel.body, loop, tuple(run))), whole_cell, own_part
-    )
+    up_to_the_loop = n.Block(_ending_with(kernel.body, loop, tuple(run)))
+    first = groups.at_cell(up_to_the_loop, whole_cell, own_part)
 
     merge: Output = [n.Reduce(build.expr(v), results[v], op) for v, op in reductions.items()]
     for search in searches:

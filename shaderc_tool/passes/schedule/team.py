@@ -30,7 +30,7 @@ from shaderc_tool.passes.schedule.shareable import check_round_counts, is_store,
 _MOST_IN_ONE_STEP = 8  # lanes whose results each lane can afford to read itself
 
 Tests = tuple[n.Expr, ...]
-Values = dict[n.Symbol, n.Expr]
+Results = dict[n.Symbol, n.Expr]  # a lane's value of each variable
 
 
 def share_among_teams(kernel: n.Kernel, context: Context) -> n.Kernel:
@@ -45,15 +45,12 @@ def share_among_teams(kernel: n.Kernel, context: Context) -> n.Kernel:
     output: Output = []
     lane = build.saved("lane", groups.local_id(lane_axis), output)
     place = groups.local_id(1 - lane_axis) if cells > 1 else build.expr(0)
-    cell = build.saved(
-        "cell", build.binary("+", build.binary("*", groups.group_id(0), cells), place), output
-    )
+    first_cell = build.binary("*", groups.group_id(0), cells)
+    cell = build.saved("cell", build.binary("+", first_cell, place), output)
     coordinates = groups.coordinates_of(cell, kernel.grid, output)
-    tests = (
-        ()
-        if groups.divides(cells, total)
-        else (build.saved("inside", build.binary("<", cell, total), output),)
-    )
+    tests: Tests = ()
+    if not groups.divides(cells, total):
+        tests = (build.saved("inside", build.binary("<", cell, total), output),)
     # Neighbours along x get neighbouring slots, which lie in different banks.
     first_slot, spacing = (build.binary("*", place, lanes), 1) if lane_axis == 0 else (place, cells)
     team = _Team(
@@ -97,9 +94,8 @@ class _Team:
             elif isinstance(node, n.Block):
                 self.body(node.body, tests)
             elif isinstance(node, n.If):
-                taken = build.saved(
-                    "taken", build.chain("&&", (*tests, node.condition)), self.output
-                )
+                condition = build.chain("&&", (*tests, node.condition))
+                taken = build.saved("taken", condition, self.output)
                 self.body(node.then, (taken,))
                 self.body(node.otherwise, (*tests, build.negation(taken)))
 
@@ -127,7 +123,7 @@ class _Team:
         self.output += (n.Declare(variable, build.expr(-1)) for variable in found_in.values())
         self.output += only_if(tests, self._own_rounds(nest_of(loop), found_in))
 
-        def merged(other: Values) -> n.Body:
+        def merged(other: Results) -> n.Body:
             sums = [build.store(v, other[v], op) for v, op in reductions.items()]
             return *sums, *(_better_of(search, at, other) for search, at in found_in.items())
 
@@ -154,7 +150,7 @@ class _Team:
             return *before, groups.counted_loop(
                 position, self.lane, end, self.lanes, one_round(build.expr(position))
             )
-        # The whole turns need no guard, so their loads can fly together.
+        # Turns that all lanes take need no guard, so their loads can be in flight together.
         turns, rest = divmod(count, self.lanes)
         turn = build.local("turn", INT)
         position_in_turn = build.binary("+", build.binary("*", turn, self.lanes), self.lane)
@@ -165,15 +161,15 @@ class _Team:
         return rounds
 
     def _combine(
-        self, variables: Sequence[n.Symbol], merged: Callable[[Values], n.Body], tests: Tests
+        self, variables: Sequence[n.Symbol], merged: Callable[[Results], n.Body], tests: Tests
     ) -> None:
-        """Leaves the whole team's result in every lane. `merged` takes another lane's in."""
+        """Leaves the whole team's result in every lane. `merged` adds in another lane's."""
         arrays = {
             v: groups.shared_array(f"{v.name}_of_lane", v.type, self.group_size) for v in variables
         }
         self.arrays += arrays.values()
 
-        def of(member: build.Operand) -> Values:
+        def of(member: build.Operand) -> Results:
             return {v: build.index(array, self.slot(member)) for v, array in arrays.items()}
 
         def published() -> list[n.Statement]:
@@ -185,7 +181,7 @@ class _Team:
         self.output += *only_if(tests, published()), groups.barrier()
         left = self.lanes  # that hold a partial result
         if left > _MOST_IN_ONE_STEP:
-            left = 1 << (self.lanes.bit_length() - 1) // 2
+            left = 1 << (self.lanes.bit_length() - 1) // 2  # about the square root
             others = (build.plus(self.lane, offset) for offset in range(left, self.lanes, left))
             gathers = build.binary("<", self.lane, left)
             self.output += only_if((*tests, gathers), [*merged_with(others), *published()])
@@ -194,7 +190,7 @@ class _Team:
         self.output += only_if(tests, [*firsts, *merged_with(range(1, left))])
 
 
-def _better_of(search: Search, found_in: n.Symbol, other: Values) -> n.Statement:
+def _better_of(search: Search, found_in: n.Symbol, other: Results) -> n.Statement:
     """`>` keeps the first of equal values, and `>=` the last."""
     best, keeps_first = search.best, search.op in ("<", ">")
     is_better = build.binary(search.op[0], other[best], best)

@@ -22,11 +22,12 @@ from shaderc_tool.ir import build
 from shaderc_tool.ir import nodes as n
 from shaderc_tool.ir.constants import evaluate, zero
 from shaderc_tool.ir.intrinsics import GID
-from shaderc_tool.ir.types import BOOL, IVEC3, Numeric, Type
+from shaderc_tool.ir.types import BOOL, Numeric, Type
 from shaderc_tool.ir.walk import map_children, redeclared, statements, walk
 from shaderc_tool.passes import DeclinedError
 from shaderc_tool.passes.context import Context
 from shaderc_tool.passes.schedule import Cell, Tile
+from shaderc_tool.passes.schedule.groups import at_cell, is_gid
 from shaderc_tool.passes.schedule.masks import ALWAYS, Factor, Mask, label, project
 
 _MAX_STATEMENTS = 20_000
@@ -164,15 +165,11 @@ class _Tiler:
 
         if isinstance(node, n.Literal):
             return node
-        if isinstance(node, n.Name) and node.symbol is not GID:
+        if is_gid(node):
+            return at_cell(node, [self.coordinates[axis][place] for axis, place in enumerate(cell)])
+        if isinstance(node, n.Name):
             return self.copies.get((node.symbol, project(cell, self._own_axes(node.symbol))), node)
         match node:
-            case n.Field(n.Name(symbol), name) if symbol is GID and name != build.LENGTH:
-                picked = [self.coordinates[p][cell[p]] for p in build.swizzle_positions(name) or ()]
-                return picked[0] if len(picked) == 1 else build.construct(node.type, *picked)
-            case n.Name():
-                picked = [self.coordinates[axis][place] for axis, place in enumerate(cell)]
-                return build.construct(IVEC3, *picked)
             case n.Declare(symbol, value):
                 value = part(value) if value else _blank(symbol)
                 return n.Declare(self._copy_of(symbol, cell), value, span=node.span)
