@@ -202,6 +202,17 @@ def test_a_grid_stays_flat_if_an_axis_would_be_too_long():
     assert "taken as" not in explained(text, phone, "gles", params={"N": 10_000_000})
 
 
+def test_mediump_bounds_are_not_multiplied():
+    text = """param int n = 300; in float a[300, 300]; out float o[1];
+    kernel k[1] {
+      mediump int w = n;
+      float s = 0.0;
+      for (int y = 0; y < w; ++y) for (int x = 0; x < w; ++x) s += $a[x, y]$;
+      $o[0] = s$;
+    }"""
+    assert "rounds = max(w, 0);" in str(gs.compile(gs.loads(text), validate=False))
+
+
 def test_a_row_is_updated_in_place(run_as_gpu, rng):
     text = """inout float x[200, 7];
     kernel k[7] {
@@ -250,6 +261,11 @@ def test_only_a_named_device_gets_a_further_shader():
     params = {"N": 1 << 20}
     assert "total_parts" in explained(plain("sum"), params=params)
     assert len(gs.compile(gs.loads(plain("sum")), params=params, validate=False)) == 1
+
+
+def test_a_file_for_one_shader_gets_no_further_one(cli, folder):
+    cli("compile", PLAIN / "sum.tmpl", "--device", H100, "--target", "gl", "-o", "sum.comp")
+    assert "barrier()" in (folder / "sum.comp").read_text()
 
 
 @pytest.mark.parametrize(

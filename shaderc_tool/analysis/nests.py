@@ -81,11 +81,17 @@ def nest_of(loop: n.For) -> Nest:
             and heads.reads.isdisjoint(own | own_effects(loop).writes)
             and all(isinstance(place, n.Symbol) for place in heads.reads)
             and own_effects(inner).writes.isdisjoint(own | outside.reads)
+            and all(map(_has_full_precision, (loop, inner)))
             and not _picks_components(inner)
             and not _is_sparse(around(()), nest)
         ):
             return Nest((loop, *nest.loops), around(nest.body))
     return Nest((loop,), loop.body)
+
+
+def _has_full_precision(loop: n.For) -> bool:
+    """Narrower bounds could not hold the product of a nest's rounds."""
+    return {loop.start.precision, loop.end.precision} <= {None, "highp"}
 
 
 def _picks_components(loop: n.For) -> bool:

@@ -54,6 +54,10 @@ class Destination(NamedTuple):
             raise UsageError(f"cannot tell what to write to '{output}'", fix=fix)
         return cls(path, suffix or "/", prints_manifest)
 
+    @property
+    def holds_one_shader(self) -> bool:
+        return self.kind in _ONE_SHADER
+
     def target(self, given: str | None) -> str | None:
         """A shader's ending may decide the target, and must suit it."""
         fitting = _ONE_SHADER.get(self.kind, [])

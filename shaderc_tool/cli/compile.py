@@ -71,7 +71,7 @@ def command(
     sources, requests, profiles = [chosen.source(file) for file in files], [], []
     for name, changes in variants(vary):
         options = {**chosen.options, "target": target, "device": device, "dump_ir": dump_ir}
-        options |= changes
+        options |= {**changes, "may_split": not destination.holds_one_shader}
         selector = options.pop("device")
         if selector and is_profile_path(selector):
             profiles.append(Path(selector))

@@ -23,6 +23,7 @@ class Options(NamedTuple):
     validate: bool = True
     check: bool = False  # instrument the kernels, which also turns the optimiser off
     dump_ir: bool = False  # keep the IR after each pass in the plan's `dump`
+    may_split: bool = True  # a kernel into two shaders; not for an output that holds only one
 
     @property
     def floats(self) -> Floats:

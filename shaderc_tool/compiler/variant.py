@@ -150,7 +150,7 @@ class Variant:
         for kernel in (kernel for stage in self.stages for kernel in stage.kernels if kernel.fused):
             pipeline.observed("fusion", kernel, self.context)
         # An app that names no device may expect one shader for each of its kernels.
-        if self.profile.renderer and not self.options.check:
+        if self.profile.renderer and self.options.may_split:
             splitter = Splitter(self._scheduler_of, self._adopt, self.file.module.identifiers)
             self.stages = [
                 stage._replace(kernels=tuple(chain(*map(splitter.kernels_for, stage.kernels))))
@@ -283,6 +283,8 @@ class Variant:
             raise
 
     def plan(self, wishes: Mapping[str, KernelSchedule]) -> Plan:
+        if not self.options.may_split and wishes.keys() - self.kernels.keys():
+            wishes = {}  # they were tuned for the two halves of a split kernel
         demands = [
             demand for each in self.resources for demand in object_demands(each, self.profile)
         ]
