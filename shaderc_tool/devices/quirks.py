@@ -119,6 +119,18 @@ _TABLE = (
         ".*",
         Quirk(True, "NVIDIA's GL takes abs() of the lowest int to be positive, though it wraps"),
     ),
+    (
+        "miscounts_wide_loops",
+        "nvidia",
+        ".*",
+        Quirk(True, "NVIDIA's compilers miscount a loop that spans over half of all ints"),
+    ),
+    (
+        "barriers_order_stores",
+        "nvidia",
+        ".*",
+        Quirk(True, "a barrier orders a group's stores (PTX memory model), and a fence is slow"),
+    ),
     ("no_compound_steps", "nvidia", ".*", _NO_COMPOUND_STEPS),
     # A shader for an unknown device may run on NVIDIA's, and this rewrite costs nothing.
     ("no_compound_steps", "unknown", ".*", _NO_COMPOUND_STEPS),
@@ -155,6 +167,7 @@ KEPT_UNLESS_ZERO = (
     "exits_at_loop_top",
     "loop_budget",
     "max_branch_depth",
+    "miscounts_wide_loops",
     "no_compound_steps",
     "no_half_scalar_images",
     "no_narrow_groups",

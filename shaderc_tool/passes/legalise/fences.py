@@ -63,8 +63,11 @@ def shared_across_barriers(kernel: n.Kernel) -> Objects:
     return touches(n.Block(kernel.body)).across
 
 
-def fence_objects(kernel: n.Kernel, _: Context) -> n.Kernel:
-    if not (objects := shared_across_barriers(kernel)):
+def fence_objects(kernel: n.Kernel, context: Context) -> n.Kernel:
+    objects = shared_across_barriers(kernel)
+    if context.profile.quirk("barriers_order_stores"):
+        objects = frozenset(each for each in objects if each in effects_of(kernel).reads)
+    if not objects:
         return kernel
     # Barriers before the first touch, or after the last, have nothing to order.
     body = kernel.body
