@@ -42,7 +42,7 @@ from shaderc_tool.passes.normalise.counted_loops import count_loops
 from shaderc_tool.passes.normalise.flat_grids import unflatten_grid
 from shaderc_tool.passes.normalise.reductions import mark_reductions
 from shaderc_tool.passes.normalise.specialise import specialise
-from shaderc_tool.passes.optimise.inline import inline_calls, remove_jumps
+from shaderc_tool.passes.optimise.inline import inline_calls, inline_helpers, remove_jumps
 from shaderc_tool.passes.optimise.multiply_adds import chain_multiply_adds
 from shaderc_tool.passes.optimise.repeated_indices import name_repeated_indices
 from shaderc_tool.passes.optimise.simplify import simplify
@@ -54,10 +54,12 @@ from shaderc_tool.passes.schedule.team import share_among_teams
 from shaderc_tool.passes.schedule.tile import gather_loads, tile
 from shaderc_tool.passes.schedule.unroll import unroll_long_loops, unroll_short_loops
 from shaderc_tool.passes.schedule.widen import widen
+from shaderc_tool.passes.schedule.window import slide_window
 from shaderc_tool.passes.workarounds.loop_budget import watch_loop_budget
 from shaderc_tool.passes.workarounds.loop_exits import leave_loops_at_the_top, split_compound_steps
 from shaderc_tool.passes.workarounds.narrow_groups import launch_as_row, refuse_branching_pair
 from shaderc_tool.passes.workarounds.rejoin import rejoin
+from shaderc_tool.passes.workarounds.wide_loops import hide_wide_counts
 from shaderc_tool.passes.workarounds.wrapping_abs import spell_out_abs
 
 
@@ -124,8 +126,16 @@ SCHEDULE_BLOCKS = (
     Step(speculate_loads),
     Step(name_repeated_indices),
 )
+# A stencil takes these two in place of FLATTEN and SCHEDULE.
+FLATTEN_STENCIL = (Step(inline_helpers), *FLATTEN[1:])
+WINDOW = (
+    Step(slide_window),
+    Step(widen, when=_is_tiled),
+    Step(simplify),
+)
 WORK_AROUND = (
     _for_quirk("abs_is_never_negative", spell_out_abs),
+    _for_quirk("miscounts_wide_loops", hide_wide_counts),
     _for_quirk("no_compound_steps", split_compound_steps),
     _for_quirk("exits_at_loop_top", leave_loops_at_the_top),
     _for_quirk("loop_budget", watch_loop_budget),

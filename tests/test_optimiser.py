@@ -67,7 +67,7 @@ def test_folds_dead_branches_and_unrolls():
 CONVOLUTION = """in float a[37, 23]; in float w[15]; out float o[37, 23];
 float at(int x, int y) { if (y < 0) return 0.0; return $a[x, y]$; }
 kernel k[37, 23] {
-  float sum = 0.0;
+  float sum = $w[gid.y / 2]$;  // with a load that a row shares, it is no plain stencil
   for (int i = 0; i < 15; ++i) {
     if (gid.y + i - 7 >= 23) continue;
     sum += at(gid.x, gid.y + i - 7) * $w[i]$;
@@ -162,11 +162,11 @@ def test_a_chain_is_one_dispatch_that_keeps_its_rounding(run, rng):
     ("first", "second", "reason"),
     [
         (
-            "[8] { $t[gid.x] = 1$; }",
+            "[8] { for (int i = 0; i < $a[0]$; ++i) $t[gid.x] = i$; }",
             "[8] { $o[gid.x] = $t[7 - gid.x]$$; }",
             "'t' is touched at another cell",
         ),
-        ("[8] { $t[gid.x] = 1$; }", "[7] { $o[gid.x] = $t[gid.x]$$; }", "their grids differ"),
+        ("[7] { $t[gid.x] = 1$; }", "[6] { $o[gid.x] = $t[gid.x]$$; }", "their grids differ"),
         (
             "[8] { $t[gid.x] = $o[0]$$; }",
             "[8] { $o[gid.x] = $t[gid.x]$$; }",

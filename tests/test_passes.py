@@ -181,6 +181,20 @@ def test_inline_calls():
     )
 
 
+def test_inline_helpers():
+    assert_gives(
+        "inline_helpers simplify",
+        "float at(int x) { return $a[x]$; } kernel k[63] { $o[gid.x] = at(gid.x + 1)$; }",
+        """
+        kernel k[63] {
+          int x = gid.x + 1;
+          float at = $a[x]$;
+          $o[gid.x]$ = at;
+        }
+        """,
+    )
+
+
 def test_remove_jumps():
     assert_gives(
         "count_loops remove_jumps simplify",
@@ -445,6 +459,27 @@ def test_count_in_shared_memory():
     )
 
 
+def test_slide_window():
+    assert_gives(
+        "slide_window simplify",
+        "kernel k[62] { $o[gid.x] = $a[gid.x]$ + $a[gid.x + 1]$$; }",
+        """
+        kernel k[31] {
+          int x0 = gid.x * 2;
+          int index = x0 + 1;
+          float a = $a[x0]$;
+          float a_2 = $a[index]$;
+          float value = a + a_2;
+          float a_3 = $a[x0 + 2]$;
+          float value_2 = a_2 + a_3;
+          $o[x0]$ = value;
+          $o[index]$ = value_2;
+        }
+        """,
+        schedule=KernelSchedule(Tile((2, 1, 1))),
+    )
+
+
 def test_widen():
     assert_gives(
         "tile simplify widen",
@@ -559,6 +594,28 @@ def test_spell_out_abs():
         int wrapping_abs(int x) { return (x ^ (x >> 31)) - (x >> 31); }
         kernel k[64] {
           $ints[abs(gid.x - 9)]$ = wrapping_abs(P);
+        }
+        """,
+    )
+
+
+def test_hide_wide_counts():
+    assert_gives(
+        "count_loops hide_wide_counts",
+        """
+        kernel k[64] {
+          for (int i = -P; i < P; i += 1000) $o[0] += 1.0$;
+          for (int j = 0; j < P; j += 1000) $o[1] += 1.0$;
+        }
+        """,
+        """
+        kernel k[64] {
+          for (int i = -P; (uint(i) ^ 0x80000000u) < (uint(P) ^ 0x80000000u); i += 1000) {
+            $o[0]$ += 1.0;
+          }
+          for j in 0 .. P by 1000 {
+            $o[1]$ += 1.0;
+          }
         }
         """,
     )

@@ -121,7 +121,7 @@ def test_multi_pass_reduction(device, examples, rng, size):
 
 
 CHAIN = """in float a[9]; {0} float t[9]; out float b[9]; out float c[9];
-kernel one[9] {{ $t[gid.x] = $a[gid.x]$$; }}
+kernel one[9] workgroup(16) {{ $t[gid.x] = $a[gid.x]$$; }}
 kernel two[8] {{ $b[gid.x] = $a[gid.x]$$; }}
 kernel three[7] {{ $c[gid.x] = $t[8 - gid.x]$$; }}"""
 
@@ -171,7 +171,8 @@ def test_temps_share_memory_when_their_lives_do_not_overlap(device, rng, calls):
     names = ["a", "t0", "t1", "t2", "t3", "b"]
     text = "in int a[99]; out int b[99];" + "".join(f"temp int {name}[99];" for name in names[1:-1])
     for source, target in itertools.pairwise(names):
-        text += f"kernel make_{target}[99] {{ ${target}[gid.x] = ${source}[98 - gid.x]$ + 1$; }}"
+        text += f"kernel make_{target}[99] workgroup(32)"  # which keeps it from being fused
+        text += f"{{ ${target}[gid.x] = ${source}[98 - gid.x]$ + 1$; }}"
     a, allocations = rng.integers(0, 99, 99), calls(device, "allocate")
     np.testing.assert_array_equal(device.run(gs.loads(text), {"a": a})["b"], a[::-1] + 5)
     assert len(allocations) == 4

@@ -394,6 +394,14 @@ def test_a_barrier_orders_objects(body, is_fenced, storage):
     assert ("coherent" in source) == is_fenced
 
 
+def test_a_barrier_orders_two_stores_to_a_cell(run):
+    text = """out int o[256, 64];
+    kernel k[256, 64] workgroup(256) {
+      for (int i = 0; i < 8; ++i) { $o[(gid.x + 37 * i) % 256, gid.y] = i$; barrier(); }
+    }"""
+    assert (run(text, optimize=0)["o"] == 7).all()
+
+
 def test_only_barriers_between_touches_are_fenced():
     text = """out float o[64]; shared float s[64]; void wait() { barrier(); }
     kernel k[64] workgroup(64) {

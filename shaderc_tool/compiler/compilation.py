@@ -127,7 +127,13 @@ class Compilation:
         return self.module.tunables | {name: (value,) for name, value in self.pinned.items()}
 
     def variant(self, schedule: Schedule) -> Variant:
-        key = tuple(sorted(schedule.tuned.items())), tuple(sorted(schedule.temps.items()))
+        """A schedule for a kernel that would be recomputed inside another keeps the two apart."""
+        usual = self._variant(schedule._replace(kernels={}))
+        return usual if schedule.kernels.keys() <= usual.kernels.keys() else self._variant(schedule)
+
+    def _variant(self, schedule: Schedule) -> Variant:
+        settings = (frozenset(part.items()) for part in (schedule.tuned, schedule.temps))
+        key = *settings, frozenset(schedule.kernels)
         if key not in self._variants:
             module = self._module(schedule.tuned)
             if self.options.check:

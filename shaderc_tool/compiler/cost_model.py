@@ -38,6 +38,7 @@ class Machine(NamedTuple):
     cores: int = 4  # that each run whole groups
     cooperates: bool = True  # whether barriers are cheap enough for invocations to share work
     stages: bool = False  # whether shared memory is known to be faster than the cache
+    is_measured: bool = True
 
 
 _MEASURED = {
@@ -69,7 +70,7 @@ _MEASURED = {
     ),
 }
 # Phones and the rest cannot be measured here, so they get small tiles.
-_CAUTIOUS = Machine(4, 24, 4096, access_cost=2, word_cost=2, byte_cost=8)
+_CAUTIOUS = Machine(4, 24, 4096, access_cost=2, word_cost=2, byte_cost=8, is_measured=False)
 
 
 def machine_of(profile: Profile) -> Machine:

@@ -8,7 +8,7 @@ It pays only where a team then shares the loops, and the row is still in registe
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from itertools import groupby
@@ -28,14 +28,21 @@ _LONGEST_ROW = 16_384  # the rows of all running teams must fit the cache
 
 
 def with_rows_fused(
-    stages: Sequence[n.Stage], fusion: Fusion, scheduler_of: Callable[[n.Kernel], Scheduler]
+    stages: Sequence[n.Stage],
+    fusion: Fusion,
+    scheduler_of: Callable[[n.Kernel], Scheduler],
+    kept_apart: Collection[str],
 ) -> list[n.Stage]:
-    """For stages whose kernels `fusion` has placed already."""
+    """For stages whose kernels `fusion` has placed already. Those in `kept_apart` stay."""
     fused = []
     for repeat, group in groupby(stages, lambda stage: stage.repeat):
         kernels: list[n.Kernel] = []
         for kernel in (kernel for stage in group for kernel in stage.kernels):
-            if kernels and _may_apply_to_rows(kernels[-1], kernel):
+            if (
+                kernels
+                and kernel.name not in kept_apart
+                and _may_apply_to_rows(kernels[-1], kernel)
+            ):
                 with suppress(DeclinedError):
                     looped = _as_loop_along_x(scheduler_of(kernel).flattened)
                     kernel = fusion.join(

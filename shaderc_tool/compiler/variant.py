@@ -18,7 +18,9 @@ from shaderc_tool.compiler.options import Options
 from shaderc_tool.compiler.row_fusion import with_rows_fused
 from shaderc_tool.compiler.scheduler import Scheduled, Scheduler, expected_grid
 from shaderc_tool.compiler.splitting import Splitter
+from shaderc_tool.compiler.stencil_fusion import StencilFusion
 from shaderc_tool.compiler.storage import StorageChooser
+from shaderc_tool.compiler.window_scheduler import WindowScheduler
 from shaderc_tool.devices.profile import Profile
 from shaderc_tool.devices.workgroups import shrunk, workgroups
 from shaderc_tool.diagnostics.errors import CompileError, LimitError
@@ -121,7 +123,7 @@ class Variant:
 
         self._schedulers: dict[n.Kernel, Scheduler] = {}
         if self.options.optimize:
-            self._optimise()
+            self._optimise(schedule)
         self.kernels = {kernel.name: kernel for stage in self.stages for kernel in stage.kernels}
         used = {place for kernel in self.kernels.values() for place in effects_of(kernel).touches}
         self.resources = tuple(
@@ -141,12 +143,15 @@ class Variant:
 
         return [stage._replace(kernels=tuple(map(run, stage.kernels))) for stage in stages]
 
-    def _optimise(self) -> None:
+    def _optimise(self, schedule: Schedule) -> None:
         fusion = Fusion(self._objection_to_fusing)
         self.stages = fusion.stages(self._run(pipeline.OPTIMISE, self.stages))
         self.stages = self._run(pipeline.RESHAPE, self.stages)
-        self.stages = with_rows_fused(self.stages, fusion, self._scheduler_of)
+        self.stages = with_rows_fused(self.stages, fusion, self._scheduler_of, schedule.kernels)
         self.notes += fusion.notes
+        values = self.values | {ITERATION: 0}
+        stencils = StencilFusion(self.context, values, self._objection_to_shader, self.notes)
+        self.stages = stencils.stages(self.stages, kept_apart=schedule.kernels)
         for kernel in (kernel for stage in self.stages for kernel in stage.kernels if kernel.fused):
             pipeline.observed("fusion", kernel, self.context)
         # An app that names no device may expect one shader for each of its kernels.
@@ -183,6 +188,9 @@ class Variant:
             and self.profile.quirk("loop_budget")
         ):
             return "their loops would share this driver's budget"
+        return self._objection_to_shader(joined)
+
+    def _objection_to_shader(self, joined: n.Kernel) -> str | None:
         if nests_too_deep(joined, self.profile):
             return "their branches would nest deeper than this driver follows"
         target, bindings = self.file.target, self.file.bindings_of(joined)
@@ -194,7 +202,9 @@ class Variant:
 
     def _scheduler_of(self, kernel: n.Kernel) -> Scheduler:
         if kernel not in self._schedulers:
-            self._schedulers[kernel] = Scheduler(kernel, self.values | {ITERATION: 0}, self.context)
+            self._schedulers[kernel] = WindowScheduler(
+                kernel, self.values | {ITERATION: 0}, self.context
+            )
         return self._schedulers[kernel]
 
     def scheduler(self, name: str) -> Scheduler:

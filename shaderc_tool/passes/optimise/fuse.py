@@ -33,16 +33,10 @@ class Fusion:
     def stages(self, stages: Sequence[n.Stage]) -> list[n.Stage]:
         for kernel in (kernel for stage in stages for kernel in stage.kernels):
             self._count(kernel, 1)
-        fused = []
-        for repeat, group in groupby(stages, lambda stage: stage.repeat):
-            kernels: list[n.Kernel] = []
-            for kernel in (kernel for stage in group for kernel in stage.kernels):
-                self._place(kernels, len(kernels), kernel, is_repeated=repeat is not None)
-            if repeat:
-                fused.append(n.Stage(tuple(kernels), repeat))
-            else:
-                fused += [n.Stage((kernel,)) for kernel in kernels]
-        return fused
+        return regrouped(stages, self._append)
+
+    def _append(self, kernels: list[n.Kernel], kernel: n.Kernel, is_repeated: bool) -> None:
+        self._place(kernels, len(kernels), kernel, is_repeated)
 
     def _count(self, kernel: n.Kernel, change: int) -> None:
         for place in effects_of(kernel).touches:
@@ -75,7 +69,6 @@ class Fusion:
         is_repeated: bool,
         pays: Callable[[n.Kernel], bool] = lambda _: True,
     ) -> n.Kernel:
-        members = (*(first.fused or [first.name]), *(second.fused or [second.name]))
         numbering = Numbering()
         grids = [[numbering.form(size) for size in build.padded(k.grid)] for k in (first, second)]
         a, b = effects_of(first), effects_of(second)
@@ -83,21 +76,10 @@ class Fusion:
             raise DeclinedError("one of them fixes its work group")
         if grids[0] != grids[1]:
             raise DeclinedError("their grids differ")
-        if len(members) > MAX_KERNELS:
-            raise DeclinedError(f"a shader holds at most {MAX_KERNELS} kernels")
         if any(isinstance(p, n.Symbol) and p.kind is n.Kind.GLOBAL for p in a.conflicts(b)):
             raise DeclinedError("both use a global variable")
-        if function := _specialised_apart(first, second):
-            raise DeclinedError(f"each has its own form of {function.name}()")
-        joined = replace(
-            first,
-            name=f"{members[0]}-{members[-1]}",
-            fused=members,
-            sizes=first.sizes | second.sizes,
-            globals=tuple({d.symbol: d for d in first.globals + second.globals}.values()),
-            functions=tuple({f.symbol: f for f in first.functions + second.functions}.values()),
-            body=(n.Block(jumps.without_returns(first.body)), n.Block(second.body)),
-        )
+        body = (n.Block(jumps.without_returns(first.body)), n.Block(second.body))
+        joined = merged(first, second, replace(first, body=body))
         conflicts = self._conflicts(first, second)
         if stray := next((o for o in conflicts if not is_touched_at_gid(joined, o)), None):
             raise DeclinedError(f"'{stray.name}' is touched at another cell than gid's")
@@ -123,6 +105,40 @@ class Fusion:
         ]
         self.notes.append((second.name, f"fused with {first.name} into {joined.name}{gone}"))
         return joined
+
+
+def regrouped(
+    stages: Sequence[n.Stage], append: Callable[[list[n.Kernel], n.Kernel, bool], None]
+) -> list[n.Stage]:
+    """`append` adds a kernel to those before it in its `repeat`, or outside any, as it is told."""
+    result = []
+    for repeat, group in groupby(stages, lambda stage: stage.repeat):
+        kernels: list[n.Kernel] = []
+        for kernel in (kernel for stage in group for kernel in stage.kernels):
+            append(kernels, kernel, repeat is not None)
+        if repeat:
+            result.append(n.Stage(tuple(kernels), repeat))
+        else:
+            result += [n.Stage((kernel,)) for kernel in kernels]
+    return result
+
+
+def merged(first: n.Kernel, second: n.Kernel, runs: n.Kernel) -> n.Kernel:
+    """A kernel with the declarations of both, and the grid and the body of `runs`."""
+    members = (*(first.fused or [first.name]), *(second.fused or [second.name]))
+    if len(members) > MAX_KERNELS:
+        raise DeclinedError(f"a shader holds at most {MAX_KERNELS} kernels")
+    if function := _specialised_apart(first, second):
+        raise DeclinedError(f"each has its own form of {function.name}()")
+    return replace(
+        runs,
+        name=f"{members[0]}-{members[-1]}",
+        fused=members,
+        sizes=first.sizes | second.sizes,
+        globals=tuple({d.symbol: d for d in first.globals + second.globals}.values()),
+        functions=tuple({f.symbol: f for f in first.functions + second.functions}.values()),
+        recomputed=first.recomputed | second.recomputed,
+    )
 
 
 def _passes_a_temp(producer: n.Kernel, consumer: n.Kernel) -> bool:

@@ -31,6 +31,15 @@ Output = list[n.Statement]
 
 
 def inline_calls(kernel: n.Kernel, _: Context) -> n.Kernel:
+    return _inlined(kernel, kept=frozenset())
+
+
+def inline_helpers(kernel: n.Kernel, _: Context) -> n.Kernel:
+    """Leaves the functions that recompute a `temp`, since a window shares their results."""
+    return _inlined(kernel, kept=kernel.recomputed)
+
+
+def _inlined(kernel: n.Kernel, kept: frozenset[n.Symbol]) -> n.Kernel:
     if kernel.fixes_group:
         raise DeclinedError("it fixes its work group")
     if len(kernel.functions) > _MAX_FUNCTIONS or own_effects(kernel).size > _MAX_NODES:
@@ -38,7 +47,7 @@ def inline_calls(kernel: n.Kernel, _: Context) -> n.Kernel:
     for name in sorted(filter(str.isidentifier, effects_of(kernel).names)):
         if name not in FUNCTIONS or "barrier" in name.lower():
             raise DeclinedError(f"it calls {name}()")
-    body = _Inliner(kernel).body(jumps.without_returns(kernel.body))
+    body = _Inliner(kernel, kept).body(jumps.without_returns(kernel.body))
     private = [d for d in kernel.globals if not d.symbol.constant]
     locals_ = {d.symbol: replace(d.symbol, kind=n.Kind.LOCAL) for d in private}
     if private:
@@ -80,11 +89,12 @@ def _can_stand_in(argument: n.Expr, parameter: n.Symbol, function: n.Function) -
 
 
 class _Inliner:
-    def __init__(self, kernel: n.Kernel) -> None:
+    def __init__(self, kernel: n.Kernel, kept: frozenset[n.Symbol]) -> None:
         self.effects = effects_in(kernel)
         self.wanted: dict[n.Symbol, n.Function] = {}
         for function in kernel.functions:
-            if _needs_inlining(function, self.effects.of_function[function.symbol]):
+            effects = self.effects.of_function[function.symbol]
+            if function.symbol not in kept and _needs_inlining(function, effects):
                 self.wanted[function.symbol] = function
         self.budget = _MAX_NODES - own_effects(*kernel.body).size
         self._calling: dict[n.Expr, bool] = {}

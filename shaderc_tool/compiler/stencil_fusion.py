@@ -1,0 +1,118 @@
+"""Chooses which producers to recompute inside the kernels that read their neighbouring cells."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Collection, Sequence
+
+from shaderc_tool import pipeline
+from shaderc_tool.analysis.effects import effects_of
+from shaderc_tool.compiler.cost_model import machine_of
+from shaderc_tool.compiler.window_scheduler import WindowScheduler
+from shaderc_tool.ir import nodes as n
+from shaderc_tool.ir.constants import Values
+from shaderc_tool.passes import DeclinedError
+from shaderc_tool.passes.context import Context
+from shaderc_tool.passes.optimise.fuse import regrouped
+from shaderc_tool.passes.optimise.privatise import is_written_first
+from shaderc_tool.passes.optimise.recompute import objects_written_by, with_producer_recomputed
+
+# A prediction is rough, and more so for a class of device that was never measured.
+_LEAST_GAIN, _LEAST_UNMEASURED_GAIN = 1.15, 1.6
+
+
+class StencilFusion:
+    """For what is left once kernels that meet at their own cells are joined."""
+
+    def __init__(
+        self,
+        context: Context,
+        values: Values,
+        objection: Callable[[n.Kernel], str | None],
+        notes: list[tuple[str, str]],
+    ) -> None:
+        """`notes` are those of the earlier fusion, which this corrects and continues."""
+        self.context = context._replace(observer=None)
+        self.values = values
+        self.objection = objection
+        self.notes = notes
+        self._schedulers: dict[n.Kernel, WindowScheduler] = {}
+        self._kept_apart: Collection[str] = ()
+        self._kernels: list[n.Kernel] = []  # of all stages
+        self._first_names: dict[n.Kernel, str] = {}  # by which the earlier notes know them
+
+    def stages(self, stages: Sequence[n.Stage], kept_apart: Collection[str]) -> list[n.Stage]:
+        self._kept_apart = kept_apart
+        self._kernels = [kernel for stage in stages for kernel in stage.kernels]
+        self._first_names = {kernel: kernel.name for kernel in self._kernels}
+        return regrouped(stages, self._append)
+
+    def _append(self, kernels: list[n.Kernel], consumer: n.Kernel, is_repeated: bool) -> None:
+        """It takes in the earlier kernels that it can, the nearest first."""
+        for at in reversed(range(len(kernels))):
+            producer, reads = kernels[at], effects_of(consumer).reads
+            if not any(o.role == "temp" and o in reads for o in objects_written_by(producer)):
+                continue
+            if producer.fixes_group or consumer.fixes_group:
+                continue  # the earlier fusion has said so
+            try:
+                self._require_movable(producer, kernels[at + 1 :], consumer, is_repeated)
+                joined = self._join(producer, consumer)
+            except DeclinedError as reason:
+                self.notes.append((consumer.name, f"does not recompute {producer.name}: {reason}"))
+                continue
+            self._record(producer, consumer, joined)
+            del kernels[at]
+            consumer = joined
+        kernels.append(consumer)
+
+    def _require_movable(
+        self, producer: n.Kernel, between: list[n.Kernel], consumer: n.Kernel, is_repeated: bool
+    ) -> None:
+        if producer.name in self._kept_apart or consumer.name in self._kept_apart:
+            raise DeclinedError("one of them has a schedule of its own")
+        others = [kernel for kernel in self._kernels if kernel not in (producer, consumer)]
+        for object_ in objects_written_by(producer):
+            if object_.role != "temp" or any(object_ in effects_of(k).touches for k in others):
+                raise DeclinedError(f"'{object_.name}' is needed elsewhere")
+            if object_ in effects_of(consumer).writes | effects_of(producer).atomics:
+                raise DeclinedError(f"'{object_.name}' is updated in place")
+            if is_repeated and not is_written_first(producer, object_):
+                raise DeclinedError(f"'{object_.name}' may keep a value from an earlier round")
+        for later in (*between, consumer):
+            for object_ in objects_written_by(later):
+                if object_ in effects_of(producer).reads:
+                    raise DeclinedError(f"{later.name} overwrites its input '{object_.name}'")
+
+    def _join(self, producer: n.Kernel, consumer: n.Kernel) -> n.Kernel:
+        apart = self._time(producer) + self._time(consumer)
+        joined = with_producer_recomputed(producer, consumer, self.context, self._flattened)
+        if reason := self.objection(joined):
+            raise DeclinedError(reason)
+        is_measured = machine_of(self.context.profile).is_measured
+        if self._time(joined) * (_LEAST_GAIN if is_measured else _LEAST_UNMEASURED_GAIN) > apart:
+            raise DeclinedError(
+                "that would cost about as much as the traffic that it saves, or more"
+            )
+        return joined
+
+    def _flattened(self, kernel: n.Kernel) -> n.Kernel:
+        return pipeline.run(pipeline.FLATTEN_STENCIL, kernel, self.context)
+
+    def _time(self, kernel: n.Kernel) -> float:
+        if kernel not in self._schedulers:
+            self._schedulers[kernel] = WindowScheduler(kernel, self.values, self.context)
+        try:
+            return self._schedulers[kernel].prediction.time
+        except DeclinedError as reason:
+            raise DeclinedError(f"{kernel.name} makes no window, as {reason}") from None
+
+    def _record(self, producer: n.Kernel, consumer: n.Kernel, joined: n.Kernel) -> None:
+        self._kernels = [k for k in self._kernels if k not in (producer, consumer)] + [joined]
+        self._first_names[joined] = self._first_names[consumer]
+        outdated = (
+            f"not fused with {self._first_names[producer]}:",
+            f"does not recompute {producer.name}:",
+        )
+        self.notes[:] = [(name, note) for name, note in self.notes if not note.startswith(outdated)]
+        temps = "".join(f"; '{o.name}' is recomputed" for o in objects_written_by(producer))
+        self.notes.append((consumer.name, f"fused with {producer.name} into {joined.name}{temps}"))

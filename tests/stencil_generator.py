@@ -1,0 +1,142 @@
+"""Random chains of stencils, for comparing sliding windows with the plain lowering.
+
+    python tests/stencil_generator.py 0 500 [DEVICE]
+
+Cells hold integers, so all results are exact.
+"""
+
+import random
+import sys
+from unittest.mock import patch
+
+import numpy as np
+
+import shaderc_tool as gs
+from shaderc_tool import api
+from shaderc_tool.compiler import stencil_fusion
+
+# Each brings the coordinate `v` inside an axis of `n` cells.
+EDGES = (
+    "clamp({v}, 0, {n} - 1)",
+    "clamp({v}, 0, {n} - 1)",
+    "min({n} - 1, max(0, {v}))",
+    "max(min({v}, {n} - 1), 0)",
+    "({v} < 0 ? 0 : {v} >= {n} ? {n} - 1 : {v})",
+    "min(abs({v}), {n} - 1)",
+    "({v} + 4 * {n}) % {n}",
+    "clamp({v}, min(1, {n} - 1), {n} - 1)",
+)
+# From the size of a stage's input: that of its output, and the input's cell under `gid`.
+SCALES = (
+    *[("{}", "{}")] * 5,
+    ("(({} + 1) / 2)", "2 * {}"),
+    ("max({} / 2, 1)", "{} * 2"),
+    ("(2 * {})", "{} / 2"),
+    ("({} + 2)", "{} - 1"),
+)
+ACCUMULATIONS = ("r += {};", "r -= {};", "r = max(r, {});", "r = min({}, r);", "r = r * 3 ^ {};")
+
+
+class Generator:
+    def __init__(self, seed):
+        self.random = random.Random(seed)
+        self.pick = self.random.choice
+        self.rank = self.pick([1, 2, 2, 2, 3])
+        self.size = [self.pick([1, 2, 3, 4, 5, 8, 9, 12]) for _ in range(self.rank)]
+        self.own = ", ".join(f"gid.{axis}" for axis in "xyz"[: self.rank])
+
+    def load(self, source, sizes, at):
+        if self.random.random() < 0.3:
+            inside = " && ".join(
+                self.pick([f"{v} >= 0 && {v} < {n}", f"uint({v}) < uint({n})"])
+                for v, n in zip(at, sizes, strict=True)
+            )
+            return f"({inside} ? ${source}[{', '.join(at)}]$ : 7)"
+        if self.rank > 1 and self.random.random() < 0.3:
+            vector = f"ivec{self.rank}"
+            last = f"{vector}({', '.join(sizes)}) - 1"
+            return f"${source}[clamp({vector}({', '.join(at)}), {vector}(0), {last})]$"
+        indices = (self.pick(EDGES).format(v=v, n=n) for v, n in zip(at, sizes, strict=True))
+        return f"${source}[{', '.join(indices)}]$"
+
+    def kernel(self, source, sizes, target, grid, centre):
+        loops, at = "", []
+        for axis in reversed(range(self.rank)):
+            first = self.random.randint(-2, 1)
+            last = first + self.random.randint(0, 2 if axis < 2 else 1)
+            counter, middle = f"d{axis}", centre[axis]
+            if self.random.random() < 0.3:
+                first = self.pick(["{}", "max({}, 0)"]).format(f"{middle} + {first}")
+                last = self.pick(["{}", "min({}, {} - 1)"]).format(
+                    f"{middle} + {last}", sizes[axis]
+                )
+                at.insert(0, counter)
+            else:
+                at.insert(0, f"({middle} + {counter})")
+            loops += f"for (int {counter} = {first}; {counter} <= {last}; ++{counter}) "
+        step = self.pick(ACCUMULATIONS).format("v")
+        skip = self.pick(
+            [
+                "",
+                "",
+                "if (v == 3) continue;",
+                f"if ({at[0]} >= {sizes[0]}) continue;",
+                "v += gid.x;",
+            ]
+        )
+        store = self.pick(
+            [
+                "${0} = r$;",
+                "${0} = r$; ${0} += 1$;" if target != "dst" else "${0} += r$;",
+                f"if (gid.x == {grid[0]} - 1) {{{{ ${{0}} = 5$; return; }}}} ${{0}} = r$;",
+                "if (r > 2) ${0} = r$;",
+            ]
+        ).format(f"{target}[{self.own}]")
+        return f"""kernel make_{target}[{", ".join(grid)}] {{
+          int r = {self.pick(["0", "gid.x", self.load(source, sizes, [f"({c})" for c in centre])])};
+          {loops}{{ int v = {self.load(source, sizes, at)}; {skip} {step} }}
+          {store}
+        }}\n"""
+
+    def file(self):
+        sizes = list("WHD"[: self.rank])
+        text = "".join(f"param int {n} = {v};\n" for n, v in zip(sizes, self.size, strict=True))
+        text += f"in int src[{', '.join(sizes)}];\n"
+        source = "src"
+        for target in [*"ab"[: self.pick([1, 1, 2])], "dst"]:
+            scales = [self.pick(SCALES) for _ in sizes]
+            grid = [size.format(n) for (size, _), n in zip(scales, sizes, strict=True)]
+            centre = [at.format(f"gid.{x}") for (_, at), x in zip(scales, "xyz", strict=False)]
+            kind = "out int" if target == "dst" else self.pick(["temp int", "temp int8_t"])
+            text += f"{kind} {target}[{', '.join(grid)}] = {self.pick('03')};\n"
+            text += self.kernel(source, sizes, target, grid, centre)
+            source, sizes = target, grid
+        return text
+
+    def schedule(self):
+        sides = [self.pick([1, 2, 3, 4]) if axis < self.rank else 1 for axis in range(2)]
+        return gs.KernelSchedule(gs.Tile((*sides, self.pick([1, 2]) if self.rank == 3 else 1)))
+
+
+def check(device, seed):
+    """Runs one file, fused whether or not that pays, and at -O0. Gives the optimiser's account."""
+    generator = Generator(seed)
+    program = gs.loads(text := generator.file())
+    inputs = {"src": np.random.default_rng(seed).integers(-40, 90, generator.size[::-1])}
+    expected = device.run(program, inputs, optimize=0, validate=False)["dst"]
+    options = device.options(inline=generator.pick([False, True]), validate=False)
+    compilation = api.compilation(program, device, None, **options._asdict())
+    with patch.object(stencil_fusion, "_LEAST_GAIN", 0):
+        names = compilation.variant(gs.Schedule()).kernels
+    kernels = {name: generator.schedule() for name in names}
+    with device.build(compilation, gs.Schedule(kernels=kernels)) as prepared:
+        actual = prepared.run(inputs)["dst"]
+    np.testing.assert_array_equal(actual, expected, f"seed {seed}, {kernels}:\n{text}")
+    return "\n".join(prepared.plan.explanation)
+
+
+if __name__ == "__main__":
+    seeds = range(int(sys.argv[1]), int(sys.argv[2]))
+    with gs.open_device(*sys.argv[3:]) as opened:
+        windows = sum("sliding window" in check(opened, each) for each in seeds)
+    print(f"{len(seeds)} files, {windows} with a window, all equal to -O0")
