@@ -9,7 +9,6 @@ from shaderc_tool.analysis.effects import effects_of
 from shaderc_tool.compiler.cost_model import machine_of
 from shaderc_tool.compiler.window_scheduler import WindowScheduler
 from shaderc_tool.ir import nodes as n
-from shaderc_tool.ir.constants import Values
 from shaderc_tool.passes import DeclinedError
 from shaderc_tool.passes.context import Context
 from shaderc_tool.passes.optimise.fuse import regrouped
@@ -26,16 +25,15 @@ class StencilFusion:
     def __init__(
         self,
         context: Context,
-        values: Values,
+        scheduler_of: Callable[[n.Kernel], WindowScheduler],
         objection: Callable[[n.Kernel], str | None],
         notes: list[tuple[str, str]],
     ) -> None:
         """`notes` are those of the earlier fusion, which this corrects and continues."""
         self.context = context._replace(observer=None)
-        self.values = values
+        self.scheduler_of = scheduler_of
         self.objection = objection
         self.notes = notes
-        self._schedulers: dict[n.Kernel, WindowScheduler] = {}
         self._kept_apart: Collection[str] = ()
         self._kernels: list[n.Kernel] = []  # of all stages
         self._first_names: dict[n.Kernel, str] = {}  # by which the earlier notes know them
@@ -99,10 +97,8 @@ class StencilFusion:
         return pipeline.run(pipeline.FLATTEN_STENCIL, kernel, self.context)
 
     def _time(self, kernel: n.Kernel) -> float:
-        if kernel not in self._schedulers:
-            self._schedulers[kernel] = WindowScheduler(kernel, self.values, self.context)
         try:
-            return self._schedulers[kernel].prediction.time
+            return self.scheduler_of(kernel).prediction.time
         except DeclinedError as reason:
             raise DeclinedError(f"{kernel.name} makes no window, as {reason}") from None
 

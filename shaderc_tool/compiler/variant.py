@@ -121,7 +121,7 @@ class Variant:
             target.blocks_for(uniforms),
         )
 
-        self._schedulers: dict[n.Kernel, Scheduler] = {}
+        self._schedulers: dict[n.Kernel, WindowScheduler] = {}
         if self.options.optimize:
             self._optimise(schedule)
         self.kernels = {kernel.name: kernel for stage in self.stages for kernel in stage.kernels}
@@ -149,8 +149,9 @@ class Variant:
         self.stages = self._run(pipeline.RESHAPE, self.stages)
         self.stages = with_rows_fused(self.stages, fusion, self._scheduler_of, schedule.kernels)
         self.notes += fusion.notes
-        values = self.values | {ITERATION: 0}
-        stencils = StencilFusion(self.context, values, self._objection_to_shader, self.notes)
+        stencils = StencilFusion(
+            self.context, self._scheduler_of, self._objection_to_shader, self.notes
+        )
         self.stages = stencils.stages(self.stages, kept_apart=schedule.kernels)
         for kernel in (kernel for stage in self.stages for kernel in stage.kernels if kernel.fused):
             pipeline.observed("fusion", kernel, self.context)
@@ -200,11 +201,10 @@ class Variant:
         found = violations(self._shader_demands(joined), {})
         return found[0].message if found else None
 
-    def _scheduler_of(self, kernel: n.Kernel) -> Scheduler:
+    def _scheduler_of(self, kernel: n.Kernel) -> WindowScheduler:
         if kernel not in self._schedulers:
-            self._schedulers[kernel] = WindowScheduler(
-                kernel, self.values | {ITERATION: 0}, self.context
-            )
+            values = self.values | {ITERATION: 0}
+            self._schedulers[kernel] = WindowScheduler(kernel, values, self.context)
         return self._schedulers[kernel]
 
     def scheduler(self, name: str) -> Scheduler:

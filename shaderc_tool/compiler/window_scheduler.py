@@ -47,7 +47,7 @@ class WindowScheduler(Scheduler):
         return self._model.best()
 
     @cached_property
-    def _pays_alone(self) -> bool:
+    def _pays_unfused(self) -> bool:
         """Whether a kernel that recomputes nothing is a stencil that gains from a window."""
         try:
             return (
@@ -67,16 +67,19 @@ class WindowScheduler(Scheduler):
         return is_along_all and int(sum(moving.values())) in _STENCIL_ACCESSES
 
     def scheduled(self, wish: KernelSchedule | None) -> Scheduled:
-        # A window has no loops to unroll, and cells that lie far apart would share nothing.
-        suits_wish = not wish or (
-            wish.unroll == 1 and not wish.tile.strided and wish.sharing is Sharing.NONE
-        )
-        if not (self.kernel.recomputed or (suits_wish and self._pays_alone)):
+        if not self.kernel.recomputed:
             return super().scheduled(wish)
+        return self.alone(wish if wish and wish.sharing is Sharing.NONE else None)
+
+    def alone(self, wish: KernelSchedule | None) -> Scheduled:
+        # A window has no loops to unroll, and cells that lie far apart would share nothing.
+        suits_wish = not wish or (wish.unroll == 1 and not wish.tile.strided)
+        if not (self.kernel.recomputed or (suits_wish and self._pays_unfused)):
+            return super().alone(wish)
         try:
             return self._as_window(wish)
         except DeclinedError as reason:
-            kernel, schedule, notes = self.scheduled(None) if wish else super().scheduled(None)
+            kernel, schedule, notes = self.alone(None) if wish else super().alone(None)
             return Scheduled(kernel, schedule, [f"not tiled as intended: {reason}", *notes])
 
     def _as_window(self, wish: KernelSchedule | None) -> Scheduled:
