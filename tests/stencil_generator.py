@@ -51,13 +51,21 @@ class Generator:
                 self.pick([f"{v} >= 0 && {v} < {n}", f"uint({v}) < uint({n})"])
                 for v, n in zip(at, sizes, strict=True)
             )
-            return f"({inside} ? ${source}[{', '.join(at)}]$ : 7)"
+            return f"({inside} ? {self.access(source, sizes, at)} : 7)"
         if self.rank > 1 and self.random.random() < 0.3:
             vector = f"ivec{self.rank}"
             last = f"{vector}({', '.join(sizes)}) - 1"
             return f"${source}[clamp({vector}({', '.join(at)}), {vector}(0), {last})]$"
         indices = (self.pick(EDGES).format(v=v, n=n) for v, n in zip(at, sizes, strict=True))
-        return f"${source}[{', '.join(indices)}]$"
+        return self.access(source, sizes, list(indices))
+
+    def access(self, source, sizes, at):
+        if self.random.random() < 0.6:
+            return f"${source}[{', '.join(at)}]$"
+        position = at[-1]
+        for inner, side in zip(at[-2::-1], sizes[-2::-1], strict=True):
+            position = f"({position}) * {side} + {inner}"
+        return f"${source}[{position}]$"
 
     def kernel(self, source, sizes, target, grid, centre):
         loops, at = "", []

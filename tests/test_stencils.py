@@ -1,5 +1,6 @@
 """Producers that are recomputed in a sliding window, against NumPy."""
 
+import re
 from pathlib import Path
 
 import numpy as np
@@ -10,6 +11,7 @@ import shaderc_tool as gs
 from shaderc_tool.compiler import stencil_fusion
 
 GPU = "NVIDIA H100"
+WINDOW_NOTE = re.compile(r"(\d+)×(\d+)×1 as a sliding window, with (\d+) loads")
 FOLDER = Path(__file__).parent / "data" / "stencils"
 
 
@@ -55,7 +57,13 @@ def tensor(src):
     return np.median([shifted(product, 0, dy) for dy in (-1, 0, 1)], 0)
 
 
+def positions(src):
+    steps = np.diff(src.ravel(), append=0).reshape(src.shape)
+    return sum(shifted(steps, 0, dy, "constant") for dy in (-1, 0, 1)) ** 2
+
+
 REFERENCES = {
+    "positions": positions,
     "harris": harris,
     "blur": lambda src: separable(src, np.array([1, 8, 28, 56, 70, 56, 28, 8, 1]) / 256),
     "blur_sobel": lambda src: np.hypot(*sobel(square(src, 1, "constant").mean(0), "constant")),
@@ -169,6 +177,15 @@ def test_a_cell_may_overwrite_what_it_loaded(device, rng, always_fused):
     np.testing.assert_allclose(result, 2 + shifted(src, 0, -1), atol=1e-6)
 
 
+def test_a_position_may_run_on_into_another_row(device, rng, always_fused):
+    program = gs.loads("""in int src[9, 6]; temp int t[9, 6]; out int dst[9, 6];
+    kernel p[9, 6] { $t[gid.xy] = $src[gid.xy]$ + gid.x$; }
+    kernel q[9, 6] { $dst[gid.xy] = gid.x + gid.y > 0 ? $t[gid.y * 9 + gid.x - 1]$ : 0$; }""")
+    src = rng.integers(0, 99, (6, 9))
+    expected = np.append(0, (src + np.arange(9)).ravel()[:-1]).reshape(6, 9)
+    np.testing.assert_array_equal(as_window(device, program, src, (2, 2, 1)), expected)
+
+
 def test_data_may_wrap(device, always_fused):
     program = gs.loads("""in int src[2, 4]; temp int t[2, 4]; out int dst[2, 4];
     kernel p[2, 4] { int v = $src[gid.xy]$; $t[gid.xy] = max(v, v + 1000)$; }
@@ -196,11 +213,11 @@ def test_a_gpu_gets_one_dispatch_that_loads_little(assert_valid, inline):
         plan = gs.compile(
             gs.load(FOLDER / f"{name}.tmpl"), device=GPU, inline=inline, validate=False
         )
-        (shader,) = plan
+        assert len(plan.shaders) == 1
         assert [resource.name for resource in plan.resources] == ["src", "dst"]
         assert not any("not fused" in note for note in plan.explanation)
-        loads, stores = (shader.source.count(f"{o}[{o}_") for o in ("src", "dst"))
-        assert loads < most_loads.get(name, 9) * (stores or 32), name
+        *sides, loads = map(int, WINDOW_NOTE.search("".join(plan.explanation)).groups())
+        assert loads < most_loads.get(name, 9) * np.prod(sides), name
         plans.append(plan)
     assert_valid(plans)
 

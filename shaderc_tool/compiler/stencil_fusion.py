@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections import defaultdict
 from collections.abc import Callable, Collection, Sequence
 
 from shaderc_tool import pipeline
@@ -17,6 +18,7 @@ from shaderc_tool.passes.optimise.recompute import objects_written_by, with_prod
 
 # A prediction is rough, and more so for a class of device that was never measured.
 _LEAST_GAIN, _LEAST_UNMEASURED_GAIN = 1.15, 1.6
+_TOO_COSTLY = "that would cost about as much as the traffic that it saves, or more"
 
 
 class StencilFusion:
@@ -35,6 +37,7 @@ class StencilFusion:
         self.objection = objection
         self.notes = notes
         self._kept_apart: Collection[str] = ()
+        self._too_costly: dict[n.Kernel, set[str]] = defaultdict(set)  # consumers, by producer
         self._kernels: list[n.Kernel] = []  # of all stages
         self._first_names: dict[n.Kernel, str] = {}  # by which the earlier notes know them
 
@@ -82,15 +85,17 @@ class StencilFusion:
                     raise DeclinedError(f"{later.name} overwrites its input '{object_.name}'")
 
     def _join(self, producer: n.Kernel, consumer: n.Kernel) -> n.Kernel:
+        members = consumer.fused or (consumer.name,)
+        if not self._too_costly[producer].isdisjoint(members):
+            raise DeclinedError(_TOO_COSTLY)  # tracing it again would take long, and seldom help
         apart = self._time(producer) + self._time(consumer)
         joined = with_producer_recomputed(producer, consumer, self.context, self._flattened)
         if reason := self.objection(joined):
             raise DeclinedError(reason)
         is_measured = machine_of(self.context.profile).is_measured
         if self._time(joined) * (_LEAST_GAIN if is_measured else _LEAST_UNMEASURED_GAIN) > apart:
-            raise DeclinedError(
-                "that would cost about as much as the traffic that it saves, or more"
-            )
+            self._too_costly[producer].update(members)
+            raise DeclinedError(_TOO_COSTLY)
         return joined
 
     def _flattened(self, kernel: n.Kernel) -> n.Kernel:

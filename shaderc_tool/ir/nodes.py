@@ -429,7 +429,8 @@ class Kernel(Statement):
     whole_groups: bool = False  # invocations past the grid's edge run too, as barriers need
     counts_groups: bool = False  # `grid` counts groups, and the body makes no use of `gid`
     fused: tuple[str, ...] = ()  # the file's kernels that it runs, if there are several
-    recomputed: frozenset[Symbol] = frozenset()  # functions that stand for a fused `temp`'s cells
+    # The functions that stand for a fused `temp`'s cells, each with its producer's grid.
+    recomputed: dict[Symbol, tuple[Expr, ...]] = field(default_factory=dict)
     sizes: frozenset[Symbol] = frozenset()  # parameters that are sizes, and so never negative
     launched_as: Triple | None = None  # the group that the host asks for, if not `workgroup`
 

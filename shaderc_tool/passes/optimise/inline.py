@@ -8,6 +8,7 @@ they shared become locals.
 
 from __future__ import annotations
 
+from collections.abc import Collection
 from dataclasses import replace
 from typing import Any
 
@@ -31,7 +32,7 @@ Output = list[n.Statement]
 
 
 def inline_calls(kernel: n.Kernel, _: Context) -> n.Kernel:
-    return _inlined(kernel, kept=frozenset())
+    return _inlined(kernel, kept=())
 
 
 def inline_helpers(kernel: n.Kernel, _: Context) -> n.Kernel:
@@ -39,7 +40,7 @@ def inline_helpers(kernel: n.Kernel, _: Context) -> n.Kernel:
     return _inlined(kernel, kept=kernel.recomputed)
 
 
-def _inlined(kernel: n.Kernel, kept: frozenset[n.Symbol]) -> n.Kernel:
+def _inlined(kernel: n.Kernel, kept: Collection[n.Symbol]) -> n.Kernel:
     if kernel.fixes_group:
         raise DeclinedError("it fixes its work group")
     if len(kernel.functions) > _MAX_FUNCTIONS or own_effects(kernel).size > _MAX_NODES:
@@ -89,7 +90,7 @@ def _can_stand_in(argument: n.Expr, parameter: n.Symbol, function: n.Function) -
 
 
 class _Inliner:
-    def __init__(self, kernel: n.Kernel, kept: frozenset[n.Symbol]) -> None:
+    def __init__(self, kernel: n.Kernel, kept: Collection[n.Symbol]) -> None:
         self.effects = effects_in(kernel)
         self.wanted: dict[n.Symbol, n.Function] = {}
         for function in kernel.functions:

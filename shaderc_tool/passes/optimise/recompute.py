@@ -20,7 +20,7 @@ from shaderc_tool.ir import build
 from shaderc_tool.ir import nodes as n
 from shaderc_tool.ir.intrinsics import GID
 from shaderc_tool.ir.types import INT, IVEC3, Numeric
-from shaderc_tool.ir.walk import fresh_copy, rewrite
+from shaderc_tool.ir.walk import fresh_copy, rewrite, substitute
 from shaderc_tool.passes import DeclinedError, jumps
 from shaderc_tool.passes.context import Context
 from shaderc_tool.passes.optimise.fuse import merged
@@ -39,49 +39,68 @@ def with_producer_recomputed(
     flatten: Callable[[n.Kernel], n.Kernel],
 ) -> n.Kernel:
     """The caller sees to it that no other kernel needs what the producer writes."""
-    temps = objects_written_by(producer)
+    temps, grid = objects_written_by(producer), producer.grid
     for temp in temps:
-        _require_one_cell_each(producer, temp, context)
+        _require_one_cell_each(producer, temp, context.sizes[temp])
     # Each result is handed out by a last store, which flattening leaves where it is.
-    results = tuple(build.store(_own_cell(replace(temp)), _own_cell(temp)) for temp in temps)
+    results = [build.store(build.access(replace(t), 0), build.access(t, 0)) for t in temps]
     body = (n.Block(jumps.without_returns(producer.body)), *results)
     flat = flatten(privatise(replace(producer, body=body), temps))
     work, stores = flat.body[: -len(temps)], flat.body[-len(temps) :]
     functions = {
-        temp: _cell_function(temp, work, store) for temp, store in zip(temps, stores, strict=True)
+        temp: _cell_function(temp, len(grid), work, store)
+        for temp, store in zip(temps, stores, strict=True)
     }
 
     def called(node: Any) -> Any:
         if isinstance(node, n.Access) and node.object in functions:
-            return build.call(functions[node.object].symbol, *_coordinates(node), span=node.span)
+            cell = _cell_in(grid, node, context.sizes[node.object])
+            return build.call(functions[node.object].symbol, *cell, span=node.span)
         return node
 
-    consumer = rewrite(consumer, called, only_in=touches_objects)
+    consumer = rewrite(_with_axes_of(grid, consumer), called, only_in=touches_objects)
     flat = replace(
         flat,
         functions=(*flat.functions, *functions.values()),
-        recomputed=flat.recomputed | {function.symbol for function in functions.values()},
+        recomputed=flat.recomputed | {function.symbol: grid for function in functions.values()},
     )
     return without_unreached(merged(flat, consumer, consumer))
 
 
-def _own_cell(temp: n.Object) -> n.Access:
-    return build.access(temp, *(build.component(GID, axis) for axis in range(len(temp.size))))
+def _own_cell(axes: int) -> list[n.Expr]:
+    return [build.component(GID, axis) for axis in range(axes)]
 
 
-def _require_one_cell_each(producer: n.Kernel, temp: n.Object, context: Context) -> None:
-    numbering, indices = Numbering(), indices_in(producer)
-    grid, size = (build.padded(sides) for sides in (producer.grid, context.sizes[temp]))
-    if list(map(numbering.form, grid)) != list(map(numbering.form, size)):
+def _are_equal(first: Sequence[n.Expr], second: Sequence[n.Expr]) -> bool:
+    numbering = Numbering()
+    return list(map(numbering.form, first)) == list(map(numbering.form, second))
+
+
+def _have_equal_counts(first: Sequence[n.Expr], second: Sequence[n.Expr]) -> bool:
+    return _are_equal([build.chain("*", first)], [build.chain("*", second)])
+
+
+def _require_one_cell_each(producer: n.Kernel, temp: n.Object, size: Sequence[n.Expr]) -> None:
+    if not _have_equal_counts(producer.grid, size):
         raise DeclinedError(f"the grid of {producer.name} is not the size of '{temp.name}'")
-    own = indices.of(_own_cell(temp))
-    if any(indices.of(cell) != own for cell in accesses_in(producer)[temp]):
+    indices = indices_in(producer)
+    own = indices.address(build.access(temp, *_own_cell(len(producer.grid))), producer.grid)
+    if any(indices.address(cell, size) != own for cell in accesses_in(producer)[temp]):
         raise DeclinedError(f"{producer.name} touches '{temp.name}' at another cell than gid's")
 
 
-def _cell_function(temp: n.Object, work: n.Body, store: n.Statement) -> n.Function:
+def _with_axes_of(grid: tuple[n.Expr, ...], kernel: n.Kernel) -> n.Kernel:
+    """A flat grid with as many cells takes its producer's rows, so that a window can slide."""
+    if len(kernel.grid) > 1 or len(grid) != 2 or not _have_equal_counts(grid, kernel.grid):
+        return kernel
+    x, y = _own_cell(2)
+    position = build.construct(IVEC3, build.binary("+", x, build.binary("*", grid[0], y)), 0, 0)
+    return replace(substitute(kernel, {GID: position}), grid=grid)
+
+
+def _cell_function(temp: n.Object, axes: int, work: n.Body, store: n.Statement) -> n.Function:
     assert isinstance(store, n.Assign)
-    parameters = tuple(build.local(name, INT) for name in "xyz"[: len(temp.size)])
+    parameters = tuple(build.local(name, INT) for name in "xyz"[:axes])
     coordinates: list[build.Operand] = [*parameters, 0, 0]
     cell = build.temporary("cell", build.construct(IVEC3, *coordinates[:3]))
     body = fresh_copy((*work, n.Jump("return", store.value)), {GID: build.expr(cell.symbol)})
@@ -89,11 +108,16 @@ def _cell_function(temp: n.Object, work: n.Body, store: n.Statement) -> n.Functi
     return n.Function(replace(result, kind=n.Kind.FUNCTION), parameters, (cell, *body))
 
 
-def _coordinates(cell: n.Access) -> Sequence[n.Expr]:
-    axes = len(cell.object.size)
-    if len(cell.indices) == axes:
-        return cell.indices
-    if cell.indices[0].type == INT:
-        raise DeclinedError(f"'{cell.object.name}' is read by a linear index")
-    vector = build.convert(cell.indices[0], Numeric("int", axes))
-    return [build.component(vector, axis) for axis in range(axes)]
+def _cell_in(grid: Sequence[n.Expr], load: n.Access, size: Sequence[n.Expr]) -> Sequence[n.Expr]:
+    """The cell of the producer's grid that wrote what the load reads."""
+    if _are_equal(grid, size):
+        if len(load.indices) == len(grid):
+            return load.indices
+        if load.indices[0].type != INT:
+            vector = build.convert(load.indices[0], Numeric("int", len(grid)))
+            return [build.component(vector, axis) for axis in range(len(grid))]
+    position, cell = build.linear_index(load, size), []
+    for side in grid[:-1]:
+        cell.append(build.binary("%", position, side))
+        position = build.binary("/", position, side)
+    return [*cell, position]

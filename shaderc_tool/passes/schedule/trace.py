@@ -8,6 +8,8 @@ where it is not needed, each load's indices are clamped to its object.
 from __future__ import annotations
 
 from collections.abc import Iterable, Mapping
+from dataclasses import replace
+from functools import reduce
 from itertools import product
 from typing import NamedTuple
 
@@ -22,6 +24,7 @@ from shaderc_tool.ir.places import root_of
 from shaderc_tool.ir.types import INT, IVEC3, Array, Numeric, Struct, Type, base_of
 from shaderc_tool.passes import DeclinedError, jumps
 from shaderc_tool.passes.schedule import Cell
+from shaderc_tool.passes.schedule.linear_indices import column_and_row
 from shaderc_tool.passes.schedule.value_graph import ValueGraph, needed_for, parts_of
 
 _MOST_ROUNDS = 33
@@ -53,6 +56,7 @@ class Trace:
         self.origin: list[n.Declare] = []  # declares the coordinates of the tile's first cell
         self._steps_left = most_steps
         self._sides = {o: list(map(self.graph.size, sizes[o])) for o in accesses_in(kernel)}
+        self._grids = {f: list(map(self.graph.size, grid)) for f, grid in kernel.recomputed.items()}
         self._functions = {f.symbol: (f, jumps.with_one_exit(f.body, f)) for f in kernel.functions}
         self._results: dict[tuple[object, ...], n.Expr] = {}  # by operation and operands
         self._variables: Variables = {}
@@ -78,13 +82,18 @@ class Trace:
 
     def stores_of(self, cell: Cell) -> list[Store]:
         at = list(map(self.graph.plus, self.coordinates, cell))
-        self._condition = self._always
-        for coordinate, size in zip(at, self._grid, strict=True):
-            self._condition = self._both(self._condition, build.binary("<", coordinate, size))
+        self._condition = self._lies_in(self._grid, at)
         self._variables = {GID: self.graph.value(build.construct(IVEC3, *at))}
         self._stores = []
         self._run(self.kernel.body)
         return [store for store in self._stores if not _is_false(store.condition)]
+
+    def _lies_in(self, grid: Iterable[n.Expr], cell: Iterable[n.Expr]) -> n.Expr:
+        inside = self._always
+        for size, coordinate in zip(grid, cell, strict=False):
+            inside = self._both(inside, build.binary(">=", coordinate, self.graph.number(0)))
+            inside = self._both(inside, build.binary("<", coordinate, size))
+        return inside
 
     def _both(self, condition: n.Expr, test: n.Expr) -> n.Expr:
         return self.graph.value(build.binary("&&", condition, self.graph.value(test)))
@@ -160,8 +169,10 @@ class Trace:
         before, outer, after = self._variables, self._condition, []
         known = self._own_values()
         for body, taken in (then, test), (otherwise, build.negation(test)):
-            self._variables, self._condition = dict(before), self._both(outer, taken)
-            self._run(body)
+            self._variables = dict(before)
+            if body:
+                self._condition = self._both(outer, taken)
+                self._run(body)
             after.append(self._variables)
         self._variables, self._condition = before, outer
         self._require_worth_speculating(test, known)
@@ -221,9 +232,10 @@ class Trace:
         if not isinstance(step, n.Literal) or step.value <= 0:
             raise DeclinedError(_UNKNOWN_LENGTH)
         starts = graph.bounds(start, "max") if step.value == 1 else [start]
+        ends = graph.bounds(end, "min")
         lengths = {
             first: int(length.value)
-            for first, last in product(starts, graph.bounds(end, "min"))
+            for first, last in product([start, *starts], [end, *ends])
             if isinstance(length := graph.value(build.binary("-", last, first)), n.Literal)
         }
         if not lengths:
@@ -233,8 +245,9 @@ class Trace:
             raise DeclinedError(f"it has a loop of more than {_MOST_ROUNDS} rounds")
         rounds = []
         for counter in (graph.plus(first, offset) for offset in offsets):
-            has_begun = graph.value(build.binary(">=", counter, start))
-            rounds.append((counter, self._both(has_begun, build.binary("<", counter, end))))
+            tests = [build.binary(">=", counter, bound) for bound in starts]
+            tests += [build.binary("<", counter, bound) for bound in ends]
+            rounds.append((counter, reduce(self._both, tests, self._always)))
         return rounds
 
     def _accumulate(self, variable: n.Symbol, op: str, value: n.Expr) -> None:
@@ -255,11 +268,23 @@ class Trace:
         if isinstance(node, n.Select):
             return self._select(node)
         operands = tuple([self._value(child) for child in node.children])
+        match node, operands:
+            case n.Binary("%" | "/" as op), [position, width] if node.type == INT:
+                if parts := self._taken_apart(position, width):
+                    return parts[op == "/"]
+            case n.Access(object_), [position] if position.type == INT and len(object_.size) == 2:
+                operands = self._taken_apart(position, self._sides[object_][0]) or operands
+                return self._after_stores(self._load(replace(node, indices=operands)))
         key = node, *operands
         if key not in self._results:
             self._results[key] = self._operation(node.with_children(operands) if operands else node)
         result = self._results[key]
         return self._after_stores(result) if isinstance(node, n.Access) else result
+
+    def _taken_apart(self, position: n.Expr, width: n.Expr) -> tuple[n.Expr, n.Expr] | None:
+        if position.type != INT or not self.graph.is_size(width):
+            return None
+        return column_and_row(self.graph, position, width, self._condition)
 
     def _after_stores(self, load: n.Expr) -> n.Expr:
         """What the load gives, given what this cell has stored so far."""
@@ -282,9 +307,13 @@ class Trace:
         test, known = self._value(node.condition), self._own_values()
         if isinstance(test, n.Literal):
             return self._value(node.then if test.value else node.otherwise)
-        chosen = self._either(test, self._value(node.then), self._value(node.otherwise))
+        outer, arms = self._condition, []
+        for arm, taken in (node.then, test), (node.otherwise, build.negation(test)):
+            self._condition = self._both(outer, taken)
+            arms.append(self._value(arm))
+        self._condition = outer
         self._require_worth_speculating(test, known)
-        return chosen
+        return self._either(test, *arms)
 
     def _operation(self, node: n.Expr) -> n.Expr:
         match node:
@@ -295,7 +324,7 @@ class Trace:
             case n.Index(base, subscript) if not isinstance(subscript, n.Literal):
                 if isinstance(base.type, Array) and not isinstance(base, n.Name):
                     raise DeclinedError("it has an array whose subscripts are not constant")
-                return self._element(node, self.graph.value(build.convert(subscript, INT)))
+                return self._element(node, self.graph.as_int(subscript))
             case n.Index(_, n.Literal(position)):
                 return self._element(node, self.graph.number(int(position)))
             case n.Binary("/" | "%", _, divisor) if base_of(node.type) != "float":
@@ -348,12 +377,14 @@ class Trace:
     def _result(self, callee: n.Symbol, arguments: tuple[n.Expr, ...]) -> n.Expr:
         function, (*body, last) = self._functions[callee]
         assert isinstance(last, n.Jump) and last.value
-        outer = self._variables, self._partial_starts, self._loop_depth
+        outer = self._variables, self._partial_starts, self._loop_depth, self._condition
+        # Other callers share the result, so only what holds for all of them is assumed.
+        self._condition = self._lies_in(self._grids.get(callee, ()), arguments)
         self._variables = dict(zip(function.parameters, arguments, strict=True))
         self._partial_starts, self._loop_depth = {}, 0
         self._run(body)
         result = self._value(last.value)
-        self._variables, self._partial_starts, self._loop_depth = outer
+        self._variables, self._partial_starts, self._loop_depth, self._condition = outer
         return result
 
     def _at_edge(self, callee: n.Symbol, arguments: tuple[n.Expr, ...]) -> n.Expr | None:

@@ -7,6 +7,7 @@ It knows where a tile may lie in the grid, and drops what that decides:
 
 from __future__ import annotations
 
+from collections import Counter
 from collections.abc import Hashable, Iterable
 from dataclasses import replace
 
@@ -167,13 +168,42 @@ class ValueGraph:
         raised = self.value(build.builtin("max", value, low))
         return self.value(build.builtin("min", raised, high))
 
+    def as_int(self, value: n.Expr) -> n.Expr:
+        return self.value(build.convert(value, INT))
+
+    def rest_and_multiple(self, value: n.Expr, size: n.Expr) -> tuple[n.Expr, n.Expr] | None:
+        """Some `a` and `b` for which it is `a + size * b`, with all terms in `b` that can be."""
+        if len(divisor := self._polynomial(size)) != 1:
+            return None
+        ((size_atoms, size_factor),) = divisor
+        rest = multiple = self.number(0)
+        for atoms, factor in sorted(self._polynomial(value)):
+            others, times = Counter(atoms), 0
+            if others >= Counter(size_atoms):
+                others -= Counter(size_atoms)
+                times = (
+                    round(factor / size_factor) if not others or factor % size_factor == 0 else 0
+                )
+            if any(self._numbering.origins[atom][0].type != INT for atom in atoms):
+                return None
+            multiple = self._with_term(multiple, times, others.elements())
+            rest = self._with_term(rest, factor - times * size_factor, atoms)
+        return rest, multiple
+
+    def _with_term(self, total: n.Expr, factor: int, atoms: Iterable[Atom]) -> n.Expr:
+        term = self.number(int(cast(factor, "int")))
+        for atom in atoms:
+            operand = self.value(self._numbering.origins[atom][0])
+            term = self.value(build.binary("*", term, operand))
+        return self.value(build.binary("+", total, term))
+
     def bounds(self, value: n.Expr, pick: str) -> list[n.Expr]:
-        """The value, and those of which it is the `min` or the `max`, as `pick` says."""
+        """The values of which it is the `min` or the `max`, as `pick` says; or else itself."""
         match value:
             case n.Call(name, operands) if name == pick:
-                return [value, *operands]
+                return list(operands)
             case n.Binary("+", n.Call(name, operands), n.Literal(offset)) if name == pick:
-                return [value, *(self.plus(operand, int(offset)) for operand in operands)]
+                return [self.plus(operand, int(offset)) for operand in operands]
         return [value]
 
     def part(self, whole: n.Expr, position: int) -> n.Expr:
