@@ -20,6 +20,7 @@ class Stream:
         self.driver = driver
         self.loop_watch = LoopWatch(driver)
         self._hazards = Hazards()
+        self._latest: object = None  # the token of the player that last changed the hazards
         self._barrier_call = cache(driver.barrier_call)
         self._flush_every = flush_every
         self._unflushed = 0
@@ -41,9 +42,21 @@ class Stream:
         for access, uses in recording.leftover.pending.items():
             if uses:
                 calls.append(partial(pending[access].update, uses))
-        calls += self.driver.calls(recording, self._count_dispatch if self._flush_every else None)
+        work = self.driver.calls(recording, self._count_dispatch if self._flush_every else None)
+        calls += work
+
+        # Right after itself, it waits only for itself, and leaves no new hazards.
+        left = recording.leftover.pending
+        own = tuple(access for access, uses in feared.items() if not left[access].isdisjoint(uses))
+        token = object()  # the recording itself would keep its memory alive
+        again = [barrier_call(own), *work] if own else work
 
         def play() -> None:
+            if self._latest is token:
+                for call in again:
+                    call()
+                return
+            self._latest = token
             waiting: tuple[Access, ...] = ()
             for accesses, unfinished, conflicting in checks:
                 if not unfinished.isdisjoint(conflicting):
@@ -67,6 +80,7 @@ class Stream:
             waiting = (use.access,)
             self._barrier_call(waiting)()
             self._hazards.pass_barrier(waiting)
+            self._latest = None
 
     def flush(self) -> None:
         self.driver.activate()
