@@ -610,7 +610,8 @@ def test_hide_wide_counts():
         """,
         """
         kernel k[64] {
-          for (int i = -P; (uint(i) ^ 0x80000000u) < (uint(P) ^ 0x80000000u); i += 1000) {
+          for (uint position = uint(-P) ^ 0x80000000u; position < (uint(P) ^ 0x80000000u); position += 1000u) {
+            int i = int(position ^ 0x80000000u);
             $o[0]$ += 1.0;
           }
           for j in 0 .. P by 1000 {

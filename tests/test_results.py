@@ -181,6 +181,16 @@ def test_a_constant_matrix_has_an_inverse(run):
     np.testing.assert_allclose(result[:, 3], np.linalg.det(columns), 1e-6)
 
 
+@levels
+def test_constant_tables_of_three_components(run, optimize):
+    text = """struct Entry { ivec3 at; int weight; }; out ivec4 o[2];
+    const vec3 COLORS[2] = vec3[](vec3(1, 2, 3), vec3(4, 5, 6)); const vec3 LAST = COLORS[1];
+    const Entry ENTRIES[2] = Entry[](Entry(ivec3(10, 20, 30), 7), Entry(ivec3(40, 50, 60), 8));
+    ivec3 at(int i) { return ENTRIES[i].at + ivec3(COLORS[i]); }
+    kernel k[2] { $o[gid.x] = ivec4(at(gid.x), ENTRIES[gid.x].weight + int(LAST.z))$; }"""
+    assert run(text, optimize=optimize)["o"].tolist() == [[11, 22, 33, 13], [44, 55, 66, 14]]
+
+
 def test_a_rounded_copy_does_not_stand_for_its_source(gl):
     text = """in float a[8]; out vec2 o[8];
     kernel k[8] {

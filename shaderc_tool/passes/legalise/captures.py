@@ -11,6 +11,7 @@ from shaderc_tool.analysis.effects import effects_in
 from shaderc_tool.ir import nodes as n
 from shaderc_tool.ir.constants import Value, evaluate
 from shaderc_tool.ir.intrinsics import GROUP_SIZE
+from shaderc_tool.ir.types import Array, Numeric, Struct, Type
 from shaderc_tool.passes.context import Context
 
 
@@ -34,7 +35,21 @@ def constant_value(variable: n.Symbol, kernel: n.Kernel) -> Value:
     """That of a global which needs no capturing, since it goes into constant memory. Else None."""
     if variable.kind is not n.Kind.GLOBAL or not variable.constant:
         return None
+    if not _is_padded_vector(variable.type) and _holds_padded_vector(variable.type):
+        return None  # NVIDIA's OpenCL leaves the padding out of such an initialiser
     return evaluate(variable.constant, {GROUP_SIZE: kernel.workgroup})
+
+
+def _is_padded_vector(type_: Type) -> bool:
+    return isinstance(type_, Numeric) and (type_.rows, type_.columns) == (3, 1)
+
+
+def _holds_padded_vector(type_: Type) -> bool:
+    if isinstance(type_, Struct):
+        return any(_holds_padded_vector(member.type) for member in type_.members.values())
+    if isinstance(type_, Array):
+        return _holds_padded_vector(type_.element)
+    return isinstance(type_, Numeric) and type_.rows == 3
 
 
 def is_computed_at_run_time(statement: n.Statement, kernel: n.Kernel) -> bool:

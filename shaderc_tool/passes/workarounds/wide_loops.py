@@ -1,6 +1,7 @@
 """Hides the count of a loop that may span over half of all ints.
 
-    for (…; i < r; i += 1000)   →   for (…; (uint(i) ^ 0x80000000u) < (uint(r) ^ 0x80000000u); …)
+    for (int i = a; i < b; i += 1000) f(i);
+        →   for (uint u = flipped(a); u < flipped(b); u += 1000u) f(int(flipped(u)));
 
 NVIDIA's compilers count the rounds from `end - start`, which then overflows. With a small step,
 such a loop would take millions of rounds, so those loops stay as they are.
@@ -8,15 +9,14 @@ such a loop would take millions of rounds, so those loops stay as they are.
 
 from __future__ import annotations
 
-from dataclasses import replace
 from typing import Any
 
 from shaderc_tool.analysis.effects import own_effects
 from shaderc_tool.analysis.ranges import ANY_INT, ranges_in
 from shaderc_tool.ir import build
 from shaderc_tool.ir import nodes as n
-from shaderc_tool.ir.constants import evaluate
-from shaderc_tool.ir.types import UINT
+from shaderc_tool.ir.constants import evaluate, to_expr
+from shaderc_tool.ir.types import INT, UINT
 from shaderc_tool.ir.walk import map_children
 from shaderc_tool.passes.context import Context
 
@@ -35,13 +35,24 @@ def hide_wide_counts(kernel: n.Kernel, _: Context) -> n.Kernel:
         if isinstance(node, n.Expr) or not own_effects(node).loops:
             return node
         if isinstance(node, n.For) and is_wide(node):
-            test = build.binary("<", _in_order(build.expr(node.counter)), _in_order(node.end))
-            node = replace(build.as_loop(node), condition=test)
+            node = _with_unsigned_counter(node)
         return map_children(node, change)
 
     return map_children(kernel, change)
 
 
-def _in_order(value: n.Expr) -> n.Expr:
-    """A uint that compares as the int does."""
+def _with_unsigned_counter(loop: n.For) -> n.Loop:
+    position = build.local("position", UINT)
+    counter = n.Declare(loop.counter, build.convert(_flipped(build.expr(position)), INT))
+    return n.Loop(
+        (n.Declare(position, _flipped(loop.start)),),
+        build.binary("<", position, _flipped(loop.end)),
+        (counter, *loop.body),
+        (build.store(position, to_expr(evaluate(loop.step), UINT), "+"),),
+        span=loop.span,
+    )
+
+
+def _flipped(value: n.Expr) -> n.Expr:
+    """With the sign bit flipped, a uint compares as the int does."""
     return build.binary("^", build.convert(value, UINT), _SIGN_BIT)
