@@ -22,6 +22,7 @@ from shaderc_tool.passes.legalise.fences import fence_objects
 from shaderc_tool.passes.legalise.fields import store_fields_apart
 from shaderc_tool.passes.legalise.matrices import spell_out_matrices
 from shaderc_tool.passes.legalise.packed_cells import unpack_cells
+from shaderc_tool.passes.legalise.padded_constants import build_padded_constants
 from shaderc_tool.passes.legalise.precision import (
     restore_precisions,
     return_through_precise_variables,
@@ -165,6 +166,7 @@ LEGALISE = (
     _if_target_needs(truncate_remainders),
     _if_target_needs(spell_out_matrices),
     _if_target_needs(spell_out_equality),
+    _if_target_needs(build_padded_constants),
     _if_target_needs(spell_out_vectors),
     _if_target_needs(restore_precisions),
     _if_target_needs(return_through_precise_variables),

@@ -930,6 +930,24 @@ def test_spell_out_equality():
     )
 
 
+def test_build_padded_constants():
+    assert_gives(
+        "build_padded_constants",
+        "kernel k[64] { $o[0] = vec3[](vec3(1.0), vec3(2.0))[P].x$; }",
+        """
+        vec3[2] assembled(vec3 part0, vec3 part1) {
+          vec3 whole[2];
+          whole[0] = part0;
+          whole[1] = part1;
+          return whole;
+        }
+        kernel k[64] {
+          $o[0]$ = assembled(vec3(1.0), vec3(2.0))[P].x;
+        }
+        """,
+    )
+
+
 def test_spell_out_vectors():
     assert_gives(
         "spell_out_vectors",

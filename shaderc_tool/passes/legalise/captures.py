@@ -35,21 +35,20 @@ def constant_value(variable: n.Symbol, kernel: n.Kernel) -> Value:
     """That of a global which needs no capturing, since it goes into constant memory. Else None."""
     if variable.kind is not n.Kind.GLOBAL or not variable.constant:
         return None
-    if not _is_padded_vector(variable.type) and _holds_padded_vector(variable.type):
-        return None  # NVIDIA's OpenCL leaves the padding out of such an initialiser
+    if has_inner_padding(variable.type):
+        return None  # see padded_constants.py
     return evaluate(variable.constant, {GROUP_SIZE: kernel.workgroup})
 
 
-def _is_padded_vector(type_: Type) -> bool:
-    return isinstance(type_, Numeric) and (type_.rows, type_.columns) == (3, 1)
-
-
-def _holds_padded_vector(type_: Type) -> bool:
+def has_inner_padding(type_: Type) -> bool:
+    """Whether it is a struct, an array or a matrix that holds three-component vectors."""
     if isinstance(type_, Struct):
-        return any(_holds_padded_vector(member.type) for member in type_.members.values())
-    if isinstance(type_, Array):
-        return _holds_padded_vector(type_.element)
-    return isinstance(type_, Numeric) and type_.rows == 3
+        parts = [member.type for member in type_.members.values()]
+    elif isinstance(type_, Array):
+        parts = [type_.element]
+    else:
+        return isinstance(type_, Numeric) and type_.is_matrix and type_.rows == 3
+    return any(has_inner_padding(p) or (isinstance(p, Numeric) and p.rows == 3) for p in parts)
 
 
 def is_computed_at_run_time(statement: n.Statement, kernel: n.Kernel) -> bool:

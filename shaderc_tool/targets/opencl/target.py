@@ -5,6 +5,7 @@ from __future__ import annotations
 from shaderc_tool.passes.legalise.captures import capture_globals
 from shaderc_tool.passes.legalise.equality import spell_out_equality
 from shaderc_tool.passes.legalise.matrices import spell_out_matrices
+from shaderc_tool.passes.legalise.padded_constants import build_padded_constants
 from shaderc_tool.passes.legalise.vectors import spell_out_vectors
 from shaderc_tool.passes.legalise.wrapping import wrap_signed_arithmetic
 from shaderc_tool.passes.workarounds.narrow_groups import launch_as_row
@@ -34,6 +35,7 @@ OPENCL = Target(
             wrap_signed_arithmetic,
             spell_out_matrices,
             spell_out_equality,
+            build_padded_constants,
             spell_out_vectors,
             capture_globals,
         }
