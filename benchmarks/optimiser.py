@@ -6,7 +6,7 @@ python benchmarks/optimiser.py gains|harmless|exhaustive [DEVICE] [BUDGET]
 import statistics
 import sys
 import time
-from itertools import product
+from itertools import product, starmap
 from pathlib import Path
 
 from timing import EXAMPLES
@@ -92,7 +92,7 @@ def exhaustive(device, is_small, budget):
         if x > 1 or not strided
     ]
     groups = [(x, total // x, 1) for total in (64, 128, 256) for x in (8, 16, 32, 64)]
-    climb.step(map(KernelSchedule._make, product(tiles, groups, UNROLLS)), float("inf"))
+    climb.step(starmap(KernelSchedule, product(tiles, groups, UNROLLS)), float("inf"))
     climb.settle()
     found["exhaustive"] = climb.best
     print(f"exhaustive: {time.monotonic() - start:.1f} s, {tuner.result.tried} shaders")
