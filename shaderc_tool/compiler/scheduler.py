@@ -42,6 +42,10 @@ class Scheduled(NamedTuple):
     notes: list[str]  # what was done, and why not more
 
 
+def group_note(group: n.Triple) -> str:
+    return f"work group {'×'.join(map(str, group))}"
+
+
 def expected_grid(kernel: n.Kernel, values: Values) -> list[int]:
     sides = (evaluate(side, values) for side in build.padded(kernel.grid))
     return [_NOMINAL_SIZE if side is None else max(side, 1) for side in sides]
@@ -171,8 +175,7 @@ class Scheduler:
             raise DeclinedError(excesses[0].message)
         if nests_too_deep(kernel, self.profile):
             raise DeclinedError(_TOO_DEEP)
-        group = "×".join(map(str, schedule.workgroup))
-        return Scheduled(kernel, schedule, [*context.notes, f"work group {group}"])
+        return Scheduled(kernel, schedule, [*context.notes, group_note(schedule.workgroup)])
 
     def scheduled(self, wish: KernelSchedule | None) -> Scheduled:
         """By the wish if it can be met, and else as the cost model predicts."""
@@ -206,7 +209,7 @@ class Scheduler:
             kernel, notes = self._apply(shape, unroll)
             remarks.append(f"not tiled: {reason}")
         group = kernel.workgroup or (wish and wish.workgroup) or self.group_for(shape)
-        remarks.append(f"work group {'×'.join(map(str, group))}")
+        remarks.append(group_note(group))
         return Scheduled(
             replace(kernel, workgroup=group), KernelSchedule(shape, group, unroll), notes + remarks
         )

@@ -8,7 +8,7 @@ from math import prod
 
 from shaderc_tool import pipeline
 from shaderc_tool.analysis.ownership import accesses_in
-from shaderc_tool.compiler.scheduler import Scheduled, Scheduler
+from shaderc_tool.compiler.scheduler import Scheduled, Scheduler, group_note
 from shaderc_tool.compiler.window_model import Prediction, WindowModel
 from shaderc_tool.ir import nodes as n
 from shaderc_tool.ir.constants import Values, evaluate
@@ -92,5 +92,5 @@ class WindowScheduler(Scheduler):
             self._windows[tile] = kernel, context.notes
         kernel, notes = self._windows[tile]
         group = (wish and wish.workgroup) or self.group_for(tile)
-        notes = [*notes, f"work group {'×'.join(map(str, group))}"]
+        notes = [*notes, group_note(group)]
         return Scheduled(replace(kernel, workgroup=group), KernelSchedule(tile, group), notes)

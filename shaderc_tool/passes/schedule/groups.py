@@ -9,13 +9,13 @@ from typing import Any
 
 from shaderc_tool.ir import build
 from shaderc_tool.ir import nodes as n
-from shaderc_tool.ir.constants import evaluate, to_expr
+from shaderc_tool.ir.constants import evaluate, to_expr, zero
+from shaderc_tool.ir.elements import ELEMENTS
 from shaderc_tool.ir.intrinsics import GID, GROUP_ID, LOCAL_ID
 from shaderc_tool.ir.types import INT, IVEC3, Array, Numeric, Type
 from shaderc_tool.ir.walk import N, fresh_copy, map_body, map_children
 
 Output = list[n.Statement]
-_RANGES = {"int": (-(2**31), 2**31 - 1), "uint": (0, 2**32 - 1)}
 
 
 def barrier() -> n.Statement:
@@ -48,6 +48,11 @@ def only_if(tests: Sequence[n.Expr], body: Sequence[n.Statement]) -> n.Body:
     return (n.If(build.chain("&&", tests), tuple(body)),) if tests and body else tuple(body)
 
 
+def blank(variable: n.Symbol) -> n.Expr | None:
+    """A first value for it, since cells that do not run still compute with it."""
+    return zero(variable.type) if isinstance(variable.type, Numeric) else None
+
+
 def divides(divisor: int, size: n.Expr) -> bool:
     """Whether it is sure to divide the size, whatever values the uniforms have."""
     return divisor == 1 or ((known := evaluate(size)) is not None and known % divisor == 0)
@@ -56,7 +61,7 @@ def divides(divisor: int, size: n.Expr) -> bool:
 def neutral(op: str, type_: Type) -> n.Expr:
     """The value that an accumulation by this operator may start from."""
     assert isinstance(type_, Numeric)
-    low, high = _RANGES.get(type_.base, (-math.inf, math.inf))
+    low, high = ELEMENTS[type_.base].channel.range if type_.is_integer else (-math.inf, math.inf)
     ones = high if low == 0 else -1
     number = {"*": 1, "&": ones, "min": high, "max": low}.get(op, 0)
     if math.isinf(number):

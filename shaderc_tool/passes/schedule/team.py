@@ -18,8 +18,8 @@ from shaderc_tool.analysis.effects import is_speculable
 from shaderc_tool.analysis.nests import Nest, Search, carried_by, nest_of, outermost_loops
 from shaderc_tool.ir import build
 from shaderc_tool.ir import nodes as n
-from shaderc_tool.ir.constants import evaluate, zero
-from shaderc_tool.ir.types import INT, Numeric
+from shaderc_tool.ir.constants import evaluate
+from shaderc_tool.ir.types import INT
 from shaderc_tool.ir.walk import fresh_copy, rewrite_statements
 from shaderc_tool.passes import DeclinedError
 from shaderc_tool.passes.context import Context
@@ -108,8 +108,7 @@ class _Team:
         elif not isinstance(node, n.Declare):
             self.output += only_if(tests, [rewrite_statements(node, by_leader)])
         elif node.value and tests and not is_speculable(node):
-            blank = zero(node.symbol.type) if isinstance(node.symbol.type, Numeric) else None
-            self.output.append(replace(node, value=blank))
+            self.output.append(replace(node, value=groups.blank(node.symbol)))
             self.output += only_if(tests, [build.store(node.symbol, node.value)])
         else:
             self.output.append(node)

@@ -22,12 +22,12 @@ from shaderc_tool.ir import build
 from shaderc_tool.ir import nodes as n
 from shaderc_tool.ir.constants import evaluate, zero
 from shaderc_tool.ir.intrinsics import GID
-from shaderc_tool.ir.types import BOOL, Numeric, Type
+from shaderc_tool.ir.types import BOOL, Type
 from shaderc_tool.ir.walk import map_children, redeclared, statements, walk
 from shaderc_tool.passes import DeclinedError
 from shaderc_tool.passes.context import Context
 from shaderc_tool.passes.schedule import Cell, Tile
-from shaderc_tool.passes.schedule.groups import at_cell, is_gid
+from shaderc_tool.passes.schedule.groups import at_cell, blank, is_gid
 from shaderc_tool.passes.schedule.masks import ALWAYS, Factor, Mask, label, project
 
 _MAX_STATEMENTS = 20_000
@@ -60,11 +60,6 @@ def _tiled(kernel: n.Kernel, shape: Tile, splits_interior: bool) -> n.Kernel:
     tiler.body(kernel.body, tiler.enter(build.padded(kernel.grid)), 0)
     grid = tuple(map(build.ceil_div, kernel.grid, shape.size))
     return replace(kernel, grid=grid, body=tuple(tiler.output))
-
-
-def _blank(symbol: n.Symbol) -> n.Expr | None:
-    """Cells that do not run still compute with it, so it must not be undefined."""
-    return zero(symbol.type) if isinstance(symbol.type, Numeric) else None
 
 
 class _Test(NamedTuple):
@@ -171,7 +166,7 @@ class _Tiler:
             return self.copies.get((node.symbol, project(cell, self._own_axes(node.symbol))), node)
         match node:
             case n.Declare(symbol, value):
-                value = part(value) if value else _blank(symbol)
+                value = part(value) if value else blank(symbol)
                 return n.Declare(self._copy_of(symbol, cell), value, span=node.span)
             case n.Invoke(_, n.Symbol() as result):
                 return redeclared(map_children(node, part), self._copy_of(result, cell))
@@ -250,10 +245,10 @@ class _Tiler:
         """For a statement that goes into a branch, whose variable is needed after that."""
         match statement:
             case n.Declare(symbol, n.Expr() as value):
-                self._emit(n.Declare(symbol, _blank(symbol)))
+                self._emit(n.Declare(symbol, blank(symbol)))
                 return (build.store(symbol, value),)
             case n.Invoke(call, n.Symbol() as symbol):
-                self._emit(n.Declare(symbol, _blank(symbol)))
+                self._emit(n.Declare(symbol, blank(symbol)))
                 inner = replace(symbol, span=None)
                 return n.Invoke(call, inner), build.store(symbol, inner)
         return (statement,)
