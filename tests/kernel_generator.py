@@ -1,14 +1,15 @@
 """Random kernel files with defined results, for comparing the optimiser with the plain lowering.
 
-    python tests/kernel_generator.py 0 3000 [DEVICE]
+    python tests/kernel_generator.py FIRST LAST [DEVICE] [--jobs N]
 
 Floats hold small whole numbers, so regrouping their sums changes nothing, and all results are exact.
 """
 
 import random
-import sys
+from functools import cache
 
 import numpy as np
+import seeds
 from spellings import ACCUMULATIONS, LOOPS, STEP_AFTER_BODY, Accumulator
 
 import shaderc_tool as gs
@@ -314,34 +315,21 @@ def check(device, seed, kind=Generator, reference=None):
     # Unlike `prepare`, this can leave sizes as uniforms.
     compilation = api.compilation(program, device, None, **options._asdict())
     kernels = {name: generator.schedule() for name in compilation.variant(Schedule()).kernels}
+    wishes, case = Schedule(kernels=kernels), f"{kernels}:\n{text}"
     try:
-        prepared = device.build(compilation, Schedule(kernels=kernels))
+        return seeds.compare_outputs(device, compilation, wishes, inputs, expected, case)
     except gs.LimitError as error:
         if "in a work group of two" not in str(error):
             raise
         return ": refused for its work group"
-    with prepared:
-        for name, actual in prepared.run(inputs).items():
-            np.testing.assert_array_equal(
-                actual, expected[name], f"seed {seed}, {kernels}:\n{text}"
-            )
-        return "\n".join(prepared.plan.explanation)
 
+
+def check_against_gl(device, seed):
+    """PoCL may be wrong about barriers at -O0 too."""
+    return check(device, seed, Generator if seed % 3 else Grouped, opened_gl())
+
+
+opened_gl = cache(lambda: gs.open_device("gl"))
 
 if __name__ == "__main__":
-    seeds, failures, accounts = range(int(sys.argv[1]), int(sys.argv[2])), [], []
-    with gs.open_device("gl") as reference, gs.open_device(*sys.argv[3:]) as opened:
-        for each in seeds:
-            try:
-                accounts.append(check(opened, each, Generator if each % 3 else Grouped, reference))
-            except Exception as error:
-                failures.append(each)
-                print(each, repr(error)[:300])
-    tiled, fused, refused = (
-        sum(f": {word} " in account for account in accounts)
-        for word in ("tiled", "fused", "refused")
-    )
-    print(
-        f"{opened.profile.renderer}: {len(seeds)} files, {tiled} tiled, {fused} fused, {refused} refused, failed: {failures}"
-    )
-    sys.exit(bool(failures))
+    seeds.main(check_against_gl, {word: f": {word} " for word in ("tiled", "fused", "refused")})

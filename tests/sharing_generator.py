@@ -1,18 +1,18 @@
 """Random reductions, contractions and atomics, under random schedules, against -O0.
 
-python tests/sharing_generator.py FIRST LAST [DEVICE]
+python tests/sharing_generator.py FIRST LAST [DEVICE] [--jobs N]
 
 The data are small whole numbers, so that every order of a sum gives the same bits.
 """
 
 import random
-import sys
-from collections import Counter
 from unittest import mock
 
 import numpy as np
+import seeds
 
 import shaderc_tool as gs
+from shaderc_tool import api
 from shaderc_tool.compiler.cooperation import Cooperation
 
 HEAD = """param int W = {}; param int H = {}; param int D = {}; param int K = {};
@@ -121,7 +121,7 @@ def atomics(rng, _):
     )
 
 
-def check(device, seed):
+def check(device, seed, compare=seeds.compare):
     """Gives what the optimiser says that it did."""
     rng, data = random.Random(seed), np.random.default_rng(seed)
     is_flat = rng.random() < 0.6
@@ -147,32 +147,23 @@ def check(device, seed):
         "bins": (37,),
     }
     inputs = {name: data.integers(-4, 5, shape) for name, shape in shapes.items()}
-    options = {"inline": rng.random() < 0.5, "validate": False}
-    expected = device.run(gs.loads(text), inputs, optimize=0, **options)
+    plain = device.run(program := gs.loads(text), inputs, optimize=0, validate=False)
+    options = device.options(inline=rng.random() < 0.5, validate=False)
+    # Unlike `prepare`, this can leave sizes as uniforms.
+    compilation = api.compilation(program, device, None, **options._asdict())
     # Splitting is for long loops, which would make this slow. So it is forced on short ones.
-    parts = iter([rng.choice([2, 5, 8])] if rng.random() < 0.3 else [])
+    parts = rng.choice([2, 5, 8]) if rng.random() < 0.3 else 1
+
+    def parts_for(cooperation, _loop):
+        is_first = not any(o.name.endswith("_parts") for o in cooperation.context.sizes)
+        return parts if is_first else 1
+
     wishes = gs.Schedule(kernels=dict.fromkeys(["k", "k_parts"], schedule))
-    with mock.patch.object(Cooperation, "parts_for", lambda *_: next(parts, 1)):
-        prepared = device.prepare(gs.loads(text), inputs=inputs, schedule=wishes, **options)
-    with prepared:
-        for name, actual in prepared.run(inputs).items():
-            np.testing.assert_array_equal(
-                actual, expected[name], f"seed {seed}, {schedule}:\n{text}"
-            )
-        return "\n".join(prepared.plan.explanation)
+    with mock.patch.object(Cooperation, "parts_for", parts_for):
+        return compare(device, compilation, wishes, inputs, plain, f"{schedule}:\n{text}")
 
 
 KINDS = {"teams": "a team of", "blocks": "staged", "bins": "go to a copy", "splits": " parts, in "}
 
 if __name__ == "__main__":
-    seeds, failures, counts = range(int(sys.argv[1]), int(sys.argv[2])), [], Counter()
-    with gs.open_device(*sys.argv[3:]) as opened:
-        for each in seeds:
-            try:
-                account = check(opened, each)
-                counts.update(kind for kind, words in KINDS.items() if words in account)
-            except Exception as error:
-                failures.append(each)
-                print(each, repr(error)[:1500])
-    print(f"{opened.profile.renderer}: {len(seeds)} files, {dict(counts)}, failed: {failures}")
-    sys.exit(bool(failures))
+    seeds.main(check, KINDS)

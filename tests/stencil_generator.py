@@ -1,15 +1,15 @@
 """Random chains of stencils, for comparing sliding windows with the plain lowering.
 
-    python tests/stencil_generator.py 0 500 [DEVICE]
+    python tests/stencil_generator.py FIRST LAST [DEVICE] [--jobs N]
 
 Cells hold integers, so all results are exact.
 """
 
 import random
-import sys
 from unittest.mock import patch
 
 import numpy as np
+import seeds
 
 import shaderc_tool as gs
 from shaderc_tool import api
@@ -126,25 +126,19 @@ class Generator:
         return gs.KernelSchedule(gs.Tile((*sides, self.pick([1, 2]) if self.rank == 3 else 1)))
 
 
-def check(device, seed):
+def check(device, seed, compare=seeds.compare):
     """Runs one file, fused whether or not that pays, and at -O0. Gives the optimiser's account."""
     generator = Generator(seed)
     program = gs.loads(text := generator.file())
     inputs = {"src": np.random.default_rng(seed).integers(-40, 90, generator.size[::-1])}
-    expected = device.run(program, inputs, optimize=0, validate=False)["dst"]
+    expected = device.run(program, inputs, optimize=0, validate=False)
     options = device.options(inline=generator.pick([False, True]), validate=False)
     compilation = api.compilation(program, device, None, **options._asdict())
     with patch.object(stencil_fusion, "_LEAST_GAIN", 0):
         names = compilation.variant(gs.Schedule()).kernels
-    kernels = {name: generator.schedule() for name in names}
-    with device.build(compilation, gs.Schedule(kernels=kernels)) as prepared:
-        actual = prepared.run(inputs)["dst"]
-    np.testing.assert_array_equal(actual, expected, f"seed {seed}, {kernels}:\n{text}")
-    return "\n".join(prepared.plan.explanation)
+        wishes = gs.Schedule(kernels={name: generator.schedule() for name in names})
+        return compare(device, compilation, wishes, inputs, expected, f"{wishes}:\n{text}")
 
 
 if __name__ == "__main__":
-    seeds = range(int(sys.argv[1]), int(sys.argv[2]))
-    with gs.open_device(*sys.argv[3:]) as opened:
-        windows = sum("sliding window" in check(opened, each) for each in seeds)
-    print(f"{len(seeds)} files, {windows} with a window, all equal to -O0")
+    seeds.main(check, {"windows": "sliding window"})

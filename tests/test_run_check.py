@@ -7,7 +7,7 @@ import pytest
 import shaderc_tool as gs
 
 TOP = """in float a[5, 3]; out {0} o[5, 3]; inout int n[2]; temp float t[5, 3];
-shared float s[4]; float at(int x) {{ return $a[x, gid.y]$; }}
+shared float s[4]; shared vec2 pairs[2][2]; shared int count; float at(int x) {{ return $a[x, gid.y]$; }}
 kernel fill[4, 3] {{ $t[gid.xy] = 1.0$; }}
 kernel k[5, 3] workgroup(4, 2) {{
   {1}
@@ -70,6 +70,25 @@ WRITE = "$o[gid.xy] = 0.0$; "
             5,
             "80000.0 does not fit the element of 'o'",
         ),
+        (
+            "float",
+            WRITE + "s[gid.x % 4] = 1.0;",
+            5,
+            "two invocations of a group touch the cell with no barrier between them",
+        ),
+        (
+            "float",
+            "if (gid.y % 2 == 0) s[gid.x % 4] = 1.0; $o[gid.xy] = s[0] > 2.0 ? 1.0 : 0.0$;",
+            5,
+            "a race on 's' at [0]",
+        ),
+        (
+            "float",
+            "if (gid.xy == ivec2(0)) $n[0] = 1$; barrier(); if (gid.xy == ivec2(1)) $n[0] = 2$;"
+            " if (gid.x < 5 && gid.y < 3) $o[gid.xy] = gid.xy == ivec2(0) ? float($n[0]$) : 0.0$;",
+            5,
+            "a race on 'n' at [0]: two invocations of a group",
+        ),
         ("i8vec2", "$o[gid.xy] = ivec2(0, -33 * gid.x)$;", 5, "-132.0 does not fit"),
     ],
 )
@@ -87,6 +106,11 @@ def test_each_kind_of_bug_is_found_at_its_line(run, element, body, line, message
         "$o[gid.xy] = vec2(0)$; if (gid.xy == ivec2(0)) { $n[0] = 1$; atomicAdd($n[0]$, 1); $o[0].x = float($n[0]$)$; }",
         "if (gid.xy == ivec2(0)) $n[0] = 7$; memoryBarrierBuffer(); barrier();"
         " if (gid.x < 5 && gid.y < 3) $o[gid.xy] = vec2(gl_WorkGroupID == uvec3(0) ? $n[0]$ : 0)$;",
+        "if (gid.xy == ivec2(0)) $n[0] = 7$; barrier(); if (gid.xy == ivec2(1)) $n[0] = 8$;"
+        " if (gid.x < 5 && gid.y < 3) $o[gid.xy] = vec2(0)$;",
+        "ivec2 i = ivec2(gl_LocalInvocationID); if (i == ivec2(0)) count = 0;"
+        " pairs[i.y][i.x / 2][i.x % 2] = float(i.x); barrier(); atomicAdd(count, 1); barrier();"
+        " if (gid.x < 5 && gid.y < 3) $o[gid.xy] = pairs[1 - i.y][1] + float(count)$;",
     ],
 )
 def test_sound_kernels_pass_with_their_results(run, body):

@@ -5,6 +5,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+import seeds
 import sharing_generator
 
 import shaderc_tool as gs
@@ -101,7 +102,12 @@ def test_plain_kernels(run_as_gpu, rng, name, inline):
 
 @pytest.mark.parametrize("seed", range(24))
 def test_random_kernels(device, seed):
-    assert "work group" in sharing_generator.check(device, seed)
+    assert "work group" in sharing_generator.check(device, seed, seeds.compare_outputs)
+
+
+@pytest.mark.parametrize("seed", range(20, 28))
+def test_random_kernels_have_no_bad_index_and_no_race(gl, seed):
+    assert "work group" in sharing_generator.check(gl, seed)
 
 
 @pytest.mark.parametrize(("op", "pick"), [(">", 0), (">=", -1)])

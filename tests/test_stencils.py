@@ -5,6 +5,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+import seeds
 import stencil_generator
 
 import shaderc_tool as gs
@@ -118,7 +119,12 @@ def test_sizes_as_uniforms(device, rng, always_fused, name):
 
 @pytest.mark.parametrize("seed", range(12))
 def test_random_chains_under_random_tiles(device, seed):
-    assert "work group" in stencil_generator.check(device, seed)
+    assert "work group" in stencil_generator.check(device, seed, seeds.compare_outputs)
+
+
+@pytest.mark.parametrize("seed", range(34, 38))
+def test_random_chains_have_no_bad_index_and_no_race(gl, seed):
+    assert "work group" in stencil_generator.check(gl, seed)
 
 
 @pytest.mark.parametrize(

@@ -19,7 +19,6 @@ from shaderc_tool.ir import nodes as n
 from shaderc_tool.ir.constants import evaluate
 from shaderc_tool.ir.namer import Namer
 from shaderc_tool.ir.walk import symbols
-from shaderc_tool.passes.instrument import Site
 from shaderc_tool.passes.schedule import Schedule
 from shaderc_tool.plan.parameters import Parameter, json_value
 from shaderc_tool.plan.plan import Plan
@@ -58,7 +57,8 @@ class Compilation:
             from shaderc_tool.analysis.dump import PassLog
 
             self._dump = PassLog()
-        self._sites: tuple[Site, ...] = ()
+        observer = self._dump.add if self._dump else None
+        self._environment = Environment(program.name, options, profile, live, observer)
         self._variants: dict[object, Variant] = {}
 
     def _module(self, tuned: Mapping[str, int]) -> n.Module:
@@ -136,18 +136,16 @@ class Compilation:
         key = *settings, frozenset(schedule.kernels)
         if key not in self._variants:
             module = self._module(schedule.tuned)
-            if self.options.check:
-                from shaderc_tool.compiler.instrumentation import instrumented
-
-                module, self._sites = instrumented(
-                    self.program, self.macros, schedule.tuned, self.options.floats
-                )
-            observer = self._dump.add if self._dump else None
-            environment = Environment(
-                self.program.name, self.options, self.profile, self.live, observer
-            )
-            self._variants[key] = Variant(environment, module, self._params_of(module), schedule)
+            params = self._params_of(module)
+            self._variants[key] = Variant(self._environment, module, params, schedule)
         return self._variants[key]
+
+    def _plan_by(self, schedule: Schedule) -> Plan:
+        if not self.options.check:
+            return self.variant(schedule).plan(schedule.kernels)
+        from shaderc_tool.compiler.instrumentation import instrumented_plan
+
+        return instrumented_plan(self._environment, self.variant(schedule), schedule)
 
     def lints(self, tuned: Mapping[str, int], *, thorough: bool) -> list[Diagnostic]:
         module = self._module(tuned)
@@ -174,16 +172,8 @@ class Compilation:
         choices = self.tune_choices()
         choices |= {name: (value,) for name, value in schedule.tuned.items() if name in choices}
         plan = plan_with_first_fitting_values(
-            choices,
-            lambda tuned: self.variant(schedule._replace(tuned=tuned)).plan(schedule.kernels),
+            choices, lambda tuned: self._plan_by(schedule._replace(tuned=tuned))
         )
         CompileError.raise_for(found := self.lints(plan.tuned, thorough=False))
-        findings = plan.resources[len(self.module.objects)].name if self.options.check else None
         warnings += [*found, *filter(None, [staleness])]
-        return replace(
-            plan,
-            warnings=tuple(warnings),
-            sites=self._sites,
-            findings=findings,
-            dump=str(self._dump or ""),
-        )
+        return replace(plan, warnings=tuple(warnings), dump=str(self._dump or ""))

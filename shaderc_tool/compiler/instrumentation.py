@@ -1,44 +1,28 @@
-"""Builds the module that `run --check` runs."""
+"""Builds the plan of a checked run: the kernels as scheduled, with their accesses instrumented."""
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from dataclasses import replace
 
-from shaderc_tool.analysis.effects import effects_of
-from shaderc_tool.front.declarations import Floats
-from shaderc_tool.front.program import Program
-from shaderc_tool.ir import nodes as n
-from shaderc_tool.ir.walk import walk
-from shaderc_tool.passes.instrument import (
-    FAULTS,
-    Instrumenter,
-    Site,
-    as_loads_and_stores,
-    by_field_objects,
-)
-from shaderc_tool.render import render
+from shaderc_tool.analysis.ownership import contested_fields
+from shaderc_tool.compiler.variant import Environment, Variant
+from shaderc_tool.passes.instrument.accesses import instrument
+from shaderc_tool.passes.schedule import Schedule
+from shaderc_tool.plan.plan import Plan
 
 
-def instrumented(
-    program: Program, macros: Mapping[str, str], tuned: Mapping[str, int], floats: Floats
-) -> tuple[n.Module, tuple[Site, ...]]:
-    """The first object after the user's holds the findings."""
-    module, prefix = program.module(macros, tuned, floats), "check"
-    while any(name.startswith(prefix) for name in module.identifiers):
-        prefix += "X"
-    by_field = by_field_objects(module)
-    lowered = [as_loads_and_stores(kernel, module.objects, by_field) for kernel in module.kernels]
-    effects = list(map(effects_of, lowered))
-    checks = render(
-        "kernels/checks.tmpl.j2",
-        _=prefix,
-        faults=FAULTS,
-        sites=len(module.objects)
-        + 1
-        + sum(isinstance(node, n.Access | n.Index) for node in walk(*lowered)),
-        objects=[(o, o.element) for o in module.objects],
-        by_field=by_field,
-        reread={place.name for each in effects for place in each.reads & each.writes},
+def instrumented_plan(environment: Environment, variant: Variant, schedule: Schedule) -> Plan:
+    # Invocations may share these objects' cells, which can be told only before scheduling.
+    by_field = {
+        object_
+        for kernel in variant.kernels.values()
+        for object_ in contested_fields(kernel, counts_reads=True)
+        if object_.storage != "texture"
+    }
+    scheduled = variant.scheduled_module(schedule.kernels)
+    module, checks = instrument(
+        scheduled, by_field, reports_last=bool(environment.options.optimize)
     )
-    instrumenter = Instrumenter(program.module(macros, tuned, floats, appended=checks), prefix)
-    return instrumenter.instrumented(), tuple(instrumenter.sites)
+    as_it_stands = environment._replace(options=environment.options._replace(optimize=0))
+    plan = Variant(as_it_stands, module, variant.params, schedule._replace(kernels={})).plan({})
+    return replace(plan, sites=tuple(checks.sites), findings=checks.objects[0].name)

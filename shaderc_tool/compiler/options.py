@@ -21,7 +21,7 @@ class Options(NamedTuple):
     mediump: bool = False
     optimize: int = 1
     validate: bool = True
-    check: bool = False  # instrument the kernels, which also turns the optimiser off
+    check: bool = False  # instrument the kernels; as a keyword, it also turns the optimiser off
     dump_ir: bool = False  # keep the IR after each pass in the plan's `dump`
     may_split: bool = True  # a kernel into two shaders; not for an output that holds only one
 

@@ -219,6 +219,16 @@ class Variant:
         notes = ["not optimised, as -O0 asks"]
         return Scheduled(replace(kernel, workgroup=group), KernelSchedule(workgroup=group), notes)
 
+    def scheduled_module(self, wishes: Mapping[str, KernelSchedule]) -> n.Module:
+        """The file as it will run, before it is written for a target."""
+
+        def scheduled(kernel: n.Kernel) -> n.Kernel:
+            return self._scheduled(kernel.name, wishes.get(kernel.name)).kernel
+
+        stages = (s._replace(kernels=tuple(map(scheduled, s.kernels))) for s in self.stages)
+        objects = tuple(resource.object for resource in self.resources)
+        return self.file.module._replace(objects=objects, stages=tuple(stages))
+
     def emitted(self, name: str, wish: KernelSchedule | None) -> Emitted:
         if (name, wish) not in self._emitted:
             kernel, schedule, notes = self._scheduled(name, wish)

@@ -108,16 +108,10 @@ class Program:
         predefined: Macros,
         tuned: Mapping[str, int] | None = None,
         floats: Floats = FULL_FLOATS,
-        appended: str = "",
     ) -> n.Module:
-        """`appended` is generated text, which the user's macros do not reach."""
         preprocessed, tree = self._parse(predefined)
-        key = id(tree), frozenset((tuned or {}).items()), floats, appended
+        key = id(tree), frozenset((tuned or {}).items()), floats
         if key not in self._modules:
-            if appended:
-                own, own_tree = _parse_generated(appended)
-                preprocessed = preprocessed._replace(tokens=preprocessed.tokens + own.tokens)
-                tree = Tree(tree.data, tree.children + own_tree.children)
             module = resolve(tree, preprocessed, tuned or {}, floats)
             if not module.stages:
                 fix = "add one, as in `kernel copy[N] { $dst[gid.x] = $src[gid.x]$$; }`"
@@ -128,16 +122,11 @@ class Program:
         return self._modules[key]
 
 
-def _parse_generated(text: str) -> tuple[Preprocessed, Tree]:
-    file = SourceFile("<generated>", text)
-    preprocessed = preprocess(sources.Sources(file, ()), {})
-    return preprocessed, parse(preprocessed.tokens, file)
-
-
 def generated_module(text: str) -> n.Module:
     """For code of ours that is written in the kernel language."""
-    preprocessed, tree = _parse_generated(text)
-    return resolve(tree, preprocessed, {}, FULL_FLOATS)
+    file = SourceFile("<generated>", text)
+    preprocessed = preprocess(sources.Sources(file, ()), {})
+    return resolve(parse(preprocessed.tokens, file), preprocessed, {}, FULL_FLOATS)
 
 
 class Source(NamedTuple):

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
+from typing import NamedTuple
 
 import numpy as np
 
@@ -23,6 +24,11 @@ _TEXTS = {
         "a race on '{name}' at {index}: two invocations touch the cell, and one of them writes it",
         "use an atomic, or write to a second object",
     ),
+    "no_barrier": (
+        "a race on '{name}' at {index}: two invocations of a group touch the cell with no barrier"
+        " between them, and one of them writes it",
+        "put a barrier() between the two, or use an atomic",
+    ),
     "not_finite": (
         "{value} is written to '{name}' at {index}",
         "look for a division by 0, or NaN in the inputs",
@@ -38,7 +44,13 @@ _TEXTS = {
 }
 
 
-def describe(findings: HostArray, sites: Sequence[Site]) -> Iterator[Diagnostic]:
+class Finding(NamedTuple):
+    name: str  # of the object or the array
+    fault: str
+    diagnostic: Diagnostic
+
+
+def describe(findings: HostArray, sites: Sequence[Site]) -> Iterator[Finding]:
     for number, fault in zip(*np.nonzero(findings[..., 0]), strict=True):
         site, row = sites[number], findings[number, fault]
         problem, fix = _TEXTS[FAULTS[fault]]
@@ -46,6 +58,5 @@ def describe(findings: HostArray, sites: Sequence[Site]) -> Iterator[Diagnostic]
         problem = problem.format(index=row[4 : 4 + site.rank].tolist(), name=site.name, value=value)
         count, gid = int(row[0]) % 2**32, tuple(row[1:4].tolist())
         where = f"gid {gid} of kernel '{site.kernel}'; {counted(count, 'time')}"
-        yield Diagnostic(
-            f"{problem} ({where if site.kernel else counted(count, 'cell')} in all)", site.span, fix
-        )
+        message = f"{problem} ({where if site.kernel else counted(count, 'cell')} in all)"
+        yield Finding(site.name, FAULTS[fault], Diagnostic(message, site.span, fix))

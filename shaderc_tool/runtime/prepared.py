@@ -12,7 +12,7 @@ from shaderc_tool.data.format import HostArray, formats_of
 from shaderc_tool.diagnostics.errors import CheckError, DataError, UsageError
 from shaderc_tool.plan.plan import Plan
 from shaderc_tool.runtime.array import DeviceArray
-from shaderc_tool.runtime.findings import describe
+from shaderc_tool.runtime.findings import Finding, describe
 from shaderc_tool.runtime.job import Job
 from shaderc_tool.runtime.loaded import LoadedPlan
 from shaderc_tool.runtime.sharing import share_temps
@@ -117,9 +117,14 @@ class Prepared:
 
     def finish(self, job: Job) -> None:
         """Waits for the queue, and raises what an instrumented job found."""
+        CheckError.raise_for(finding.diagnostic for finding in self.findings(job))
+
+    def findings(self, job: Job) -> list[Finding]:
+        """Waits for the queue. Only an instrumented job has any."""
         self.stream.wait()
-        if self.plan.findings:
-            CheckError.raise_for(describe(job.arrays[self.plan.findings].read(), self.plan.sites))
+        if not self.plan.findings:
+            return []
+        return list(describe(job.arrays[self.plan.findings].read(), self.plan.sites))
 
     def release_arrays(self) -> None:
         """Ends its jobs and frees its `temp` objects, but keeps the shaders."""

@@ -8,13 +8,14 @@ from __future__ import annotations
 
 import time
 from collections.abc import Mapping
+from contextlib import suppress
 from functools import cached_property
 from typing import Any, NamedTuple
 
 from shaderc_tool.compiler.compilation import Compilation
 from shaderc_tool.data import host
 from shaderc_tool.data.format import HostArray
-from shaderc_tool.diagnostics.errors import CheckError, CompileError, DeviceError, LimitError
+from shaderc_tool.diagnostics.errors import CompileError, DeviceError, LimitError
 from shaderc_tool.passes.schedule import Schedule
 from shaderc_tool.plan.plan import Plan
 from shaderc_tool.runtime.device import Device
@@ -30,12 +31,21 @@ from shaderc_tool.tuning.sizes import (
     tuned_sizes,
 )
 
-# What `run --check` reports: a message for each place in the file and kind of fault.
-Findings = dict[object, str]
+# A message for each object or array, and kind of fault. A schedule merges and moves accesses, so
+# their places in the file cannot be compared.
+Findings = dict[tuple[str, str], str]
 
 _FEWEST_RUNS, _MOST_RUNS = 10, 200  # as tuned; a slow file stops at the fewest
 _RUNS_SECONDS = 1.0
 _TRIAL_RUNS = 3
+
+
+def findings_of(device: Device, plan: Plan, inputs: Mapping[str, Any]) -> Findings:
+    """What one run of an instrumented plan finds."""
+    with Prepared(device.stream, plan) as prepared:
+        job = prepared.bind(inputs)
+        job.submit()
+        return {(name, fault): found.message for name, fault, found in prepared.findings(job)}
 
 
 class Trial(NamedTuple):
@@ -54,12 +64,10 @@ class Verifier:
         self.device = device
         self.baked = compilation
         self.uniform = compilation.with_options(inline=False)
-        self.checking = compilation.with_options(inline=False, check=True, optimize=0)
         self.referee = referee
         self.sizes = tuned_sizes(compilation)
         self.inputs: dict[str, HostArray] = {n: host.as_array(n, a) for n, a in inputs.items()}
         self._trials: dict[str, Trial | None] = {}
-        self._findings: dict[str, Findings] = {}
         self._faults: dict[str, str | None] = {}
 
     def fault(self, schedule: Schedule) -> str | None:
@@ -86,15 +94,16 @@ class Verifier:
             plan = self.uniform.plan(schedule)
         except LimitError:
             return None  # `compile` then ignores the result, and says so
+        checked = self._instrumented(schedule, optimize=1)
         for trial in self.trials:
-            if fault := self._fault_at(trial, plan):
+            if fault := self._fault_at(trial, plan, checked):
                 return f"at {describe_sizes(trial.sizes)}, {fault}" if trial.sizes else fault
         return None
 
-    def _fault_at(self, trial: Trial, plan: Plan) -> str | None:
+    def _fault_at(self, trial: Trial, plan: Plan, checked: Plan | None) -> str | None:
         # Checking finds a race however the threads fall, and a bad index before it can crash.
-        for place, message in self._check(plan.tuned, trial.sizes).items():
-            if place not in trial.findings:
+        for kind, message in self._findings(checked, trial.sizes).items():
+            if kind not in trial.findings:
                 return message
         try:
             rig = Rig(self.device, resized(plan, trial.sizes), trial.referee.scratch)
@@ -120,8 +129,8 @@ class Verifier:
     def _new_trial(self, sizes: Sizes) -> Trial | None:
         """None if the default itself has faults here that it lacks at the tuned sizes."""
         plan = resized(self._default_plan, sizes)
-        findings = self._check(plan.tuned, sizes)
-        if findings.keys() - self._check(plan.tuned, self.sizes).keys():
+        findings = self._findings(self._checked_as_written, sizes)
+        if findings.keys() - self._known_findings.keys():
             return None
         rig = Rig(self.device, plan, inputs_for(plan, self.inputs))
         return Trial(sizes, findings, Referee(self.device, rig, self.baked.options.mediump))
@@ -130,17 +139,24 @@ class Verifier:
     def _default_plan(self) -> Plan:
         return self.uniform.plan(Schedule())
 
-    def _check(self, tuned: Mapping[str, int], sizes: Sizes) -> Findings:
-        """Checked kernels are not optimised, so of a schedule only the `tune` constants count."""
-        if (key := repr((tuned, sizes))) not in self._findings:
-            findings: Findings = {}
-            try:
-                plan = resized(self.checking.plan(Schedule(tuned)), sizes)
-                with Prepared(self.device.stream, plan) as prepared:
-                    prepared.run(inputs_for(plan, self.inputs))
-            except CheckError as error:
-                findings = {(found.span, found.fix): found.message for found in error.diagnostics}
-            except (CompileError, DeviceError):
-                pass  # the checks need more than the device has, so the outputs alone decide
-            self._findings[key] = findings
-        return self._findings[key]
+    @cached_property
+    def _checked_as_written(self) -> Plan | None:
+        return self._instrumented(Schedule(self._default_plan.tuned), optimize=0)
+
+    @cached_property
+    def _known_findings(self) -> Findings:
+        return self._findings(self._checked_as_written, self.sizes)
+
+    def _instrumented(self, schedule: Schedule, *, optimize: int) -> Plan | None:
+        """None if the checks need more than the device has. The outputs alone then decide."""
+        try:
+            return self.uniform.with_options(check=True, optimize=optimize).plan(schedule)
+        except CompileError:
+            return None
+
+    def _findings(self, checked: Plan | None, sizes: Sizes) -> Findings:
+        if checked:
+            with suppress(CompileError, DeviceError):  # as above, at these sizes
+                plan = resized(checked, sizes)
+                return findings_of(self.device, plan, inputs_for(plan, self.inputs))
+        return {}
