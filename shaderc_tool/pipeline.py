@@ -56,10 +56,11 @@ from shaderc_tool.passes.schedule.tile import gather_loads, tile
 from shaderc_tool.passes.schedule.unroll import unroll_long_loops, unroll_short_loops
 from shaderc_tool.passes.schedule.widen import widen
 from shaderc_tool.passes.schedule.window import slide_window
+from shaderc_tool.passes.workarounds.dead_ends import add_dead_ends
 from shaderc_tool.passes.workarounds.loop_budget import watch_loop_budget
 from shaderc_tool.passes.workarounds.loop_exits import leave_loops_at_the_top, split_compound_steps
-from shaderc_tool.passes.workarounds.narrow_groups import launch_as_row, refuse_branching_pair
-from shaderc_tool.passes.workarounds.rejoin import rejoin
+from shaderc_tool.passes.workarounds.narrow_groups import launch_as_row, widen_pair
+from shaderc_tool.passes.workarounds.rejoin import rejoin, rejoin_uneven_loops
 from shaderc_tool.passes.workarounds.wide_loops import hide_wide_counts
 from shaderc_tool.passes.workarounds.wrapping_abs import spell_out_abs
 
@@ -138,14 +139,16 @@ WORK_AROUND = (
     _for_quirk("abs_is_never_negative", spell_out_abs),
     _for_quirk("miscounts_wide_loops", hide_wide_counts),
     _for_quirk("no_compound_steps", split_compound_steps),
+    _for_quirk("waits_at_skipped_barriers", rejoin_uneven_loops),
     _for_quirk("exits_at_loop_top", leave_loops_at_the_top),
     _for_quirk("loop_budget", watch_loop_budget),
+    _for_quirk("barriers_around_branches", widen_pair),
     _for_quirk("barriers_around_branches", rejoin),
-    _for_quirk("no_narrow_groups", refuse_branching_pair),
 )
 LEGALISE = (
     Step(add_entry),
     _if_target_needs(launch_as_row),
+    _if_target_needs(add_dead_ends),
     # These are for the user's arithmetic, and so come before that of addresses and packed cells.
     Step(compute_initialisers),
     _if_target_needs(widen_narrow_results),

@@ -293,6 +293,30 @@ class Grouped(Generator):
         }}\n"""
 
 
+class Tangled(Grouped):
+    """Its barriers also stand in switches and in loops that leave early."""
+
+    def together(self, depth):
+        count = self.name("n")
+        match self.random.randint(0, 9):
+            case 0 if depth:
+                first, second = self.phases(0), self.phases(depth - 1)
+                return f"""switch (int(gl_WorkGroupID.x) + P & 3) {{
+                  case 0: {first} case 2: if ({self.same_for_all()}) break;
+                  default: {second} break; case 1: r++; }}"""
+            case 1 if depth:
+                return f"""int {count} = 0;
+                do {{ {self.phases(depth - 1)} if ({self.condition()}) continue; r++; }}
+                while (++{count} < P);"""
+            case 2 if depth:
+                return f"""for (int {count} = 0; ; ++{count}) {{ {self.phases(depth - 1)}
+                  if ({count} > 1 || {self.same_for_all()}) break; }}"""
+            case 3:
+                cases = " ".join(f"case {value}: {self.block(1)} break;" for value in range(4))
+                return f"switch ({self.expression(1)} & 3) {{ {cases} }}"
+        return super().together(depth)
+
+
 def check(device, seed, kind=Generator, reference=None):
     """Runs one file under a random schedule, and at -O0. Gives the optimiser's account."""
     generator = kind(seed)
@@ -316,17 +340,13 @@ def check(device, seed, kind=Generator, reference=None):
     compilation = api.compilation(program, device, None, **options._asdict())
     kernels = {name: generator.schedule() for name in compilation.variant(Schedule()).kernels}
     wishes, case = Schedule(kernels=kernels), f"{kernels}:\n{text}"
-    try:
-        return seeds.compare_outputs(device, compilation, wishes, inputs, expected, case)
-    except gs.LimitError as error:
-        if "in a work group of two" not in str(error):
-            raise
-        return ": refused for its work group"
+    return seeds.compare_outputs(device, compilation, wishes, inputs, expected, case)
 
 
 def check_against_gl(device, seed):
     """PoCL may be wrong about barriers at -O0 too."""
-    return check(device, seed, Generator if seed % 3 else Grouped, opened_gl())
+    kind = Generator if seed % 3 else Tangled if seed % 12 == 6 else Grouped
+    return check(device, seed, kind, opened_gl())
 
 
 opened_gl = cache(lambda: gs.open_device("gl"))

@@ -29,11 +29,17 @@ def test_random_kernels_under_random_schedules(device, seed):
     assert "work group" in kernel_generator.check(device, seed)
 
 
-@pytest.mark.parametrize(
-    "seed", [*range(12), 33, 45, 63, 171, 251]
-)  # PoCL tripped on the last five
+TRIPPED_POCL = [33, 45, 54, 63, 139, 171, 187, 251, 3117, 3310, 5072]
+
+
+@pytest.mark.parametrize("seed", [*range(12), *TRIPPED_POCL])
 def test_random_kernels_with_barriers(device, gl, seed):
     assert "work group" in kernel_generator.check(device, seed, kernel_generator.Grouped, gl)
+
+
+@pytest.mark.parametrize("seed", range(10))
+def test_random_kernels_with_barriers_in_switches_and_open_loops(device, gl, seed):
+    assert "work group" in kernel_generator.check(device, seed, kernel_generator.Tangled, gl)
 
 
 def test_folds_dead_branches_and_unrolls():

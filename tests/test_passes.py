@@ -2,8 +2,6 @@
 
 from textwrap import dedent
 
-import pytest
-
 import shaderc_tool as gs
 from shaderc_tool import api, pipeline
 from shaderc_tool.analysis.dump import dump
@@ -31,7 +29,7 @@ def assert_gives(passes, text, expected, *, device=None, baked=(), contested=(),
     context = Context(
         compilation.profile,
         constants_for({p.symbol: p.value for p in compilation.params if p.name in baked}),
-        legalisations=frozenset(),
+        legalisations=facts.pop("legalisations", frozenset()),
         notes=[],
         sizes={each: each.size for each in objects},
         textures={each for each in objects if each.storage == "texture"},
@@ -625,19 +623,51 @@ def test_hide_wide_counts():
 def test_rejoin():
     assert_gives(
         "rejoin",
-        "kernel k[64] workgroup(8) { if (P > 0) { $o[gid.x] = 1.0$; barrier(); } }",
+        """kernel k[64] workgroup(8) {
+          if (P > 0) { float v = $a[gid.x]$; barrier(); $o[gid.x] = v$; } else $o[gid.x] = 0.0$;
+        }""",
         """
         kernel k[64] workgroup(8, 1, 1) {
           barrier();
+          bool taken = P > 0;
+          bool not_taken = !taken;
+          {
+            float v;
+            if (taken) v = $a[gid.x]$;
+            barrier();
+            if (taken) $o[gid.x]$ = v;
+          }
+          if (not_taken) $o[gid.x]$ = 0.0;
           barrier();
-          if (P > 0) {
-            barrier();
-            $o[gid.x]$ = 1.0;
-            barrier();
-            barrier();
-          } else {
-            barrier();
-            barrier();
+        }
+        """,
+    )
+
+
+def test_rejoin_uneven_loops():
+    assert_gives(
+        "rejoin_uneven_loops",
+        "kernel k[64] workgroup(8) { for (int i = 0; i < gid.x; ++i) if (P > 9) barrier(); }",
+        """
+        shared int any_running;
+        kernel k[64] workgroup(8, 1, 1) {
+          barrier();
+          barrier();
+          {
+            int i = 0;
+            bool running = i < gid.x;
+            do {
+              barrier();
+              bool taken = running && P > 9;
+              barrier();
+              if (running) ++i;
+              running = running && i < gid.x;
+              barrier();
+              any_running = 0;
+              barrier();
+              if (running) any_running = 1;
+              barrier();
+            } while (any_running != 0);
           }
           barrier();
           barrier();
@@ -646,10 +676,20 @@ def test_rejoin():
     )
 
 
-def test_refuse_branching_pair():
-    text = "kernel k[64] workgroup(2) { if (P > 0) barrier(); }"
-    with pytest.raises(gs.LimitError, match="in a work group of two"):
-        assert_gives("refuse_branching_pair", text, "")
+def test_widen_pair():
+    assert_gives(
+        "widen_pair",
+        "kernel k[64] workgroup(2) { barrier(); $o[gid.x] = 1.0$; }",
+        """
+        kernel k[64] workgroup(2, 1, 1) {
+          if (gl_LocalInvocationIndex < 2u) {
+            barrier();
+            $o[gid.x]$ = 1.0;
+          }
+        }
+        """,
+        legalisations={PASSES["launch_as_row"]},
+    )
 
 
 # Legalising
@@ -677,6 +717,27 @@ def test_launch_as_row():
         kernel k[1, 8] workgroup(1, 8, 1) {
           barrier();
           $ints[gid.y]$ = int(uvec3(gl_LocalInvocationID.x % 1u, gl_LocalInvocationID.x / 1u % 8u, gl_LocalInvocationID.x / 1u / 8u).y);
+        }
+        """,
+        device="PoCL",
+    )
+
+
+def test_add_dead_ends():
+    assert_gives(
+        "add_dead_ends",
+        "kernel k[64] workgroup(8) { barrier(); $o[gid.x] = 1.0$; barrier(); }",
+        """
+        kernel k[64] workgroup(8, 1, 1) {
+          volatile uint own = gl_LocalInvocationID.x;
+          if (own == 0xFFFFFFFFu) {
+            while (true) {
+            }
+          }
+          barrier();
+          $o[gid.x]$ = 1.0;
+          barrier();
+          volatile uint own_2 = gl_LocalInvocationID.x;
         }
         """,
         device="PoCL",

@@ -563,7 +563,9 @@ def test_compile_and_run_give_a_device_the_same_shader(device):
         assert str(gs.compile(program, device=device)) == str(prepared.plan)
 
 
-@pytest.mark.parametrize("group", [(1, 4, 1), (1, 2, 2), (2, 1, 2), (1, 1, 1)])
+@pytest.mark.parametrize(
+    "group", [(1, 4, 1), (1, 2, 2), (2, 1, 2), (1, 1, 1), (2, 1, 1), (1, 2, 1)]
+)
 def test_each_invocation_of_a_narrow_group_runs_once(run, group):
     text = f"""param int P = 3; out int count[2, 4, 2] = 0; out uvec4 ids[2, 4, 2]; shared int s[4];
     kernel k[2, 4, 2] workgroup{group} {{
@@ -579,9 +581,3 @@ def test_each_invocation_of_a_narrow_group_runs_once(run, group):
     assert (result["count"] == 3).all()
     expected = np.stack([x % w, y % h, z % d, x % w + w * (y % h + h * (z % d))], -1)
     np.testing.assert_array_equal(result["ids"], expected)
-
-
-def test_a_pair_that_may_crash_pocl_is_refused():
-    text = "out int o[2];\nkernel k[2] workgroup(2) { if (gl_WorkGroupID.x == 0u) barrier(); $o[gid.x] = 1$; }"
-    with pytest.raises(gs.LimitError, match=r":2:\d+: error: PoCL may crash"):
-        gs.compile(gs.loads(text), device="PoCL", target="opencl")

@@ -86,7 +86,13 @@ _TABLE = (
         "barriers_around_branches",
         "PoCL",
         ".*",
-        Quirk(True, "PoCL miscompiles the code next to a branch that has a barrier"),
+        Quirk(True, "PoCL miscompiles the branches around a barrier, and some before it"),
+    ),
+    (
+        "unshares_variables",
+        "PoCL",
+        ".*",
+        Quirk(True, "PoCL gives each invocation its own copy of a shared variable that all set"),
     ),
     (
         "no_narrow_groups",
@@ -112,6 +118,12 @@ _TABLE = (
         "llvmpipe",
         ".*",
         Quirk(True, "llvmpipe loses a value that is loaded just before a loop is left"),
+    ),
+    (
+        "waits_at_skipped_barriers",
+        "llvmpipe",
+        ".*",
+        Quirk(True, "llvmpipe waits at a barrier even in a branch that no invocation takes"),
     ),
     (
         "abs_is_never_negative",
@@ -173,6 +185,8 @@ KEPT_UNLESS_ZERO = (
     "no_narrow_groups",
     "no_precise",
     "no_single_layer_arrays",
+    "unshares_variables",
+    "waits_at_skipped_barriers",
 )
 
 

@@ -17,7 +17,7 @@ from shaderc_tool.ir import nodes as n
 from shaderc_tool.ir.intrinsics import FUNCTIONS
 from shaderc_tool.ir.places import Place, root_of, subscripts, with_subscripts
 from shaderc_tool.ir.types import UNKNOWN, VOID
-from shaderc_tool.ir.walk import declared_by, map_children, symbols
+from shaderc_tool.ir.walk import declared_by, map_children, symbols, with_declarations_moved
 
 Output = list[n.Statement]
 
@@ -168,7 +168,7 @@ class Lowering:
         condition = _frozen("test", condition, output)
         effects: tuple[Output, Output] = [], []
         values = list(map(self._value, node.children[1:], effects))
-        then, otherwise = (_with_declarations_moved(arm, output) for arm in effects)
+        then, otherwise = (with_declarations_moved(arm, output) for arm in effects)
         output.append(n.If(condition, then, otherwise))
         return node.with_children((condition, *values))
 
@@ -278,23 +278,6 @@ def _with_skipped_declarations_moved(cases: n.Body, outside: Output) -> n.Body:
             skipped |= declared
             declared.clear()
         if not skipped.isdisjoint(symbols(statement)):
-            return _with_declarations_moved(list(cases), outside)
+            return with_declarations_moved(cases, outside)
         declared.add(declared_by(statement))
     return cases
-
-
-def _with_declarations_moved(statements: Output, outside: Output) -> n.Body:
-    rest: Output = []
-    for statement in statements:
-        match statement:
-            case n.Declare(symbol) if symbol.constant:
-                outside.append(statement)
-            case n.Declare(symbol, value):
-                outside.append(n.Declare(symbol))
-                rest += [build.store(symbol, value)] if value else []
-            case n.Invoke(call, n.Symbol() as symbol):
-                outside.append(n.Declare(symbol))
-                rest += [n.Invoke(call, inner := replace(symbol)), build.store(symbol, inner)]
-            case _:
-                rest.append(statement)
-    return tuple(rest)

@@ -164,3 +164,21 @@ def scoped(body: n.Body) -> n.Body:
     """In a block if it declares something, so that its variables keep their names."""
     has_variables = any(declared_by(s) and not isinstance(s, n.For) for s in body)
     return (n.Block(body),) if has_variables else body
+
+
+def with_declarations_moved(body: Iterable[n.Statement], outside: list[n.Statement]) -> n.Body:
+    """The body, which assigns to its variables. Their declarations are added to `outside`."""
+    rest: list[n.Statement] = []
+    for statement in body:
+        match statement:
+            case n.Declare(symbol) if symbol.constant:
+                outside.append(statement)
+            case n.Declare(symbol, value):
+                outside.append(n.Declare(symbol))
+                rest += [build.store(symbol, value)] if value else []
+            case n.Invoke(call, n.Symbol() as symbol):
+                outside.append(n.Declare(symbol))
+                rest += [n.Invoke(call, inner := replace(symbol)), build.store(symbol, inner)]
+            case _:
+                rest.append(statement)
+    return tuple(rest)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Iterator
 
 from shaderc_tool.analysis.effects import first_qualified
 from shaderc_tool.diagnostics.errors import CompileError
@@ -14,6 +15,7 @@ from shaderc_tool.ir.places import Place, place_of
 from shaderc_tool.ir.printer import POSTFIX, PREFIX, Printer
 from shaderc_tool.ir.types import BOOL, UINT, Array, Numeric, Struct, Type, base_of, dimensions
 from shaderc_tool.passes.legalise.captures import constant_value
+from shaderc_tool.passes.legalise.fences import shared_across_barriers
 from shaderc_tool.plan.shader import Shader
 from shaderc_tool.render import render
 from shaderc_tool.targets.opencl import dialect
@@ -65,6 +67,7 @@ class OpenCLPrinter(Printer):
         assert kernel.workgroup
         self.library = Library(self.namer, kernel.workgroup)
         self.bindings = {binding.resource.object: binding for binding in unit.bindings}
+        self.exchanged = {each.declared for each in shared_across_barriers(kernel)}
         self.captures = {function.symbol: function.captures for function in kernel.functions}
         self.variables = [d for d in kernel.globals if constant_value(d.symbol, kernel) is None]
         # An array is too large to pass by value, so the host puts it in a buffer.
@@ -104,6 +107,8 @@ class OpenCLPrinter(Printer):
         listed = ",".join(f"\n    {self._outer(place)}" for place in places)
         with self.namer.scope(self.namer.globals):
             lines = [f"  {self._variable(declaration)};" for declaration in self.variables]
+            if self.unit.file.profile.quirk("unshares_variables"):
+                lines += self._leaked_addresses()
             head = f"{self.mark(self.kernel.span)}void {self.entry}({listed or 'void'})"
             return self.definition(head, self.kernel.body, lines)
 
@@ -134,7 +139,9 @@ class OpenCLPrinter(Printer):
                 image = "image2d_array_t" if len(size) == 3 else "image2d_t"
                 return f"__{'write' if writes else 'read'}_only {image} {self.namer[object_]}"
             stored = dialect.stored_type(self.unit.views[object_].element)
-            return f"__global {'' if writes else 'const '}{stored} *restrict {self.namer[object_]}"
+            # Under `restrict`, a compiler may keep a cell's value across a barrier.
+            pointer = "*" if object_ in self.exchanged else "*restrict "
+            return f"__global {'' if writes else 'const '}{stored} {pointer}{self.namer[object_]}"
         if place in self.by_address:
             return f"{self._space(place)}{self.type_name(place.type)} *{self.namer[place]}"
         return f"{'int' if place.type == BOOL else self.type_name(place.type)} {self.namer[place]}"
@@ -143,6 +150,13 @@ class OpenCLPrinter(Printer):
         text, space = self.declaration(declaration), self._space(declaration.symbol)
         # The alignment lets the driver read four neighbouring scalars at once.
         return f"{space}{text} __attribute__((aligned(16)))" if space else text
+
+    def _leaked_addresses(self) -> Iterator[str]:
+        """LLVM makes a variable private if it sees every use, and a store before each load."""
+        for symbol in (declaration.symbol for declaration in self.variables):
+            if symbol.kind is n.Kind.SHARED:
+                name = self.namer.local((symbol, "address"), f"{symbol.name}_at", is_users=False)
+                yield f"  __local void *volatile {name} = &{self.namer[symbol]};"
 
     def _initialiser(self, value: Value, type_: Type) -> str:
         """A constant, in the braces that a `__constant` variable needs."""
@@ -166,7 +180,7 @@ class OpenCLPrinter(Printer):
         return ""
 
     def qualifiers(self, type_: Type, words: tuple[str, ...]) -> str:
-        return ""
+        return "volatile " if "volatile" in words else ""
 
     def specifier(self, symbol: n.Symbol) -> str:
         with translating(symbol.span):

@@ -8,6 +8,7 @@ from shaderc_tool.passes.legalise.matrices import spell_out_matrices
 from shaderc_tool.passes.legalise.padded_constants import build_padded_constants
 from shaderc_tool.passes.legalise.vectors import spell_out_vectors
 from shaderc_tool.passes.legalise.wrapping import wrap_signed_arithmetic
+from shaderc_tool.passes.workarounds.dead_ends import add_dead_ends
 from shaderc_tool.passes.workarounds.narrow_groups import launch_as_row
 from shaderc_tool.plan.shader import Shader
 from shaderc_tool.targets.glsl.target import GLES
@@ -32,6 +33,7 @@ OPENCL = Target(
     legalisations=frozenset(
         {
             launch_as_row,
+            add_dead_ends,
             wrap_signed_arithmetic,
             spell_out_matrices,
             spell_out_equality,
