@@ -38,6 +38,7 @@ from shaderc_tool.passes.legalise.undefined import (
 )
 from shaderc_tool.passes.legalise.vectors import spell_out_vectors
 from shaderc_tool.passes.legalise.whole_cells import store_whole_cells
+from shaderc_tool.passes.legalise.whole_words import access_whole_words
 from shaderc_tool.passes.legalise.wrapping import wrap_signed_arithmetic
 from shaderc_tool.passes.normalise.counted_loops import count_loops
 from shaderc_tool.passes.normalise.flat_grids import unflatten_grid
@@ -50,6 +51,7 @@ from shaderc_tool.passes.optimise.simplify import simplify
 from shaderc_tool.passes.schedule import Sharing
 from shaderc_tool.passes.schedule.bins import count_in_shared_memory
 from shaderc_tool.passes.schedule.blocks import stage_operands
+from shaderc_tool.passes.schedule.packing import shift_rows
 from shaderc_tool.passes.schedule.speculate import speculate_loads
 from shaderc_tool.passes.schedule.team import share_among_teams
 from shaderc_tool.passes.schedule.tile import gather_loads, tile
@@ -86,6 +88,10 @@ def _is_tiled(context: Context) -> bool:
     return bool(context.schedule.tile.axes)
 
 
+def _joins_narrow_cells(context: Context) -> bool:
+    return context.optimises and unpack_cells in context.legalisations
+
+
 NORMALISE = (
     Step(specialise),
     Step(count_loops),
@@ -111,6 +117,7 @@ SCHEDULE = (
     Step(unroll_long_loops),
     Step(simplify),
     Step(chain_multiply_adds),
+    Step(shift_rows, when=_is_tiled),
     Step(tile, when=_is_tiled),
     Step(gather_loads, when=lambda context: context.is_flattened and not _is_tiled(context)),
     Step(speculate_loads),
@@ -131,6 +138,7 @@ SCHEDULE_BLOCKS = (
 # A stencil takes these two in place of FLATTEN and SCHEDULE.
 FLATTEN_STENCIL = (Step(inline_helpers), *FLATTEN[1:])
 WINDOW = (
+    Step(shift_rows, when=_is_tiled),
     Step(slide_window),
     Step(widen, when=_is_tiled),
     Step(simplify),
@@ -159,6 +167,7 @@ LEGALISE = (
     _if_target_needs(subscript_whole_vectors),
     _if_target_needs(fence_objects),
     Step(store_whole_cells),
+    Step(access_whole_words, when=_joins_narrow_cells),
     Step(compute_addresses),
     _if_target_needs(fence_twin_images),
     Step(access_whole_texels),

@@ -43,6 +43,8 @@ class Generator:
         self.pick = self.random.choice
         self.rank = self.pick([1, 2, 2, 2, 3])
         self.size = [self.pick([1, 2, 3, 4, 5, 8, 9, 12]) for _ in range(self.rank)]
+        narrow = random.Random(f"elements {seed}")
+        self.elements = narrow.choices(["int", "int", "int16_t", "int8_t"], k=2)
         self.own = ", ".join(f"gid.{axis}" for axis in "xyz"[: self.rank])
 
     def load(self, source, sizes, at):
@@ -109,13 +111,17 @@ class Generator:
     def file(self):
         sizes = list("WHD"[: self.rank])
         text = "".join(f"param int {n} = {v};\n" for n, v in zip(sizes, self.size, strict=True))
-        text += f"in int src[{', '.join(sizes)}];\n"
+        text += f"in {self.elements[0]} src[{', '.join(sizes)}];\n"
         source = "src"
         for target in [*"ab"[: self.pick([1, 1, 2])], "dst"]:
             scales = [self.pick(SCALES) for _ in sizes]
             grid = [size.format(n) for (size, _), n in zip(scales, sizes, strict=True)]
             centre = [at.format(f"gid.{x}") for (_, at), x in zip(scales, "xyz", strict=False)]
-            kind = "out int" if target == "dst" else self.pick(["temp int", "temp int8_t"])
+            kind = (
+                f"out {self.elements[1]}"
+                if target == "dst"
+                else self.pick(["temp int", "temp int8_t"])
+            )
             text += f"{kind} {target}[{', '.join(grid)}] = {self.pick('03')};\n"
             text += self.kernel(source, sizes, target, grid, centre)
             source, sizes = target, grid

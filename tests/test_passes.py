@@ -500,6 +500,23 @@ def test_widen():
     )
 
 
+def test_shift_rows():
+    assert_gives(
+        "shift_rows",
+        "out uint8_t bytes[N, 8]; kernel k[N, 8] { $bytes[gid.xy] = 1u$; }",
+        """
+        kernel k[N + 3, 8] {
+          int row_start = 0 + N * gid.y;
+          int shift = row_start - (row_start >> 2) * 4;
+          int x = gid.x - shift;
+          if (uint(x) < uint(N)) $bytes[ivec2(x, gid.y)]$ = 1u;
+        }
+        """,
+        schedule=KernelSchedule(Tile((4, 1, 1))),
+        legalisations={PASSES["unpack_cells"]},
+    )
+
+
 def test_name_repeated_indices():
     assert_gives(
         "name_repeated_indices",
@@ -858,6 +875,42 @@ def test_store_whole_cells():
           vec2 cell = $halves[gid.x]$;
           cell.x += 1.0;
           $halves[gid.x]$ = cell;
+        }
+        """,
+    )
+
+
+def test_access_whole_words():
+    assert_gives(
+        "access_whole_words",
+        """
+        in float16_t from[64]; out float16_t to[64];
+        kernel k[8] {
+          $to[P * gid.x] = $from[2 * gid.x + 1]$$;
+          if (gid.x > 0) $to[P * gid.x + 1] = $from[2 * gid.x]$$;
+          $o[gid.x] = $from[2 * gid.x]$$;
+        }
+        """,
+        """
+        kernel k[8] {
+          vec2 from_word = $from[int(min(uint(2 * gid.x + 1), 63u) / 2u)]$;
+          int to_at = 0;
+          float to0 = 0.0;
+          float to1 = 0.0;
+          bool has_to1 = false;
+          to0 = from_word.y;
+          to_at = P * gid.x;
+          if (gid.x > 0) {
+            to1 = $from[2 * gid.x]$;
+            has_to1 = true;
+          }
+          if (has_to1 && (to_at & 1) == 0) {
+            $to[int(uint(to_at) / 2u)]$ = vec2(to0, to1);
+          } else {
+            $to[to_at]$ = to0;
+            if (has_to1) $to[to_at + 1]$ = to1;
+          }
+          $o[gid.x]$ = from_word.x;
         }
         """,
     )

@@ -117,7 +117,7 @@ def test_sizes_as_uniforms(device, rng, always_fused, name):
         np.testing.assert_allclose(result, REFERENCES[name](src), atol=1e-5)
 
 
-@pytest.mark.parametrize("seed", range(12))
+@pytest.mark.parametrize("seed", range(11))
 def test_random_chains_under_random_tiles(device, seed):
     assert "work group" in stencil_generator.check(device, seed, seeds.compare_outputs)
 

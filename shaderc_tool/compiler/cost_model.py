@@ -12,6 +12,7 @@ from shaderc_tool.devices.profile import Profile
 from shaderc_tool.devices.workgroups import ceil_div
 from shaderc_tool.ir.nodes import Triple
 from shaderc_tool.passes.schedule import Tile
+from shaderc_tool.passes.schedule.packing import Packing
 
 _SIDES = (1, 2, 4, 8, 16)
 _LEAST_GAIN = 1.2  # a prediction is rough, so a smaller one leaves the kernel as it is
@@ -19,6 +20,7 @@ _CELL_PENALTY = 0.1
 _FEW_WORDS, _SLIGHT_PENALTY = 6, 1.7
 _COALESCED_WIDTH, _TEXTURE_WIDTH = 32, 8
 _CROSSED_WIDTHS = 16, 8
+_ATOMIC_STORE_COST = 200  # of a narrow cell, in multiply-adds; on llvmpipe, about ten loads
 
 
 class Machine(NamedTuple):
@@ -78,8 +80,13 @@ def machine_of(profile: Profile) -> Machine:
     return _CAUTIOUS if is_phone else _MEASURED.get(profile.vendor, _CAUTIOUS)
 
 
+def atomics_cost(packing: Packing | None, tile: Tile) -> float:
+    """What one invocation pays for storing narrow cells that share words with others'."""
+    return packing.atomic_stores(tile) * prod(tile.size) * _ATOMIC_STORE_COST if packing else 0
+
+
 def ranked_tiles(
-    reuse: Reuse, grid: Sequence[int], machine: Machine, floor: float = 0
+    reuse: Reuse, grid: Sequence[int], machine: Machine, packing: Packing | None, floor: float = 0
 ) -> list[tuple[float, Tile]]:
     """The tiles that suit the machine, best first, each with its predicted time."""
 
@@ -89,7 +96,7 @@ def ranked_tiles(
 
     def time(tile: Tile) -> float:
         work = per_tile(reuse.operations, tile) + per_tile(reuse.words, tile) * machine.word_cost
-        work += per_tile(reuse.accesses, tile) * machine.access_cost
+        work += per_tile(reuse.accesses, tile) * machine.access_cost + atomics_cost(packing, tile)
         work -= reuse.operations[0]  # drivers fold or hoist what is the same for every cell
         return max(
             floor,
@@ -107,6 +114,8 @@ def ranked_tiles(
         for x, y, z in product(*sides)
         if x * y * z <= machine.cells
     ]
+    if packing:
+        tiles += [Tile(t.size) for t in tiles if t.strided and t.size[0] == packing.cells]
     timed = [
         (time(tile), tile)
         for tile in tiles
@@ -121,9 +130,11 @@ def ranked_tiles(
     )
 
 
-def tile_for(reuse: Reuse, grid: Sequence[int], traffic: int, machine: Machine) -> Tile:
+def tile_for(
+    reuse: Reuse, grid: Sequence[int], traffic: int, machine: Machine, packing: Packing | None
+) -> Tile:
     """No tile makes a kernel faster than memory can move its `traffic`, in bytes."""
-    ranked = ranked_tiles(reuse, grid, machine, traffic * machine.byte_cost)
+    ranked = ranked_tiles(reuse, grid, machine, packing, traffic * machine.byte_cost)
     (best, tile), plain = ranked[0], next(time for time, tile in ranked if not tile.axes)
     return tile if plain >= _LEAST_GAIN * best else Tile()
 

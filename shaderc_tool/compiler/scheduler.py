@@ -27,6 +27,7 @@ from shaderc_tool.passes import DeclinedError
 from shaderc_tool.passes.context import Context
 from shaderc_tool.passes.legalise.entry import group_counts
 from shaderc_tool.passes.schedule import KernelSchedule, Sharing, Tile
+from shaderc_tool.passes.schedule.packing import Packing, packing_of
 from shaderc_tool.plan.demands import launch_demands
 from shaderc_tool.plan.limit_check import violations
 
@@ -82,6 +83,10 @@ class Scheduler:
     @cached_property
     def reuse(self) -> Reuse:
         return Reuse(self.flattened, self.values)
+
+    @cached_property
+    def packing(self) -> Packing | None:
+        return packing_of(self.flattened, self.context)
 
     @cached_property
     def cooperation(self) -> Cooperation:
@@ -195,7 +200,9 @@ class Scheduler:
             shape = (
                 wish.tile
                 if wish
-                else cost_model.tile_for(self.reuse, self.grid, self._traffic(), self.machine)
+                else cost_model.tile_for(
+                    self.reuse, self.grid, self._traffic(), self.machine, self.packing
+                )
             )
             unroll = wish.unroll if wish else self._predicted_unroll(shape)
             kernel, notes = self._apply(shape, unroll)

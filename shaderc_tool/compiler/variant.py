@@ -102,6 +102,7 @@ class Variant:
         resources = chooser.resources(module._replace(stages=tuple(self.stages)), schedule.temps)
         self.context = self.context._replace(
             values=self.values,
+            optimises=bool(self.options.optimize),
             sinks_loads=target.sinks_loads,
             sizes={object_: resource.size for object_, resource in resources.items()},
             textures={o for o, resource in resources.items() if resource.storage == "texture"},

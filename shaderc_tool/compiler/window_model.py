@@ -7,7 +7,7 @@ from itertools import product
 from math import hypot, prod
 from typing import NamedTuple
 
-from shaderc_tool.compiler.cost_model import machine_of
+from shaderc_tool.compiler.cost_model import atomics_cost, machine_of
 from shaderc_tool.devices.profile import Profile
 from shaderc_tool.devices.workgroups import ceil_div
 from shaderc_tool.ir import nodes as n
@@ -16,6 +16,7 @@ from shaderc_tool.ir.types import base_of
 from shaderc_tool.passes.context import Context
 from shaderc_tool.passes.optimise.recompute import objects_written_by
 from shaderc_tool.passes.schedule import Tile
+from shaderc_tool.passes.schedule.packing import packing_of
 from shaderc_tool.passes.schedule.trace import Trace
 from shaderc_tool.passes.schedule.value_graph import needed_for
 from shaderc_tool.passes.schedule.window import needed_by, words_in
@@ -74,6 +75,7 @@ class WindowModel:
         self.traffic = traffic
         self.machine = machine_of(context.profile)
         self.costs = _costs_of(context.profile)
+        self.packing = packing_of(kernel, context)
         trace = Trace(kernel, context.sizes, (1, 1, 1), _MOST_PROBE_STEPS)
         cells = list(product(range(min(grid[0], 2)), range(min(grid[1], 2))))
         stores = {(x, y): trace.stores_of((x, y, 0)) for x, y in cells}
@@ -122,14 +124,16 @@ class WindowModel:
         cache, memory = work.words * costs.word, self.traffic * machine.byte_cost
         if costs.coalesces:
             # Neighbouring invocations are a tile's width apart, and so touch that many more lines.
-            cache *= width
-            if not (width == 4 and self._stores_quads):
+            cache *= max(1, width // self.packing.cells) if self.packing else width
+            fills_words = self.packing and self.packing.fills_words(tile)
+            if not (fills_words or (width == 4 and self._stores_quads)):
                 memory += (width - 1) * work.stored_words * invocations * costs.scattered_word
         for size, side, penalty in zip(
             self._baked, tile.size, costs.ragged_penalties, strict=False
         ):
             if size % side:
                 arithmetic *= penalty
+        arithmetic += atomics_cost(self.packing, tile)
         # The three overlap, though not perfectly.
         return hypot(arithmetic * invocations, cache * invocations, memory) + costs.dispatch
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import struct
+from math import gcd
 from typing import NamedTuple
 
 from shaderc_tool.ir.types import Numeric
@@ -69,6 +70,16 @@ class Element(NamedTuple):
     def is_packed(self) -> bool:
         """Whether a buffer of it is no array of a 32-bit type. One of vec3 would be padded."""
         return self.is_narrow or self.components == 3
+
+    @property
+    def shares_words(self) -> bool:
+        """Whether a buffer has parts of several cells in one 32-bit word."""
+        return self.bytes % 4 != 0
+
+    @property
+    def cells_per_run(self) -> int:
+        """The fewest that fill whole words."""
+        return 4 // gcd(4, self.bytes)
 
     @property
     def is_one_word(self) -> bool:

@@ -21,6 +21,7 @@ class Context(NamedTuple):
     values: Values = MappingProxyType({})  # that the parameters are expected to have
     textures: Set[n.Object] = frozenset()  # the other objects are buffers
     schedule: KernelSchedule = KernelSchedule()
+    optimises: bool = False  # false at -O0
     is_flattened: bool = False  # whether the kernel is one body with no jumps
     splits_interior: bool = False  # whether a loop with guards pays for a twin without them
     sinks_loads: bool = False  # as the target says

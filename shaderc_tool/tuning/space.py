@@ -37,7 +37,9 @@ class Space:
         self.scheduler = scheduler
         self.profile = scheduler.profile
         try:
-            ranked = cost_model.ranked_tiles(scheduler.reuse, scheduler.grid, scheduler.machine)
+            ranked = cost_model.ranked_tiles(
+                scheduler.reuse, scheduler.grid, scheduler.machine, scheduler.packing
+            )
             self.predicted, self.most_cells = [tile for _, tile in ranked], _MOST_CELLS
         except DeclinedError:
             self.predicted, self.most_cells = [], 1

@@ -45,7 +45,7 @@ def unpack_cells(kernel: n.Kernel, context: Context) -> n.Kernel:
                 precision="highp",
                 view_of=object_.declared,
             )
-            name, view = f"{object_.name}_{verb}", views.setdefault(object_, words)
+            name, view = f"{object_.name}_{verb}", views.setdefault(object_.declared, words)
             accessors[verb, object_] = _instance(template.functions[0], name, view)
         arguments = map(change, (*cell.indices, *value))
         return build.call(accessors[verb, object_].symbol, *arguments, span=cell.span)
