@@ -35,7 +35,9 @@ float b_load(int i) {
   return float(unpackHalf2x16(bits));
 }
 
-void c_store(int i, float value) {
+void c_store(int i, vec2 value) { c[i] = packHalf2x16(vec2(value.x, value.y)); }
+
+void c_store_2(int i, float value) {
   int word = int(uint(i) / 2u);
   uint shift = uint(i) % 2u * 16u;
   uint bits = packHalf2x16(vec2(value, 0.0));
@@ -47,12 +49,11 @@ int a_index(int x, int y) { return x + K * y; }
 
 int b_index(int x, int y) { return x + N * y; }
 
-int c_flat(ivec2 p) { return p.x + N * p.y; }
-
 void main() {
   ivec3 gid = ivec3(gl_GlobalInvocationID);
   if (gid.x >= (N + 1) / 2 || gid.y >= (M + 1) / 2 || gid.z >= 1) return;
-  int x1 = gid.x + (N + 1) / 2;
+  int x0 = gid.x * 2;
+  int x1 = x0 + 1;
   bool inside = x1 < N;
   int y0 = gid.y * 2;
   int y1 = y0 + 1;
@@ -64,7 +65,7 @@ void main() {
   if (inside && inside_2) {
     for (int k = 0; k < K; ++k) {
       float a_2 = a_load(a_index(k, y0));
-      float b_2 = b_load(b_index(gid.x, k));
+      float b_2 = b_load(b_index(x0, k));
       float b_3 = b_load(b_index(x1, k));
       float a_3 = a_load(a_index(k, y1));
       sum_x0_y0 += a_2 * b_2;
@@ -75,7 +76,7 @@ void main() {
   } else {
     for (int k = 0; k < K; ++k) {
       float a_4 = a_load(a_index(k, y0));
-      float b_4 = b_load(b_index(gid.x, k));
+      float b_4 = b_load(b_index(x0, k));
       float b_5 = b_load(inside ? b_index(x1, k) : 0);
       float a_5 = a_load(inside_2 ? a_index(k, y1) : 0);
       sum_x0_y0 += a_4 * b_4;
@@ -84,9 +85,42 @@ void main() {
       sum_x1_y1 += a_5 * b_5;
     }
   }
-  c_store(c_flat(ivec2(gid.x, y0)), sum_x0_y0);
-  if (inside) c_store(c_flat(ivec2(x1, y0)), sum_x1_y0);
-  if (inside_2) c_store(c_flat(ivec2(gid.x, y1)), sum_x0_y1);
+  int c_at = 0;
+  float c0 = 0.0;
+  float c1 = 0.0;
+  bool has_c1 = false;
+  c0 = sum_x0_y0;
+  c_at = x0 + N * y0;
+  if (inside) {
+    c1 = sum_x1_y0;
+    has_c1 = true;
+  }
+  if (has_c1) {
+    c_store(int(uint(c_at) / 2u), vec2(c0, c1));
+  } else {
+    c_store_2(c_at, c0);
+    if (has_c1) c_store_2(c_at + 1, c1);
+  }
+  int c_at_2 = 0;
+  float c0_2 = 0.0;
+  float c1_2 = 0.0;
+  bool has_c0 = false;
+  bool has_c1_2 = false;
+  if (inside_2) {
+    c0_2 = sum_x0_y1;
+    has_c0 = true;
+    c_at_2 = x0 + N * y1;
+  }
   bool runs = inside && inside_2;
-  if (runs) c_store(c_flat(ivec2(x1, y1)), sum_x1_y1);
+  if (runs) {
+    c1_2 = sum_x1_y1;
+    has_c1_2 = true;
+    c_at_2 = x1 + N * y1 - 1;
+  }
+  if (has_c0 && has_c1_2 && (c_at_2 & 1) == 0) {
+    c_store(int(uint(c_at_2) / 2u), vec2(c0_2, c1_2));
+  } else {
+    if (has_c0) c_store_2(c_at_2, c0_2);
+    if (has_c1_2) c_store_2(c_at_2 + 1, c1_2);
+  }
 }
