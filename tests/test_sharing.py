@@ -196,18 +196,6 @@ def test_a_grid_of_more_cells_than_an_int_counts_is_not_shared():
     assert "not sharing bins: the number of cells" in explained(text)
 
 
-def test_a_grid_stays_flat_if_an_axis_would_be_too_long():
-    text = """param int N; in float a[N]; out float o[2 * N];
-    kernel k[2 * N] {
-      float s = 0.0;
-      for (int i = 0; i < 20; ++i) s += $a[(gid.x % N + i) % N]$ * float(gid.x / N);
-      $o[gid.x] = s$;
-    }"""
-    phone = "Mali-G52"
-    assert "taken as one of 2 axes" in explained(text, phone, "gles", params={"N": 1000})
-    assert "taken as" not in explained(text, phone, "gles", params={"N": 10_000_000})
-
-
 def test_mediump_bounds_are_not_multiplied():
     text = """param int n = 300; in float a[300, 300]; out float o[1];
     kernel k[1] {

@@ -174,7 +174,7 @@ class Scheduler:
         is_staged = schedule.sharing is Sharing.BLOCKS
         steps = pipeline.SCHEDULE_BLOCKS if is_staged else pipeline.SCHEDULE
         kernel = pipeline.run(steps, self.flattened, context)
-        counts = group_counts(kernel, self.profile.limit("max_group_count_x"))
+        counts = group_counts(kernel, self.profile)
         demands = launch_demands(replace(kernel, grid=self.kernel.grid), counts, self.profile)
         if excesses := violations(demands, self.values):
             raise DeclinedError(excesses[0].message)

@@ -253,7 +253,7 @@ class Variant:
         return self._emitted[name, wish]
 
     def _groups(self, kernel: n.Kernel) -> tuple[n.Expr, ...]:
-        counts = group_counts(kernel, self.profile.limit("max_group_count_x"))
+        counts = group_counts(kernel, self.profile)
         return tuple(formula(count, {}) for count in counts)
 
     def _write(self, scheduled: n.Kernel) -> tuple[Shader, list[Demand]]:

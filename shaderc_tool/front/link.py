@@ -55,6 +55,7 @@ def link(module: n.Module, *, is_kernel_file: bool) -> n.Module:
             kernel,
             fixes_group=kernel.workgroup is not None,
             whole_groups=whole_groups,
+            was_flat=len(kernel.grid) == 1,
             sizes=sizes | _bare_parameters(kernel.grid),
         )
 

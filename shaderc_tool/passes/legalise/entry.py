@@ -8,6 +8,7 @@ from __future__ import annotations
 from dataclasses import replace
 
 from shaderc_tool.analysis.effects import own_effects
+from shaderc_tool.devices.profile import Profile
 from shaderc_tool.ir import build
 from shaderc_tool.ir import nodes as n
 from shaderc_tool.ir.intrinsics import GID, GLOBAL_ID, GROUP_COUNT, GROUP_ID, GROUP_SIZE, LOCAL_ID
@@ -25,22 +26,46 @@ def _needed_groups(kernel: n.Kernel) -> tuple[n.Expr, ...]:
     return tuple(map(build.ceil_div, build.padded(kernel.grid), kernel.workgroup))
 
 
-def _wraps(kernel: n.Kernel, max_count: int) -> bool:
-    """Whether a 1D grid may have too many groups for x, and so continues along y."""
+def _wraps(kernel: n.Kernel, profile: Profile) -> bool:
+    """Whether an axis may have too many groups, so that all are launched as rows of one list."""
     assert kernel.workgroup
-    count = _needed_groups(kernel)[0]
-    most = count.value if isinstance(count, n.Literal) else 2**31 // kernel.workgroup[0] - 1
-    return len(kernel.grid) == 1 and most > max_count
+    if len(kernel.grid) > 1 and not kernel.was_flat:
+        return False
+    for axis, count, side in zip("xyz", _needed_groups(kernel), kernel.workgroup, strict=True):
+        most = count.value if isinstance(count, n.Literal) else 2**31 // side - 1
+        if most > profile.limit(f"max_group_count_{axis}"):
+            return True
+    return False
 
 
-def group_counts(kernel: n.Kernel, max_count: int) -> tuple[n.Expr, ...]:
+def group_counts(kernel: n.Kernel, profile: Profile) -> tuple[n.Expr, ...]:
     """What the host dispatches."""
     counts = _needed_groups(kernel)
-    if not _wraps(kernel, max_count):
+    if not _wraps(kernel, profile):
         return counts
-    rows = build.binary("+", build.binary("/", build.binary("-", counts[0], 1), max_count), 1)
-    rounded_up = build.binary("-", build.binary("+", counts[0], rows), 1)
+    total, longest = (
+        build.chain("*", counts[: len(kernel.grid)]),
+        profile.limit("max_group_count_x"),
+    )
+    rows = build.binary("+", build.binary("/", build.binary("-", total, 1), longest), 1)
+    rounded_up = build.binary("-", build.binary("+", total, rows), 1)
     return build.binary("/", rounded_up, rows), rows, build.expr(1)
+
+
+def _unwrapped_group(kernel: n.Kernel) -> n.Expr:
+    """Its place in the grid. A surplus one lies past the end of the last axis."""
+    row_start = build.binary("*", build.field(GROUP_ID, "y"), build.field(GROUP_COUNT, "x"))
+    rest, place = build.binary("+", row_start, build.field(GROUP_ID, "x")), []
+    for count in _needed_groups(kernel)[: len(kernel.grid) - 1]:
+        side = build.convert(build.builtin("max", count, 1), UINT)
+        place.append(build.binary("%", rest, side))
+        rest = build.binary("/", rest, side)
+    if len(place) == 2:
+        # A surplus layer, too, must not repeat the first.
+        layers = build.convert(_needed_groups(kernel)[2], UINT)
+        skipped = build.binary("*", build.field(GROUP_ID, "z"), layers)
+        return build.construct(UVEC3, *place, build.binary("+", rest, skipped))
+    return build.construct(UVEC3, *[*place, rest, _ZERO][:2], build.field(GROUP_ID, "z"))
 
 
 def add_entry(kernel: n.Kernel, context: Context) -> n.Kernel:
@@ -48,10 +73,8 @@ def add_entry(kernel: n.Kernel, context: Context) -> n.Kernel:
     counts = build.construct(UVEC3, *_needed_groups(kernel))
     values = {GROUP_COUNT: counts}
     group, position = build.expr(GROUP_ID), build.expr(GLOBAL_ID)
-    if _wraps(kernel, context.profile.limit("max_group_count_x")):
-        row_start = build.binary("*", build.field(GROUP_ID, "y"), build.field(GROUP_COUNT, "x"))
-        flat = build.binary("+", row_start, build.field(GROUP_ID, "x"))
-        group = values[GROUP_ID] = build.construct(UVEC3, flat, _ZERO, build.field(GROUP_ID, "z"))
+    if _wraps(kernel, context.profile):
+        group = values[GROUP_ID] = _unwrapped_group(kernel)
         position = build.binary("+", build.binary("*", group, GROUP_SIZE), LOCAL_ID)
     if not own_effects(kernel).reads.isdisjoint(values):
         kernel = substitute(kernel, values)

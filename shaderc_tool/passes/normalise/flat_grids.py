@@ -10,7 +10,6 @@ from __future__ import annotations
 
 from collections import Counter
 from dataclasses import replace
-from operator import le
 from typing import Any
 
 from shaderc_tool.analysis.effects import effects_of, own_effects
@@ -27,7 +26,6 @@ from shaderc_tool.passes.normalise.specialise import formula
 from shaderc_tool.passes.schedule.groups import at_cell, is_gid
 
 _LEAST_SIDE = 8  # a shorter axis would leave part of each group idle
-_MOST_SIDE = 65_535  # of y and z
 
 
 def unflatten_grid(kernel: n.Kernel, context: Context) -> n.Kernel:
@@ -37,9 +35,7 @@ def unflatten_grid(kernel: n.Kernel, context: Context) -> n.Kernel:
     current, fitting = _with_versions(kernel), kernel
     while len(current.grid) < 3 and (divided := _with_last_axis_divided(current)):
         current, sides = divided, [evaluate(side, context.values) or 0 for side in divided.grid]
-        # Only a flat grid may have more groups than an axis takes, and a group may be 1 wide.
-        limits = [context.profile.limit("max_group_count_x"), _MOST_SIDE, _MOST_SIDE]
-        if min(sides[:-1]) >= _LEAST_SIDE and all(map(le, sides, limits)):
+        if min(sides[:-1]) >= _LEAST_SIDE:
             fitting = current
     if fitting is not kernel:
         context.notes.append(f"its grid is taken as one of {len(fitting.grid)} axes")
@@ -116,4 +112,4 @@ def _with_last_axis_divided(kernel: n.Kernel) -> n.Kernel | None:
         return at_cell(node, cell[:3]) if is_gid(node) else map_children(node, change)
 
     grid = (*kernel.grid[:axis], formula(side, {}), formula(rest, {}))
-    return replace(map_children(kernel, change), grid=grid)
+    return replace(map_children(kernel, change), grid=grid, was_flat=True)
