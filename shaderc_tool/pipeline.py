@@ -59,6 +59,7 @@ from shaderc_tool.passes.schedule.unroll import unroll_long_loops, unroll_short_
 from shaderc_tool.passes.schedule.widen import widen
 from shaderc_tool.passes.schedule.window import slide_window
 from shaderc_tool.passes.workarounds.dead_ends import add_dead_ends
+from shaderc_tool.passes.workarounds.half_conversions import convert_halves_as_floats
 from shaderc_tool.passes.workarounds.loop_budget import watch_loop_budget
 from shaderc_tool.passes.workarounds.loop_exits import leave_loops_at_the_top, split_compound_steps
 from shaderc_tool.passes.workarounds.narrow_groups import launch_as_row, widen_pair
@@ -145,6 +146,7 @@ WINDOW = (
 )
 WORK_AROUND = (
     _for_quirk("abs_is_never_negative", spell_out_abs),
+    _for_quirk("misconverts_halves", convert_halves_as_floats),
     _for_quirk("miscounts_wide_loops", hide_wide_counts),
     _for_quirk("no_compound_steps", split_compound_steps),
     _for_quirk("waits_at_skipped_barriers", rejoin_uneven_loops),

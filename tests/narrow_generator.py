@@ -46,7 +46,7 @@ class Generator:
         )
         load = f"int(float($a[{self.pick([at, 'gid.xy'])}]$) * 3.0)"
         quad = f"int(float($table[4 * (gid.x % 4) + {self.pick('012345')}]$))"
-        guarded = f"(gid.x + 1 < W ? int(float($a[gid.x + 1, gid.y]$) * 3.0) : {self.pick('12')})"
+        guarded = f"(gid.x + 1 < W ? int(float($a[gid.x + 1, gid.y]$)) : {self.pick('12')})"
         return self.pick([load, load, quad, guarded])
 
     def value(self):

@@ -110,6 +110,14 @@ def test_a_store_does_not_wait_past_a_barrier(gl):
     assert outputs["seen"].tolist() == list(range(8))[::-1]
 
 
+@pytest.mark.parametrize("optimize", [0, 1])
+@pytest.mark.parametrize("type_", ["int", "uint"])
+def test_an_integer_from_a_half_may_meet_a_constant(run, type_, optimize):
+    text = f"""in float16_t a[3]; out {type_} o[3];
+    kernel k[3] {{ $o[gid.x] = gid.x < 2 ? {type_}($a[gid.x + 1]$) : {type_}(1)$; }}"""
+    assert run(text, {"a": [5, 6.5, 7]}, optimize=optimize)["o"].tolist() == [6, 7, 1]
+
+
 @pytest.mark.parametrize("seed", range(24))
 def test_random_kernels(gl, seed):
     compare = seeds.compare if seed < 4 else seeds.compare_outputs

@@ -614,6 +614,18 @@ def test_spell_out_abs():
     )
 
 
+def test_convert_halves_as_floats():
+    assert_gives(
+        "convert_halves_as_floats",
+        "kernel k[64] { $ints[gid.x] = int($halves[gid.x].x$) + int(2.5)$; }",
+        """
+        kernel k[64] {
+          $ints[gid.x]$ = int(max($halves[gid.x]$.x, -2147483600.0)) + int(2.5);
+        }
+        """,
+    )
+
+
 def test_hide_wide_counts():
     assert_gives(
         "count_loops hide_wide_counts",

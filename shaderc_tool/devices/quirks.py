@@ -126,6 +126,12 @@ _TABLE = (
         Quirk(True, "llvmpipe waits at a barrier even in a branch that no invocation takes"),
     ),
     (
+        "misconverts_halves",
+        "llvmpipe",
+        ".*",
+        Quirk(True, "llvmpipe loses a constant that meets an integer made from a half"),
+    ),
+    (
         "abs_is_never_negative",
         "nvidia",
         ".*",
@@ -179,6 +185,7 @@ KEPT_UNLESS_ZERO = (
     "exits_at_loop_top",
     "loop_budget",
     "max_branch_depth",
+    "misconverts_halves",
     "miscounts_wide_loops",
     "no_compound_steps",
     "no_half_scalar_images",
