@@ -59,6 +59,7 @@ from shaderc_tool.passes.schedule.unroll import unroll_long_loops, unroll_short_
 from shaderc_tool.passes.schedule.widen import widen
 from shaderc_tool.passes.schedule.window import slide_window
 from shaderc_tool.passes.workarounds.dead_ends import add_dead_ends
+from shaderc_tool.passes.workarounds.guessed_counts import hide_guessed_counts
 from shaderc_tool.passes.workarounds.half_conversions import convert_halves_as_floats
 from shaderc_tool.passes.workarounds.loop_budget import watch_loop_budget
 from shaderc_tool.passes.workarounds.loop_exits import leave_loops_at_the_top, split_compound_steps
@@ -151,6 +152,7 @@ WORK_AROUND = (
     _for_quirk("no_compound_steps", split_compound_steps),
     _for_quirk("waits_at_skipped_barriers", rejoin_uneven_loops),
     _for_quirk("exits_at_loop_top", leave_loops_at_the_top),
+    _for_quirk("guesses_loop_counts", hide_guessed_counts),
     _for_quirk("loop_budget", watch_loop_budget),
     _for_quirk("barriers_around_branches", widen_pair),
     _for_quirk("barriers_around_branches", rejoin),

@@ -1,6 +1,6 @@
 """Random loop heads against plain Python. `-O0` is no reference here, as it counts loops too.
 
-python tests/test_loop_heads.py FIRST LAST
+python tests/test_loop_heads.py FIRST LAST [DEVICE]
 """
 
 import operator
@@ -175,6 +175,25 @@ def test_counters_far_from_zero(device, head, rounds):
     assert device.run(gs.loads(text), validate=False)["o"] == [rounds]
 
 
+@pytest.mark.parametrize("optimize", [0, 1])
+@pytest.mark.parametrize(
+    ("loop", "rounds"),
+    [
+        ("int k = 0; do { if (++rounds == 5) break; k += 7; } while (k != 0);", 5),
+        ("float x = 0.0; do { if (++rounds == 5) break; x += 1.0; } while (x != 0.0);", 5),
+        ("for (int k = 0; k < 8; ++k) if (++rounds == 0) break;", 8),
+        ("for (int k = 0; k < 8; ++k) { ++rounds; if (k + 1 <= 0) break; }", 8),
+        ("for (int k = -2147483647; k < 2147483640; --k) ++rounds;", 2),
+        ("for (uint k = 3u << 30; k >= 1u << 31; k += 1u << 30) ++rounds;", 1),
+        ("for (uint k = 4294967278u; k > 5u; ++k) ++rounds;", 18),
+        ("for (int k = 0; k != -2147483648; --k) if (++rounds == 3) break;", 3),
+    ],
+)
+def test_counters_that_wrap_or_start_on_their_bound(run, loop, rounds, optimize):
+    text = f"out int o[1]; kernel f[1] {{ int rounds = 0; {loop} $o[0] = rounds$; }}"
+    assert run(text, optimize=optimize)["o"] == [rounds]
+
+
 def test_a_start_in_shared_memory_is_read_once(device):
     text = """out int o[64]; shared int count;
     kernel f[64] workgroup(64) {
@@ -190,7 +209,6 @@ def test_a_start_in_shared_memory_is_read_once(device):
 
 
 if __name__ == "__main__":
-    # Not on llvmpipe, which itself miscounts about one in a thousand of these (docs/devices.md).
-    with gs.open_device("cl") as opened:
+    with gs.open_device(*sys.argv[3:]) as opened:
         seeds = range(int(sys.argv[1]), int(sys.argv[2]))
         print(sum(check(opened, seed, seed % 2) for seed in seeds), "loops were counted")

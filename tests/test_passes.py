@@ -649,6 +649,40 @@ def test_hide_wide_counts():
     )
 
 
+def test_hide_guessed_counts():
+    assert_gives(
+        "count_loops hide_guessed_counts",
+        """kernel k[64] {
+          int k = 0;
+          for (int i = 0; i < 8; i += 2) if (i == 4 || $a[i]$ > 0.0) break;
+          for (int half_ = 8; half_ > 0; half_ >>= 1) ++k;
+          while (k < 4) ++k;
+          while (k != P) k += 2;
+          do k += 7; while (k != 0);
+        }""",
+        """
+        kernel k[64] {
+          int k = 0;
+          for i in 0 .. 8 by 2 {
+            if (i == 4 || $a[i]$ > 0.0) break;
+          }
+          for (int half_ = 8; half_ > 0; half_ >>= 1) {
+            ++k;
+          }
+          while (k < 4) {
+            ++k;
+          }
+          while (k != P) {
+            k += 2;
+          }
+          do {
+            k += 7;
+          } while (k != 0 ^^ gl_WorkGroupID.z > 2147483647u);
+        }
+        """,
+    )
+
+
 def test_rejoin():
     assert_gives(
         "rejoin",

@@ -120,6 +120,12 @@ _TABLE = (
         Quirk(True, "llvmpipe loses a value that is loaded just before a loop is left"),
     ),
     (
+        "guesses_loop_counts",
+        "llvmpipe",
+        ".*",
+        Quirk(True, "Mesa may miscount a loop whose counter wraps, or starts on its bound"),
+    ),
+    (
         "waits_at_skipped_barriers",
         "llvmpipe",
         ".*",
@@ -183,6 +189,7 @@ KEPT_UNLESS_ZERO = (
     "abs_is_never_negative",
     "barriers_around_branches",
     "exits_at_loop_top",
+    "guesses_loop_counts",
     "loop_budget",
     "max_branch_depth",
     "misconverts_halves",
