@@ -28,7 +28,7 @@ def mark_shared_memory(kernel: n.Kernel, checks: Checks) -> n.Kernel:
         return isinstance(root_of(part), n.Name) and place_of(part) in followed
 
     def marks(part: n.Expr, touch: str) -> list[n.Call]:
-        """None for a whole array, or for one of more than three dimensions."""
+        """One, unless it is a whole array, or in one of more than three dimensions."""
         variable = place_of(part)
         assert isinstance(variable, n.Symbol)
         cell_type, lengths = dimensions(variable.type)

@@ -116,7 +116,8 @@ def shift_rows(kernel: n.Kernel, context: Context) -> n.Kernel:
     packing = packing_of(kernel, context)
     if not (packing and packing.row_start and packing.shifts_rows(context.schedule.tile)):
         return kernel
-    width, body = kernel.grid[0], list[n.Statement]()
+    width = kernel.grid[0]
+    body: list[n.Statement] = []
     start = build.saved("row_start", packing.row_start, body)
     # Spelled as a multiple, so that later passes can tell where in its word a cell lies.
     runs = build.binary(">>", start, packing.cells.bit_length() - 1)
