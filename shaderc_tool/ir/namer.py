@@ -39,6 +39,15 @@ class Namer:
         self.locals[name] = None
         return name
 
+    def member(self, name: str, siblings: Collection[str]) -> str:
+        """A struct's member. glslang takes any `.length` for the method."""
+        if not (self.is_reserved(name, is_global=False) or name == "length"):
+            return name
+        spelling = f"{name}_"
+        while spelling in siblings or self.is_reserved(spelling, is_global=False):
+            spelling = f"v{spelling}"
+        return spelling
+
     @contextmanager
     def scope(
         self, unhideable: Collection[str] | None = None, users_names: Collection[str] | None = None

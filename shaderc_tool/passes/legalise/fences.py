@@ -53,7 +53,7 @@ def shared_across_barriers(kernel: n.Kernel) -> Objects:
         if "barrier" not in effects.names:
             return _Touches(frozenset(written & effects.touches))
         parts = [touches(child) for child in node.children]
-        if isinstance(node, n.Call) and node.name == "barrier":
+        if isinstance(node, n.Call) and node.name == "barrier" and not node.callees:
             parts.append(_Touches(has_barrier=True))
         elif isinstance(node, n.Call):
             parts += [touches(functions[callee]) for callee in node.callees]

@@ -121,7 +121,8 @@ class GLSLPrinter(Printer):
         """Mesa refuses a `precise` member. The front end makes the struct's variables `precise`."""
         members = [
             f"  {self.qualifiers(type_, _without_precise(words))}"
-            f"{self.type_name(type_)} {name}{self.lengths(type_)};"
+            f"{self.type_name(type_)} {self.namer.member(name, struct.members)}"
+            f"{self.lengths(type_)};"
             for name, (type_, words) in struct.members.items()
         ]
         lines = [f"struct {self.namer[struct]} {{", *members, "};"]
@@ -134,6 +135,11 @@ class GLSLPrinter(Printer):
 
     def outer_names(self, function: n.Statement) -> set[str]:
         return super().outer_names(function) | _TEXTURE_FUNCTIONS | set(self.twins.values())
+
+    def field(self, node: n.Field) -> tuple[str, int]:
+        if isinstance(struct := node.base.type, Struct):
+            node = replace(node, name=self.namer.member(node.name, struct.members))
+        return super().field(node)
 
     def access(self, node: n.Access) -> tuple[str, int]:
         name, index = self.namer[node.object.declared], self.listed(node.indices)

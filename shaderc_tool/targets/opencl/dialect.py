@@ -104,7 +104,8 @@ select shuffle2? sign signbit sincos upsample atan2 a?(sin|cos|tan|tan2)pi \w+_s
 \w*mem_fence is(nan|inf|finite|normal|equal|notequal|(un)?ordered|(greater|less)\w*)
 (as|convert|native|half|fast|atomic|atom|async|cl)_\w+ v(load|store)\w* (read|write)_image\w+
 get_(global|local|group|num|work|image)_\w+ wait_group_events
-(M|CL|CLK|FLT|DBL|HALF|FP|HUGE)_\w+ \w+_(MAX|MIN|BIT) MAXFLOAT INFINITY NAN NULL"""
+(M|CL|CLK|FLT|DBL|HALF|FP|HUGE)_\w+ \w+_(MAX|MIN|BIT) MAXFLOAT INFINITY NAN NULL
+(POCL|LLVM|CLANG)_\w+ IMG_\w+_AQ INTTYPE kernel_exec lgamma_r"""
 _IS_RESERVED = re.compile("|".join(_RESERVED.split()))
 
 

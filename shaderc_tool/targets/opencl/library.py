@@ -32,10 +32,6 @@ def translating(span: Span | None) -> Iterator[None]:
         raise CompileError(f"OpenCL C cannot express {reason}", span, fix) from None
 
 
-def member_name(name: str) -> str:
-    return f"{name}_" if dialect.is_reserved(name) else name
-
-
 class Library:
     """Arrays and matrices are structs, so that they are values, as in GLSL."""
 
@@ -60,8 +56,10 @@ class Library:
             wish, members = f"{element}_x{length}", f"{element} at[{length}];"
             return self._typedef((element, length), wish, members, is_users=False)
         if isinstance(type_, Struct):
-            pairs = type_.members.items()
-            members = " ".join(f"{self.type(m.type)} {member_name(name)};" for name, m in pairs)
+            members = " ".join(
+                f"{self.type(member.type)} {self.namer.member(name, type_.members)};"
+                for name, member in type_.members.items()
+            )
             return self._typedef(type_, type_.name, members, is_users=True)
         if type_ == VOID:
             return "void"

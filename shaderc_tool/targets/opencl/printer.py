@@ -19,12 +19,7 @@ from shaderc_tool.passes.legalise.fences import shared_across_barriers
 from shaderc_tool.plan.shader import Shader
 from shaderc_tool.render import render
 from shaderc_tool.targets.opencl import dialect
-from shaderc_tool.targets.opencl.library import (
-    Library,
-    UntranslatableError,
-    member_name,
-    translating,
-)
+from shaderc_tool.targets.opencl.library import Library, UntranslatableError, translating
 from shaderc_tool.targets.unit import Unit
 
 
@@ -304,7 +299,7 @@ class OpenCLPrinter(Printer):
     def field(self, node: n.Field) -> tuple[str, int]:
         base = node.base
         if isinstance(base.type, Struct):
-            return self._member(base, member_name(node.name)), POSTFIX
+            return self._member(base, self.namer.member(node.name, base.type.members)), POSTFIX
         if call := _work_item(node):
             return f"(uint){call}", PREFIX
         if not build.part_count(base.type):
