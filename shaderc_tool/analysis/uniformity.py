@@ -153,9 +153,11 @@ class Uniformity:
         return any(map(self._may_divide, node.children))
 
 
-def is_in_memory(variable: n.Symbol) -> bool:
-    """Whether it is shared, or in a plain shader's buffer."""
-    return variable.kind is n.Kind.SHARED or "buffer" in variable.qualifiers
+def is_in_memory(place: Place) -> bool:
+    """Whether it is an object, a shared variable, or in a plain shader's buffer."""
+    if isinstance(place, n.Object):
+        return True
+    return place.kind is n.Kind.SHARED or "buffer" in place.qualifiers
 
 
 def _is_by_lane(name: str) -> bool:

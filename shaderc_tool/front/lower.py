@@ -7,15 +7,16 @@ Drivers disagree on the order within an expression, and C leaves it open.
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Sequence, Set
 from dataclasses import replace
 
 from shaderc_tool.analysis.effects import EffectsWithCalls, own_effects
+from shaderc_tool.analysis.uniformity import is_in_memory
 from shaderc_tool.front.effectful import Assignment, Comma, Evaluate, assignment
 from shaderc_tool.ir import build
 from shaderc_tool.ir import nodes as n
 from shaderc_tool.ir.intrinsics import FUNCTIONS
-from shaderc_tool.ir.places import Place, root_of, subscripts, with_subscripts
+from shaderc_tool.ir.places import Place, place_of, root_of, subscripts, targets, with_subscripts
 from shaderc_tool.ir.types import UNKNOWN, VOID
 from shaderc_tool.ir.walk import declared_by, map_children, symbols, with_declarations_moved
 
@@ -111,7 +112,7 @@ class Lowering:
         if node not in self._reads:
             read = self._read_by(node.left) | self._read_by(node.right)
             # Generated variables are set before they are read, and a long sum has many.
-            self._reads[node] = {place for place in read if place.span}
+            self._reads[node] = {place for place in read if place.span or is_in_memory(place)}
         return self._reads[node]
 
     def _perform(self, node: n.Expr, output: Output) -> None:
@@ -184,7 +185,8 @@ class Lowering:
             later = self.effects.of(*output[ends[at] : ends[at + 1]])
             written |= later.writes
             synchronises |= "barrier" in later.names
-            if synchronises or (written and not written.isdisjoint(self._read_by(values[at]))):
+            read = self._read_by(values[at]) if synchronises or written else set()
+            if not written.isdisjoint(read) or (synchronises and any(map(is_in_memory, read))):
                 copies: Output = []
                 values[at] = _frozen("value", values[at], copies)
                 output[ends[at] : ends[at]] = copies
@@ -200,7 +202,7 @@ class Lowering:
 
     def _assigned_value(self, node: Assignment, output: Output) -> n.Expr:
         assign = self._assign(node, output)
-        target = _with_frozen_subscripts(assign.target, output)
+        target = _with_frozen_subscripts(assign.target, {place_of(assign.target)}, output)
         assign = replace(assign, target=target)
         if node.gives_old_value:
             before = _frozen("before", target, output)
@@ -239,8 +241,11 @@ class Lowering:
             return value if is_final else _frozen("argument", value, output)
         target = with_subscripts(argument, self._in_order(subscripts(argument), output))
         is_copied = mode != "atomic" and target.type != UNKNOWN and not _is_lone_local(call, at)
-        if is_copied or not is_final:
-            target = _with_frozen_subscripts(target, output)
+        if not is_final:
+            target = with_subscripts(target, [_frozen("at", i, output) for i in subscripts(target)])
+        elif is_copied:
+            outputs = {place_of(each) for each, _ in targets(call)}
+            target = _with_frozen_subscripts(target, outputs, output)
         if not is_copied:
             return target
         copy = build.local("argument", target.type, target.precision)
@@ -265,8 +270,17 @@ def _frozen(name: str, value: n.Expr, output: Output) -> n.Expr:
     return build.saved(name, value, output)
 
 
-def _with_frozen_subscripts(target: n.Expr, output: Output) -> n.Expr:
-    return with_subscripts(target, [_frozen("at", index, output) for index in subscripts(target)])
+def _with_frozen_subscripts(target: n.Expr, written: Set[Place | None], output: Output) -> n.Expr:
+    """A subscript such as `i` or `gid.x` needs no copy, unless it is among the `written`."""
+
+    def frozen(index: n.Expr) -> n.Expr:
+        match index:
+            case n.Name(symbol) | n.Field(n.Name(symbol)) if symbol not in written:
+                if symbol.kind not in (n.Kind.GLOBAL, n.Kind.SHARED):
+                    return index
+        return _frozen("at", index, output)
+
+    return with_subscripts(target, list(map(frozen, subscripts(target))))
 
 
 def _with_skipped_declarations_moved(cases: n.Body, outside: Output) -> n.Body:

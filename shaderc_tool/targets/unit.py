@@ -19,6 +19,7 @@ from shaderc_tool.ir.walk import walk
 from shaderc_tool.plan.parameters import Block, Parameter
 from shaderc_tool.plan.resource import Binding, Resource
 from shaderc_tool.plan.shader import Shader, Trace
+from shaderc_tool.targets.nested_calls import with_calls_nested
 from shaderc_tool.targets.summary import summary
 from shaderc_tool.targets.target import Target
 
@@ -65,7 +66,7 @@ def _stores_narrow_cell(function: n.Function) -> bool:
 class Unit:
     def __init__(self, kernel: n.Kernel, groups: tuple[n.Expr, ...], file: FileInterface) -> None:
         assert kernel.workgroup
-        self.kernel = kernel
+        self.kernel = with_calls_nested(kernel)
         self.groups = groups
         self.file = file
         self.workgroup = kernel.launched_as or kernel.workgroup
