@@ -81,6 +81,7 @@ def test_expansion(text):
         "(0 ? 1 % 0 : 0 ? 2 : 3) == 3",
         "!UNDEFINED && !(defined(F) && F(1, (2))) && defined __LINE__",
         "(1, 'a') == 97L",
+        "(1u, -1) < 0",
         "(" * 2000 + "1" + ")" * 2000,
     ],
     ids=lambda text: text[:30],

@@ -9,6 +9,7 @@ from collections.abc import Callable
 from typing import Any
 
 Scalar = bool | int | float
+LONG_SHIFT = "GLSL leaves a shift by 32 or more bits undefined"
 
 
 def cast(value: Scalar, base: str) -> Scalar:
@@ -51,7 +52,7 @@ def _remainder(left: int, right: int) -> int:
 def _shift(shift: Callable[[int, int], int]) -> Callable[[int, int], int]:
     def checked(value: int, count: int) -> int:
         if not 0 <= count < 32:
-            raise ArithmeticError("GLSL leaves a shift by 32 or more bits undefined")
+            raise ArithmeticError(LONG_SHIFT)
         return shift(value, count)
 
     return checked
