@@ -150,6 +150,12 @@ _TABLE = (
         Quirk(True, "NVIDIA's compilers miscount a loop that spans over half of all ints"),
     ),
     (
+        "fragile_folding",
+        "nvidia",
+        ".*",
+        Quirk(True, "NVIDIA's GL driver crashes on some valid code, or refuses it, as it folds"),
+    ),
+    (
         "barriers_order_stores",
         "nvidia",
         ".*",
@@ -190,6 +196,7 @@ KEPT_UNLESS_ZERO = (
     "barriers_around_branches",
     "exits_at_loop_top",
     "guesses_loop_counts",
+    "fragile_folding",
     "loop_budget",
     "max_branch_depth",
     "misconverts_halves",

@@ -4,7 +4,7 @@
         →   for (uint u = flipped(a); u < flipped(b); u += 1000u) f(int(flipped(u)));
 
 NVIDIA's compilers count the rounds from `end - start`, which then overflows. With a small step,
-such a loop would take millions of rounds, so those loops stay as they are.
+such a loop would take millions of rounds, so it stays as it is unless its bounds are constants.
 """
 
 from __future__ import annotations
@@ -15,10 +15,11 @@ from shaderc_tool.analysis.effects import own_effects
 from shaderc_tool.analysis.ranges import ANY_INT, ranges_in
 from shaderc_tool.ir import build
 from shaderc_tool.ir import nodes as n
-from shaderc_tool.ir.constants import evaluate, to_expr
+from shaderc_tool.ir.constants import evaluate
 from shaderc_tool.ir.types import INT, UINT
 from shaderc_tool.ir.walk import map_children
 from shaderc_tool.passes.context import Context
+from shaderc_tool.passes.normalise.specialise import formula
 
 _LEAST_STEP = 512
 _SIGN_BIT = n.Literal(2**31, "0x80000000u", type=UINT)
@@ -26,9 +27,10 @@ _SIGN_BIT = n.Literal(2**31, "0x80000000u", type=UINT)
 
 def hide_wide_counts(kernel: n.Kernel, _: Context) -> n.Kernel:
     def is_wide(loop: n.For) -> bool:
-        if (evaluate(loop.step) or 0) < _LEAST_STEP:
-            return False
         ranges = ranges_in(kernel)
+        has_known_bounds = None not in (evaluate(loop.start), evaluate(loop.end))
+        if ranges.of(loop.step)[1] < _LEAST_STEP and not has_known_bounds:
+            return False
         return ranges.of(loop.end)[1] - ranges.of(loop.start)[0] > ANY_INT[1]
 
     def change(node: Any) -> Any:
@@ -48,7 +50,7 @@ def _with_unsigned_counter(loop: n.For) -> n.Loop:
         (n.Declare(position, _flipped(loop.start)),),
         build.binary("<", position, _flipped(loop.end)),
         (counter, *loop.body),
-        (build.store(position, to_expr(evaluate(loop.step), UINT), "+"),),
+        (build.store(position, formula(build.convert(loop.step, UINT), {}), "+"),),
         span=loop.span,
     )
 

@@ -1,0 +1,120 @@
+"""Respells three kinds of valid code on which NVIDIA's GL driver fails while it folds constants."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+from typing import Any
+
+from shaderc_tool.analysis.effects import effects_of, own_effects, touches_objects
+from shaderc_tool.analysis.ranges import ranges_in
+from shaderc_tool.ir import build
+from shaderc_tool.ir import nodes as n
+from shaderc_tool.ir.constants import evaluate, to_expr
+from shaderc_tool.ir.places import Place, place_of
+from shaderc_tool.ir.types import INT, UINT, Array, Numeric
+from shaderc_tool.ir.walk import rewrite, walk
+from shaderc_tool.passes.context import Context
+from shaderc_tool.passes.legalise.helpers import needs_constant
+
+
+def pick_components_first(kernel: n.Kernel, _: Context) -> n.Kernel:
+    """`(ivec2(a, b) + v).y   →   b + v.y`, since the first form may crash it inside a loop."""
+    if not effects_of(kernel).loops:
+        return kernel
+
+    def change(node: Any) -> Any:
+        if (positions := _swizzled(node)) and node.type == INT:
+            vector = node.base
+            while _swizzled(vector):
+                vector = vector.base
+            if isinstance(vector, n.Binary) and own_effects(vector).is_pure:
+                return _picked(node.base, positions[0]) or node
+        return node
+
+    return rewrite(kernel, change, only_in=lambda statement: not needs_constant(statement))
+
+
+def _swizzled(node: n.Node) -> list[int] | None:
+    if isinstance(node, n.Field) and isinstance(node.base.type, Numeric):
+        return build.swizzle_positions(node.name)
+    return None
+
+
+def _picked(vector: n.Expr, at: int) -> n.Expr | None:
+    """None if the component alone would have less precision."""
+    match vector:
+        case _ if not isinstance(vector.type, Numeric) or vector.type.is_scalar:
+            return vector
+        case n.Binary(op, left, right):
+            first, second = _picked(left, at), _picked(right, at)
+            result = first and second and build.binary(op, first, second, vector.span)
+            return result if result and result.precision == vector.precision else None
+        case n.Field(base) if positions := _swizzled(vector):
+            return _picked(base, positions[at])
+        case n.Construct(parts) if all(part.type == INT for part in parts):
+            return parts[at % len(parts)]
+    return build.component(vector, at)
+
+
+def _foldable_variables(kernel: n.Kernel) -> set[Place]:
+    """Those that may be constants once the driver has inlined functions and unrolled loops."""
+    found: set[Place] = set()
+    parameters = {function.symbol: function.parameters for function in kernel.functions}
+    # Callers come first.
+    for part in (*kernel.globals, *kernel.body, *reversed(kernel.functions)):
+        for node in walk(part):
+            match node:
+                case n.Declare(symbol, n.Expr() as value) | n.For(symbol, value):
+                    if own_effects(value).reads <= found:
+                        found.add(symbol)
+                case n.Assign(target, value) if not own_effects(value).reads <= found:
+                    found -= {place_of(target)}
+                case n.Call(_, arguments, callees=[callee]):
+                    pairs = zip(parameters[callee], arguments, strict=True)
+                    found.update(p for p, argument in pairs if own_effects(argument).reads <= found)
+    return found
+
+
+def copy_tables_of_atomics(kernel: n.Kernel, _: Context) -> n.Kernel:
+    """It crashes if unrolling finds the cell of `atomicAdd($a[TABLE[i]]$, 1)` in a `const`."""
+    if not (effects_of(kernel).atomics and effects_of(kernel).loops):
+        return kernel
+    foldable, copies = _foldable_variables(kernel), dict[n.Symbol, n.Symbol]()
+
+    def change(node: Any) -> Any:
+        match node:
+            case n.Index(n.Name(table), at) if table.constant and isinstance(table.type, Array):
+                is_folded_late = evaluate(at) is None and own_effects(at).reads <= foldable
+                if is_folded_late and node.type in (INT, UINT):
+                    copy = build.local(f"{table.name}_copy", table.type, table.precision)
+                    copy = copies.setdefault(table, replace(copy, kind=n.Kind.GLOBAL))
+                    return node.with_children((build.expr(copy), at))
+        return node
+
+    changed = rewrite(kernel, change)
+    added = (
+        n.Declare(copy, to_expr(evaluate(build.expr(table)), table.type))
+        for table, copy in copies.items()
+    )
+    return replace(changed, globals=(*changed.globals, *added)) if copies else kernel
+
+
+def floor_foldable_indices(kernel: n.Kernel, _: Context) -> n.Kernel:
+    """It refuses a negative index that it can compute, even in a branch that never runs."""
+    if not (kernel.functions or effects_of(kernel).loops):
+        return kernel
+    foldable = _foldable_variables(kernel)
+
+    def floored(index: n.Expr) -> n.Expr:
+        is_risky = (
+            index.type == INT and evaluate(index) is None and ranges_in(kernel).of(index)[0] < 0
+        )
+        return build.builtin("max", index, 0) if is_risky else index
+
+    def change(node: Any) -> Any:
+        if isinstance(node, n.Access) and own_effects(*node.indices).reads <= foldable:
+            indices = tuple(map(floored, node.indices))
+            return node if indices == node.indices else replace(node, indices=indices)
+        return node
+
+    return rewrite(kernel, change, only_in=touches_objects)
