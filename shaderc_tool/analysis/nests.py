@@ -35,8 +35,12 @@ class Nest(NamedTuple):
         return [loop.counter for loop in self.loops]
 
     @property
+    def counts(self) -> list[n.Expr]:
+        return list(map(_count, self.loops))
+
+    @property
     def rounds(self) -> n.Expr:
-        return build.chain("*", map(_count, self.loops))
+        return build.chain("*", self.counts)
 
     def counters_at(self, position: n.Expr) -> dict[n.Symbol, n.Expr]:
         """Each counter's value in that round."""

@@ -290,6 +290,11 @@ def linear_index(cell: n.Access, size: Sequence[Operand]) -> n.Expr:
     if len(indices) == 1 and indices[0].type != INT and len(size) > 1:
         vector = convert(indices[0], Numeric("int", len(size)))
         indices = [component(vector, axis) for axis in range(len(size))]
+    return position_in(indices, size)
+
+
+def position_in(indices: Sequence[n.Expr], size: Sequence[Operand]) -> n.Expr:
+    """That of these coordinates in a box of this size, x fastest."""
     position = indices[-1]
     for inner, side in reversed(list(zip(indices[:-1], size, strict=False))):
         position = binary("+", inner, binary("*", side, position))
