@@ -51,7 +51,9 @@ from shaderc_tool.passes.optimise.simplify import simplify
 from shaderc_tool.passes.schedule import Sharing
 from shaderc_tool.passes.schedule.bins import count_in_shared_memory
 from shaderc_tool.passes.schedule.blocks import stage_operands
+from shaderc_tool.passes.schedule.lines import stage_lines
 from shaderc_tool.passes.schedule.packing import shift_rows
+from shaderc_tool.passes.schedule.product_grid import regrid_as_product
 from shaderc_tool.passes.schedule.speculate import speculate_loads
 from shaderc_tool.passes.schedule.team import share_among_teams
 from shaderc_tool.passes.schedule.tile import gather_loads, tile
@@ -59,6 +61,11 @@ from shaderc_tool.passes.schedule.unroll import unroll_long_loops, unroll_short_
 from shaderc_tool.passes.schedule.widen import widen
 from shaderc_tool.passes.schedule.window import slide_window
 from shaderc_tool.passes.workarounds.dead_ends import add_dead_ends
+from shaderc_tool.passes.workarounds.fragile_folding import (
+    copy_tables_of_atomics,
+    floor_foldable_indices,
+    pick_components_first,
+)
 from shaderc_tool.passes.workarounds.guessed_counts import hide_guessed_counts
 from shaderc_tool.passes.workarounds.half_conversions import convert_halves_as_floats
 from shaderc_tool.passes.workarounds.loop_budget import watch_loop_budget
@@ -129,7 +136,8 @@ SCHEDULE = (
     Step(simplify),
     Step(name_repeated_indices),
 )
-# For Sharing.BLOCKS, in place of SCHEDULE. Staging tiles and unrolls the loop in its own way.
+# For Sharing.BLOCKS, these two in place of SCHEDULE. Staging tiles and unrolls in its own way.
+AS_PRODUCT = (Step(regrid_as_product), Step(simplify))
 SCHEDULE_BLOCKS = (
     Step(stage_operands),
     Step(simplify),
@@ -145,9 +153,14 @@ WINDOW = (
     Step(widen, when=_is_tiled),
     Step(simplify),
 )
+# For Sharing.LINES, in place of WINDOW.
+WINDOW_ON_LINES = (Step(stage_lines), Step(widen, when=_is_tiled), Step(simplify))
 WORK_AROUND = (
     _for_quirk("abs_is_never_negative", spell_out_abs),
     _for_quirk("misconverts_halves", convert_halves_as_floats),
+    _for_quirk("fragile_folding", pick_components_first),
+    _for_quirk("fragile_folding", copy_tables_of_atomics),
+    _for_quirk("fragile_folding", floor_foldable_indices),
     _for_quirk("miscounts_wide_loops", hide_wide_counts),
     _for_quirk("no_compound_steps", split_compound_steps),
     _for_quirk("waits_at_skipped_barriers", rejoin_uneven_loops),

@@ -6,6 +6,7 @@ The data are small whole numbers, so that every order of a sum gives the same bi
 """
 
 import random
+from contextlib import suppress
 from unittest import mock
 
 import numpy as np
@@ -13,7 +14,11 @@ import seeds
 
 import shaderc_tool as gs
 from shaderc_tool import api
-from shaderc_tool.compiler.cooperation import Cooperation
+from shaderc_tool.analysis.nests import nest_of
+from shaderc_tool.compiler import splitting
+from shaderc_tool.passes import DeclinedError
+from shaderc_tool.passes.schedule.shareable import shareable_loops
+from shaderc_tool.passes.schedule.split import Split
 
 HEAD = """param int W = {}; param int H = {}; param int D = {}; param int K = {};
 in float a[K, W, H]; in float b[W, K, D]; in float c[K, H, D]; in vec4 v[W, K]; in vec4 w[K, H];
@@ -121,6 +126,25 @@ def atomics(rng, _):
     )
 
 
+def forced_split(rng, schedule):
+    """Splitting is for long loops, which would make this slow. So it is forced on short ones."""
+    parts, level = rng.choice([2, 5, 8]) if rng.random() < 0.3 else 1, rng.randrange(6)
+
+    def split_for(scheduler):
+        workload = scheduler.workload
+        if parts == 1 or any(o.name.endswith("_parts") for o in workload.context.sizes):
+            return None
+        is_product = schedule.sharing is gs.Sharing.BLOCKS
+        with suppress(DeclinedError):
+            kernel = workload.as_product if is_product else workload.flattened
+            for loop in shareable_loops(kernel):
+                own_level = level % len(nest_of(loop).loops) if is_product else None
+                return Split(kernel, loop, own_level, parts)
+        return None
+
+    return mock.patch.object(splitting, "_split_for", split_for)
+
+
 def check(device, seed, compare=seeds.compare):
     """Gives what the optimiser says that it did."""
     rng, data = random.Random(seed), np.random.default_rng(seed)
@@ -151,15 +175,8 @@ def check(device, seed, compare=seeds.compare):
     options = device.options(inline=rng.random() < 0.5, validate=False)
     # Unlike `prepare`, this can leave sizes as uniforms.
     compilation = api.compilation(program, device, None, **options._asdict())
-    # Splitting is for long loops, which would make this slow. So it is forced on short ones.
-    parts = rng.choice([2, 5, 8]) if rng.random() < 0.3 else 1
-
-    def parts_for(cooperation, _loop):
-        is_first = not any(o.name.endswith("_parts") for o in cooperation.context.sizes)
-        return parts if is_first else 1
-
     wishes = gs.Schedule(kernels=dict.fromkeys(["k", "k_parts"], schedule))
-    with mock.patch.object(Cooperation, "parts_for", parts_for):
+    with forced_split(rng, schedule):
         return compare(device, compilation, wishes, inputs, plain, f"{schedule}:\n{text}")
 
 

@@ -14,6 +14,9 @@ import seeds
 import shaderc_tool as gs
 from shaderc_tool import api
 from shaderc_tool.compiler import stencil_fusion
+from shaderc_tool.ir import build
+from shaderc_tool.ir.constants import evaluate
+from shaderc_tool.passes.schedule import lines, window
 
 # Each brings the coordinate `v` inside an axis of `n` cells.
 EDGES = (
@@ -42,9 +45,10 @@ class Generator:
         self.random = random.Random(seed)
         self.pick = self.random.choice
         self.rank = self.pick([1, 2, 2, 2, 3])
-        self.size = [self.pick([1, 2, 3, 4, 5, 8, 9, 12]) for _ in range(self.rank)]
+        self.size = [self.pick([1, 2, 3, 4, 5, 8, 12, 13]) for _ in range(self.rank)]
         narrow = random.Random(f"elements {seed}")
         self.elements = narrow.choices(["int", "int", "int16_t", "int8_t"], k=2)
+        self.margin = narrow.choice([0, 1, 2, 4])
         self.own = ", ".join(f"gid.{axis}" for axis in "xyz"[: self.rank])
 
     def load(self, source, sizes, at):
@@ -129,7 +133,18 @@ class Generator:
 
     def schedule(self):
         sides = [self.pick([1, 2, 3, 4]) if axis < self.rank else 1 for axis in range(2)]
-        return gs.KernelSchedule(gs.Tile((*sides, self.pick([1, 2]) if self.rank == 3 else 1)))
+        tile = gs.Tile((*sides, self.pick([1, 2]) if self.rank == 3 else 1))
+        if self.random.random() < 0.6:
+            return gs.KernelSchedule(tile)
+        tile = gs.Tile((self.pick([1, 1, 2]), *tile.size[1:]))
+        group, rounds = (self.pick([4, 8]), 1, 1), self.pick([1, 2, 4])
+        return gs.KernelSchedule(tile, group, 1, gs.Sharing.LINES, rounds)
+
+    def margins(self, kernel, context):
+        """Real ones are for grids that would make this slow."""
+        sizes = [evaluate(size, context.values) for size in build.padded(kernel.grid)]
+        margins = tuple(self.margin if size >= 2 * self.margin + 4 else 0 for size in sizes)
+        return margins if any(margins) else None
 
 
 def check(device, seed, compare=seeds.compare):
@@ -140,11 +155,21 @@ def check(device, seed, compare=seeds.compare):
     expected = device.run(program, inputs, optimize=0, validate=False)
     options = device.options(inline=generator.pick([False, True]), validate=False)
     compilation = api.compilation(program, device, None, **options._asdict())
-    with patch.object(stencil_fusion, "_LEAST_GAIN", 0):
+    with (
+        patch.object(stencil_fusion, "_LEAST_GAIN", 0),
+        patch.object(window, "margins_for", generator.margins),
+        patch.object(lines, "_LEAST_LOADS", 1),
+    ):
         names = compilation.variant(gs.Schedule()).kernels
         wishes = gs.Schedule(kernels={name: generator.schedule() for name in names})
         return compare(device, compilation, wishes, inputs, expected, f"{wishes}:\n{text}")
 
 
+KINDS = {
+    "windows": "sliding window",
+    "lines": "lines in shared",
+    "interiors": "away from the edges",
+}
+
 if __name__ == "__main__":
-    seeds.main(check, {"windows": "sliding window"})
+    seeds.main(check, KINDS)

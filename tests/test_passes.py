@@ -372,53 +372,71 @@ def test_share_among_teams():
     )
 
 
+def test_regrid_as_product():
+    assert_gives(
+        "count_loops mark_reductions regrid_as_product simplify",
+        "kernel k[2, 3 * P] { float s = 0.0; for (int i = 0; i < 8; ++i) s += $plane[gid.x + 2 * (gid.y / P), i]$ * $a[i + gid.y % P]$; $o[gid.x + 2 * gid.y] = s$; }",
+        """
+        kernel k[2, P, 3] {
+          float s = 0.0;
+          for i in 0 .. 8 {
+            reduce s += $plane[gid.x + 2 * gid.z, i]$ * $a[i + gid.y]$;
+          }
+          $o[gid.x + 2 * (gid.y + P * gid.z)]$ = s;
+        }
+        """,
+        values={},
+    )
+
+
 def test_stage_operands():
     assert_gives(
         "count_loops mark_reductions stage_operands simplify",
         "kernel k[2, 2] { float s = 0.0; for (int i = 0; i < 8; ++i) s += $plane[gid.x, i]$ * $a[i + gid.y * 8]$; $o[gid.x + 2 * gid.y] = s$; }",
         """
-        shared float plane_block[4];
+        shared float plane_block[6];
         shared float a_block[6];
-        kernel k[1, 1, 1] workgroup(2, 2, 1) {
-          int lane_x = int(gl_LocalInvocationID.x);
-          int lane_y = int(gl_LocalInvocationID.y);
-          int first_x = int(gl_WorkGroupID.x) * 2;
-          int first_y = int(gl_WorkGroupID.y) * 2;
-          int member = lane_y * 2 + lane_x;
+        kernel k[1] workgroup(2, 2, 1) {
+          int member = int(gl_LocalInvocationID.y) * 2 + int(gl_LocalInvocationID.x);
+          int lane_x = (member >> 1) & 1;
+          int lane_y = (member >> 1 >> 1) * 2 + (member & 1);
           float s = 0.0;
-          float next_plane;
-          float next_a;
           {
-            int position = min(member >> 1, 7);
-            int x = first_x + (((member & 1) >> 1) * 2 + (member & 1 & 1));
-            next_plane = $plane[x, position]$;
-            int position_2 = min(member & 1, 7);
-            int y = first_y + ((member >> 1 >> 1) * 2 + ((member >> 1) & 1));
-            next_a = $a[position_2 + y * 8]$;
-          }
-          for first_round in 0 .. 8 by 2 {
-            barrier();
-            plane_block[(member >> 1) * 2 + (member & 1)] = next_plane;
-            a_block[(member & 1) * 3 + (member >> 1)] = next_a;
-            barrier();
-            {
-              int position = min(first_round + 2 + (member >> 1), 7);
-              int x = first_x + (((member & 1) >> 1) * 2 + (member & 1 & 1));
-              next_plane = $plane[x, position]$;
-              int position_3 = min(first_round + 2 + (member & 1), 7);
-              int y = first_y + ((member >> 1 >> 1) * 2 + ((member >> 1) & 1));
-              next_a = $a[position_3 + y * 8]$;
-            }
-            for step in 0 .. 2 {
-              float plane = plane_block[step * 2 + lane_x];
-              float a = a_block[step * 3 + lane_y];
-              s += plane * a;
+            int step = member >> 1;
+            int place = member & 1;
+            int at = step * 2 + place;
+            float next_plane;
+            int step_2 = member & 1;
+            int place_2 = member >> 1;
+            int at_2 = step_2 * 3 + place_2;
+            float next_a;
+            next_plane = $plane[place, step]$;
+            next_a = $a[step_2 + place_2 * 8]$;
+            for batch in 0 .. 4 {
+              barrier();
+              plane_block[at] = next_plane;
+              a_block[at_2] = next_a;
+              {
+                int first_round = min(batch + 1, 3) * 2;
+                int i = first_round + step;
+                next_plane = $plane[place, i]$;
+                int i_2 = first_round + step_2;
+                next_a = $a[i_2 + place_2 * 8]$;
+              }
+              barrier();
+              for step_3 in 0 .. 2 {
+                int row = step_3 * 2 + lane_x;
+                float plane = plane_block[row];
+                int row_2 = step_3 * 3 + lane_y;
+                float a = a_block[row_2];
+                s += plane * a;
+              }
             }
           }
           {
             float s_2 = 0.0;
             s_2 += s;
-            $o[first_x + lane_x + 2 * (first_y + lane_y)]$ = s_2;
+            $o[lane_x + 2 * lane_y]$ = s_2;
           }
         }
         """,
@@ -454,6 +472,32 @@ def test_count_in_shared_memory():
         }
         """,
         schedule=KernelSchedule(Tile(), (8, 1, 1), 1, Sharing.BINS, 4),
+    )
+
+
+def test_stage_lines():
+    assert_gives(
+        "stage_lines simplify",
+        "kernel k[64] { $o[gid.x] = $a[max(gid.x - 1, 0)]$ + $a[min(gid.x + 1, 63)]$$; }",
+        """
+        shared float a_lines[34];
+        kernel k[64] workgroup(32, 1, 1) {
+          int x0 = gid.x;
+          int lane = int(gl_LocalInvocationID.x);
+          int first_x = gid.x - lane;
+          float next_a = $a[clamp(first_x + lane - 1, 0, 63)]$;
+          int line = lane / 2;
+          float next_a_2 = $a[clamp(first_x + (lane % 2 + 32) - 1, 0, 63)]$;
+          a_lines[lane] = next_a;
+          if (line < 1) a_lines[line * 34 + (lane % 2 + 32)] = next_a_2;
+          barrier();
+          float a = a_lines[lane];
+          float a_2 = a_lines[lane + 2];
+          float value = a + a_2;
+          $o[x0]$ = value;
+        }
+        """,
+        schedule=KernelSchedule(Tile(), (32, 1, 1), 1, Sharing.LINES),
     )
 
 
@@ -596,6 +640,51 @@ def test_watch_loop_budget():
             ++rounds;
           }
           if (rounds < due) $loops cut short[0]$ = 1;
+        }
+        """,
+    )
+
+
+def test_pick_components_first():
+    assert_gives(
+        "pick_components_first",
+        "kernel k[8] { for (int i = 0; i < P; ++i) $ints[gid.x]$ += (ivec2(i, P) + gid.xy).yx.x; }",
+        """
+        kernel k[8] {
+          for (int i = 0; i < P; ++i) {
+            $ints[gid.x]$ += P + gid.y;
+          }
+        }
+        """,
+    )
+
+
+def test_copy_tables_of_atomics():
+    assert_gives(
+        "count_loops copy_tables_of_atomics",
+        "const int T[2] = int[](5, 7); kernel k[8] { for (int i = 0; i < 2; ++i) atomicAdd($ints[T[i]]$, T[gid.x & 1]); }",
+        """
+        const int T[2] = int[2](5, 7);
+        int T_copy[2] = int[2](5, 7);
+        kernel k[8] {
+          for i in 0 .. 2 {
+            atomicAdd($ints[T_copy[i]]$, T[gid.x & 1]);
+          }
+        }
+        """,
+    )
+
+
+def test_floor_foldable_indices():
+    assert_gives(
+        "floor_foldable_indices",
+        "float at(int i) { return i < 0 ? 0.0 : $a[i]$; } kernel k[8] { $o[gid.x] = at(-1) + $a[gid.x - P]$$; }",
+        """
+        float at(int i) {
+          return i < 0 ? 0.0 : $a[max(i, 0)]$;
+        }
+        kernel k[8] {
+          $o[gid.x]$ = at(-1) + $a[gid.x - P]$;
         }
         """,
     )

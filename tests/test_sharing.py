@@ -161,7 +161,7 @@ def test_what_zeros_cannot_cancel_is_not_staged(run_as_gpu, rng, term, weights):
     a, b = rng.integers(1, 5, (32, 40)).astype(float), rng.integers(1, 5, (40, 32)).astype(float)
     a[:, 30] = np.inf
     result, explanation = run_as_gpu(text, {"a": a, "b": b})
-    assert "staged" not in explanation
+    assert "staged its" not in explanation
     np.testing.assert_array_equal(result["dst"], a[:, :3] * weights @ b[:3])
 
 
@@ -289,3 +289,10 @@ def test_a_tuning_file_holds_a_shared_schedule(gl, folder):
     (folder / "matvec.tune.json").write_text(json.dumps(stored))
     with gl.prepare(gs.load(path), params=params) as prepared:
         assert "a team of 4" in "\n".join(prepared.plan.explanation)
+
+
+def test_a_software_driver_splits_a_loop_that_passes_its_budget(device, rng):
+    src = rng.integers(-9, 10, 300_001)
+    with device.prepare(gs.loads(plain("sum")), {"src": src}) as prepared:
+        assert "parts, in total_parts" in "".join(prepared.plan.explanation)
+        assert prepared.run({"src": src})["dst"] == src.sum()

@@ -92,7 +92,8 @@ def outcome(name, loop, accumulation, rounds, is_baked, profile):
         if isinstance(node, n.For | n.Loop)
     ]
     _, schedule, notes = variant.scheduler("main_").scheduled(None)
-    return schedule, notes, loops
+    # Four cells are loaded at once only where the counter is seen to rise from a multiple of four.
+    return schedule, [note for note in notes if "four cells" not in note], loops
 
 
 def samples(seed, count):

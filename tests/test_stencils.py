@@ -10,6 +10,7 @@ import stencil_generator
 
 import shaderc_tool as gs
 from shaderc_tool.compiler import stencil_fusion
+from shaderc_tool.passes.schedule import window
 
 GPU = "NVIDIA H100"
 WINDOW_NOTE = re.compile(r"(\d+)×(\d+)×1 as a sliding window, with (\d+) loads")
@@ -125,6 +126,30 @@ def test_random_chains_under_random_tiles(device, seed):
 @pytest.mark.parametrize("seed", range(34, 38))
 def test_random_chains_have_no_bad_index_and_no_race(gl, seed):
     assert "work group" in stencil_generator.check(gl, seed)
+
+
+@pytest.mark.parametrize("name", ["blur", "harris"])
+def test_lines_in_shared_memory(device, rng, always_fused, name):
+    program, src = gs.load(FOLDER / f"{name}.tmpl"), picture(rng, name, 21, 5)
+    (kernel,) = (shader.kernel for shader in gs.compile(program, device=GPU, validate=False))
+    lines = gs.KernelSchedule(gs.Tile((1, 2, 1)), (8, 1, 1), 1, gs.Sharing.LINES, 4)
+    with device.prepare(
+        program, {"src": src}, schedule=gs.Schedule(kernels={kernel: lines})
+    ) as ready:
+        assert "lines in shared memory" in "".join(ready.plan.explanation)
+        np.testing.assert_allclose(ready.run({"src": src})["dst"], REFERENCES[name](src), atol=1e-5)
+
+
+def test_the_interior_loads_four_cells_at_a_time(device, rng, always_fused, monkeypatch):
+    monkeypatch.setattr(window, "margins_for", lambda *_: (4, 2, 0))
+    program, src = gs.load(FOLDER / "harris.tmpl"), picture(rng, "harris", 20, 7)
+    (kernel,) = (shader.kernel for shader in gs.compile(program, device=GPU, validate=False))
+    wish = gs.Schedule(kernels={kernel: gs.KernelSchedule(gs.Tile((4, 1, 1)))})
+    with device.prepare(program, {"src": src}, schedule=wish) as ready:
+        assert "'src' is accessed four cells at a time" in "".join(ready.plan.explanation)
+        np.testing.assert_allclose(
+            ready.run({"src": src})["dst"], REFERENCES["harris"](src), atol=1e-5
+        )
 
 
 @pytest.mark.parametrize(

@@ -37,6 +37,8 @@ class Machine(NamedTuple):
     group: int = 128
     untiled_group: int = 128
     splits_interior: bool = True
+    bin_group: int = 256  # the largest that counts in shared memory
+    bin_cells: int = 16_384  # that such a group takes, where the bins are few
     cores: int = 4  # that each run whole groups
     cooperates: bool = True  # whether barriers are cheap enough for invocations to share work
     stages: bool = False  # whether shared memory is known to be faster than the cache
@@ -54,6 +56,8 @@ _MEASURED = {
         invocation_cost=120,
         unroll=8,
         untiled_group=256,
+        bin_group=1024,
+        bin_cells=65_536,
         cores=132,
         stages=True,
     ),
@@ -73,6 +77,14 @@ _MEASURED = {
 }
 # Phones and the rest cannot be measured here, so they get small tiles.
 _CAUTIOUS = Machine(4, 24, 4096, access_cost=2, word_cost=2, byte_cost=8, is_measured=False)
+
+
+def power_below(number: float) -> int:
+    return 1 << max(int(number), 1).bit_length() - 1
+
+
+def power_above(number: int) -> int:
+    return 1 << max(number - 1, 0).bit_length()
 
 
 def machine_of(profile: Profile) -> Machine:
@@ -141,8 +153,7 @@ def tile_for(
 
 def unroll_for(words: float, machine: Machine) -> int:
     """As many rounds, each loading so many words, as leave room in the registers for them."""
-    rounds = max(1, min(machine.unroll, round(machine.registers / max(words, 1))))
-    return 1 << rounds.bit_length() - 1
+    return power_below(min(machine.unroll, round(machine.registers / max(words, 1))))
 
 
 def group_for(

@@ -11,7 +11,6 @@ from __future__ import annotations
 from collections.abc import Callable, Collection, Sequence
 from contextlib import suppress
 from dataclasses import replace
-from itertools import groupby
 
 from shaderc_tool.analysis.effects import effects_of
 from shaderc_tool.compiler.scheduler import Scheduler
@@ -20,9 +19,8 @@ from shaderc_tool.ir import nodes as n
 from shaderc_tool.ir.intrinsics import GID
 from shaderc_tool.ir.types import INT
 from shaderc_tool.passes import DeclinedError
-from shaderc_tool.passes.optimise.fuse import Fusion
+from shaderc_tool.passes.optimise.fuse import Fusion, regrouped
 from shaderc_tool.passes.schedule import Sharing, groups
-from shaderc_tool.passes.schedule.shareable import shareable_loops
 
 _LONGEST_ROW = 16_384  # the rows of all running teams must fit the cache
 
@@ -34,27 +32,20 @@ def with_rows_fused(
     kept_apart: Collection[str],
 ) -> list[n.Stage]:
     """For stages whose kernels `fusion` has placed already. Those in `kept_apart` stay."""
-    fused = []
-    for repeat, group in groupby(stages, lambda stage: stage.repeat):
-        kernels: list[n.Kernel] = []
-        for kernel in (kernel for stage in group for kernel in stage.kernels):
-            if (
-                kernels
-                and kernel.name not in kept_apart
-                and _may_apply_to_rows(kernels[-1], kernel)
-            ):
-                with suppress(DeclinedError):
-                    looped = _as_loop_along_x(scheduler_of(kernel).flattened)
-                    kernel = fusion.join(
-                        kernels[-1],
-                        looped,
-                        is_repeated=repeat is not None,
-                        pays=lambda joined: _keeps_its_row(scheduler_of(joined)),
-                    )
-                    kernels.pop()
-            kernels.append(kernel)
-        fused.append(n.Stage(tuple(kernels), repeat))
-    return fused
+
+    def append(kernels: list[n.Kernel], kernel: n.Kernel, is_repeated: bool) -> None:
+        if kernels and kernel.name not in kept_apart and _may_apply_to_rows(kernels[-1], kernel):
+            with suppress(DeclinedError):
+                kernel = fusion.join(
+                    kernels[-1],
+                    _as_loop_along_x(scheduler_of(kernel).workload.flattened),
+                    is_repeated=is_repeated,
+                    pays=lambda joined: _keeps_its_row(scheduler_of(joined)),
+                )
+                kernels.pop()
+        kernels.append(kernel)
+
+    return regrouped(stages, append)
 
 
 def _may_apply_to_rows(first: n.Kernel, second: n.Kernel) -> bool:
@@ -79,9 +70,9 @@ def _as_loop_along_x(kernel: n.Kernel) -> n.Kernel:
 
 
 def _keeps_its_row(scheduler: Scheduler) -> bool:
-    cooperation = scheduler.cooperation
-    best = next(cooperation.proposals(), None)
-    return bool(best and best.sharing is Sharing.ROWS) and all(
-        cooperation.rounds_of(loop) <= _LONGEST_ROW and cooperation.parts_for(loop) == 1
-        for loop in shareable_loops(scheduler.flattened)
+    best, teams = next(scheduler.cooperation.proposals(), None), scheduler.cooperation.teams
+    if not (teams and best and best.sharing is Sharing.ROWS):
+        return False
+    return all(
+        teams.rounds_of(loop) <= _LONGEST_ROW and teams.parts_for(loop) == 1 for loop in teams.loops
     )

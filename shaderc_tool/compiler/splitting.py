@@ -13,8 +13,8 @@ from shaderc_tool.ir import build
 from shaderc_tool.ir import nodes as n
 from shaderc_tool.ir.constants import evaluate
 from shaderc_tool.passes import DeclinedError
-from shaderc_tool.passes.schedule.shareable import check_round_counts, shareable_loops
-from shaderc_tool.passes.schedule.split import split_loop
+from shaderc_tool.passes.schedule.shareable import check_round_counts
+from shaderc_tool.passes.schedule.split import Split, split_loop
 
 
 class Splitter:
@@ -38,18 +38,19 @@ class Splitter:
 
     def kernels_for(self, kernel: n.Kernel) -> list[n.Kernel]:
         """Those that run in its place, in order."""
-        if not (effects_of(kernel).loops and (found := self._loop_to_split(kernel))):
+        scheduler = self.scheduler_of(kernel)
+        if not (split := _split_for(scheduler)):
             return [kernel]
-        scheduler, (loop, parts) = self.scheduler_of(kernel), found
+        workload, (whole, loop, level, parts) = scheduler.workload, split
         # If uniforms make the grid larger than expected, the partial results must not grow with it.
         cells = build.builtin("max", build.chain("*", kernel.grid), 1)
-        share = build.binary("/", parts * scheduler.cooperation.cells, cells)
+        share = build.binary("/", parts * workload.cells, cells)
         formula = build.expr(parts) if evaluate(cells) else build.builtin("clamp", share, 1, parts)
         try:
-            check_round_counts(scheduler.flattened, [nest_of(loop)], scheduler.context.values)
-            first, rest, temps = split_loop(scheduler.flattened, loop, formula, self._unused_name)
+            check_round_counts(whole, [nest_of(loop)], workload.context.values)
+            first, rest, temps = split_loop(whole, loop, formula, self._unused_name, level)
             first, rest = (
-                pipeline.run(pipeline.OPTIMISE, k, scheduler.context) for k in (first, rest)
+                pipeline.run(pipeline.OPTIMISE, k, workload.context) for k in (first, rest)
             )
             if reason := self.adopt(temps, [first, rest]):
                 raise DeclinedError(reason)
@@ -60,12 +61,12 @@ class Splitter:
         has_more_to_do = any(isinstance(place, n.Object) for place in effects_of(rest).writes)
         return [first, *(self.kernels_for(rest) if has_more_to_do else [])]
 
-    def _loop_to_split(self, kernel: n.Kernel) -> tuple[n.For, int] | None:
-        scheduler = self.scheduler_of(kernel)
-        try:
-            loops = shareable_loops(scheduler.flattened)
-        except DeclinedError:
-            return None
-        return next(
-            ((each, p) for each in loops if (p := scheduler.cooperation.parts_for(each)) > 1), None
-        )
+
+def _split_for(scheduler: Scheduler) -> Split | None:
+    blocks, teams = scheduler.cooperation.blocks, scheduler.cooperation.teams
+    if not teams:
+        return None
+    if blocks:
+        return blocks.split()
+    splits = (Split(teams.kernel, loop, None, teams.parts_for(loop)) for loop in teams.loops)
+    return next((split for split in splits if split.parts > 1), None)

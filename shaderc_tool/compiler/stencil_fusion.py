@@ -8,7 +8,7 @@ from collections.abc import Callable, Collection, Sequence
 from shaderc_tool import pipeline
 from shaderc_tool.analysis.effects import effects_of
 from shaderc_tool.compiler.cost_model import machine_of
-from shaderc_tool.compiler.window_scheduler import WindowScheduler
+from shaderc_tool.compiler.scheduler import Scheduler
 from shaderc_tool.ir import nodes as n
 from shaderc_tool.passes import DeclinedError
 from shaderc_tool.passes.context import Context
@@ -27,7 +27,7 @@ class StencilFusion:
     def __init__(
         self,
         context: Context,
-        scheduler_of: Callable[[n.Kernel], WindowScheduler],
+        scheduler_of: Callable[[n.Kernel], Scheduler],
         objection: Callable[[n.Kernel], str | None],
         notes: list[tuple[str, str]],
     ) -> None:
@@ -103,7 +103,7 @@ class StencilFusion:
 
     def _time(self, kernel: n.Kernel) -> float:
         try:
-            return self.scheduler_of(kernel).prediction.time
+            return self.scheduler_of(kernel).windows.prediction.time
         except DeclinedError as reason:
             raise DeclinedError(f"{kernel.name} makes no window, as {reason}") from None
 

@@ -16,11 +16,17 @@ from shaderc_tool.analysis.effects import effects_of
 from shaderc_tool.analysis.ownership import contested_fields
 from shaderc_tool.compiler.options import Options
 from shaderc_tool.compiler.row_fusion import with_rows_fused
-from shaderc_tool.compiler.scheduler import Scheduled, Scheduler, expected_grid
+from shaderc_tool.compiler.scheduler import Scheduler
 from shaderc_tool.compiler.splitting import Splitter
 from shaderc_tool.compiler.stencil_fusion import StencilFusion
 from shaderc_tool.compiler.storage import StorageChooser
-from shaderc_tool.compiler.window_scheduler import WindowScheduler
+from shaderc_tool.compiler.workload import (
+    Scheduled,
+    Workload,
+    dispatched_groups,
+    expected_grid,
+    scheduled_demands,
+)
 from shaderc_tool.devices.profile import Profile
 from shaderc_tool.devices.workgroups import shrunk, workgroups
 from shaderc_tool.diagnostics.errors import CompileError, LimitError
@@ -28,7 +34,6 @@ from shaderc_tool.ir import nodes as n
 from shaderc_tool.ir.intrinsics import ITERATION
 from shaderc_tool.lint.nesting import lint_nesting, nests_too_deep
 from shaderc_tool.passes.context import Context
-from shaderc_tool.passes.legalise.entry import group_counts
 from shaderc_tool.passes.normalise.specialise import constants_for, formula
 from shaderc_tool.passes.optimise.fuse import Fusion
 from shaderc_tool.passes.schedule import KernelSchedule, Schedule, Sharing
@@ -103,7 +108,6 @@ class Variant:
         self.context = self.context._replace(
             values=self.values,
             optimises=bool(self.options.optimize),
-            sinks_loads=target.sinks_loads,
             sizes={object_: resource.size for object_, resource in resources.items()},
             textures={o for o, resource in resources.items() if resource.storage == "texture"},
         )
@@ -122,7 +126,7 @@ class Variant:
             target.blocks_for(uniforms),
         )
 
-        self._schedulers: dict[n.Kernel, WindowScheduler] = {}
+        self._schedulers: dict[n.Kernel, Scheduler] = {}
         if self.options.optimize:
             self._optimise(schedule)
         self.kernels = {kernel.name: kernel for stage in self.stages for kernel in stage.kernels}
@@ -202,10 +206,10 @@ class Variant:
         found = violations(self._shader_demands(joined), {})
         return found[0].message if found else None
 
-    def _scheduler_of(self, kernel: n.Kernel) -> WindowScheduler:
+    def _scheduler_of(self, kernel: n.Kernel) -> Scheduler:
         if kernel not in self._schedulers:
             values = self.values | {ITERATION: 0}
-            self._schedulers[kernel] = WindowScheduler(kernel, values, self.context)
+            self._schedulers[kernel] = Scheduler(Workload(kernel, values, self.context))
         return self._schedulers[kernel]
 
     def scheduler(self, name: str) -> Scheduler:
@@ -252,20 +256,19 @@ class Variant:
             self._emitted[name, wish] = Emitted(shader, demands, schedule, notes)
         return self._emitted[name, wish]
 
-    def _groups(self, kernel: n.Kernel) -> tuple[n.Expr, ...]:
-        counts = group_counts(kernel, self.profile)
-        return tuple(formula(count, {}) for count in counts)
-
     def _write(self, scheduled: n.Kernel) -> tuple[Shader, list[Demand]]:
         # Whose a cell is can be told only while `gid` still counts cells.
-        unscheduled, groups = self.kernels[scheduled.name], self._groups(scheduled)
+        unscheduled, groups = (
+            self.kernels[scheduled.name],
+            dispatched_groups(scheduled, self.profile),
+        )
         context = self.context._replace(
             contested=contested_fields(unscheduled, counts_reads=True).keys()
         )
         kernel = pipeline.run(pipeline.WORK_AROUND + pipeline.LEGALISE, scheduled, context)
         shader = self.file.target.write(Unit(kernel, groups, self.file))
         return shader, [
-            *launch_demands(replace(scheduled, grid=unscheduled.grid), groups, self.profile),
+            *scheduled_demands(scheduled, unscheduled.grid, self.profile),
             *self._shader_demands(kernel),
         ]
 
@@ -280,7 +283,7 @@ class Variant:
             for kernel in kernels:
                 wish = wishes.get(kernel.name)
                 if kernel.fixes_group:
-                    demands = launch_demands(kernel, self._groups(kernel), self.profile)
+                    demands = scheduled_demands(kernel, kernel.grid, self.profile)
                 elif (
                     wish
                     and wish.workgroup

@@ -1,32 +1,31 @@
-"""Predicts the time of a kernel as a sliding window, from what neighbouring cells share."""
+"""Predicts the time of a kernel as a sliding window, and picks its tile."""
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterator, Sequence
 from itertools import product
 from math import hypot, prod
 from typing import NamedTuple
 
 from shaderc_tool.compiler.cost_model import atomics_cost, machine_of
+from shaderc_tool.compiler.window_work import Probe, Work
 from shaderc_tool.devices.profile import Profile
 from shaderc_tool.devices.workgroups import ceil_div
 from shaderc_tool.ir import nodes as n
 from shaderc_tool.ir.constants import evaluate
-from shaderc_tool.ir.types import base_of
 from shaderc_tool.passes.context import Context
 from shaderc_tool.passes.optimise.recompute import objects_written_by
-from shaderc_tool.passes.schedule import Tile
+from shaderc_tool.passes.schedule import KernelSchedule, Sharing, Tile
 from shaderc_tool.passes.schedule.packing import packing_of
-from shaderc_tool.passes.schedule.trace import Trace
-from shaderc_tool.passes.schedule.value_graph import needed_for
-from shaderc_tool.passes.schedule.window import needed_by, words_in
+from shaderc_tool.passes.schedule.window import LEAST_WIDTH_OF_QUADS, margins_for
 
 _WIDTHS, _HEIGHTS = (1, 2, 4), (1, 2, 4, 8, 16)
-# These keep the time that we and the driver take to compile in proportion.
-_MOST_PROBE_STEPS, _MOST_VALUES = 30_000, 2000
+_MOST_VALUES = 2000  # which keeps the time that we and the driver take to compile in proportion
 _CELL_PENALTY = 0.03  # of near equals, the smaller tile wins
-_SLOW_FUNCTIONS = ("exp", "log", "pow", "sqrt", "inversesqrt", "sin", "cos", "tan", "atan", "tanh")
-_SLOW_COST = 8
+# Staging pays for lines that a cell loads so often. Loads then cost this share of their price.
+_LONG_LINE, _STAGED_SHARE = 5, 0.7
+_WIDE_SHARE = 0.5  # the same for loads of four cells, not all of which are needed
+_LINE_LANES, _LINES = 64, 4
 
 
 class _Costs(NamedTuple):
@@ -35,6 +34,7 @@ class _Costs(NamedTuple):
     access: float = 2
     word: float = 4  # from the cache
     dispatch: float = 0
+    most_cells: int = 64
     coalesces: bool = True  # whether neighbouring invocations do best on neighbouring cells
     scattered_word: float = 12  # that is stored; stores pass the cache that could join them
     ragged_penalties: tuple[float, float] = 1, 1  # for columns and rows that each need a guard
@@ -45,28 +45,16 @@ def _costs_of(profile: Profile) -> _Costs:
         return _Costs(access=1, word=1, coalesces=False, ragged_penalties=(1.7, 1.55))
     if profile.vendor == "software":
         return _Costs(access=10, word=10, coalesces=False)
-    return _Costs(dispatch=1e8) if machine_of(profile).is_measured else _Costs()
-
-
-class Work(NamedTuple):
-    """That of one invocation."""
-
-    values: float
-    operations: float
-    accesses: float
-    words: float  # that are loaded or stored
-    stored_words: float
-    registers: float  # that one row of cells hands to the next
+    # Code that runs once, straight through, must be short to stay in the instruction cache.
+    return _Costs(dispatch=1e8, most_cells=16) if machine_of(profile).is_measured else _Costs()
 
 
 class Prediction(NamedTuple):
     time: float  # in multiply-adds
-    tile: Tile
+    schedule: KernelSchedule
 
 
 class WindowModel:
-    """Traces a block of 2×2 cells. Each further row or column adds what the second did."""
-
     def __init__(
         self, kernel: n.Kernel, context: Context, grid: Sequence[int], traffic: int
     ) -> None:
@@ -76,55 +64,38 @@ class WindowModel:
         self.machine = machine_of(context.profile)
         self.costs = _costs_of(context.profile)
         self.packing = packing_of(kernel, context)
-        trace = Trace(kernel, context.sizes, (1, 1, 1), _MOST_PROBE_STEPS)
-        cells = list(product(range(min(grid[0], 2)), range(min(grid[1], 2))))
-        stores = {(x, y): trace.stores_of((x, y, 0)) for x, y in cells}
-        needs = {cell: needed_by(stores[cell]) - trace.graph.constants for cell in cells}
-        neighbours = set().union(*(needs[cell] for cell in cells[1:]))
-        shared = needed_for(v for v in needs[0, 0] & neighbours if isinstance(v, n.Access))
-        # Whether a cell loads what its neighbours do, other than what is the same for all.
-        self.cells_overlap = not shared.isdisjoint(trace.coordinates)
-        is_scalar = all(words_in(store.value) == 1 for store in stores[0, 0])
+        self.probe = Probe(kernel, context, grid, margins_for(kernel, context) or (0, 0, 0))
         self._baked = [evaluate(size) or 1 for size in kernel.grid]  # 1 for a uniform
-        self._stores_quads = is_scalar and self._baked[0] % 4 == 0
+        self._stores_quads = self.probe.stores_scalars and self._baked[0] % 4 == 0
         self._stores_quads &= all(o not in context.textures for o in objects_written_by(kernel))
-        self._corners: dict[tuple[int, int], Work] = {}
-        for width, height in product((1, 2), repeat=2):
-            block = [(x, y) for x, y in cells if x < width and y < height]
-            first_row = set().union(*(needs[x, y] for x, y in block if y == 0))
-            values = first_row.union(*(needs[cell] for cell in block))
-            handed = {operand for value in values - first_row for operand in value.children}
-            moved = [value for value in values if isinstance(value, n.Access)]
-            stored = [store.value for cell in block for store in stores[cell]]
-            self._corners[width, height] = Work(
-                len(values),
-                sum(map(_cost, values)),
-                len(moved) + len(stored),
-                _words([*moved, *stored]),
-                _words(stored),
-                _words(handed & first_row),
-            )
-
-    def work(self, tile: Tile) -> Work:
-        width, height, _ = tile.size
-
-        def at(rows: int) -> Work:
-            narrow, wide = (_extended(*self._column(side), rows) for side in (1, 2))
-            return _extended(narrow, wide, width)
-
-        return at(height)._replace(registers=at(min(height, 2)).registers)
-
-    def _column(self, width: int) -> tuple[Work, Work]:
-        return self._corners[width, 1], self._corners[width, 2]
+        self._loads_quads = (
+            self._stores_quads and self.machine.stages and grid[0] >= LEAST_WIDTH_OF_QUADS
+        )
+        self._loads_quads &= all(
+            _has_rows_of_quads(load.object, context) for load in self.probe.loads
+        )
+        may_stage = self.machine.stages and not self.packing and grid[0] >= 4 * _LINE_LANES
+        # A staged window has no copy for the interior, so its probe must meet the edges.
+        probe = Probe(kernel, context, grid) if may_stage else None
+        self._staged = probe if probe and probe.longest_line >= _LONG_LINE else None
 
     def time(self, tile: Tile) -> float:
-        work, machine, costs, width = self.work(tile), self.machine, self.costs, tile.size[0]
+        is_wide = tile.size[0] == 4 and self._loads_quads
+        return self._time(tile, self.probe.work(tile), _WIDE_SHARE if is_wide else 1)
+
+    def _time(self, tile: Tile, work: Work, load_price: float) -> float:
+        machine, costs, width = self.machine, self.costs, tile.size[0]
         invocations = max(prod(map(ceil_div, self.grid, tile.size)), machine.invocations)
-        arithmetic = work.operations + work.accesses * costs.access + machine.invocation_cost
-        cache, memory = work.words * costs.word, self.traffic * machine.byte_cost
+        arithmetic = (
+            work.operations + work.accesses * costs.access * load_price + machine.invocation_cost
+        )
+        cache, memory = work.words * costs.word * load_price, self.traffic * machine.byte_cost
         if costs.coalesces:
             # Neighbouring invocations are a tile's width apart, and so touch that many more lines.
-            cache *= max(1, width // self.packing.cells) if self.packing else width
+            if self.packing:
+                cache *= max(1, width // self.packing.cells)
+            elif not (width == 4 and self._loads_quads):
+                cache *= width
             fills_words = self.packing and self.packing.fills_words(tile)
             if not (fills_words or (width == 4 and self._stores_quads)):
                 memory += (width - 1) * work.stored_words * invocations * costs.scattered_word
@@ -138,32 +109,28 @@ class WindowModel:
         return hypot(arithmetic * invocations, cache * invocations, memory) + costs.dispatch
 
     def best(self) -> Prediction:
-        tiles = (Tile((width, height, 1)) for width, height in product(_WIDTHS, _HEIGHTS))
-        predictions = [Prediction(self.time(tile), tile) for tile in tiles if self._fits(tile)]
-        return min(predictions, key=lambda p: p.time * prod(p.tile.size) ** _CELL_PENALTY)
+        return min(
+            self.predictions(), key=lambda p: p.time * prod(p.schedule.tile.size) ** _CELL_PENALTY
+        )
 
-    def _fits(self, tile: Tile) -> bool:
-        work = self.work(tile)
+    def predictions(self) -> Iterator[Prediction]:
+        for tile in (Tile((width, height, 1)) for width, height in product(_WIDTHS, _HEIGHTS)):
+            if self._fits(tile, self.probe.work(tile)):
+                yield Prediction(self.time(tile), KernelSchedule(tile))
+            is_column = tile.size[0] == 1 and tile.size[1] >= _LINES
+            if self._staged and is_column and self._fits(tile, work := self._staged.work(tile)):
+                schedule = KernelSchedule(tile, (_LINE_LANES, 1, 1), 1, Sharing.LINES, _LINES)
+                yield Prediction(self._time(tile, work, _STAGED_SHARE), schedule)
+
+    def _fits(self, tile: Tile, work: Work) -> bool:
         return not tile.axes or (
             all(map(int.__le__, tile.size, self.grid))
-            and prod(tile.size) <= self.machine.cells
+            and prod(tile.size) <= min(self.machine.cells, self.costs.most_cells)
             and work.registers <= self.machine.registers
             and work.values <= _MOST_VALUES
         )
 
 
-def _extended(one: Work, two: Work, count: int) -> Work:
-    return Work(*(a + (b - a) * (count - 1) for a, b in zip(one, two, strict=True)))
-
-
-def _words(values: Iterable[n.Expr]) -> int:
-    return sum(map(words_in, values))
-
-
-def _cost(value: n.Expr) -> float:
-    if isinstance(value, n.Call):
-        width = max(map(words_in, value.arguments))
-        return width * (_SLOW_COST if value.name in _SLOW_FUNCTIONS else 1)
-    if isinstance(value, n.Binary) and base_of(value.type) == "float" and value.op == "*":
-        return words_in(value) / 4  # most fuse with an addition
-    return words_in(value) if isinstance(value, n.Binary | n.Select) else 0
+def _has_rows_of_quads(object_: n.Object, context: Context) -> bool:
+    is_scalar_buffer = object_.element.components == 1 and object_ not in context.textures
+    return is_scalar_buffer and (evaluate(context.sizes[object_][0]) or 1) % 4 == 0

@@ -80,7 +80,6 @@ class Target(NamedTuple):
     # Whether this device cannot have a texture, so that even a declared one becomes a buffer.
     lacks_texture: Callable[[Resource, Profile], bool] | None = None
     slows_on_large_buffers: bool = True  # the quirk `textures_from_bytes` applies
-    sinks_loads: bool = False  # its compilers move a load down to its use, if no loop is between
 
     # Files.
     version_line: str = ""

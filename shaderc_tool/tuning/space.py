@@ -35,32 +35,33 @@ def _steps(triple: Triple) -> Iterator[Triple]:
 class Space:
     def __init__(self, scheduler: Scheduler) -> None:
         self.scheduler = scheduler
-        self.profile = scheduler.profile
+        self.workload = workload = scheduler.workload
+        self.profile = workload.profile
         try:
             ranked = cost_model.ranked_tiles(
-                scheduler.reuse, scheduler.grid, scheduler.machine, scheduler.packing
+                workload.reuse, workload.grid, workload.machine, workload.packing
             )
             self.predicted, self.most_cells = [tile for _, tile in ranked], _MOST_CELLS
         except DeclinedError:
             self.predicted, self.most_cells = [], 1
 
     def _tiles_along(self, tile: Tile) -> list[int]:
-        return list(map(ceil_div, self.scheduler.grid, tile.size))
+        return list(map(ceil_div, self.workload.grid, tile.size))
 
     def allows_tile(self, tile: Tile) -> bool:
         within = all(
             side <= min(size, _LONGEST_SIDE)
-            for side, size in zip(tile.size, self.scheduler.grid, strict=True)
+            for side, size in zip(tile.size, self.workload.grid, strict=True)
         )
         # A tile that spills many registers takes the driver seconds to compile, and never wins.
         if tile.axes and within and self.most_cells > 1:
-            within = per_tile(self.scheduler.reuse.registers, tile) <= _MOST_REGISTERS
+            within = per_tile(self.workload.reuse.registers, tile) <= _MOST_REGISTERS
         return (
             within and prod(tile.size) <= self.most_cells and (tile.size[0] > 1 or not tile.strided)
         )
 
     def allows_group(self, group: Triple, tile: Tile) -> bool:
-        if fixed := self.scheduler.kernel.workgroup:
+        if fixed := self.workload.kernel.workgroup:
             return group == fixed
         sizes = self._tiles_along(tile)
         sides = zip(group, sizes, self.profile.max_group_size, strict=True)
@@ -73,24 +74,27 @@ class Space:
     def with_tile(self, schedule: KernelSchedule, tile: Tile) -> KernelSchedule:
         group = schedule.workgroup
         if not (group and self.allows_group(group, tile)):
-            group = self.scheduler.group_for(tile)
+            group = self.workload.group_for(tile)
         return schedule._replace(tile=tile, workgroup=group)
 
     def first_moves(self, schedule: KernelSchedule) -> list[Move]:
         if schedule.sharing is Sharing.NONE:
-            return [self.first_tiles, self.other_unrolls, self.first_groups]
-        return [self.other_sharings]
+            return [self.other_windows, self.first_tiles, self.other_unrolls, self.first_groups]
+        return [self.other_windows, self.other_sharings]
 
     def moves(self, schedule: KernelSchedule) -> list[Move]:
         if schedule.sharing is Sharing.NONE:
             return [self.nearby_tiles, self.other_unrolls, self.nearby_groups]
         return [self.nearby_sharings]
 
+    def other_windows(self, _: KernelSchedule) -> list[KernelSchedule]:
+        return self.scheduler.windows.proposals()[:_PREDICTED_TILES]
+
     def other_sharings(self, _: KernelSchedule) -> list[KernelSchedule]:
         """The model's runners-up, and its best for invocations that work alone."""
         cooperation = self.scheduler.cooperation
-        alone = self.scheduler.alone(None).schedule
-        return [*cooperation.blocks()[:_PREDICTED_TILES], *cooperation.proposals(), alone]
+        blocks = cooperation.blocks.ranked()[:_PREDICTED_TILES] if cooperation.blocks else []
+        return [*blocks, *cooperation.proposals(), self.scheduler.alone().schedule]
 
     def nearby_sharings(self, schedule: KernelSchedule) -> list[KernelSchedule]:
         """The passes decline those that make no sense."""
@@ -102,15 +106,20 @@ class Space:
             found += (
                 schedule._replace(rounds=r, unroll=min(unroll, r))
                 for r in (rounds // 2, rounds * 2)
-                if 4 <= r <= 32
+                if 2 <= r <= 32
             )
-            found += (schedule._replace(unroll=each) for each in (1, 4, rounds))
-        elif sharing is Sharing.BINS:
+            found += (schedule._replace(unroll=each) for each in (rounds // 2, rounds))
+        elif sharing in (Sharing.BINS, Sharing.LINES):
             found += (schedule._replace(rounds=r) for r in (rounds // 2, rounds * 2) if r)
         else:
             return found + self.other_unrolls(schedule)
         tiles = (tile._replace(size=step) for step in _steps(tile.size))
-        return found + [schedule._replace(tile=t) for t in tiles if self.allows_tile(t)]
+        # A block's axes are those of the product, and not the kernel's own.
+        if sharing is Sharing.BLOCKS:
+            tiles = (each for each in tiles if prod(each.size) <= _MOST_CELLS)
+        else:
+            tiles = (each for each in tiles if self.allows_tile(each))
+        return found + [schedule._replace(tile=each) for each in tiles]
 
     def first_tiles(self, schedule: KernelSchedule) -> list[KernelSchedule]:
         """Those that the model likes, and small ones, whose shared neighbours it does not see."""

@@ -11,6 +11,7 @@ from dataclasses import replace
 from functools import lru_cache
 from typing import Any
 
+from shaderc_tool.analysis import once
 from shaderc_tool.analysis.effects import effects_of
 from shaderc_tool.front.program import generated_module
 from shaderc_tool.ir import build
@@ -25,13 +26,22 @@ from shaderc_tool.render import render
 TOUCHES = ("read", "write", "atomic")
 
 _parsed = lru_cache(maxsize=8)(generated_module)
+# Each takes several atomics to follow, and a driver takes minutes to compile some hundreds.
+_MOST_STAGED_ACCESSES = 100
 
 
+@once
 def followed_between_barriers(kernel: n.Kernel) -> list[Place]:
     """What a group's invocations may share safely, as long as barriers part their turns."""
     shared = [d.symbol for d in kernel.globals if d.symbol.kind is n.Kind.SHARED]
     if effects_of(kernel).is_foreign:
         shared = []  # an extension has its own ways to order accesses
+    staged = [each for each in shared if not each.span]  # by a schedule
+    uses = (
+        node for node in walk(*kernel.body) if isinstance(node, n.Name) and node.symbol in staged
+    )
+    if staged and sum(1 for _ in uses) > _MOST_STAGED_ACCESSES:
+        shared = [each for each in shared if each.span]
     return [*shared, *sorted(shared_across_barriers(kernel), key=lambda each: each.name)]
 
 

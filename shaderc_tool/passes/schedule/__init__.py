@@ -41,6 +41,7 @@ class Sharing(Enum):
     ROWS = "rows"  # those along x are a team, which shares one cell's loops
     COLUMNS = "columns"  # those along y are
     BLOCKS = "blocks"  # their tiles form a block, for which `rounds` rounds are staged at a time
+    LINES = "lines"  # their windows read rows of the input, of which `rounds` are staged at a time
     BINS = "bins"  # each takes `rounds` tiles, and their atomics go to shared memory
 
 

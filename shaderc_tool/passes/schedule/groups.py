@@ -7,6 +7,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
+from shaderc_tool.analysis.nests import nest_of
 from shaderc_tool.ir import build
 from shaderc_tool.ir import nodes as n
 from shaderc_tool.ir.constants import evaluate, to_expr, zero
@@ -42,6 +43,12 @@ def counted_loop(
     body: Sequence[n.Statement],
 ) -> n.For:
     return n.For(counter, build.expr(start), build.expr(end), build.expr(step), tuple(body))
+
+
+def as_one_loop(loop: n.For) -> n.For:
+    nest, position = nest_of(loop), build.local("position", INT)
+    counters = (n.Declare(*pair) for pair in nest.counters_at(build.expr(position)).items())
+    return counted_loop(position, 0, nest.rounds, 1, (*counters, *nest.body))
 
 
 def only_if(tests: Sequence[n.Expr], body: Sequence[n.Statement]) -> n.Body:

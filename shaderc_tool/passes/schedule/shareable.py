@@ -39,7 +39,7 @@ def shareable_loops(kernel: n.Kernel) -> list[n.For]:
                 raise DeclinedError("a loop's rounds are not counted beforehand, in fixed steps")
             loops.append(loop)
     if not loops:
-        raise DeclinedError("it has no long loop")
+        return []
     if first_qualified(kernel, "precise"):
         raise DeclinedError("`precise` keeps the order of its operations")
     for node in statements(*kernel.body):

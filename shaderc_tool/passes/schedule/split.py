@@ -9,6 +9,7 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from dataclasses import replace
+from typing import NamedTuple
 
 from shaderc_tool.analysis.effects import effects_of, own_effects
 from shaderc_tool.analysis.nests import Nest, carried_by, nest_of
@@ -24,13 +25,24 @@ from shaderc_tool.passes.schedule import groups
 from shaderc_tool.passes.schedule.groups import Output
 
 
+class Split(NamedTuple):
+    kernel: n.Kernel
+    loop: n.For
+    level: int | None  # the one loop of the nest to divide; None divides all its rounds, in order
+    parts: int
+
+
 def split_loop(
-    kernel: n.Kernel, loop: n.For, parts: n.Expr, unused_name: Callable[[str], str]
+    kernel: n.Kernel,
+    loop: n.For,
+    parts: n.Expr,
+    unused_name: Callable[[str], str],
+    level: int | None,
 ) -> tuple[n.Kernel, n.Kernel, list[n.Object]]:
     """The kernel that runs a shareable loop in parts, the one for the rest, and their temps."""
     reductions, searches, _ = carried_by(loop)
-    if len(kernel.grid) == 3 or ITERATION in own_effects(*kernel.grid).reads:
-        raise DeclinedError("its grid has three axes, or changes from round to round")
+    if ITERATION in own_effects(*kernel.grid).reads:
+        raise DeclinedError("its grid changes from round to round")
     # Both kernels run what comes before the loop, so that must find the same values in both.
     written = {place for place in effects_of(kernel).writes if isinstance(place, n.Object)}
     before = own_effects(*_ending_with(kernel.body, loop, ()), nest_of(loop).rounds)
@@ -39,20 +51,29 @@ def split_loop(
     if any(search.op in ("<=", ">=") and search.companions for search in searches):
         raise DeclinedError("its search keeps the last of equal values")
 
-    size = (parts, *(build.builtin("max", side, 1) for side in kernel.grid))
+    cell = [build.component(GID, axis) for axis in range(len(kernel.grid))]
+    part = build.local("part", INT)
+    cells: n.Expr = build.builtin("max", build.chain("*", kernel.grid), 1)
+    position = build.position_in(cell, kernel.grid)
+    # Neighbouring invocations differ in their cells, unless a team adds up the parts of few.
+    size, indices = (cells, parts), (position, build.expr(part))
+    if level is None:
+        size, indices = size[::-1], indices[::-1]
     temps = {}
     for variable in (*reductions, *(v for search in searches for v in search.variables)):
         name, element = unused_name(f"{variable.name}_parts"), ELEMENTS[str(variable.type)]
         temps[variable] = n.Object(name, "temp", "buffer", element, size)
-    cell = [build.component(GID, axis) for axis in range(len(kernel.grid))]
-    part = build.local("part", INT)
-    results = {variable: build.access(temp, part, *cell) for variable, temp in temps.items()}
+    results = {v: build.access(temp, *indices) for v, temp in temps.items()}
 
     run = groups.restarts(reductions)
-    run += _one_part(nest_of(loop), part, parts)
+    run += _one_part(nest_of(loop), level, part, parts)
     run += (build.store(result, variable) for variable, result in results.items())
     whole_cell = [*cell, build.expr(0), build.expr(0)][:3]
-    own_part = {part: build.component(GID, len(cell))}
+    grid, own_part = (*kernel.grid, parts), {part: build.component(GID, min(len(cell), 2))}
+    if len(cell) == 3:
+        depth = kernel.grid[2]
+        grid = (*kernel.grid[:2], build.binary("*", depth, parts))
+        whole_cell[2], own_part[part] = (build.binary(op, cell[2], depth) for op in "%/")
     up_to_the_loop = n.Block(_ending_with(kernel.body, loop, tuple(run)))
     first = groups.at_cell(up_to_the_loop, whole_cell, own_part)
 
@@ -63,7 +84,7 @@ def split_loop(
     rest = groups.with_replaced(kernel.body, loop, (groups.counted_loop(part, 0, parts, 1, merge),))
 
     members = kernel.fused or (kernel.name,)
-    name, grid = unused_name(f"{members[0]}_parts"), (*kernel.grid, parts)
+    name = unused_name(f"{members[0]}_parts")
     producer = replace(kernel, name=name, fused=members, grid=grid, body=first.body)
     return producer, replace(kernel, body=rest), list(temps.values())
 
@@ -81,8 +102,12 @@ def _ending_with(body: n.Body, loop: n.For, ending: n.Body) -> n.Body:
     return body[:at] + ending
 
 
-def _one_part(nest: Nest, part: n.Symbol, parts: n.Expr) -> Output:
+def _one_part(nest: Nest, level: int | None, part: n.Symbol, parts: n.Expr) -> Output:
     """The parts follow each other, so that a search finds the same first of equal values."""
+    others: tuple[n.For, ...] = ()
+    if level is not None:
+        others = nest.loops[:level] + nest.loops[level + 1 :]
+        nest = nest._replace(loops=(nest.loops[level],))
     output: Output = []
     count = build.saved("rounds", nest.rounds, output)
     rounded_up = build.binary("/", build.binary("+", count, build.plus(parts, -1)), parts)
@@ -93,4 +118,7 @@ def _one_part(nest: Nest, part: n.Symbol, parts: n.Expr) -> Output:
     turn = build.local("turn", INT)
     counters = nest.counters_at(build.binary("+", first, turn))
     body = (*(n.Declare(*pair) for pair in counters.items()), *nest.body)
-    return [*output, groups.counted_loop(turn, 0, length, 1, body)]
+    result = groups.counted_loop(turn, 0, length, 1, body)
+    for other in reversed(others):
+        result = replace(other, body=(result,))
+    return [*output, result]

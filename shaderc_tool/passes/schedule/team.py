@@ -41,6 +41,8 @@ def share_among_teams(kernel: n.Kernel, context: Context) -> n.Kernel:
     if lanes < 2 or lanes.bit_count() > 1 or group[2] > 1 or context.schedule.tile.axes:
         raise DeclinedError("a team is a power of two, in a flat group, with no tile")
     loops, total = shareable_loops(kernel), build.chain("*", kernel.grid)
+    if not loops:
+        raise DeclinedError("it has no long loop")
     check_round_counts(kernel, map(nest_of, loops), context.values)
     output: Output = []
     lane = build.saved("lane", groups.local_id(lane_axis), output)

@@ -16,6 +16,7 @@ from typing import NamedTuple
 from shaderc_tool.analysis.effects import first_qualified
 from shaderc_tool.analysis.loops import reductions_of
 from shaderc_tool.analysis.ownership import accesses_in
+from shaderc_tool.analysis.variance import ALL_AXES
 from shaderc_tool.ir import build
 from shaderc_tool.ir import nodes as n
 from shaderc_tool.ir.constants import evaluate, zero
@@ -23,7 +24,7 @@ from shaderc_tool.ir.intrinsics import GID
 from shaderc_tool.ir.places import root_of
 from shaderc_tool.ir.types import INT, IVEC3, Array, Numeric, Struct, Type, base_of
 from shaderc_tool.passes import DeclinedError, jumps
-from shaderc_tool.passes.schedule import Cell
+from shaderc_tool.passes.schedule import Cell, Tile
 from shaderc_tool.passes.schedule.linear_indices import column_and_row
 from shaderc_tool.passes.schedule.value_graph import ValueGraph, needed_for, parts_of
 
@@ -46,14 +47,19 @@ class Trace:
         kernel: n.Kernel,
         sizes: Mapping[n.Object, tuple[n.Expr, ...]],
         tile: n.Triple,
-        most_steps: int,
+        most_steps: int = 400_000,
+        margins: n.Triple = (0, 0, 0),
     ) -> None:
+        """The result holds for tiles that keep these margins, in cells, from the grid's edges."""
         if first_qualified(kernel, "precise"):
             raise DeclinedError("it has precise arithmetic")
         self.kernel = kernel
         self.graph = ValueGraph()
         self.names: dict[n.Expr, str] = {}  # what the author called each value
         self.origin: list[n.Declare] = []  # declares the coordinates of the tile's first cell
+        self.tile = tile
+        self.positions: list[n.Expr] = []  # the values of the variables that `origin` declares
+        self.is_interior: list[n.Expr] = []  # the tests that a tile keeps the margins
         self._steps_left = most_steps
         self._sides = {o: list(map(self.graph.size, sizes[o])) for o in accesses_in(kernel)}
         self._grids = {f: list(map(self.graph.size, grid)) for f, grid in kernel.recomputed.items()}
@@ -65,20 +71,34 @@ class Trace:
         self._stores: list[Store] = []
         self._always = self._condition = self.graph.value(build.expr(True))
         self._grid = list(map(self.graph.size, build.padded(kernel.grid)))
-        self.coordinates = [self._first_coordinate(axis, side) for axis, side in enumerate(tile)]
+        self.coordinates = list(map(self._first_coordinate, range(3), tile, margins))
 
-    def _first_coordinate(self, axis: int, side: int) -> n.Expr:
+    def _first_coordinate(self, axis: int, side: int, margin: int) -> n.Expr:
         size = self._grid[axis]
-        if isinstance(size, n.Literal):
+        position = build.binary("*", build.component(GID, axis), side)
+        if margin:
+            position, last = (
+                build.plus(position, -margin),
+                self.graph.plus(size, -2 * margin - side),
+            )
+            self.is_interior += build.binary(">=", position, 0), build.binary("<=", position, last)
+        elif isinstance(size, n.Literal):
             last = self.graph.number((int(size.value) - 1) // side * side)
         else:
             last = self.graph.plus(size, -1)
-        if evaluate(last) == 0:
+        if evaluate(last) == 0 and not margin:
             return last
-        position = build.binary("*", build.component(GID, axis), side)
         self.origin.append(declaration := build.temporary(f"{'xyz'[axis]}0", position))
         self.graph.add_coordinate(first := self.graph.value(build.expr(declaration.symbol)), last)
-        return first
+        self.positions.append(first)
+        return self.graph.plus(first, margin)
+
+    def stores_by_cell(self) -> list[list[Store]]:
+        return list(map(self.stores_of, Tile(self.tile).cells(ALL_AXES)))
+
+    def column(self, object_: n.Object, offset: int) -> n.Expr:
+        """The first index of a load that lies so far from the tile's first cell."""
+        return self._inside(self.graph.plus(self.coordinates[0], offset), self._sides[object_][0])
 
     def stores_of(self, cell: Cell) -> list[Store]:
         at = list(map(self.graph.plus, self.coordinates, cell))
@@ -190,7 +210,7 @@ class Trace:
         """A test of the position mostly passes. Any other may be there to save the work."""
         if self._own_values() - known > _MOST_SPECULATED:
             sources = needed_for([test])
-            if sources.isdisjoint(self.coordinates) or any(type(s) is n.Access for s in sources):
+            if sources.isdisjoint(self.positions) or any(type(s) is n.Access for s in sources):
                 raise DeclinedError("a condition may skip much of its work")
 
     def _either(self, test: n.Expr, then: n.Expr, otherwise: n.Expr) -> n.Expr:

@@ -8,7 +8,7 @@ It knows where a tile may lie in the grid, and drops what that decides:
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Hashable, Iterable
+from collections.abc import Container, Hashable, Iterable
 from dataclasses import replace
 
 from shaderc_tool.analysis.numbering import (
@@ -50,12 +50,12 @@ def _offset(polynomial: Polynomial) -> int | None:
     return terms.get((), 0) if terms.keys() <= {()} else None
 
 
-def needed_for(values: Iterable[n.Expr]) -> set[n.Expr]:
-    """The values, and all that they are computed from."""
+def needed_for(values: Iterable[n.Expr], known: Container[n.Expr] = ()) -> set[n.Expr]:
+    """The values, and all that they are computed from, short of those that are known."""
     needed: set[n.Expr] = set()
     pending = list(values)
     while pending:
-        if (value := pending.pop()) not in needed:
+        if (value := pending.pop()) not in needed and value not in known:
             needed.add(value)
             pending += value.children
     return needed
@@ -248,6 +248,12 @@ class ValueGraph:
                 return self.part(base, int(position))
             case n.Construct([only]) if only.type == node.type:
                 return only
+            case n.Binary("%", value, size) if node.type == size.type == INT and self.is_size(size):
+                for rest in value, self.value(build.binary("-", value, size)):
+                    if self.at_most(self.number(0), rest) and self.at_most(
+                        self.plus(rest, 1), size
+                    ):
+                        return rest
             case n.Call("clamp", [value, low, high]) if node.type == INT:
                 return self.clamped(value, low, high)
             case n.Call("min" | "max" as name, [first, second]) if node.type == INT:

@@ -3,13 +3,12 @@
     float a = $x[4 * i]$; float b = $x[4 * i + 1]$;
         →   vec4 q = $x[i]$; float a = q.x; float b = q.y;
 
-It takes a tiled kernel, in which each load initialises a variable. An object is widened only if all
-its accesses can be, since it is then declared as an array of vectors.
+It takes a tiled kernel, in which each load initialises a variable. The object is then declared as
+an array of vectors, so all of its accesses must join, but for loads at a window's edges.
 """
 
 from __future__ import annotations
 
-from collections import Counter
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from math import prod
@@ -23,6 +22,7 @@ from shaderc_tool.ir import nodes as n
 from shaderc_tool.ir.constants import evaluate
 from shaderc_tool.ir.walk import rewrite_statements, statements
 from shaderc_tool.passes.context import Context
+from shaderc_tool.passes.schedule.views import Views
 
 
 class _Use(NamedTuple):
@@ -35,42 +35,49 @@ class _Use(NamedTuple):
 
 
 def widen(kernel: n.Kernel, context: Context) -> n.Kernel:
-    effects = effects_of(kernel)
+    views = Views(kernel, context)
     sizes = {
         object_: size
         for object_, formulas in context.sizes.items()
-        if object_ not in context.textures
-        and object_.element.components == 1
-        and (object_ in effects.reads) != (object_ in effects.writes)
+        if views.suits(object_)
         and None not in (size := [evaluate(formula) for formula in formulas])
         and prod(size) % 4 == 0
     }
     if not sizes:
         return kernel
     groups = list(_groups(kernel, sizes))
-    # A statement that stands in several places counts once, so its object is not widened.
-    objects = {use.statement: use.cell.object for group in groups for use in group}
-    covered = Counter(objects.values())
-    quads = Counter(group[0].cell.object for group in groups)
+    hot = _hot_part(kernel)
+    in_hot, all_written = set(statements(*hot.body)), effects_of(kernel).writes
     replacements: dict[n.Node, n.Body] = {}
-    for object_, size in sizes.items():
-        if len(accesses_in(kernel)[object_]) == covered[object_] >= 2 * quads[object_]:
-            element, length = object_.element._replace(components=4), build.expr(prod(size) // 4)
-            view = replace(object_, element=element, size=(length,), view_of=object_)
-            for group in (group for group in groups if group[0].cell.object is object_):
-                replacements |= _widened(group, view, size)
-            context.notes.append(f"'{object_.name}' is accessed four cells at a time")
-    return rewrite_statements(kernel, lambda node: replacements.get(node, node))
+    for object_ in sizes:
+        own = [group for group in groups if group[0].cell.object is object_]
+        is_written = object_ in all_written
+        counted = [group for group in own if is_written or group[0].statement in in_hot]
+        # A statement that stands in several places counts once, so its object is not widened.
+        covered = {use.statement for group in counted for use in group}
+        accesses = accesses_in(kernel if is_written else hot).get(object_, ())
+        if counted and len(accesses) == len(covered) >= 2 * len(counted):
+            for group in own:
+                replacements |= _widened(group, views)
+    widened = rewrite_statements(kernel, lambda node: replacements.get(node, node))
+    return views.applied_to(widened)
 
 
-def _widened(group: list[_Use], view: n.Object, size: list[int]) -> dict[n.Node, n.Body]:
+def _hot_part(kernel: n.Kernel) -> n.Kernel:
+    """Without the copy of a window that is for the edges."""
+    match kernel.body:
+        case [n.If(_, interior, [_, *_])]:
+            return replace(kernel, body=interior)
+    return kernel
+
+
+def _widened(group: list[_Use], views: Views) -> dict[n.Node, n.Body]:
     first = group[0]
-    quad = build.access(view, build.binary(">>", build.linear_index(first.cell, size), 2))
-    quad = replace(quad, only_if=first.cell.only_if)
+    quad = views.quad_of(first.cell)
     if values := [use.statement.value for use in group if isinstance(use.statement, n.Assign)]:
         joined = build.store(quad, build.construct(quad.type, *values))
         return {use.statement: (joined,) if use is first else () for use in group}
-    load = build.temporary(f"{view.name}_quad", quad)
+    load = build.temporary(f"{quad.object.name}_quad", quad)
     picks: dict[n.Node, n.Body] = {
         use.statement: (replace(use.statement, value=build.component(load.symbol, use.lane)),)
         for use in group

@@ -4,60 +4,73 @@
     →   a = f(x, y0); b = f(x, y0 + 1); c = f(x, y0 + 2);
         $o[x, y0] = a + b$; $o[x, y0 + 1] = b + c$;
 
-`trace.py` finds the values. Edges have no code of their own, which would hold up their groups.
+`trace.py` finds the values. Clamps and guards cost each cell some choices, so tiles that are far
+from the edges get a copy of the code without them.
 """
 
 from __future__ import annotations
 
-from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from dataclasses import replace
-from itertools import groupby
 
 from shaderc_tool.analysis.effects import without_unreached
-from shaderc_tool.analysis.variance import ALL_AXES
 from shaderc_tool.ir import build
 from shaderc_tool.ir import nodes as n
-from shaderc_tool.ir.types import BOOL, INT, Numeric
+from shaderc_tool.ir.constants import evaluate
+from shaderc_tool.ir.types import INT
 from shaderc_tool.passes.context import Context
+from shaderc_tool.passes.schedule.graph_writer import GraphWriter, words_in
 from shaderc_tool.passes.schedule.trace import Store, Trace
-from shaderc_tool.passes.schedule.value_graph import needed_for
 
-_MOST_STEPS = 400_000
-_LONGEST_FORMULA = 48  # in nodes
 # Results wait to be stored together, so that no store stands between loads that could overlap.
 _WAITING_WORDS = 16
+_LANES = 32  # that run in step, and so had better all take one copy
+_REACH = 8  # of most stencils
+_LEAST_MARGINS = 12  # that fit along an axis, for it to have any
+LEAST_WIDTH_OF_QUADS = _LEAST_MARGINS * _LANES * 4  # since loads are wide only in the interior
 
 
 def slide_window(kernel: n.Kernel, context: Context) -> n.Kernel:
     """For a flattened kernel. Afterwards `gid` counts tiles."""
     tile = context.schedule.tile
-    trace = Trace(kernel, context.sizes, tile.size, _MOST_STEPS)
-    by_cell = [trace.stores_of(cell) for cell in tile.cells(ALL_AXES)]
-    writer = _Writer(trace, [store for stores in by_cell for store in stores])
-    for batch in _batches(by_cell):
-        writer.write(batch)
+    body, writer = _straight_line(Trace(kernel, context.sizes, tile.size))
     loads = sum(isinstance(value, n.Access) for value in writer.written)
     context.notes.append(f"tiled {tile} as a sliding window, with {loads} loads")
+    has_edges = any(map(_may_be_for_an_edge, writer.written))
+    if tile.axes and has_edges and (margins := margins_for(kernel, context)):
+        trace = Trace(kernel, context.sizes, tile.size, margins=margins)
+        interior, _ = _straight_line(trace)
+        body = (n.If(build.chain("&&", trace.is_interior), interior, body),)
+        context.notes.append("tiles away from the edges run without clamps and guards")
     grid = tuple(map(build.ceil_div, kernel.grid, tile.size))
-    return without_unreached(replace(kernel, grid=grid, body=(*trace.origin, *writer.output)))
+    return without_unreached(replace(kernel, grid=grid, body=body))
 
 
-def operands_of(store: Store) -> list[n.Expr]:
-    """The graph's values that it needs."""
-    operands, place = [store.condition, store.value], store.target
-    while not isinstance(place, n.Access):
-        place, *subscript = place.children
-        operands += subscript
-    return [*operands, *place.indices]
+def _may_be_for_an_edge(value: n.Expr) -> bool:
+    is_choice = isinstance(value, n.Call) or getattr(value, "op", "") in ("%", "<", "<=", ">", ">=")
+    return is_choice and all(operand.type == INT for operand in value.children)
 
 
-def needed_by(stores: Iterable[Store]) -> set[n.Expr]:
-    return needed_for(operand for store in stores for operand in operands_of(store))
+def margins_for(kernel: n.Kernel, context: Context) -> n.Triple | None:
+    """How far the interior lies from the edges. None if it is not worth a copy."""
+    if not context.splits_interior:
+        return None
+    width = context.schedule.tile.size[0]
+    sizes = [evaluate(size, context.values) or 0 for size in build.padded(kernel.grid)]
+    wishes = _LANES * width, _REACH, _REACH
+    x, y, z = (
+        wish if size >= _LEAST_MARGINS * wish else 0
+        for wish, size in zip(wishes, sizes, strict=True)
+    )
+    return (x, y, z) if x or y or z else None
 
 
-def words_in(value: n.Expr) -> int:
-    return value.type.components if isinstance(value.type, Numeric) else 0
+def _straight_line(trace: Trace) -> tuple[n.Body, GraphWriter]:
+    by_cell = trace.stores_by_cell()
+    writer = GraphWriter(trace, [store for stores in by_cell for store in stores])
+    for batch in _batches(by_cell):
+        writer.write(batch)
+    return (*trace.origin, *writer.output), writer
 
 
 def _batches(by_cell: list[list[Store]]) -> Iterator[list[Store]]:
@@ -69,52 +82,3 @@ def _batches(by_cell: list[list[Store]]) -> Iterator[list[Store]]:
             yield batch
             batch = []
     yield batch
-
-
-class _Writer:
-    """Turns the graph into statements. A value that is used once stays in its user's formula."""
-
-    def __init__(self, trace: Trace, stores: list[Store]) -> None:
-        self.trace = trace
-        self.output: list[n.Statement] = []
-        self.written: dict[n.Expr, n.Expr] = {}
-        self._lengths: dict[n.Expr, int] = {}
-        needed = needed_by(stores)
-        uses = Counter(operand for value in needed for operand in value.children)
-        uses.update(operand for store in stores for operand in operands_of(store))
-        # Work that stood inside `?:` or `if` would become a branch.
-        self._named = {value for value, count in uses.items() if count > 1}
-        self._named.update(*(value.children[1:] for value in needed if isinstance(value, n.Select)))
-        self._named.update(store.value for store in stores)
-        self._named.update(value for value in needed if isinstance(value, n.Access))
-
-    def write(self, stores: list[Store]) -> None:
-        new = needed_by(stores) - self.written.keys()
-        for value in sorted(new, key=self.trace.graph.order.__getitem__):
-            self._compute(value)
-        for condition, group in groupby(stores, lambda store: store.condition):
-            body = tuple(build.store(self._place(s.target), self.written[s.value]) for s in group)
-            is_certain = isinstance(condition, n.Literal)
-            self.output += body if is_certain else [n.If(self.written[condition], body)]
-
-    def _compute(self, value: n.Expr) -> None:
-        operands = value.children
-        length = 1 + sum(self._lengths[operand] for operand in operands)
-        formula = value
-        if operands:
-            formula = value.with_children(tuple([self.written[operand] for operand in operands]))
-        is_brief = length == 1 or (length == 2 and isinstance(value, n.Construct | n.Field))
-        if not is_brief and (value in self._named or length > _LONGEST_FORMULA):
-            formula, length = build.saved(self._name(value), formula, self.output), 1
-        self.written[value], self._lengths[value] = formula, length
-
-    def _name(self, value: n.Expr) -> str:
-        if value.type == BOOL:
-            return "test"
-        return self.trace.names.get(value, "index" if value.type == INT else "value")
-
-    def _place(self, target: n.Expr) -> n.Expr:
-        if isinstance(target, n.Access):
-            return target.with_children(tuple(self.written[index] for index in target.indices))
-        base, *subscript = target.children
-        return target.with_children((self._place(base), *(self.written[s] for s in subscript)))

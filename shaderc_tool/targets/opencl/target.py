@@ -49,7 +49,6 @@ OPENCL = Target(
     updates_images=False,
     lacks_texture=device_lacks_image,
     slows_on_large_buffers=False,
-    sinks_loads=True,
     suffix=".cl",
     host_code=HostCode(template="c/cl.h.j2", api_title="OpenCL", condition="#ifdef CL_VERSION_1_2"),
 )

@@ -1,0 +1,211 @@
+"""Predicts the time of a product that is staged in shared memory, for each shape of block.
+
+A core is either busy with its groups' instructions, or waits, if too few groups fit on it to
+cover each other's loads and barriers. The costs are cycles, fitted to timings on an H100.
+"""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from itertools import product
+from math import ceil, prod
+from operator import mul
+from typing import NamedTuple
+
+from shaderc_tool.analysis.effects import own_effects
+from shaderc_tool.analysis.nests import typical_values
+from shaderc_tool.analysis.numbering import Numbering
+from shaderc_tool.analysis.quads import QUAD
+from shaderc_tool.analysis.variance import Axes
+from shaderc_tool.compiler.cost_model import power_below
+from shaderc_tool.compiler.reuse import per_tile, words_of
+from shaderc_tool.compiler.workload import Workload, expected_grid
+from shaderc_tool.devices.workgroups import ceil_div
+from shaderc_tool.ir import nodes as n
+from shaderc_tool.ir.constants import Values, evaluate
+from shaderc_tool.ir.places import root_of
+from shaderc_tool.ir.walk import walk
+from shaderc_tool.passes import DeclinedError
+from shaderc_tool.passes.schedule import KernelSchedule, Sharing, Tile
+from shaderc_tool.passes.schedule.contraction import SIDES, Contraction, contractions_of, sums_of
+from shaderc_tool.passes.schedule.groups import divides
+from shaderc_tool.passes.schedule.split import Split
+from shaderc_tool.passes.schedule.staging import batching_for
+
+# What is tried.
+_GROUPS = ((16, 16, 1), (16, 8, 1), (8, 16, 1), (32, 8, 1), (8, 32, 1), (32, 4, 1), (8, 8, 1))
+_TILE_SIDES = (1, 2, 4, 8)
+_ROUNDS = (2, 4, 8, 16, 32)
+_PARTS = (2, 3, 4, 6, 8, 12, 16, 24, 32, 48, 64, 128, 256)
+_LEAST_SIDE, _LEAST_WORK = 8, 16  # of the grid, and of a cell, for staging to pay
+_LEAST_DEPTH = 8  # words that a batch stages for each row or column
+_LEAST_PART = 4  # rounds of the loop that is divided
+_MOST_UNROLLED = 1024  # operations, so that compiling stays quick
+_MOST_FETCHED = 40  # words that an invocation holds on their way to shared memory
+_MOST_SUMS, _MOST_HELD = 96, 104  # its registers for sums, and for those and such words
+_MOST_PARTIAL_WORDS = 2**23
+_BYTES_PER_WORD = 5  # in shared memory, with padding
+
+# What a core holds.
+_WARP, _SCHEDULERS = 32, 4
+_CORE_REGISTERS, _CORE_WORDS = 65_536, 16_384
+_OTHER_REGISTERS, _REGISTERS_OF_FORMULAS = 48, 12  # beyond the sums and what is fetched
+
+# What a warp pays: for an operation, a read of shared memory, a load, a staged word, a result.
+_OPERATION, _READ, _LOAD, _WORD, _RESULT = 0.25, 0.8, 1.8, 1.8, 13.5
+_SLOW_ROUNDS = 1.9  # the factor for those that fill no batch
+_BATCH_LATENCY, _GROUP_LATENCY = 30, 3200
+_OVERLAP = 3.5  # the power in which work and waiting add up
+_DISPATCH, _PARTIAL_WORD = 8400, 0.0011  # for adding up the parts of a split
+
+
+class _Side(NamedTuple):
+    """What a round stages for one row, or for one column."""
+
+    loads: int
+    scalars: int
+    vectors: int
+    words: int
+
+
+class _Loop(NamedTuple):
+    counts: list[int]  # the rounds of each loop of its nest
+    work: Counter[Axes]  # a cell's operations in a round, by the axes that they vary on
+    sides: list[_Side]
+
+    def staged_words(self, block: Sequence[int]) -> int:
+        return sum(side.words * cells for side, cells in zip(self.sides, block, strict=False))
+
+    def cycles(self, schedule: KernelSchedule, parts: int) -> tuple[float, int]:
+        """Those that a warp takes, and its batches."""
+        assert schedule.workgroup
+        counts = list(self.counts)
+        counts[counts.index(max(counts))] = ceil_div(max(counts), parts)
+        rounds, level = batching_for(counts, schedule.rounds)
+        inner = prod(counts) if level is None else counts[level]
+        per_round, per_batch = per_tile(self.work, schedule.tile) * _OPERATION, 0.0
+        for side, cells, lanes in zip(
+            self.sides, schedule.tile.size, schedule.workgroup, strict=False
+        ):
+            per_round += (side.scalars * ceil_div(cells, QUAD) + side.vectors * cells) * _READ
+            shares = ceil_div(rounds * cells * lanes, prod(schedule.workgroup))
+            per_batch += shares * (side.loads * _LOAD + side.words * _WORD)
+        passes, batches = prod(counts) // inner, ceil_div(inner, rounds)
+        weighted = inner + inner % rounds * (_SLOW_ROUNDS - 1)
+        return passes * (weighted * per_round + batches * per_batch), passes * batches
+
+
+def _loop_of(contraction: Contraction, values: Values) -> _Loop:
+    work: Counter[Axes] = Counter()
+    for term in contraction.terms:
+        operations = max(own_effects(term.value).size // 3, 1)
+        work[contraction.axes_of_terms(term)] += words_of(term.target.type) * operations
+    sides, numbering = [], Numbering()
+    for axis in SIDES:
+        operands = [operand.value for operand in contraction.operands if operand.axis == axis]
+        loads = {numbering.form(node) for node in walk(*operands) if isinstance(node, n.Access)}
+        words = [words_of(operand.type) for operand in operands]
+        sides.append(_Side(len(loads), words.count(1), len(words) - words.count(1), sum(words)))
+    return _Loop([evaluate(count, values) or 1 for count in contraction.nest.counts], work, sides)
+
+
+def _only_multiplies_loads(contraction: Contraction) -> bool:
+    are_loads = all(isinstance(root_of(each.value), n.Access) for each in contraction.operands)
+    return are_loads and all(own_effects(term.value).size <= 3 for term in contraction.terms)
+
+
+def _block_of(schedule: KernelSchedule) -> list[int]:
+    assert schedule.workgroup
+    return list(map(mul, schedule.tile.size, schedule.workgroup))
+
+
+class BlockModel:
+    def __init__(self, workload: Workload) -> None:
+        """Declines if the kernel is no product, or too small a one."""
+        self.kernel = kernel = workload.as_product
+        self.machine = workload.machine
+        self.grid = expected_grid(kernel, workload.context.values)
+        self.contractions = contractions_of(kernel)
+        values = typical_values(kernel, workload.context.values)
+        self.loops = [_loop_of(each, values) for each in self.contractions]
+        self.sums: Counter[Axes] = Counter()  # their words, by the axes that they vary on
+        for total in sums_of(kernel):
+            self.sums[total.axes] += words_of(total.variable.type)
+        # A word that is not loaded four at a time, or at a known distance, also needs an address.
+        counts = (each.nest.rounds for each in self.contractions)
+        is_aligned = all(divides(QUAD, size) for size in (*kernel.grid[:2], *counts))
+        self._registers_per_word = 1 if is_aligned else 2
+        self._other_registers = _OTHER_REGISTERS
+        if not all(map(_only_multiplies_loads, self.contractions)):
+            self._other_registers += _REGISTERS_OF_FORMULAS
+        room = workload.profile.limit("max_shared_memory_bytes") // _BYTES_PER_WORD
+        self._schedules = list(self._fitting(room))
+        work = sum(prod(loop.counts) * loop.work.total() for loop in self.loops)
+        if min(self.grid[:2]) < _LEAST_SIDE or work < _LEAST_WORK or not self._schedules:
+            raise DeclinedError("its cells share too little, or each holds too much")
+
+    def _fitting(self, room: int) -> Iterator[KernelSchedule]:
+        for group, width, height in product(_GROUPS, _TILE_SIDES, _TILE_SIDES):
+            tile = Tile((width, height, 1))
+            block = list(map(mul, tile.size, group))
+            is_too_long = any(tile.size[a] > 1 and block[a] >= 2 * self.grid[a] for a in SIDES)
+            held = per_tile(self.sums, tile)
+            if is_too_long or held > _MOST_SUMS:
+                continue
+            staged = max(loop.staged_words(block) for loop in self.loops)
+            work = max(per_tile(loop.work, tile) for loop in self.loops)
+            fetched = min(
+                _MOST_FETCHED, max(_MOST_HELD - held, 2 * _LEAST_DEPTH) / self._registers_per_word
+            )
+            least, most = _LEAST_DEPTH * sum(block[:2]), min(room, fetched * prod(group))
+            for rounds in (rounds for rounds in _ROUNDS if least <= rounds * staged <= most):
+                unroll = power_below(min(rounds, _MOST_UNROLLED / work))
+                yield KernelSchedule(tile, group, unroll, Sharing.BLOCKS, rounds)
+
+    def ranked(self) -> list[KernelSchedule]:
+        """The best first."""
+        return sorted(self._schedules, key=self.time)
+
+    def split(self) -> Split | None:
+        """Along its longest loop, if the blocks are too few for the device."""
+        words, (loop, *others) = prod(self.grid) * self.sums.total(), self.loops
+        if (
+            others
+            or len(self.contractions[0].loops) > 1
+            or words >= self.machine.cells * self.machine.invocations
+        ):
+            return None
+        most = min(max(loop.counts) // _LEAST_PART, _MOST_PARTIAL_WORDS // words)
+        best = min(
+            (1, *(parts for parts in _PARTS if parts <= most)),
+            key=lambda parts: min(self.time(schedule, parts) for schedule in self._schedules),
+        )
+        level = loop.counts.index(max(loop.counts))
+        return Split(self.kernel, self.contractions[0].loops[0], level, best) if best > 1 else None
+
+    def time(self, schedule: KernelSchedule, parts: int = 1) -> float:
+        assert schedule.workgroup
+        of_loops = [loop.cycles(schedule, parts) for loop in self.loops]
+        cycles = sum(own for own, _ in of_loops) + per_tile(self.sums, schedule.tile) * _RESULT
+        batches = sum(own for _, own in of_loops)
+        warps = prod(schedule.workgroup) / _WARP
+        blocks = parts * prod(map(ceil_div, self.grid, _block_of(schedule)))
+        per_core = ceil_div(blocks, self.machine.cores)
+        busy = per_core * warps * cycles
+        alone = max(warps, _SCHEDULERS) * cycles + batches * _BATCH_LATENCY + _GROUP_LATENCY
+        waiting = ceil(per_core / self._groups_at_once(schedule)) * alone
+        time = float((busy**_OVERLAP + waiting**_OVERLAP) ** (1 / _OVERLAP))
+        if parts > 1:
+            time += _DISPATCH + parts * prod(self.grid) * self.sums.total() * _PARTIAL_WORD
+        return time
+
+    def _groups_at_once(self, schedule: KernelSchedule) -> float:
+        assert schedule.workgroup
+        members = prod(schedule.workgroup)
+        staged = schedule.rounds * max(
+            loop.staged_words(_block_of(schedule)) for loop in self.loops
+        )
+        held = per_tile(self.sums, schedule.tile) + self._other_registers
+        registers = held * members + staged * self._registers_per_word
+        return max(min(_CORE_REGISTERS // registers, _CORE_WORDS // staged), 1)

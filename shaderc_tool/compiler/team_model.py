@@ -1,0 +1,143 @@
+"""Predicts whether a team should share a cell's loops, and whether groups should."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterator
+from math import prod
+from typing import NamedTuple
+
+from shaderc_tool.analysis.indices import Axis, IndexForm, indices_in
+from shaderc_tool.analysis.nests import nest_of, typical_values
+from shaderc_tool.analysis.variance import variance_in
+from shaderc_tool.compiler.cost_model import power_above, power_below
+from shaderc_tool.compiler.workload import Workload
+from shaderc_tool.devices.workgroups import ceil_div
+from shaderc_tool.ir import nodes as n
+from shaderc_tool.ir.constants import evaluate
+from shaderc_tool.ir.walk import walk
+from shaderc_tool.passes.schedule import KernelSchedule, Sharing, Tile
+from shaderc_tool.passes.schedule.shareable import shareable_loops
+
+_SECTOR = 32  # bytes; neighbours that lie further apart do not share a transfer
+_LEAST_ROUNDS = 16  # for a loop to be worth sharing
+_ROUNDS_PER_LANE = 8  # so many are unrolled, which keeps a row in registers
+_COLUMNS, _TEAM_GROUP, _LARGEST_TEAM_GROUP = 32, 128, 512
+_LEAST_LANES = 8  # of a team along a row, so that its scalars fill a transfer
+_LEAST_REUSE = 4
+_LEAST_LONE_PART, _MOST_LONE_PART = 1024, 16_384  # rounds, where there are no teams
+_LEAST_PARTS = 4  # fewer do not pay for another dispatch
+
+
+class _Stream(NamedTuple):
+    """The access that covers most memory in a kernel's long loops."""
+
+    bytes: int
+    rounds: int  # of its loop
+    along_rounds: float  # bytes from one round to the next; infinite if irregular
+    along_cells: float  # and from one cell to the next
+    is_reused: bool  # whether many cells share what it loads
+
+
+class TeamModel:
+    def __init__(self, workload: Workload) -> None:
+        """Declines if the kernel's long loops cannot be shared."""
+        self.kernel = workload.flattened
+        self.loops = shareable_loops(self.kernel)
+        self.grid, self.cells = workload.grid, workload.cells
+        self.context, self.machine = workload.context, workload.machine
+        self.values = typical_values(self.kernel, self.context.values)
+
+    def rounds_of(self, loop: n.For) -> int:
+        return evaluate(nest_of(loop).rounds, self.values) or 0
+
+    def _stream(self, loops: list[n.For]) -> _Stream | None:
+        streams = (
+            self._stream_of(node, loop)
+            for loop in loops
+            for node in walk(loop)
+            if isinstance(node, n.Access)
+        )
+        return max(filter(None, streams), default=None)
+
+    def _stream_of(self, access: n.Access, loop: n.For) -> _Stream | None:
+        """None for an access that is the same in every round."""
+        indices, nest = indices_in(self.kernel), nest_of(loop)
+        formulas, cell_bytes = self.context.sizes[access.object], access.object.element.bytes
+        form = indices.address(access, formulas)
+        along_rounds = [self._stride(form, counter) * cell_bytes for counter in nest.counters]
+        if not any(along_rounds):
+            return None
+        axis = next((axis for axis, side in enumerate(self.grid) if side > 1), None)
+        along_cells = math.inf if axis is None else self._stride(form, axis) * cell_bytes
+        # A loop that starts at `8 * gid.x` moves its accesses from cell to cell too.
+        for each, stride in zip(nest.loops, along_rounds, strict=True):
+            if stride and axis is not None:
+                start = indices.form(indices.numbering.form(each.start)[0])
+                along_cells += stride * step if (step := self._stride(start, axis)) else 0
+        size = [evaluate(side, self.values) or 1 for side in formulas]
+        cells, rounds = indices.footprint(access, size, self.values), self.rounds_of(loop)
+        if along_cells and any(variance_in(self.kernel).of(each.start) for each in nest.loops):
+            cells = min(prod(size), self.cells * rounds)
+        is_reused = self.cells * rounds > _LEAST_REUSE * cells
+        return _Stream(cells * cell_bytes, rounds, along_rounds[-1], along_cells, is_reused)
+
+    def _stride(self, form: IndexForm, axis: Axis) -> float:
+        if axis in form.irregular:
+            return math.inf
+        if axis not in form.strides:
+            return 0
+        formula = indices_in(self.kernel).expression(form.strides[axis])
+        stride = evaluate(formula, self.values) if formula else None
+        return math.inf if stride is None else abs(stride)
+
+    def proposals(self) -> Iterator[KernelSchedule]:
+        if not (stream := self._stream(self.loops)) or stream.rounds < _LEAST_ROUNDS:
+            return
+        # Memory is kept busy only by several times the invocations that keep the arithmetic busy.
+        wanted, unroll = 4 * self.machine.invocations, self.machine.unroll
+        is_few = self.cells < wanted // (8 if stream.is_reused else 2)
+        lanes = power_above(ceil_div(stream.rounds, _ROUNDS_PER_LANE))
+        largest = power_below(
+            min(_LARGEST_TEAM_GROUP, self.context.profile.limit("max_invocations"))
+        )
+        if self._has_columns(stream):
+            cells = min(_COLUMNS, power_above(self.cells))
+            keeps_row = len(self.loops) > 1 and lanes <= largest // cells and not stream.is_reused
+            if not keeps_row:
+                lanes = min(lanes, largest // cells, power_above(wanted // self.cells))
+            if (is_few or keeps_row) and lanes > 1:
+                yield KernelSchedule(Tile(), (cells, lanes, 1), unroll, Sharing.COLUMNS)
+        elif is_few or (stream.along_rounds <= _SECTOR and not stream.is_reused):
+            if len(self.loops) == 1 and self.cells * lanes > wanted:
+                # With no row to keep in registers, more lanes only take longer to add up.
+                lanes = min(max(power_below(stream.rounds / 16), min(lanes, _COLUMNS)), 256)
+            lanes = min(max(lanes, _LEAST_LANES), largest)
+            cells = min(max(min(_TEAM_GROUP, largest) // lanes, 1), power_above(self.cells))
+            # The rounds that are left over run one by one, so a short loop is unrolled less.
+            unroll = min(unroll, power_below(max(stream.rounds / lanes / 4, 4)))
+            yield KernelSchedule(Tile(), (lanes, cells, 1), unroll, Sharing.ROWS)
+
+    def _has_columns(self, stream: _Stream) -> bool:
+        """Whether neighbouring cells, rather than neighbouring rounds, should be neighbours."""
+        return stream.along_cells <= _SECTOR and self.cells >= 8
+
+    def parts_for(self, loop: n.For) -> int:
+        """Across how many groups to split the loop: 1 if its own cells fill the device."""
+        busy = self.machine.invocations
+        if not (stream := self._stream([loop])):
+            return 1
+        if not self.machine.cooperates:
+            # Each part is one invocation's, and stays well within llvmpipe's budget of rounds.
+            parts = min(4 * busy // self.cells, stream.rounds // _LEAST_LONE_PART)
+            parts = max(parts, ceil_div(stream.rounds, _MOST_LONE_PART))
+            return parts if parts >= _LEAST_PARTS or stream.rounds > _MOST_LONE_PART else 1
+        if self._has_columns(stream):
+            cells, least_rounds = busy // 2, 128
+        elif self.cells >= self.machine.cores:
+            return 1  # a team of its own for each cell fills the device
+        else:
+            cells, least_rounds = busy // 32, 4096
+        parts = power_below(min(cells / self.cells, stream.rounds / least_rounds))
+        is_worthwhile = parts >= _LEAST_PARTS and self.cells * stream.rounds >= 4 * busy
+        return parts if is_worthwhile else 1

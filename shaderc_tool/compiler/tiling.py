@@ -1,0 +1,96 @@
+"""Schedules a kernel as tiles of cells, each of which one invocation computes alone."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+from math import prod
+
+from shaderc_tool import pipeline
+from shaderc_tool.analysis.indices import indices_in
+from shaderc_tool.analysis.ownership import accesses_in
+from shaderc_tool.compiler import cost_model
+from shaderc_tool.compiler.reuse import per_tile, words_per_round
+from shaderc_tool.compiler.workload import TOO_DEEP, Scheduled, Workload
+from shaderc_tool.ir import nodes as n
+from shaderc_tool.ir.constants import evaluate
+from shaderc_tool.lint.nesting import nests_too_deep
+from shaderc_tool.passes import DeclinedError
+from shaderc_tool.passes.schedule import KernelSchedule, Tile
+
+_FEW_ACCESSES = 3  # with no more, there is nothing to gather
+
+
+class Tiling:
+    def __init__(self, workload: Workload) -> None:
+        self.workload = workload
+        self._applied: dict[tuple[Tile, int], tuple[n.Kernel, list[str]]] = {}
+
+    def scheduled(self, wish: KernelSchedule | None) -> Scheduled:
+        remarks = []
+        try:
+            shape = wish.tile if wish else self._predicted_tile()
+            unroll = wish.unroll if wish else self._predicted_unroll(shape)
+            kernel, notes = self._apply(shape, unroll)
+            if not (wish or shape.axes):
+                remarks.append(
+                    "not tiled: its cells share too little, or are too few, for it to pay"
+                )
+        except DeclinedError as reason:
+            shape = Tile()
+            unroll, wish = wish.unroll if wish else self._predicted_unroll(shape), None
+            kernel, notes = self._apply(shape, unroll)
+            remarks.append(f"not tiled: {reason}")
+        group = kernel.workgroup or (wish and wish.workgroup) or self.workload.group_for(shape)
+        schedule = KernelSchedule(shape, group, unroll)
+        return Scheduled(replace(kernel, workgroup=group), schedule, notes + remarks)
+
+    def _predicted_tile(self) -> Tile:
+        workload = self.workload
+        return cost_model.tile_for(
+            workload.reuse, workload.grid, self._traffic(), workload.machine, workload.packing
+        )
+
+    def _traffic(self) -> int:
+        """The bytes that must come from memory, or go there, however the kernel is tiled."""
+        kernel, values, total = self.workload.flattened, self.workload.values, 0
+        for object_, accesses in accesses_in(kernel).items():
+            size = [evaluate(side, values) for side in object_.size]
+            if None in size:
+                total += 16 * self.workload.cells
+            else:
+                cells = sum(indices_in(kernel).footprint(each, size, values) for each in accesses)
+                total += min(cells, prod(size)) * object_.element.bytes
+        return total
+
+    def _predicted_unroll(self, shape: Tile) -> int:
+        try:
+            reuse = self.workload.reuse
+            words = per_tile(reuse.words, shape) / reuse.most_rounds
+        except DeclinedError:
+            # Such a kernel's group may be large, which leaves each invocation few registers.
+            words = 3 * words_per_round(self.workload.kernel)
+        return cost_model.unroll_for(words, self.workload.machine)
+
+    def _has_loads_to_gather(self) -> bool:
+        try:
+            return sum(self.workload.reuse.accesses.values()) > _FEW_ACCESSES
+        except DeclinedError:
+            return False
+
+    def _apply(self, shape: Tile, unroll: int) -> tuple[n.Kernel, list[str]]:
+        workload = self.workload
+        if shape.axes >> len(workload.kernel.grid):
+            raise DeclinedError("the tile has more axes than the grid")
+        if (shape, unroll) not in self._applied:
+            flattens = bool(shape.axes) or self._has_loads_to_gather()
+            schedule = KernelSchedule(shape, None, unroll)
+            context = workload.context._replace(schedule=schedule, is_flattened=flattens, notes=[])
+            kernel = workload.flattened if flattens else workload.kernel
+            kernel, notes = pipeline.run(pipeline.SCHEDULE, kernel, context), context.notes
+            # The passes turn jumps into branches, one inside another.
+            if nests_too_deep(kernel, workload.profile):
+                if shape.axes:
+                    raise DeclinedError(TOO_DEEP)
+                kernel, notes = workload.kernel, [f"not unrolled: {TOO_DEEP}"]
+            self._applied[shape, unroll] = kernel, notes
+        return self._applied[shape, unroll]

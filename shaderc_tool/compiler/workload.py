@@ -1,0 +1,146 @@
+"""What the cost models know of one optimised kernel. Each fact is worked out when first needed."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
+from functools import cached_property
+from math import prod
+from typing import NamedTuple
+
+from shaderc_tool import pipeline
+from shaderc_tool.analysis.effects import effects_of
+from shaderc_tool.analysis.indices import indices_in
+from shaderc_tool.analysis.numbering import constant
+from shaderc_tool.analysis.ownership import accesses_in
+from shaderc_tool.compiler import cost_model
+from shaderc_tool.compiler.reuse import Reuse
+from shaderc_tool.devices.profile import Profile
+from shaderc_tool.devices.workgroups import ceil_div
+from shaderc_tool.ir import build
+from shaderc_tool.ir import nodes as n
+from shaderc_tool.ir.constants import Values, evaluate
+from shaderc_tool.ir.types import INT
+from shaderc_tool.lint.nesting import nests_too_deep
+from shaderc_tool.passes import DeclinedError
+from shaderc_tool.passes.context import Context
+from shaderc_tool.passes.legalise.entry import group_counts
+from shaderc_tool.passes.normalise.specialise import formula
+from shaderc_tool.passes.schedule import KernelSchedule, Tile
+from shaderc_tool.passes.schedule.packing import Packing, packing_of
+from shaderc_tool.plan.demands import launch_demands
+from shaderc_tool.plan.limit_check import Demand, violations
+
+_UNIT_STRIDES = constant(1), constant(-1)
+_NOMINAL_SIZE = 1024  # of an axis whose parameter has no value yet
+TOO_DEEP = "its branches would nest deeper than this driver follows"
+
+
+class Scheduled(NamedTuple):
+    kernel: n.Kernel
+    schedule: KernelSchedule
+    notes: list[str]  # what was done, and why not more
+
+
+def expected_grid(kernel: n.Kernel, values: Values) -> list[int]:
+    sides = (evaluate(side, values) for side in build.padded(kernel.grid))
+    return [_NOMINAL_SIZE if side is None else max(side, 1) for side in sides]
+
+
+def dispatched_groups(scheduled: n.Kernel, profile: Profile) -> tuple[n.Expr, ...]:
+    return tuple(formula(count, {}) for count in group_counts(scheduled, profile))
+
+
+def scheduled_demands(
+    scheduled: n.Kernel, grid: tuple[n.Expr, ...], profile: Profile
+) -> Iterable[Demand]:
+    """Those of launching the kernel, whose cells were this grid before it was scheduled."""
+    groups = dispatched_groups(scheduled, profile)
+    return launch_demands(replace(scheduled, grid=grid), groups, profile)
+
+
+class Workload:
+    def __init__(self, kernel: n.Kernel, values: Values, context: Context) -> None:
+        self.kernel = kernel
+        self.values = values
+        self.profile = context.profile
+        self.machine = cost_model.machine_of(context.profile)
+        nominal = {p: _NOMINAL_SIZE for p, v in values.items() if v is None and p.type == INT}
+        self.context = context._replace(
+            splits_interior=self.machine.splits_interior, values={**values, **nominal}
+        )
+        self.grid = expected_grid(kernel, values)
+        self.cells = prod(self.grid)
+        self._forms: dict[Sequence[pipeline.Step], n.Kernel | str] = {}
+
+    def _after(self, stage: Sequence[pipeline.Step], kernel: n.Kernel) -> n.Kernel:
+        """It declines again each time, if the stage did."""
+        if stage not in self._forms:
+            try:
+                self._forms[stage] = pipeline.run(stage, kernel, self.context)
+            except DeclinedError as reason:
+                self._forms[stage] = str(reason)
+        if isinstance(form := self._forms[stage], str):
+            raise DeclinedError(form)
+        return form
+
+    @property
+    def flattened(self) -> n.Kernel:
+        return self._after(pipeline.FLATTEN, self.kernel)
+
+    @property
+    def as_stencil(self) -> n.Kernel:
+        if self.kernel.recomputed:
+            return self._after(pipeline.FLATTEN_STENCIL, self.kernel)
+        return self.flattened
+
+    @property
+    def as_product(self) -> n.Kernel:
+        return self._after(pipeline.AS_PRODUCT, self.flattened)
+
+    @cached_property
+    def reuse(self) -> Reuse:
+        return Reuse(self.flattened, self.values)
+
+    @cached_property
+    def packing(self) -> Packing | None:
+        return packing_of(self.flattened, self.context)
+
+    def by_groups(
+        self, stage: Sequence[pipeline.Step], form: n.Kernel, schedule: KernelSchedule
+    ) -> Scheduled:
+        """Applies a schedule in which invocations work together, unless the device forbids it."""
+        if not schedule.workgroup:
+            raise DeclinedError("the schedule has no work group")
+        context = self.context._replace(schedule=schedule, is_flattened=True, notes=[])
+        kernel = pipeline.run(stage, form, context)
+        demands = scheduled_demands(kernel, self.kernel.grid, self.profile)
+        if excesses := violations(demands, self.values):
+            raise DeclinedError(excesses[0].message)
+        if nests_too_deep(kernel, self.profile):
+            raise DeclinedError(TOO_DEEP)
+        return Scheduled(kernel, schedule, context.notes)
+
+    def group_for(self, shape: Tile) -> n.Triple:
+        has_textures = not effects_of(self.kernel).touches.isdisjoint(self.context.textures)
+        tiles = list(map(ceil_div, self.grid, shape.size))
+        contiguous = set() if has_textures else self._contiguous_axes
+        return cost_model.group_for(tiles, self.profile, shape, has_textures, contiguous)
+
+    @cached_property
+    def _contiguous_axes(self) -> set[int]:
+        """The axes of the grid along which accesses that no two cells share are contiguous."""
+        try:
+            kernel = self.flattened
+        except DeclinedError:
+            return set()
+        if len(axes := indices_in(kernel).grid_axes) < 2:
+            return set()
+        found = set()
+        for object_, accesses in accesses_in(kernel).items():
+            for access in accesses:
+                form = indices_in(kernel).address(access, self.context.sizes[object_])
+                if all(axis in form.strides or axis in form.irregular for axis in axes):
+                    unit = (axis for axis in axes if form.strides.get(axis) in _UNIT_STRIDES)
+                    found.add(next(unit, axes[0]))
+        return found

@@ -1,0 +1,55 @@
+"""Gives a kernel that is a matrix product in disguise the grid of one.
+
+    kernel k[W, H, N * D] { … s += $a[x, y, c, n]$ * $b[c, d]$; … }   →   kernel k[W * H * N, D]
+
+No load varies along both x and y of the new grid. Whatever both operands vary on goes to z.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from itertools import chain, combinations
+
+from shaderc_tool.analysis.effects import own_effects
+from shaderc_tool.ir import nodes as n
+from shaderc_tool.ir.constants import evaluate
+from shaderc_tool.ir.walk import walk
+from shaderc_tool.passes import DeclinedError
+from shaderc_tool.passes.context import Context
+from shaderc_tool.passes.digits import Digit, Digits, extent_of
+from shaderc_tool.passes.schedule.formulas import formulas_of
+
+_AMPLE_SIDE = 128  # a block is seldom longer
+_LEAST_SIDE = 16  # for cells to share enough
+
+Sides = tuple[list[Digit], list[Digit]]
+
+
+def regrid_as_product(kernel: n.Kernel, context: Context) -> n.Kernel:
+    formulas_of(kernel)  # declines most kernels, and sooner
+    digits = Digits(kernel, by_periods=True)
+    loops = formulas_of(digits.kernel)
+    parts = (part for loop in loops for term in loop.terms for part in (term.value, *term.guards))
+    loads = [own_effects(node).reads for node in walk(*parts) if isinstance(node, n.Access)]
+    in_bounds = own_effects(*(head for loop in loops for head in loop.nest.loops)).reads
+    used = [digit for digit in digits.all if any(digit.symbol in reads for reads in loads)]
+
+    def pairs() -> Iterator[Sides]:
+        """The side with the lowest digit comes first, since stores are likely contiguous there."""
+        for first in chain(*(combinations(used, count) for count in range(1, len(used)))):
+            sharing = [reads for reads in loads if any(d.symbol in reads for d in first)]
+            later = used[used.index(first[0]) :]
+            second = [d for d in later if not any(d.symbol in reads for reads in sharing)]
+            steady = [digit for digit in second if digit.symbol not in in_bounds]
+            yield from ((list(first), side) for side in (steady, second) if side)
+
+    def merit(sides: Sides) -> tuple[bool, int, int, int]:
+        x, y = (evaluate(extent_of(side), context.values) or 0 for side in sides)
+        # Rounds that differ between a block's cells are wasted on some of them.
+        uneven = sum(digit.symbol in in_bounds for digit in chain(*sides))
+        return min(x, y) >= _LEAST_SIDE, -uneven, min(x, _AMPLE_SIDE) * min(y, _AMPLE_SIDE), x * y
+
+    if not (sides := max(pairs(), key=merit, default=None)):
+        raise DeclinedError("its loads are not shared along two axes")
+    batch = [digit for digit in digits.all if digit not in chain(*sides)]
+    return digits.regridded([*sides, batch] if batch else sides)

@@ -1,0 +1,240 @@
+"""Runs one contraction for a block of cells, a batch of rounds at a time.
+
+    fetch(0);
+    for (each batch) { barrier; stage what was fetched; fetch(the next); barrier; compute; }
+    for (each batch that is not whole) { fetch it; barrier; stage it; barrier; compute; }
+
+The loads of the next rounds fly while these are computed. A batch runs along one loop of a nest
+where it can, so that its loads share their guards, and lie at fixed distances from each other.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
+from itertools import chain, product
+from math import prod
+from typing import NamedTuple
+
+from shaderc_tool.analysis.effects import own_effects
+from shaderc_tool.analysis.nests import Nest, typical_values
+from shaderc_tool.analysis.quads import QUAD, Quads
+from shaderc_tool.analysis.strides import probed_stride
+from shaderc_tool.ir import build
+from shaderc_tool.ir import nodes as n
+from shaderc_tool.ir.constants import evaluate
+from shaderc_tool.ir.places import place_of
+from shaderc_tool.ir.types import FLOAT, INT, Numeric
+from shaderc_tool.ir.walk import scoped, substitute, symbols, walk
+from shaderc_tool.passes.context import Context
+from shaderc_tool.passes.schedule import Cell, groups
+from shaderc_tool.passes.schedule.block_layout import Block, multiple, quotient_and_rest
+from shaderc_tool.passes.schedule.contraction import Contraction, Operand
+from shaderc_tool.passes.schedule.feed import Batch, Feed, Layout
+from shaderc_tool.passes.schedule.groups import Output, only_if
+
+_LEAST_BATCHES = 2  # in a loop that they do not divide, for the rest to matter little
+
+
+class Batching(NamedTuple):
+    rounds: int  # in a batch
+    level: int | None  # of the loop along which batches run; None for the whole nest
+
+
+def batching_for(counts: Sequence[int], most_rounds: int) -> Batching:
+    """For a nest whose loops have these counts. It is taken whole if all of them are short."""
+    rounds = min(most_rounds, 1 << max(prod(counts), 1).bit_length() - 1)
+    for level, count in reversed(list(enumerate(counts))):
+        if count >= _LEAST_BATCHES * rounds or count % rounds == 0:
+            return Batching(rounds, level)
+    return Batching(rounds, None)
+
+
+class Staging:
+    def __init__(
+        self,
+        contraction: Contraction,
+        block: Block,
+        totals: Mapping[n.Symbol, Mapping[Cell, n.Symbol]],
+        context: Context,
+    ) -> None:
+        """`totals` has each cell's variable for each of the loop's sums."""
+        self.contraction = contraction
+        self.block = block
+        self.totals = totals
+        self.context = context
+        self.output: Output = []
+        nest = contraction.nest
+        self.values = {**typical_values(contraction.kernel, context.values)}
+        self.values |= {loop.counter: evaluate(loop.start, self.values) for loop in nest.loops}
+        most = context.schedule.rounds
+        counts = [evaluate(count, self.values) or most for count in nest.counts]
+        self.rounds, level = batching_for(counts, most)
+        inner = nest.loops if level is None else (nest.loops[level],)
+        heads = {loop: self._for_all_cells(loop) for loop in nest.loops}
+        self.inner = Nest(tuple(heads[loop] for loop in inner), ())
+        self.outer = Nest(tuple(heads[loop] for loop in nest.loops if loop not in inner), ())
+        self.count = build.saved("rounds", self._unless_skipped(self.inner.rounds), self.output)
+        self.feeds: dict[Layout, Feed] = {}
+        self.staged: dict[n.Symbol, tuple[Feed, n.Symbol]] = {}  # each operand's, with its array
+        for operand, layout in zip(contraction.operands, self._layouts(), strict=True):
+            self._place(operand, layout)
+        for feed in self.feeds.values():
+            feed.prepare(self.output)
+
+    def _for_all_cells(self, loop: n.For) -> n.For:
+        def widest(bound: n.Expr, pick: str) -> n.Expr:
+            first, last = (groups.at_cell(bound, c) for c in (block.origin, block.last_cell))
+            return build.builtin(pick, first, last) if self.contraction.axes_of(bound) else first
+
+        block = self.block
+        return replace(loop, start=widest(loop.start, "min"), end=widest(loop.end, "max"))
+
+    def _unless_skipped(self, count: n.Expr) -> n.Expr:
+        """It is 0 for a block none of whose cells come to the loop, as beyond a diagonal."""
+        (x, y, z), (last_x, last_y, _) = self.block.origin, self.block.last_cell
+        for test in self.contraction.linear_conditions:
+            corners = (groups.at_cell(test, [*xy, z]) for xy in product((x, last_x), (y, last_y)))
+            count = build.select(build.chain("||", corners), count, 0)
+        return count
+
+    def _place(self, operand: Operand, layout: Layout) -> None:
+        block, symbol = self.block, operand.symbol
+        if layout not in self.feeds:
+            self.feeds[layout] = Feed(layout, self.contraction, block, self.inner, self.rounds)
+        length = self.context.schedule.rounds * (block.sides[operand.axis] + layout.run)
+        taken = [array for _, array in self.staged.values()]
+        array = block.array(f"{symbol.name}_block", symbol.type, length, taken)
+        self.feeds[layout].add(operand, array)
+        self.staged[symbol] = self.feeds[layout], array
+
+    def _layouts(self) -> list[Layout]:
+        """An object's loads are wide only if all operands can have them so."""
+        operands = self.contraction.operands
+        layouts = list(map(self._layout, operands))
+        objects = [{load.object for load in self._loads_of(operand)} for operand in operands]
+        pairs = list(zip(layouts, objects, strict=True))
+        narrow = {object_ for layout, own in pairs if layout.width == 1 for object_ in own}
+        return [layout._replace(width=1) if own & narrow else layout for layout, own in pairs]
+
+    def _loads_of(self, operand: Operand) -> list[n.Access]:
+        """Those that change from round to round."""
+        counters = self.contraction.nest.counters
+        accesses = (node for node in walk(operand.value) if isinstance(node, n.Access))
+        return [load for load in accesses if not own_effects(load).reads.isdisjoint(counters)]
+
+    def _layout(self, operand: Operand) -> Layout:
+        axis, loads = operand.axis, self._loads_of(operand)
+        assert isinstance(operand.symbol.type, Numeric)
+        run = min(self.block.tile.size[axis], QUAD) if operand.symbol.type.is_scalar else 1
+        along_rounds = self._lies_along_rounds(loads, axis)
+        quads = Quads(self.contraction.kernel, self.inner.counters[-1] if along_rounds else axis)
+        if along_rounds:
+            loop = self.inner.loops[-1]
+            is_aligned = evaluate(loop.start) == 0 and evaluate(loop.step) == 1
+            is_aligned &= self.rounds >= QUAD and quads.is_multiple(loop.end)
+        else:
+            is_aligned = self.block.runs[axis] == run == QUAD
+            is_aligned &= quads.is_multiple(self.block.grid[axis])
+        is_wide = is_aligned and all(self.block.views.can_widen(load, quads) for load in loads)
+        return Layout(axis, run, along_rounds, QUAD if is_wide else 1)
+
+    def _lies_along_rounds(self, loads: list[n.Access], axis: int) -> bool:
+        for load in loads:
+            position = build.linear_index(load, load.object.size)
+            if step := probed_stride(position, self.inner.counters[-1], self.values):
+                return step < (probed_stride(position, axis, self.values) or step + 1)
+        return False
+
+    def body(self) -> n.Body:
+        output, outer = self.output, self.outer
+        passes = build.saved("passes", outer.rounds, output) if outer.loops else build.expr(1)
+        whole, rest = quotient_and_rest(self.count, self.rounds)
+        self._whole_batches(
+            build.saved("batches", build.binary("*", whole, passes), output), passes
+        )
+        if not groups.divides(self.rounds, self.inner.rounds):
+            counter, steps = build.local("pass", INT), Output()
+            first = build.binary("*", whole, self.rounds)
+            batch = self._batch(first, build.expr(counter), self.count, steps)
+            steps += *self._fetch(batch), groups.barrier(), *self._stage(batch), groups.barrier()
+            steps += self._compute(batch, rest, 1)
+            last = [groups.counted_loop(counter, 0, passes, 1, steps)] if outer.loops else steps
+            output += only_if([build.binary(">", rest, 0)], last)
+        return tuple(output)
+
+    def _whole_batches(self, count: n.Expr, passes: n.Expr) -> None:
+        def batch_at(number: n.Expr, before: Output) -> Batch:
+            """Those that read the same stretch of the inner loop follow each other."""
+            first = build.binary("*", build.binary("/", number, passes), self.rounds)
+            return self._batch(first, build.binary("%", number, passes), None, before)
+
+        def fetch(number: n.Expr) -> n.Body:
+            before: Output = []
+            loads = self._fetch(batch_at(number, before))
+            return scoped((*before, *loads))
+
+        counter, steps = build.local("batch", INT), Output()
+        batch = batch_at(build.expr(counter), steps)
+        following = build.builtin("min", build.binary("+", counter, 1), build.plus(count, -1))
+        # The loads stand before a barrier, so that no driver puts them off until they are needed.
+        steps += groups.barrier(), *self._stage(batch), *fetch(following), groups.barrier()
+        unroll = min(self.context.schedule.unroll, self.rounds)
+        steps += self._compute(batch, build.expr(self.rounds), unroll)
+        self.output += only_if([build.binary(">", count, 0)], fetch(build.expr(0)))
+        self.output.append(groups.counted_loop(counter, 0, count, 1, steps))
+
+    def _batch(self, first: n.Expr, place: n.Expr, count: n.Expr | None, before: Output) -> Batch:
+        counters = self.outer.counters_at(place).items()
+        saved = {counter: build.saved(counter.name, value, before) for counter, value in counters}
+        return Batch(build.saved("first_round", first, before), saved, count)
+
+    def _fetch(self, batch: Batch) -> n.Body:
+        return tuple(chain(*(feed.fetch(batch) for feed in self.feeds.values())))
+
+    def _stage(self, batch: Batch) -> n.Body:
+        stores = chain(*(feed.stage(batch) for feed in self.feeds.values()))
+        return scoped(tuple(stores))
+
+    def _compute(self, batch: Batch, count: n.Expr, unroll: int) -> n.Body:
+        counter, is_whole = build.local("step", INT), evaluate(count) == unroll
+        start = build.expr(0 if is_whole else counter)
+        rounds = (self._round(batch, build.plus(start, more)) for more in range(unroll))
+        body = tuple(chain(*(map(scoped, rounds) if unroll > 1 else rounds)))
+        return body if is_whole else (groups.counted_loop(counter, 0, count, unroll, body),)
+
+    def _round(self, batch: Batch, step: n.Expr) -> n.Body:
+        output: Output = []
+        counters = batch.counters | self.inner.counters_at(build.binary("+", batch.first, step))
+        values: dict[n.Symbol, list[n.Expr]] = {}  # of each operand, along its side of the tile
+        for target, op, value, _ in self.contraction.terms:
+            used = {s: self.staged[s][0].layout.axis for s in symbols(value) if s in self.staged}
+            for operand in (operand for operand in used if operand not in values):
+                values[operand] = list(self._read(operand, step, output))
+            variable = place_of(target)
+            assert isinstance(variable, n.Symbol)
+            cells = self.totals[variable].items()
+            # In this order, NVIDIA's driver gives scalars the fewest clashes of register banks.
+            ordered = dict(sorted(cells) if target.type == FLOAT else cells)
+            for total, cell in {total: cell for cell, total in ordered.items()}.items():
+                operands = {operand: values[operand][cell[axis]] for operand, axis in used.items()}
+                term = groups.at_cell(value, self.block.coordinates(cell), counters | operands)
+                place = substitute(target, {variable: build.expr(total)})
+                output.append(build.store(place, term, op, span=value.span))
+        return tuple(output)
+
+    def _read(self, operand: n.Symbol, step: n.Expr, output: Output) -> Iterator[n.Expr]:
+        feed, array = self.staged[operand]
+        assert isinstance(operand.type, Numeric)
+        block, (axis, run, *_) = self.block, feed.layout
+        row = multiple(step, feed.pitch, build.binary("*", block.lanes[axis], run))
+        row = build.saved("row", row, output)
+        for column in range(block.tile.size[axis] // run):
+            first = column * run * block.group[axis]
+            parts = [build.index(array, build.plus(row, first + at)) for at in range(run)]
+            if run == 1:
+                yield build.saved(operand.name, parts[0], output)
+            else:
+                vector = build.construct(operand.type._replace(rows=run), *parts)
+                vector = build.saved(operand.name, vector, output)
+                yield from (build.component(vector, at ^ feed.swaps_pairs) for at in range(run))
