@@ -108,7 +108,14 @@ def test_headers_of_any_name_share_a_translation_unit(cli, folder, examples, com
     names = ["a-b", "a_b", "1 'é*?", "gpushade"]
     cli("compile", "-", "-o", "awkward.h", stdin=awkward)
     cli("compile", "-", "-o", f"{names[0]}.h", stdin="kernel k[1] {}")
-    cli("compile", examples / "sum.tmpl", "-o", f"{names[1]}.h", "--target", "vulkan")
+    cli(
+        "compile",
+        Path(__file__).parent / "data/sum_in_passes.tmpl",
+        "-o",
+        f"{names[1]}.h",
+        "--target",
+        "vulkan",
+    )
     for name in names[2:]:
         cli("compile", examples / "sobel.tmpl", "-o", f"{name}.h", "--storage", "texture")
     includes = "".join(f'#include "{name}.h"\n' for name in ["awkward", *names, "awkward"])

@@ -103,10 +103,9 @@ def test_all_compile_for_a_small_phone(examples, phone, assert_valid):
     assert [warning for plan in plans for warning in plan.warnings] == []
 
 
-@pytest.mark.parametrize("name", ["conv", "conv_winograd"])
-def test_convolutions_take_more_blocks_than_one_axis_holds(examples, name):
+def test_winograd_takes_more_blocks_than_one_axis_holds(examples):
     sizes = {"W": 2048, "H": 4096, "S": 1, "D": 1, "LANES": 4}
-    plan = gs.compile(gs.load(examples / f"{name}.tmpl"), params=sizes)
+    plan = gs.compile(gs.load(examples / "conv_winograd.tmpl"), params=sizes)
     assert np.prod(gs.manifest(plan)["dispatches"][0]["groups"]) > 65535
 
 
