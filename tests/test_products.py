@@ -6,17 +6,21 @@ import pytest
 import seeds
 
 import shaderc_tool as gs
+from shaderc_tool import api
 
 H100 = "NVIDIA H100"
 inlining = pytest.mark.parametrize("inline", [False, True])
 
 
-def staged(device, text, inputs, tile=(4, 1, 1), *, inline=True):
-    """Small blocks, since software drivers take long to compile large ones."""
+def small_blocks(tile=(4, 1, 1)):
+    """Software drivers take long to compile large ones."""
     wish = gs.KernelSchedule(gs.Tile(tile), (2, 2, 1), 1, gs.Sharing.BLOCKS, 4)
+    return gs.Schedule(kernels={"k": wish})
+
+
+def staged(device, text, inputs, tile=(4, 1, 1), *, inline=True):
     compilation = device.compilation(gs.loads(text), inputs, {}, device.options(validate=False))
-    schedule = gs.Schedule(kernels={"k": wish})
-    with device.build(compilation.with_options(inline=inline), schedule) as prepared:
+    with device.build(compilation.with_options(inline=inline), small_blocks(tile)) as prepared:
         account = "\n".join(prepared.plan.explanation)
         assert "staged its operands" in account
         return prepared.run(inputs)["dst"], account
@@ -121,6 +125,42 @@ def test_complex_numbers(device, rng):
     a, b = numbers(rng, 3, 6, 2), numbers(rng, 6, 5, 2)
     result, _ = staged(device, text, {"a": a, "b": b}, (2, 1, 1))
     np.testing.assert_array_equal(result @ [1, 1j], (a @ [1, 1j]) @ (b @ [1, 1j]))
+
+
+# For each, a loop whose loads are safe only under its conditions.
+GUARDED = {
+    "a gather that one round skips": "for (int i = 0; i < 8; ++i) if (i != 4)"
+    " s += $a[i, $picks[gid.x]$]$ * $b[i, gid.y]$;",
+    "a mask for a cell's own rounds": "for (int i = 0; i <= gid.y; ++i)"
+    " if ($picks[gid.y - i]$ > 3) s += $a[gid.x, i]$ * $b[i, gid.y]$;",
+    "a mask that some cells lack": "if (gid.x > 0) for (int i = 0; i < 8; ++i)"
+    " if ($picks[gid.x - 1]$ > 3) s += $a[gid.x, $picks[i]$]$ * $b[i, gid.y]$;",
+}
+
+
+def around(loop):
+    return f"""in float a[8, 8]; in float b[8, 8]; in int picks[8]; out float dst[8, 8];
+    kernel k[8, 8] {{ float s = 0.0; {loop} $dst[gid.xy] = s$; }}"""
+
+
+@pytest.mark.parametrize("case", GUARDED)
+def test_loads_keep_their_conditions(gl, rng, case):
+    program = gs.loads(text := around(GUARDED[case]))
+    inputs = {"a": numbers(rng, 8, 8), "b": numbers(rng, 8, 8), "picks": rng.permutation(8)}
+    plain = gl.run(program, inputs, optimize=0, validate=False)
+    compilation = gl.compilation(program, inputs, {}, gl.options(validate=False))
+    assert "staged its" in seeds.compare(gl, compilation, small_blocks(), inputs, plain, text)
+
+
+def test_a_loop_that_changes_its_start_is_not_staged(gl):
+    text = around("""int c = 1;
+    for (int i = c; i < 8; ++i) {
+      if (i != gid.x) s += $a[gid.x, i]$ * $b[i, gid.y]$;
+      c += $picks[i]$;
+    }
+    s += float(c);""")
+    compilation = api.compilation(gs.loads(text), gl, None, **gl.options(validate=False)._asdict())
+    assert "its counter starts from" in "".join(compilation.plan(small_blocks()).explanation)
 
 
 def test_says_why_a_product_is_not_staged():

@@ -90,7 +90,15 @@ class Digits:
                 if digit is not digits[-1]:
                     value = build.binary("%", value, digit.extent)
                 values[digit.symbol] = value
-        return replace(substitute(self.kernel, values), grid=tuple(map(extent_of, axes)))
+        # Devices allow few groups along y and z, which the author's own y and z were within.
+        may_be_longer = any(
+            len(digits) > 1 or digits[0] in self.axes[0] for digits in axes[1:] if digits
+        )
+        return replace(
+            substitute(self.kernel, values),
+            grid=tuple(map(extent_of, axes)),
+            was_flat=self.kernel.was_flat or may_be_longer,
+        )
 
     def _sweep(self) -> None:
         """Replaces each division that picks digits by those, and notes which digits to split."""

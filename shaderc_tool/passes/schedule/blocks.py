@@ -36,7 +36,7 @@ def stage_operands(kernel: n.Kernel, context: Context) -> n.Kernel:
     """For a kernel with the grid of a product."""
     tile, group, unroll, _, rounds = context.schedule
     assert group
-    if tile.size[2] * group[2] > 1 or prod((*tile.size, *group, rounds, unroll)).bit_count() > 1:
+    if tile.size[2] * group[2] > 1 or prod((*tile.size, *group, rounds, unroll)).bit_count() != 1:
         raise DeclinedError("a staged block has two axes, and all its sizes are powers of two")
     contractions = contractions_of(kernel)
     check_round_counts(kernel, [each.nest for each in contractions], context.values)

@@ -69,8 +69,9 @@ class Contraction:
         ]
         own_rounds = tuple(test for loop in self.nest.loops for test in self._own_rounds(loop))
         self.bounds = Bounds(kernel, self.nest.loops)
+        # Those tests come first, since a guard may load a cell that exists only in its own rounds.
         terms = [
-            term._replace(guards=(*filterfalse(self.bounds.holds, term.guards), *own_rounds))
+            term._replace(guards=(*own_rounds, *filterfalse(self.bounds.holds, term.guards)))
             for term in terms
         ]
         # 0 times an infinity is NaN, so a guarded sum that ends as NaN must be computed again.

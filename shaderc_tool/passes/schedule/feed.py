@@ -120,8 +120,9 @@ class Feed:
             case n.Access() | n.Binary("&&" | "||"):
                 return kept_inside(node)
             case n.Select(test, then, otherwise):
+                test = kept_inside(test)
                 arms = part(then, test), part(otherwise, build.negation(test))
-                return node.with_children((kept_inside(test), *arms))
+                return node.with_children((test, *arms))
         return map_children(node, part)
 
     def _is_inside(self, access: n.Access) -> bool:

@@ -13,14 +13,7 @@ from typing import NamedTuple
 
 from shaderc_tool.analysis import once
 from shaderc_tool.analysis.effects import effects_of, first_qualified, own_effects
-from shaderc_tool.analysis.nests import (
-    Nest,
-    carried_by,
-    has_rising_step,
-    is_long,
-    nest_of,
-    outermost_loops,
-)
+from shaderc_tool.analysis.nests import Nest, carried_by, nest_of
 from shaderc_tool.analysis.numbering import Numbering
 from shaderc_tool.analysis.variance import variables_set_by
 from shaderc_tool.ir import build
@@ -30,6 +23,7 @@ from shaderc_tool.ir.places import place_of
 from shaderc_tool.ir.types import Numeric
 from shaderc_tool.ir.walk import substitute
 from shaderc_tool.passes import DeclinedError
+from shaderc_tool.passes.schedule.shareable import long_loops
 
 _MOST_NODES = 600  # in one formula
 _LEAST_ROUNDS = 5  # a shorter loop runs as it was written
@@ -60,18 +54,13 @@ class Formulas(NamedTuple):
 
 @once
 def formulas_of(kernel: n.Kernel) -> list[Formulas]:
-    loops = []
+    loops = long_loops(kernel, _LEAST_ROUNDS)
     written = effects_of(kernel).writes
-    for loop in outermost_loops(kernel.body):
-        if not is_long(loop, _LEAST_ROUNDS):
-            continue
-        if not (isinstance(loop, n.For) and has_rising_step(loop)):
-            raise DeclinedError("a loop's rounds are not counted beforehand, in fixed steps")
+    for loop in loops:
         reductions, searches, others = carried_by(loop)
         touches_output = any(isinstance(p, n.Object) for p in own_effects(loop).touches & written)
         if searches or others or touches_output or not reductions:
             raise DeclinedError("a loop does more than accumulate")
-        loops.append(loop)
     if not 0 < len(loops) <= _MOST_LOOPS:
         raise DeclinedError(f"it has no long loop, or more than {_MOST_LOOPS}")
     if first_qualified(kernel, "precise", "mediump", "lowp"):

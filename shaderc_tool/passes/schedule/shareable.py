@@ -32,13 +32,7 @@ _MOST_ROUNDS = 2_000_000_000  # which leaves an int room for rounding up
 @once
 def shareable_loops(kernel: n.Kernel) -> list[n.For]:
     """All of its long outermost loops. It declines unless each of them is shareable."""
-    loops = []
-    for loop in outermost_loops(kernel.body):
-        if is_long(loop, _LEAST_ROUNDS):
-            if not isinstance(loop, n.For) or not has_rising_step(loop):
-                raise DeclinedError("a loop's rounds are not counted beforehand, in fixed steps")
-            loops.append(loop)
-    if not loops:
+    if not (loops := long_loops(kernel, _LEAST_ROUNDS)):
         return []
     if first_qualified(kernel, "precise"):
         raise DeclinedError("`precise` keeps the order of its operations")
@@ -46,9 +40,6 @@ def shareable_loops(kernel: n.Kernel) -> list[n.For]:
         if isinstance(node, n.Invoke) and not (own_effects(node).atomics and node.result is None):
             raise DeclinedError(f"it uses the result of {node.call.name}()")
     for loop in loops:
-        # Each round computes its counter from the start anew.
-        if not own_effects(loop.start).reads.isdisjoint(own_effects(loop).writes):
-            raise DeclinedError("a loop changes the value that its counter starts from")
         for variable in sorted(carried_by(loop).others, key=lambda each: each.name):
             if not _is_scratch(variable, loop, kernel):
                 raise DeclinedError(
@@ -56,6 +47,20 @@ def shareable_loops(kernel: n.Kernel) -> list[n.For]:
                     " and is no sum, product, minimum or maximum"
                 )
     _check_objects(kernel, loops)
+    return loops
+
+
+def long_loops(kernel: n.Kernel, least_rounds: int) -> list[n.For]:
+    """The outermost ones. It declines unless any round's counter follows from the loop's head."""
+    loops = []
+    for loop in outermost_loops(kernel.body):
+        if not is_long(loop, least_rounds):
+            continue
+        if not isinstance(loop, n.For) or not has_rising_step(loop):
+            raise DeclinedError("a loop's rounds are not counted beforehand, in fixed steps")
+        if not own_effects(loop.start).reads.isdisjoint(own_effects(loop).writes):
+            raise DeclinedError("a loop changes the value that its counter starts from")
+        loops.append(loop)
     return loops
 
 

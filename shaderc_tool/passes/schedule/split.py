@@ -86,6 +86,8 @@ def split_loop(
     members = kernel.fused or (kernel.name,)
     name = unused_name(f"{members[0]}_parts")
     producer = replace(kernel, name=name, fused=members, grid=grid, body=first.body)
+    if len(cell) == 3:
+        producer = replace(producer, was_flat=True)  # its z may now exceed the limit on groups
     return producer, replace(kernel, body=rest), list(temps.values())
 
 

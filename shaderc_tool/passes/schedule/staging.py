@@ -16,7 +16,7 @@ from itertools import chain, product
 from math import prod
 from typing import NamedTuple
 
-from shaderc_tool.analysis.effects import own_effects
+from shaderc_tool.analysis.effects import can_read_ahead, own_effects
 from shaderc_tool.analysis.nests import Nest, typical_values
 from shaderc_tool.analysis.quads import QUAD, Quads
 from shaderc_tool.analysis.strides import probed_stride
@@ -137,6 +137,9 @@ class Staging:
             is_aligned = self.block.runs[axis] == run == QUAD
             is_aligned &= quads.is_multiple(self.block.grid[axis])
         is_wide = is_aligned and all(self.block.views.can_widen(load, quads) for load in loads)
+        # A load that must stay under its condition is made for one cell, whose condition that is.
+        if any(isinstance(node, n.Select) for node in walk(operand.value)):
+            is_wide &= all(map(can_read_ahead, loads))
         return Layout(axis, run, along_rounds, QUAD if is_wide else 1)
 
     def _lies_along_rounds(self, loads: list[n.Access], axis: int) -> bool:

@@ -51,7 +51,7 @@ def _picked(vector: n.Expr, at: int) -> n.Expr | None:
             return result if result and result.precision == vector.precision else None
         case n.Field(base) if positions := _swizzled(vector):
             return _picked(base, positions[at])
-        case n.Construct(parts) if all(part.type == INT for part in parts):
+        case n.Construct(parts) if all(p.type == build.part_type(vector.type) for p in parts):
             return parts[at % len(parts)]
     return build.component(vector, at)
 
@@ -96,7 +96,7 @@ def copy_tables_of_atomics(kernel: n.Kernel, _: Context) -> n.Kernel:
         n.Declare(copy, to_expr(evaluate(build.expr(table)), table.type))
         for table, copy in copies.items()
     )
-    return replace(changed, globals=(*changed.globals, *added)) if copies else kernel
+    return replace(changed, globals=(*added, *changed.globals)) if copies else kernel
 
 
 def floor_foldable_indices(kernel: n.Kernel, _: Context) -> n.Kernel:
