@@ -75,17 +75,17 @@ CASES = {
         lambda src: np.bincount(np.clip(np.float32(src) * 32 + 128, 0, 255).astype(int), None, 256),
         "go to a copy in shared memory",
     ),
-    "more/batched_product": (
+    "second/batched_product": (
         {"lhs": (2, 19, 20), "rhs": (2, 20, 35)},
         lambda lhs, rhs: lhs @ rhs,
         "taken as one of 3 axes",
     ),
-    "more/best_class": (
+    "second/best_class": (
         {"scores": (40, 301)},
         lambda scores: np.stack([scores.max(1), scores.argmax(1)], 1),
         "a team of",
     ),
-    "more/covariance": ({"data": (1700, 20)}, lambda data: np.cov(data.T), "cov_parts: staged"),
+    "second/covariance": ({"data": (1700, 20)}, lambda data: np.cov(data.T), "cov_parts: staged"),
 }
 
 
@@ -296,3 +296,21 @@ def test_a_software_driver_splits_a_loop_that_passes_its_budget(device, rng):
     with device.prepare(gs.loads(plain("sum")), {"src": src}) as prepared:
         assert "parts, in total_parts" in "".join(prepared.plan.explanation)
         assert prepared.run({"src": src})["dst"] == src.sum()
+
+
+@inlining
+def test_a_kernel_starts_where_the_one_before_it_ended(
+    run_as_gpu, monkeypatch, device, rng, inline
+):
+    machine = cost_model.machine_of(device.profile)._replace(cache_bytes=1000)
+    monkeypatch.setitem(cost_model._MEASURED, device.profile.vendor, machine)
+    text = """param int N; in int a[N]; temp int t[N]; temp int u[N]; out int dst[N];
+    kernel first[N] { $t[N - 1 - gid.x] = $a[gid.x]$$; }
+    kernel second[N] { $u[N - 1 - gid.x] = $t[gid.x]$ + gid.x$; }
+    kernel third[N] { $dst[gid.x] = $u[gid.x * 7 % N]$$; }"""
+    a, cells = rng.integers(0, 99, 3001), np.arange(3001)
+    result, explanation = run_as_gpu(text, {"a": a}, inline=inline)
+    assert [line for line in explanation.splitlines() if "backwards" in line] == [
+        "kernel second: runs backwards, to start with what is still in the cache"
+    ]
+    np.testing.assert_array_equal(result["dst"], (a[::-1] + cells)[::-1][cells * 7 % 3001])

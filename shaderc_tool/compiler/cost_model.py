@@ -39,6 +39,7 @@ class Machine(NamedTuple):
     splits_interior: bool = True
     bin_group: int = 256  # the largest that counts in shared memory
     bin_cells: int = 16_384  # that such a group takes, where the bins are few
+    cache_bytes: int | None = None  # that the next kernel can count on
     cores: int = 4  # that each run whole groups
     cooperates: bool = True  # whether barriers are cheap enough for invocations to share work
     stages: bool = False  # whether shared memory is known to be faster than the cache
@@ -58,6 +59,7 @@ _MEASURED = {
         untiled_group=256,
         bin_group=1024,
         bin_cells=65_536,
+        cache_bytes=24 << 20,
         cores=132,
         stages=True,
     ),

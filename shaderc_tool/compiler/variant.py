@@ -14,6 +14,8 @@ from typing import NamedTuple, Protocol
 from shaderc_tool import pipeline
 from shaderc_tool.analysis.effects import effects_of
 from shaderc_tool.analysis.ownership import contested_fields
+from shaderc_tool.compiler.cost_model import machine_of
+from shaderc_tool.compiler.directions import kernels_to_run_backwards
 from shaderc_tool.compiler.options import Options
 from shaderc_tool.compiler.row_fusion import with_rows_fused
 from shaderc_tool.compiler.scheduler import Scheduler
@@ -126,6 +128,7 @@ class Variant:
             target.blocks_for(uniforms),
         )
 
+        self._backwards: set[str] = set()
         self._schedulers: dict[n.Kernel, Scheduler] = {}
         if self.options.optimize:
             self._optimise(schedule)
@@ -168,6 +171,11 @@ class Variant:
                 for stage in self.stages
             ]
             self.notes += splitter.notes
+        if cache_bytes := machine_of(self.profile).cache_bytes:
+            kernels = chain(*(stage.kernels for stage in self.stages))
+            self._backwards.update(
+                kernels_to_run_backwards(kernels, self.file.resources, self.values, cache_bytes)
+            )
 
     def _adopt(self, temps: list[n.Object], kernels: list[n.Kernel]) -> str | None:
         """Adds the objects to the file, unless they or the kernels that use them do not fit."""
@@ -217,7 +225,11 @@ class Variant:
 
     def _scheduled(self, name: str, wish: KernelSchedule | None) -> Scheduled:
         if self.options.optimize:
-            return self.scheduler(name).scheduled(wish)
+            kernel, schedule, notes = self.scheduler(name).scheduled(wish)
+            if name in self._backwards:
+                kernel = replace(kernel, runs_backwards=True)
+                notes = [*notes, "runs backwards, to start with what is still in the cache"]
+            return Scheduled(kernel, schedule, notes)
         kernel = self.kernels[name]
         grid = expected_grid(kernel, self.values | {ITERATION: 0})
         group = kernel.workgroup or workgroups(grid, "default", self.profile)[0]
@@ -258,10 +270,8 @@ class Variant:
 
     def _write(self, scheduled: n.Kernel) -> tuple[Shader, list[Demand]]:
         # Whose a cell is can be told only while `gid` still counts cells.
-        unscheduled, groups = (
-            self.kernels[scheduled.name],
-            dispatched_groups(scheduled, self.profile),
-        )
+        unscheduled = self.kernels[scheduled.name]
+        groups = dispatched_groups(scheduled, self.profile)
         context = self.context._replace(
             contested=contested_fields(unscheduled, counts_reads=True).keys()
         )

@@ -429,6 +429,7 @@ class Kernel(Statement):
     whole_groups: bool = False  # invocations past the grid's edge run too, as barriers need
     counts_groups: bool = False  # `grid` counts groups, and the body makes no use of `gid`
     was_flat: bool = False  # any axes that passes gave `grid` are free of the limits on groups
+    runs_backwards: bool = False  # the groups take the grid's last axis from its end
     fused: tuple[str, ...] = ()  # the file's kernels that it runs, if there are several
     # The functions that stand for a fused `temp`'s cells, each with its producer's grid.
     recomputed: dict[Symbol, tuple[Expr, ...]] = field(default_factory=dict)

@@ -15,6 +15,7 @@ from shaderc_tool.ir.intrinsics import GID, GLOBAL_ID, GROUP_COUNT, GROUP_ID, GR
 from shaderc_tool.ir.types import IVEC3, UINT, UVEC3
 from shaderc_tool.ir.walk import substitute
 from shaderc_tool.passes.context import Context
+from shaderc_tool.passes.normalise.specialise import formula
 
 _ZERO = n.Literal(0, type=UINT)
 
@@ -68,6 +69,17 @@ def _unwrapped_group(kernel: n.Kernel) -> n.Expr:
     return build.construct(UVEC3, *[*place, rest, _ZERO][:2], build.field(GROUP_ID, "z"))
 
 
+def _from_the_end(group: n.Expr, kernel: n.Kernel) -> n.Expr:
+    """A surplus one stays past the end."""
+    axis = len(kernel.grid) - 1
+    is_listed = isinstance(group, n.Construct)
+    place = list(group.children if is_listed else (build.component(group, at) for at in range(3)))
+    count = formula(build.convert(_needed_groups(kernel)[axis], UINT), {})
+    opposite = build.binary("-", build.binary("-", count, n.Literal(1, type=UINT)), place[axis])
+    place[axis] = build.select(build.binary("<", place[axis], count), opposite, place[axis])
+    return build.construct(UVEC3, *place)
+
+
 def add_entry(kernel: n.Kernel, context: Context) -> n.Kernel:
     # The host may dispatch surplus groups, which the kernel must not notice.
     counts = build.construct(UVEC3, *_needed_groups(kernel))
@@ -75,6 +87,9 @@ def add_entry(kernel: n.Kernel, context: Context) -> n.Kernel:
     group, position = build.expr(GROUP_ID), build.expr(GLOBAL_ID)
     if _wraps(kernel, context.profile):
         group = values[GROUP_ID] = _unwrapped_group(kernel)
+    if kernel.runs_backwards:
+        group = values[GROUP_ID] = _from_the_end(group, kernel)
+    if GROUP_ID in values:
         position = build.binary("+", build.binary("*", group, GROUP_SIZE), LOCAL_ID)
     if not own_effects(kernel).reads.isdisjoint(values):
         kernel = substitute(kernel, values)
