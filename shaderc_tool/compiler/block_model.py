@@ -25,7 +25,6 @@ from shaderc_tool.devices.workgroups import ceil_div
 from shaderc_tool.ir import nodes as n
 from shaderc_tool.ir.constants import Values, evaluate
 from shaderc_tool.ir.places import root_of
-from shaderc_tool.ir.walk import walk
 from shaderc_tool.passes import DeclinedError
 from shaderc_tool.passes.schedule import KernelSchedule, Sharing, Tile
 from shaderc_tool.passes.schedule.contraction import SIDES, Contraction, contractions_of, sums_of
@@ -54,6 +53,8 @@ _OTHER_REGISTERS, _REGISTERS_OF_FORMULAS = 48, 12  # beyond the sums and what is
 
 # What a warp pays: for an operation, a read of shared memory, a load, a staged word, a result.
 _OPERATION, _READ, _LOAD, _WORD, _RESULT = 0.25, 0.8, 1.8, 1.8, 13.5
+_BATCH, _LINE = 12.0, 1.0  # for its barriers and its counting; for a line of the cache
+_COUNTERS = 8  # of a load, where a batch runs through a whole nest
 _SLOW_ROUNDS = 1.9  # the factor for those that fill no batch
 _BATCH_LATENCY, _GROUP_LATENCY = 30, 3200
 _OVERLAP = 3.5  # the power in which work and waiting add up
@@ -64,6 +65,7 @@ class _Side(NamedTuple):
     """What a round stages for one row, or for one column."""
 
     loads: int
+    is_scattered: bool  # so that each row or column has its own lines of the cache
     scalars: int
     vectors: int
     words: int
@@ -84,13 +86,16 @@ class _Loop(NamedTuple):
         counts[counts.index(max(counts))] = ceil_div(max(counts), parts)
         rounds, level = batching_for(counts, schedule.rounds)
         inner = prod(counts) if level is None else counts[level]
-        per_round, per_batch = per_tile(self.work, schedule.tile) * _OPERATION, 0.0
+        load = _LOAD + (_COUNTERS if level is None and len(counts) > 1 else 0)
+        per_round, per_batch = per_tile(self.work, schedule.tile) * _OPERATION, _BATCH
         for side, cells, lanes in zip(
             self.sides, schedule.tile.size, schedule.workgroup, strict=False
         ):
             per_round += (side.scalars * ceil_div(cells, QUAD) + side.vectors * cells) * _READ
             shares = ceil_div(rounds * cells * lanes, prod(schedule.workgroup))
-            per_batch += shares * (side.loads * _LOAD + side.words * _WORD)
+            per_batch += shares * (side.loads * load + side.words * _WORD)
+            if side.is_scattered:
+                per_batch += side.loads * cells * lanes * _LINE * _WARP / prod(schedule.workgroup)
         passes, batches = prod(counts) // inner, ceil_div(inner, rounds)
         weighted = inner + inner % rounds * (_SLOW_ROUNDS - 1)
         return passes * (weighted * per_round + batches * per_batch), passes * batches
@@ -101,17 +106,22 @@ def _loop_of(contraction: Contraction, values: Values) -> _Loop:
     for term in contraction.terms:
         operations = max(own_effects(term.value).size // 3, 1)
         work[contraction.axes_of_terms(term)] += words_of(term.target.type) * operations
+    counts = [evaluate(count, values) or 1 for count in contraction.nest.counts]
+    longest = contraction.nest.counters[counts.index(max(counts))]
     sides, numbering = [], Numbering()
     for axis in SIDES:
-        operands = [operand.value for operand in contraction.operands if operand.axis == axis]
-        loads = {numbering.form(node) for node in walk(*operands) if isinstance(node, n.Access)}
-        words = [words_of(operand.type) for operand in operands]
-        sides.append(_Side(len(loads), words.count(1), len(words) - words.count(1), sum(words)))
-    return _Loop([evaluate(count, values) or 1 for count in contraction.nest.counts], work, sides)
+        own = [operand for operand in contraction.operands if operand.axis == axis]
+        loads = {numbering.form(load) for operand in own for load in contraction.loads_of(operand)}
+        is_scattered = any(contraction.lies_along(longest, operand, values) for operand in own)
+        words = [words_of(operand.value.type) for operand in own]
+        scalars = words.count(1)
+        sides.append(_Side(len(loads), is_scattered, scalars, len(words) - scalars, sum(words)))
+    return _Loop(counts, work, sides)
 
 
-def _only_multiplies_loads(contraction: Contraction) -> bool:
-    are_loads = all(isinstance(root_of(each.value), n.Access) for each in contraction.operands)
+def _only_multiplies_scalar_loads(contraction: Contraction) -> bool:
+    values = [operand.value for operand in contraction.operands]
+    are_loads = all(isinstance(root_of(v), n.Access) and words_of(v.type) == 1 for v in values)
     return are_loads and all(own_effects(term.value).size <= 3 for term in contraction.terms)
 
 
@@ -137,7 +147,7 @@ class BlockModel:
         is_aligned = all(divides(QUAD, size) for size in (*kernel.grid[:2], *counts))
         self._registers_per_word = 1 if is_aligned else 2
         self._other_registers = _OTHER_REGISTERS
-        if not all(map(_only_multiplies_loads, self.contractions)):
+        if not all(map(_only_multiplies_scalar_loads, self.contractions)):
             self._other_registers += _REGISTERS_OF_FORMULAS
         room = workload.profile.limit("max_shared_memory_bytes") // _BYTES_PER_WORD
         self._schedules = list(self._fitting(room))

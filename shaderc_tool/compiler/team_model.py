@@ -26,6 +26,7 @@ _COLUMNS, _TEAM_GROUP, _LARGEST_TEAM_GROUP = 32, 128, 512
 _LEAST_LANES = 8  # of a team along a row, so that its scalars fill a transfer
 _LEAST_REUSE = 4
 _LEAST_LONE_PART, _MOST_LONE_PART = 1024, 16_384  # rounds, where there are no teams
+_VECTOR, _WIDE_BREADTH = 16, 2.25  # 64 teams that load such bytes at a time saturate an H100
 _LEAST_PARTS = 4  # fewer do not pay for another dispatch
 
 
@@ -98,9 +99,8 @@ class TeamModel:
         wanted, unroll = 4 * self.machine.invocations, self.machine.unroll
         is_few = self.cells < wanted // (8 if stream.is_reused else 2)
         lanes = power_above(ceil_div(stream.rounds, _ROUNDS_PER_LANE))
-        largest = power_below(
-            min(_LARGEST_TEAM_GROUP, self.context.profile.limit("max_invocations"))
-        )
+        most = _LARGEST_TEAM_GROUP * (2 if self.cells < self.machine.cores else 1)
+        largest = power_below(min(most, self.context.profile.limit("max_invocations")))
         if self._has_columns(stream):
             cells = min(_COLUMNS, power_above(self.cells))
             keeps_row = len(self.loops) > 1 and lanes <= largest // cells and not stream.is_reused
@@ -109,7 +109,7 @@ class TeamModel:
             if (is_few or keeps_row) and lanes > 1:
                 yield KernelSchedule(Tile(), (cells, lanes, 1), unroll, Sharing.COLUMNS)
         elif is_few or (stream.along_rounds <= _SECTOR and not stream.is_reused):
-            if len(self.loops) == 1 and self.cells * lanes > wanted:
+            if len(self.loops) == 1 and self.cells * min(lanes, largest) > wanted // 2:
                 # With no row to keep in registers, more lanes only take longer to add up.
                 lanes = min(max(power_below(stream.rounds / 16), min(lanes, _COLUMNS)), 256)
             lanes = min(max(lanes, _LEAST_LANES), largest)
@@ -117,6 +117,10 @@ class TeamModel:
             # The rounds that are left over run one by one, so a short loop is unrolled less.
             unroll = min(unroll, power_below(max(stream.rounds / lanes / 4, 4)))
             yield KernelSchedule(Tile(), (lanes, cells, 1), unroll, Sharing.ROWS)
+
+    def _breadth(self, stream: _Stream) -> float:
+        """How many cores' share of memory's speed one large team can use."""
+        return _WIDE_BREADTH if _VECTOR <= stream.along_rounds <= _SECTOR else 1
 
     def _has_columns(self, stream: _Stream) -> bool:
         """Whether neighbouring cells, rather than neighbouring rounds, should be neighbours."""
@@ -134,7 +138,7 @@ class TeamModel:
             return parts if parts >= _LEAST_PARTS or stream.rounds > _MOST_LONE_PART else 1
         if self._has_columns(stream):
             cells, least_rounds = busy // 2, 128
-        elif self.cells >= self.machine.cores:
+        elif self.cells * self._breadth(stream) >= self.machine.cores:
             return 1  # a team of its own for each cell fills the device
         else:
             cells, least_rounds = busy // 32, 4096

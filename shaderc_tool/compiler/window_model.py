@@ -46,7 +46,11 @@ def _costs_of(profile: Profile) -> _Costs:
     if profile.vendor == "software":
         return _Costs(access=10, word=10, coalesces=False)
     # Code that runs once, straight through, must be short to stay in the instruction cache.
-    return _Costs(dispatch=1e8, most_cells=16) if machine_of(profile).is_measured else _Costs()
+    return (
+        _Costs(access=5, dispatch=1e8, most_cells=16)
+        if machine_of(profile).is_measured
+        else _Costs()
+    )
 
 
 class Prediction(NamedTuple):

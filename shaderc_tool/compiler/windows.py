@@ -72,9 +72,9 @@ class Windows:
         """For the tuner, the best first."""
         if not (self.workload.kernel.recomputed or self._pays_unfused):
             return []
+        schedules = (each.schedule for each in sorted(self._model.predictions(), key=itemgetter(0)))
         return [
-            prediction.schedule
-            for prediction in sorted(self._model.predictions(), key=itemgetter(0))
+            s._replace(workgroup=s.workgroup or self.workload.group_for(s.tile)) for s in schedules
         ]
 
     @cached_property

@@ -9,7 +9,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from dataclasses import replace
-from itertools import filterfalse
+from itertools import filterfalse, permutations
 from typing import NamedTuple
 
 from shaderc_tool.analysis import once
@@ -18,13 +18,14 @@ from shaderc_tool.analysis.effects import SUBSCRIPT, effects_in, is_speculable, 
 from shaderc_tool.analysis.indices import indices_in
 from shaderc_tool.analysis.nests import carried_by, is_storable, outermost_loops
 from shaderc_tool.analysis.numbering import Numbering, constant
+from shaderc_tool.analysis.strides import probed_stride
 from shaderc_tool.analysis.variance import Axes, Variance
 from shaderc_tool.ir import build
 from shaderc_tool.ir import nodes as n
-from shaderc_tool.ir.constants import evaluate, zero
+from shaderc_tool.ir.constants import Values, evaluate, zero
 from shaderc_tool.ir.places import place_of
 from shaderc_tool.ir.types import INT, Numeric, base_of
-from shaderc_tool.ir.walk import map_children, symbols, walk
+from shaderc_tool.ir.walk import is_same, map_children, symbols, walk
 from shaderc_tool.passes import DeclinedError
 from shaderc_tool.passes.optimise.multiply_adds import as_products
 from shaderc_tool.passes.schedule.formulas import Formulas, Term, formulas_of
@@ -86,9 +87,28 @@ class Contraction:
     def _products_in(self, term: Term) -> list[Term]:
         """A product of vectors becomes several of scalars, which need fewer registers at a time."""
         sums = as_products(term.target, term.value) if term.op == "+" else []
+        if len(sums) > 1 and (columns := self._as_columns(term.target, sums)):
+            sums = [(term.target, columns)]
         parts = [term._replace(target=place, value=p) for place, products in sums for p in products]
         factors = [factor for part in parts for factor in part.value.children]
         return parts if parts and _BOTH not in map(self.axes_of, factors) else [term]
+
+    def _as_columns(self, total: n.Expr, sums: list[tuple[n.Expr, list[n.Expr]]]) -> list[n.Expr]:
+        """`vec2(dot(v, a), dot(v, b))   →   v.x * vec2(a.x, b.x) + …`, which has fewer operands."""
+        if len({len(products) for _, products in sums}) > 1:
+            return []
+        columns = []
+        for products in zip(*(products for _, products in sums), strict=True):
+            for common, others in permutations(zip(*(p.children for p in products), strict=True)):
+                is_one_operand = self.axes_of(*others) != _BOTH and all(map(_has_load, others))
+                if is_one_operand and all(is_same(common[0], factor) for factor in common):
+                    columns.append(
+                        build.binary("*", common[0], build.construct(total.type, *others))
+                    )
+                    break
+            else:
+                return []
+        return columns
 
     def _first_operand(self, term: Term) -> int:
         used = symbols(term.value)
@@ -101,6 +121,24 @@ class Contraction:
         names = symbols(*values)
         used = {operand.axis for operand in self.operands if operand.symbol in names}
         return sum(1 << axis for axis in used) | self.axes_of(*values)
+
+    def loads_of(self, operand: Operand) -> list[n.Access]:
+        """Those that change from round to round."""
+        accesses = (node for node in walk(operand.value) if isinstance(node, n.Access))
+        counters = self.nest.counters
+        return [load for load in accesses if not own_effects(load).reads.isdisjoint(counters)]
+
+    def lies_along(self, counter: n.Symbol, operand: Operand, values: Values) -> bool:
+        """Whether its memory is more nearly contiguous along that loop than along its side."""
+        firsts = {
+            **values,
+            **{loop.counter: evaluate(loop.start, values) for loop in self.nest.loops},
+        }
+        for load in self.loads_of(operand):
+            position = build.linear_index(load, load.object.size)
+            if step := probed_stride(position, counter, firsts):
+                return step < (probed_stride(position, operand.axis, firsts) or step + 1)
+        return False
 
     def _own_rounds(self, loop: n.For) -> Iterator[n.Expr]:
         """A block runs the rounds of all its cells. These tests tell which are a cell's own."""

@@ -9,7 +9,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Mapping
 from itertools import chain
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from shaderc_tool.analysis import once
 from shaderc_tool.analysis.effects import effects_of, first_qualified, own_effects
@@ -21,7 +21,7 @@ from shaderc_tool.ir import nodes as n
 from shaderc_tool.ir.constants import evaluate, flatten, zero
 from shaderc_tool.ir.places import place_of
 from shaderc_tool.ir.types import Numeric
-from shaderc_tool.ir.walk import substitute
+from shaderc_tool.ir.walk import rewrite, substitute
 from shaderc_tool.passes import DeclinedError
 from shaderc_tool.passes.schedule.shareable import long_loops
 
@@ -65,7 +65,7 @@ def formulas_of(kernel: n.Kernel) -> list[Formulas]:
         raise DeclinedError(f"it has no long loop, or more than {_MOST_LOOPS}")
     if first_qualified(kernel, "precise", "mediump", "lowp"):
         raise DeclinedError("its sums may not be regrouped in full precision")
-    reader = _Reader(loops, written)
+    reader = _Reader(kernel, loops)
     reader.body(kernel.body, {}, ())
     if len(found := _joined(reader.found)) > _MOST_NESTS:
         raise DeclinedError(f"it has more than {_MOST_NESTS} different loops")
@@ -102,9 +102,10 @@ Guards = tuple[n.Expr | None, ...]  # likewise
 
 
 class _Reader:
-    def __init__(self, loops: list[n.For], written: set[n.Symbol | n.Object]) -> None:
+    def __init__(self, kernel: n.Kernel, loops: list[n.For]) -> None:
         self.loops = loops
-        self.written = written
+        self.written = effects_of(kernel).writes
+        self.functions = {function.symbol: function for function in kernel.functions}
         self.found: list[Formulas] = []
         self.terms: list[Term] | None = None  # a list while it reads a loop
         self.sums: dict[n.Symbol, str] = {}  # those of that loop
@@ -149,7 +150,24 @@ class _Reader:
         variable = node.target.base if isinstance(node.target, n.Field) else node.target
         if len(tests) < len(guards) or not isinstance(variable, n.Name):
             raise DeclinedError("its loop accumulates in a way that no formula gives")
-        return _term(node.target, node.op, self.needed(node.value, known), tests)
+        value = rewrite(self.needed(node.value, known), self._spelled_out)
+        return _term(node.target, node.op, value, tests)
+
+    def _spelled_out(self, node: Any) -> Any:
+        """A function that is one short formula shows its products, and what its operands are."""
+        if not (isinstance(node, n.Call) and node.callees):
+            return node
+        match function := self.functions[node.callees[0]]:
+            case n.Function(body=[n.Jump("return", n.Expr() as value)]):
+                pairs = list(zip(function.parameters, node.arguments, strict=True))
+                if all(
+                    p.precision in (None, "highp") for p in (function.symbol, *function.parameters)
+                ):
+                    result = substitute(rewrite(value, self._spelled_out), dict(pairs))
+                    is_exact = all(argument.precision in (None, "highp") for _, argument in pairs)
+                    if is_exact and own_effects(result).size <= _MOST_NODES:
+                        return result
+        return node
 
     def _if(self, node: n.If, known: Known, guards: Guards) -> None:
         test = self.formula(node.condition, known)

@@ -16,16 +16,15 @@ from itertools import chain, product
 from math import prod
 from typing import NamedTuple
 
-from shaderc_tool.analysis.effects import can_read_ahead, own_effects
+from shaderc_tool.analysis.effects import can_read_ahead
 from shaderc_tool.analysis.nests import Nest, typical_values
 from shaderc_tool.analysis.quads import QUAD, Quads
-from shaderc_tool.analysis.strides import probed_stride
 from shaderc_tool.ir import build
 from shaderc_tool.ir import nodes as n
 from shaderc_tool.ir.constants import evaluate
 from shaderc_tool.ir.places import place_of
 from shaderc_tool.ir.types import FLOAT, INT, Numeric
-from shaderc_tool.ir.walk import scoped, substitute, symbols, walk
+from shaderc_tool.ir.walk import scoped, substitute, symbols
 from shaderc_tool.passes.context import Context
 from shaderc_tool.passes.schedule import Cell, groups
 from shaderc_tool.passes.schedule.block_layout import Block, multiple, quotient_and_rest
@@ -65,8 +64,7 @@ class Staging:
         self.context = context
         self.output: Output = []
         nest = contraction.nest
-        self.values = {**typical_values(contraction.kernel, context.values)}
-        self.values |= {loop.counter: evaluate(loop.start, self.values) for loop in nest.loops}
+        self.values = typical_values(contraction.kernel, context.values)
         most = context.schedule.rounds
         counts = [evaluate(count, self.values) or most for count in nest.counts]
         self.rounds, level = batching_for(counts, most)
@@ -112,22 +110,18 @@ class Staging:
         """An object's loads are wide only if all operands can have them so."""
         operands = self.contraction.operands
         layouts = list(map(self._layout, operands))
-        objects = [{load.object for load in self._loads_of(operand)} for operand in operands]
+        objects = [
+            {load.object for load in self.contraction.loads_of(operand)} for operand in operands
+        ]
         pairs = list(zip(layouts, objects, strict=True))
         narrow = {object_ for layout, own in pairs if layout.width == 1 for object_ in own}
         return [layout._replace(width=1) if own & narrow else layout for layout, own in pairs]
 
-    def _loads_of(self, operand: Operand) -> list[n.Access]:
-        """Those that change from round to round."""
-        counters = self.contraction.nest.counters
-        accesses = (node for node in walk(operand.value) if isinstance(node, n.Access))
-        return [load for load in accesses if not own_effects(load).reads.isdisjoint(counters)]
-
     def _layout(self, operand: Operand) -> Layout:
-        axis, loads = operand.axis, self._loads_of(operand)
+        axis, loads = operand.axis, self.contraction.loads_of(operand)
         assert isinstance(operand.symbol.type, Numeric)
         run = min(self.block.tile.size[axis], QUAD) if operand.symbol.type.is_scalar else 1
-        along_rounds = self._lies_along_rounds(loads, axis)
+        along_rounds = self.contraction.lies_along(self.inner.counters[-1], operand, self.values)
         quads = Quads(self.contraction.kernel, self.inner.counters[-1] if along_rounds else axis)
         if along_rounds:
             loop = self.inner.loops[-1]
@@ -141,13 +135,6 @@ class Staging:
         if any(isinstance(node, n.Select) for node in walk(operand.value)):
             is_wide &= all(map(can_read_ahead, loads))
         return Layout(axis, run, along_rounds, QUAD if is_wide else 1)
-
-    def _lies_along_rounds(self, loads: list[n.Access], axis: int) -> bool:
-        for load in loads:
-            position = build.linear_index(load, load.object.size)
-            if step := probed_stride(position, self.inner.counters[-1], self.values):
-                return step < (probed_stride(position, axis, self.values) or step + 1)
-        return False
 
     def body(self) -> n.Body:
         output, outer = self.output, self.outer
