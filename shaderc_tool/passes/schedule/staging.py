@@ -24,7 +24,7 @@ from shaderc_tool.ir import nodes as n
 from shaderc_tool.ir.constants import evaluate
 from shaderc_tool.ir.places import place_of
 from shaderc_tool.ir.types import FLOAT, INT, Numeric
-from shaderc_tool.ir.walk import scoped, substitute, symbols
+from shaderc_tool.ir.walk import scoped, substitute, symbols, walk
 from shaderc_tool.passes.context import Context
 from shaderc_tool.passes.schedule import Cell, groups
 from shaderc_tool.passes.schedule.block_layout import Block, multiple, quotient_and_rest
