@@ -50,10 +50,12 @@ _BYTES_PER_WORD = 5  # in shared memory, with padding
 _WARP, _SCHEDULERS = 32, 4
 _CORE_REGISTERS, _CORE_WORDS = 65_536, 16_384
 _OTHER_REGISTERS, _REGISTERS_OF_FORMULAS = 48, 12  # beyond the sums and what is fetched
+_FEW_OPERANDS = 4
+_SQUEEZED = 1.15
 
 # What a warp pays: for an operation, a read of shared memory, a load, a staged word, a result.
 _OPERATION, _READ, _LOAD, _WORD, _RESULT = 0.25, 0.8, 1.8, 1.8, 13.5
-_BATCH, _LINE = 12.0, 1.0  # for its barriers and its counting; for a line of the cache
+_LINE = 1.0  # of the cache, that a load touches
 _COUNTERS = 8  # of a load, where a batch runs through a whole nest
 _SLOW_ROUNDS = 1.9  # the factor for those that fill no batch
 _BATCH_LATENCY, _GROUP_LATENCY = 30, 3200
@@ -87,7 +89,7 @@ class _Loop(NamedTuple):
         rounds, level = batching_for(counts, schedule.rounds)
         inner = prod(counts) if level is None else counts[level]
         load = _LOAD + (_COUNTERS if level is None and len(counts) > 1 else 0)
-        per_round, per_batch = per_tile(self.work, schedule.tile) * _OPERATION, _BATCH
+        per_round, per_batch = per_tile(self.work, schedule.tile) * _OPERATION, 0.0
         for side, cells, lanes in zip(
             self.sides, schedule.tile.size, schedule.workgroup, strict=False
         ):
@@ -119,10 +121,12 @@ def _loop_of(contraction: Contraction, values: Values) -> _Loop:
     return _Loop(counts, work, sides)
 
 
-def _only_multiplies_scalar_loads(contraction: Contraction) -> bool:
+def _is_lean(contraction: Contraction) -> bool:
+    """Whether it only multiplies a few scalars that it loads."""
     values = [operand.value for operand in contraction.operands]
     are_loads = all(isinstance(root_of(v), n.Access) and words_of(v.type) == 1 for v in values)
-    return are_loads and all(own_effects(term.value).size <= 3 for term in contraction.terms)
+    are_products = all(own_effects(term.value).size <= 3 for term in contraction.terms)
+    return are_loads and are_products and len(values) <= _FEW_OPERANDS
 
 
 def _block_of(schedule: KernelSchedule) -> list[int]:
@@ -147,10 +151,10 @@ class BlockModel:
         is_aligned = all(divides(QUAD, size) for size in (*kernel.grid[:2], *counts))
         self._registers_per_word = 1 if is_aligned else 2
         self._other_registers = _OTHER_REGISTERS
-        if not all(map(_only_multiplies_scalar_loads, self.contractions)):
+        if not all(map(_is_lean, self.contractions)):
             self._other_registers += _REGISTERS_OF_FORMULAS
         room = workload.profile.limit("max_shared_memory_bytes") // _BYTES_PER_WORD
-        self._schedules = list(self._fitting(room))
+        self._schedules = [each for each in self._fitting(room) if not self._would_spill(each)]
         work = sum(prod(loop.counts) * loop.work.total() for loop in self.loops)
         if min(self.grid[:2]) < _LEAST_SIDE or work < _LEAST_WORK or not self._schedules:
             raise DeclinedError("its cells share too little, or each holds too much")
@@ -210,12 +214,21 @@ class BlockModel:
             time += _DISPATCH + parts * prod(self.grid) * self.sums.total() * _PARTIAL_WORD
         return time
 
-    def _groups_at_once(self, schedule: KernelSchedule) -> float:
+    def _staged_words(self, schedule: KernelSchedule) -> int:
+        return schedule.rounds * max(loop.staged_words(_block_of(schedule)) for loop in self.loops)
+
+    def _group_registers(self, schedule: KernelSchedule) -> float:
         assert schedule.workgroup
-        members = prod(schedule.workgroup)
-        staged = schedule.rounds * max(
-            loop.staged_words(_block_of(schedule)) for loop in self.loops
-        )
         held = per_tile(self.sums, schedule.tile) + self._other_registers
-        registers = held * members + staged * self._registers_per_word
-        return max(min(_CORE_REGISTERS // registers, _CORE_WORDS // staged), 1)
+        return (
+            held * prod(schedule.workgroup)
+            + self._staged_words(schedule) * self._registers_per_word
+        )
+
+    def _would_spill(self, schedule: KernelSchedule) -> bool:
+        """The driver squeezes a group that is a little too large for two to fit on a core."""
+        return 1 < 2 * self._group_registers(schedule) / _CORE_REGISTERS <= _SQUEEZED
+
+    def _groups_at_once(self, schedule: KernelSchedule) -> float:
+        by_registers = _CORE_REGISTERS // self._group_registers(schedule)
+        return max(min(by_registers, _CORE_WORDS // self._staged_words(schedule)), 1)
