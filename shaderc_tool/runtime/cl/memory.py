@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import warnings
 from functools import cached_property
 from typing import Any
 
@@ -33,7 +34,9 @@ class Filler:
     def _kernel(self) -> Any:
         source = (resources.TEMPLATES / "opencl/fill.cl").read_text(encoding="utf-8")
         program: Any = cl.Program(self.queue.context, source)
-        return cl.Kernel(program.build(cache_dir=False), "fill")
+        with warnings.catch_warnings():
+            warnings.simplefilter("ignore", cl.CompilerWarning)
+            return cl.Kernel(program.build(cache_dir=False), "fill")
 
     def fill(self, buffer: Any, size: int, word: int) -> None:
         if self.by_kernel and size <= _MOST_BYTES_BY_KERNEL:
