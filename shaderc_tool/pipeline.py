@@ -57,6 +57,7 @@ from shaderc_tool.passes.schedule.product_grid import regrid_as_product
 from shaderc_tool.passes.schedule.speculate import speculate_loads
 from shaderc_tool.passes.schedule.team import share_among_teams
 from shaderc_tool.passes.schedule.tile import gather_loads, tile
+from shaderc_tool.passes.schedule.turn import turn_loads
 from shaderc_tool.passes.schedule.unroll import unroll_long_loops, unroll_short_loops
 from shaderc_tool.passes.schedule.widen import widen
 from shaderc_tool.passes.schedule.window import slide_window
@@ -145,6 +146,8 @@ SCHEDULE_BLOCKS = (
     Step(speculate_loads),
     Step(name_repeated_indices),
 )
+# For Sharing.SQUARES, in place of SCHEDULE.
+SCHEDULE_SQUARES = (Step(turn_loads), Step(simplify), Step(name_repeated_indices))
 # A stencil takes these two in place of FLATTEN and SCHEDULE.
 FLATTEN_STENCIL = (Step(inline_helpers), *FLATTEN[1:])
 WINDOW = (

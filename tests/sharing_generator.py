@@ -91,6 +91,11 @@ ATOMICS = [
     "atomicXor($bins[3]$, gid.x); if (gid.x % 2 == 0) return; atomicXor($bins[int({0}) + 5]$, 7);",
     "atomicMin($bins[int({0}) + 4]$, int({1}) - gid.z); $o[gid].x = {0}$;",
 ]
+TURNED = [
+    "$a[k, gid.x, 0]$",
+    "$w[k, gid.x % H].y$",
+    "$a[K - 1 - k, W - 1 - gid.x, gid.y]$ + $b[gid.x, k, gid.z]$",
+]
 START = "float s = 2.0, top = 1.0, t, m = $a[0, gid.x, 0]$; int n = 3, at = -1, bits = 60; vec4 q = vec4(1);"
 END = "$o[gid]$ += q + vec4(s, top + 16.0 * float(at), n % 999, bits);"
 
@@ -126,6 +131,14 @@ def atomics(rng, _):
     )
 
 
+def squares(rng, _):
+    load = rng.choice(TURNED)
+    body = rng.choice(["s += {0};", "t = {0}; if (t > 0.0) s = t * {0};", "s = m > 0.0 ? {0} : t;"])
+    group = rng.choice([(2, 1, 1), (4, 2, 1), (4, 4, 1), (8, 2, 1)])
+    schedule = gs.KernelSchedule(workgroup=group, sharing=gs.Sharing.SQUARES)
+    return "t = 1.0; int k = gid.y % K; " + body.format(load), schedule
+
+
 def forced_split(rng, schedule):
     """Splitting is for long loops, which would make this slow. So it is forced on short ones."""
     parts, level = rng.choice([2, 5, 8]) if rng.random() < 0.3 else 1, rng.randrange(6)
@@ -154,7 +167,7 @@ def check(device, seed, compare=seeds.compare):
         for options in ([1, 5, 16, 21, 35], [1, 3, 5, 16], [2], [1, 12, 32, 45, 70])
     ]
     width, height, depth, length = sizes
-    body, schedule = [reduction, reduction, contraction, atomics][seed % 4](rng, is_flat)
+    body, schedule = [reduction, reduction, contraction, atomics, squares][seed % 5](rng, is_flat)
     text = (
         HEAD.format(*sizes)
         + f"kernel k[W, H{'' if is_flat else ', D'}] {{\n{START}\n{body}\n{END}\n}}"
@@ -180,7 +193,13 @@ def check(device, seed, compare=seeds.compare):
         return compare(device, compilation, wishes, inputs, plain, f"{schedule}:\n{text}")
 
 
-KINDS = {"teams": "a team of", "blocks": "staged", "bins": "go to a copy", "splits": " parts, in "}
+KINDS = {
+    "teams": "a team of",
+    "blocks": "staged",
+    "bins": "go to a copy",
+    "squares": "turned '",
+    "splits": " parts, in ",
+}
 
 if __name__ == "__main__":
     seeds.main(check, KINDS)

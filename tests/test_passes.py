@@ -444,6 +444,29 @@ def test_stage_operands():
     )
 
 
+def test_turn_loads():
+    assert_gives(
+        "turn_loads simplify",
+        "kernel k[7, 8] { $o[gid.x + 7 * gid.y] = $a[gid.y + 8 * gid.x]$$; }",
+        """
+        shared float a_square[6];
+        kernel k[16] workgroup(2, 2, 1) {
+          int column = int(gl_LocalInvocationID.x);
+          int row = int(gl_LocalInvocationID.y);
+          int x = int(gl_WorkGroupID.x) % 4;
+          int y = int(gl_WorkGroupID.x) / 4;
+          int first_x = x * 2;
+          int first_y = y * 2;
+          float a = $a[first_y + column + 8 * min(first_x + row, 6)]$;
+          a_square[row * 3 + column] = a;
+          barrier();
+          if (first_x + column < 7) $o[first_x + column + 7 * (first_y + row)]$ = a_square[column * 3 + row];
+        }
+        """,
+        schedule=KernelSchedule(workgroup=(2, 2, 1), sharing=Sharing.SQUARES),
+    )
+
+
 def test_count_in_shared_memory():
     assert_gives(
         "count_in_shared_memory simplify",

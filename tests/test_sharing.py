@@ -207,6 +207,21 @@ def test_mediump_bounds_are_not_multiplied():
     assert "rounds = max(w, 0);" in str(gs.compile(gs.loads(text), validate=False))
 
 
+@inlining
+def test_loads_that_cross_the_stores_are_turned(device, rng, inline):
+    text = """param int W; param int H; in float a[W, H, 2]; in float b[H]; out float dst[H, 2, W];
+    kernel k[H, 2, W] { int x = W - 1 - gid.z; $dst[gid] = $a[x, gid.x, gid.y]$ + $b[gid.x]$$; }"""
+    inputs = {"a": rng.integers(0, 99, (2, 11, 13)), "b": rng.integers(0, 99, 11)}
+    wish = gs.KernelSchedule(workgroup=(4, 2, 1), sharing=gs.Sharing.SQUARES)
+    compilation = device.compilation(gs.loads(text), inputs, {}, device.options(validate=False))
+    schedule = gs.Schedule(kernels={"k": wish})
+    with device.build(compilation.with_options(inline=inline), schedule) as prepared:
+        assert "turned 'a' in shared memory" in "".join(prepared.plan.explanation)
+        result = prepared.run(inputs)["dst"]
+    np.testing.assert_array_equal(result, inputs["a"].transpose(2, 0, 1)[::-1] + inputs["b"])
+    assert "turned 'src'" in explained(plain("transpose"))
+
+
 def test_a_row_is_updated_in_place(run_as_gpu, rng):
     text = """inout float x[200, 7];
     kernel k[7] {

@@ -102,6 +102,8 @@ class Space:
         assert group
         groups = (g for g in _steps(group) if prod(g) in _SHARING_GROUP_TOTALS)
         found = [schedule._replace(workgroup=step) for step in groups]
+        if sharing is Sharing.SQUARES:
+            return found
         if sharing is Sharing.BLOCKS:
             found += (
                 schedule._replace(rounds=r, unroll=min(unroll, r))
