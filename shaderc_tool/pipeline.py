@@ -44,6 +44,7 @@ from shaderc_tool.passes.normalise.counted_loops import count_loops
 from shaderc_tool.passes.normalise.flat_grids import unflatten_grid
 from shaderc_tool.passes.normalise.reductions import mark_reductions
 from shaderc_tool.passes.normalise.specialise import specialise
+from shaderc_tool.passes.optimise.components import split_coordinates
 from shaderc_tool.passes.optimise.inline import inline_calls, inline_helpers, remove_jumps
 from shaderc_tool.passes.optimise.multiply_adds import chain_multiply_adds
 from shaderc_tool.passes.optimise.repeated_indices import name_repeated_indices
@@ -113,6 +114,7 @@ RESHAPE = (Step(unflatten_grid), Step(simplify))
 # The cost model reads the result. Where it finds nothing to gain, the kernel keeps its functions.
 FLATTEN = (
     Step(inline_calls),
+    Step(split_coordinates),
     Step(simplify),
     Step(count_loops),
     Step(mark_reductions),
@@ -149,7 +151,7 @@ SCHEDULE_BLOCKS = (
 # For Sharing.SQUARES, in place of SCHEDULE.
 SCHEDULE_SQUARES = (Step(turn_loads), Step(simplify), Step(name_repeated_indices))
 # A stencil takes these two in place of FLATTEN and SCHEDULE.
-FLATTEN_STENCIL = (Step(inline_helpers), *FLATTEN[1:])
+FLATTEN_STENCIL = (Step(inline_helpers), *FLATTEN[2:])  # a trace splits vectors itself
 WINDOW = (
     Step(shift_rows, when=_is_tiled),
     Step(slide_window),

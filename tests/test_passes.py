@@ -193,6 +193,30 @@ def test_inline_helpers():
     )
 
 
+def test_split_coordinates():
+    assert_gives(
+        "split_coordinates",
+        """
+        kernel k[8, 8] {
+          ivec2 p = max(gid.xy - 1, 0), moving = p;
+          for (int i = 0; i < N; ++i) moving.x += $ints[i + p.y]$ * int(uvec3(gid)[1]);
+          $ints[p.x] = moving.x$;
+        }
+        """,
+        """
+        kernel k[8, 8] {
+          int p_x = max(gid.x - 1, 0);
+          int p_y = max(gid.y - 1, 0);
+          ivec2 moving = ivec2(p_x, p_y);
+          for (int i = 0; i < N; ++i) {
+            moving.x += $ints[i + p_y]$ * int(uint(gid.y));
+          }
+          $ints[p_x]$ = moving.x;
+        }
+        """,
+    )
+
+
 def test_remove_jumps():
     assert_gives(
         "count_loops remove_jumps simplify",
@@ -687,8 +711,8 @@ def test_copy_tables_of_atomics():
         "count_loops copy_tables_of_atomics",
         "const int T[2] = int[](5, 7); kernel k[8] { for (int i = 0; i < 2; ++i) atomicAdd($ints[T[i]]$, T[gid.x & 1]); }",
         """
-        const int T[2] = int[2](5, 7);
         int T_copy[2] = int[2](5, 7);
+        const int T[2] = int[2](5, 7);
         kernel k[8] {
           for i in 0 .. 2 {
             atomicAdd($ints[T_copy[i]]$, T[gid.x & 1]);

@@ -163,6 +163,19 @@ def test_a_loop_that_changes_its_start_is_not_staged(gl):
     assert "its counter starts from" in "".join(compilation.plan(small_blocks()).explanation)
 
 
+@pytest.mark.parametrize("cell", ["ivec2 p = 7 - gid.xy", "uvec2 p = gl_GlobalInvocationID.xy"])
+def test_a_cell_that_is_held_in_a_vector(device, rng, cell):
+    text = f"""in float a[8, 8]; in float b[8, 8]; out float dst[8, 8];
+    kernel k[8, 8] {{
+      {cell};
+      float s = 0.0;
+      for (int i = 0; i < 8; ++i) s += $a[i, p.y]$ * $b[p.x, i]$;
+      $dst[p] = s$;
+    }}"""
+    a, b = numbers(rng, 8, 8), numbers(rng, 8, 8)
+    np.testing.assert_array_equal(staged(device, text, {"a": a, "b": b}, (2, 1, 1))[0], a @ b)
+
+
 def test_says_why_a_product_is_not_staged():
     text = """in float a[512, 512]; in float b[512, 512]; out float dst[512, 512];
     kernel k[512, 512] {

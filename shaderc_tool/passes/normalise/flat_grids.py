@@ -8,6 +8,8 @@ Only then can a schedule see which cells share a row. It is done for kernels wit
 
 from __future__ import annotations
 
+from dataclasses import replace
+
 from shaderc_tool.analysis.effects import effects_of
 from shaderc_tool.ir import nodes as n
 from shaderc_tool.ir.constants import evaluate
@@ -28,5 +30,5 @@ def unflatten_grid(kernel: n.Kernel, context: Context) -> n.Kernel:
         sides = [evaluate(extent_of(axis), context.values) or 0 for axis in axes]
         if min(sides[:-1]) >= _LEAST_SIDE:
             context.notes.append(f"its grid is taken as one of {len(axes)} axes")
-            return digits.regridded(axes)
+            return replace(digits.regridded(axes), was_flat=True)
     return kernel

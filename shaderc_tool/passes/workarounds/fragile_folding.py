@@ -15,6 +15,7 @@ from shaderc_tool.ir.types import INT, UINT, Array, Numeric
 from shaderc_tool.ir.walk import rewrite, walk
 from shaderc_tool.passes.context import Context
 from shaderc_tool.passes.legalise.helpers import needs_constant
+from shaderc_tool.passes.optimise.components import picked_first
 
 
 def pick_components_first(kernel: n.Kernel, _: Context) -> n.Kernel:
@@ -23,12 +24,12 @@ def pick_components_first(kernel: n.Kernel, _: Context) -> n.Kernel:
         return kernel
 
     def change(node: Any) -> Any:
-        if (positions := _swizzled(node)) and node.type == INT:
+        if _swizzled(node) and node.type == INT:
             vector = node.base
             while _swizzled(vector):
                 vector = vector.base
             if isinstance(vector, n.Binary) and own_effects(vector).is_pure:
-                return _picked(node.base, positions[0]) or node
+                return picked_first(node)
         return node
 
     return rewrite(kernel, change, only_in=lambda statement: not needs_constant(statement))
@@ -38,22 +39,6 @@ def _swizzled(node: n.Node) -> list[int] | None:
     if isinstance(node, n.Field) and isinstance(node.base.type, Numeric):
         return build.swizzle_positions(node.name)
     return None
-
-
-def _picked(vector: n.Expr, at: int) -> n.Expr | None:
-    """None if the component alone would have less precision."""
-    match vector:
-        case _ if not isinstance(vector.type, Numeric) or vector.type.is_scalar:
-            return vector
-        case n.Binary(op, left, right):
-            first, second = _picked(left, at), _picked(right, at)
-            result = first and second and build.binary(op, first, second, vector.span)
-            return result if result and result.precision == vector.precision else None
-        case n.Field(base) if positions := _swizzled(vector):
-            return _picked(base, positions[at])
-        case n.Construct(parts) if all(p.type == build.part_type(vector.type) for p in parts):
-            return parts[at % len(parts)]
-    return build.component(vector, at)
 
 
 def _foldable_variables(kernel: n.Kernel) -> set[Place]:
