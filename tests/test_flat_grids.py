@@ -56,3 +56,16 @@ def test_tiles_and_blocks_wrap_too(device, kernel, schedule):
     assert ("staged" in str(plan.explanation)) == (schedule is STAGED)
     for sizes in (37, 3, 2), (1, 1, 1), (5, 9, 23):
         assert_right(device, plan, kernel, sizes)
+
+
+def test_equal_calls_with_different_results_do_not_cancel(run):
+    text = """in int a[8]; out int o[64];
+    int count = 0;
+    int now() { return count; }
+    kernel k[64] {
+      int before = now();
+      for (int i = 0; i < 8; ++i) count += $a[i]$ * (gid.x / 8);
+      $o[gid.x] = gid.x + now() - before$;
+    }"""
+    cells = np.arange(64)
+    np.testing.assert_array_equal(run(text, {"a": np.ones(8, int)})["o"], cells + cells // 8 * 8)

@@ -329,3 +329,19 @@ def test_a_kernel_starts_where_the_one_before_it_ended(
         "kernel second: runs backwards, to start with what is still in the cache"
     ]
     np.testing.assert_array_equal(result["dst"], (a[::-1] + cells)[::-1][cells * 7 % 3001])
+
+
+def test_the_parts_of_a_deep_grid_are_free_of_the_limit_on_groups():
+    text = """in float x[4000000]; out float o[1, 1, 60000];
+    kernel k[1, 1, 60000] {
+      float s = 0.0;
+      for (int i = 0; i < 4000000; ++i) s += $x[i]$ * float(gid.z);
+      $o[gid] = s$;
+    }"""
+    assert "parts, in k_parts" in explained(text, "llvmpipe")
+
+
+def test_a_name_may_become_one_like_a_built_in():
+    text = """in float x[4096]; out float o[1];
+    kernel k[1] { float gl = 0.0; for (int i = 0; i < 4096; ++i) gl += $x[i]$; $o[0] = gl$; }"""
+    assert "team" in explained(text, target="opencl")

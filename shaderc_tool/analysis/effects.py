@@ -8,7 +8,7 @@ from dataclasses import replace
 from shaderc_tool.analysis import once
 from shaderc_tool.ir import nodes as n
 from shaderc_tool.ir.constants import evaluate
-from shaderc_tool.ir.intrinsics import FUNCTIONS
+from shaderc_tool.ir.intrinsics import FUNCTIONS, GID
 from shaderc_tool.ir.places import Place, place_of, subscripts, targets
 from shaderc_tool.ir.types import UNKNOWN, base_of, has_qualified_member
 from shaderc_tool.ir.walk import declared_by, statements, walk
@@ -162,6 +162,14 @@ def effects_in(kernel: n.Kernel) -> EffectsWithCalls:
 def effects_of(kernel: n.Kernel) -> Effects:
     """All that running the kernel may do."""
     return effects_in(kernel).of(*kernel.body)
+
+
+@once
+def changing_in(kernel: n.Kernel) -> set[Place]:
+    """The variables, objects and functions that may give another value at each use."""
+    written = own_effects(kernel).writes - {GID}  # a legal kernel sets it once, at its entry
+    summaries = effects_in(kernel).of_function.items()
+    return written | {f for f, effects in summaries if effects.is_opaque or effects.reads & written}
 
 
 def touches_objects(statement: n.Statement) -> bool:

@@ -15,7 +15,7 @@ from math import prod
 from typing import NamedTuple
 
 from shaderc_tool.analysis import once
-from shaderc_tool.analysis.effects import effects_in, own_effects
+from shaderc_tool.analysis.effects import changing_in, own_effects
 from shaderc_tool.analysis.numbering import ZERO, Atom, Form, Numbering, Polynomial, combined
 from shaderc_tool.ir import build
 from shaderc_tool.ir import nodes as n
@@ -45,10 +45,7 @@ def indices_in(kernel: n.Kernel) -> Indices:
 class Indices:
     def __init__(self, kernel: n.Kernel) -> None:
         self.kernel = kernel
-        written = own_effects(kernel).writes - {GID}  # a legal kernel sets it once, at its entry
-        summaries = effects_in(kernel).of_function.items()
-        unsteady = {f for f, effects in summaries if effects.is_opaque or effects.reads & written}
-        self.numbering = Numbering(written | unsteady)
+        self.numbering = Numbering(changing_in(kernel))
         self.loops = {node.counter: node for node in statements(kernel) if isinstance(node, n.For)}
         self._axes: dict[Atom, Axis] = {}
         # Along an axis of size 1, `gid` is 0.

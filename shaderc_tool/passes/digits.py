@@ -13,7 +13,7 @@ from itertools import chain, combinations
 from math import prod
 from typing import Any, NamedTuple
 
-from shaderc_tool.analysis.effects import own_effects
+from shaderc_tool.analysis.effects import changing_in, own_effects
 from shaderc_tool.analysis.numbering import Form, Numbering
 from shaderc_tool.ir import build
 from shaderc_tool.ir import nodes as n
@@ -102,7 +102,7 @@ class Digits:
 
     def _sweep(self) -> None:
         """Replaces each division that picks digits by those, and notes which digits to split."""
-        self._numbering = numbering = Numbering(own_effects(self.kernel).writes)
+        self._numbering = numbering = Numbering(changing_in(self.kernel))
         self._runs = {
             numbering.form(_number(axis[first:end])): axis[first:end]
             for axis in self.axes

@@ -67,8 +67,8 @@ def stage_lines(kernel: n.Kernel, context: Context) -> n.Kernel:
     """For a flattened kernel. Afterwards `gid` counts tiles."""
     tile, group, _, _, rounds = context.schedule
     assert group
-    if prod(group) != group[0]:
-        raise DeclinedError("a group that stages lines is one row")
+    if prod(group) != group[0] or rounds < 1:
+        raise DeclinedError("a group that stages lines is one row, and stages at least one")
     trace = Trace(kernel, context.sizes, tile.size)
     by_cell = trace.stores_by_cell()
     stores = [store for stores in by_cell for store in stores]

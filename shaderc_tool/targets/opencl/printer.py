@@ -208,7 +208,7 @@ class OpenCLPrinter(Printer):
     def name(self, symbol: n.Symbol) -> str:
         if symbol in dialect.WORK_ITEM:
             return f"((uint3)({self._work_items(symbol, 'uint')}))"
-        if symbol.name.startswith("gl_"):
+        if symbol.kind is n.Kind.BUILTIN and symbol.name.startswith("gl_"):
             raise UntranslatableError(symbol.name)
         return self.namer[symbol]
 
