@@ -26,13 +26,27 @@ PLAIN = {
 }
 PICTURE = {"W": 3840, "H": 2160}, {}
 TENSOR = {"W": 499, "H": 523, "S": 15}, {"W": 99, "H": 123}
+# The default sizes of these suit a GPU. On llvmpipe, -O0 may loop for 65,535 rounds at most.
+SOFTWARE_SIZES = {
+    "attention": {"T": 256, "HEADS": 2},
+    "blur": {"W": 1024, "H": 768},
+    "conv": {"W": 64, "H": 64, "C": 16, "D": 16},
+    "harris": {"W": 1024, "H": 512},
+    "histogram": {"N": 1 << 20},
+    "layer_norm": {"ROWS": 1024},
+    "linear": dict.fromkeys("MNK", 256),
+    "matmul": dict.fromkeys("MNK", 256),
+    "matvec": {"M": 2048, "K": 2048},
+    "softmax": {"ROWS": 1024},
+    "sum": {"N": 60_000},
+    "transpose": {"W": 2048, "H": 1024},
+}
 OTHERS = {
+    **{HERE / f"plain/{name}.tmpl": ({}, sizes) for name, sizes in SOFTWARE_SIZES.items()},
     **{EXAMPLES / f"{name}.tmpl": PICTURE for name in ("blur", "sobel", "transpose", "camera")},
     **{EXAMPLES / f"{name}.tmpl": TENSOR for name in ("add", "max_pool", "depthwise_conv")},
-    **{
-        EXAMPLES / f"{name}.tmpl": ({"N": 1 << 25}, {})
-        for name in ("sum", "histogram", "prefix_sum")
-    },
+    **{EXAMPLES / f"{name}.tmpl": ({"N": 1 << 25}, {}) for name in ("histogram", "prefix_sum")},
+    EXAMPLES / "sum.tmpl": ({"N": 1 << 22}, {"N": 60_000}),
     EXAMPLES / "jacobi.tmpl": ({"W": 2048, "H": 2048, "steps": 2}, {"steps": 2}),
     EXAMPLES / "matmul.tmpl": ({"M": 333, "N": 517, "K": 771}, {"M": 33, "N": 117, "K": 71}),
     HERE / "plain/conv_3x3.tmpl": (
@@ -64,8 +78,9 @@ def harmless(device, is_small, _budget):
             gs.bench(device, gs.load(path), params=params[is_small], inline=inline)[-1]
             for inline in (True, False)
         )
+        name = f"{path.parent.name}/{path.stem}"
         print(
-            f"{path.stem:<16}{inlined.seconds * 1e6:9.1f} µs {inlined.speedup:6.2f}x -O0; {uniform.speedup:6.2f}x with uniforms"
+            f"{name:<25}{inlined.seconds * 1e6:9.1f} µs {inlined.speedup:6.2f}x -O0; {uniform.speedup:6.2f}x with uniforms"
         )
 
 

@@ -1,8 +1,8 @@
-"""The tile and the work group of a kernel that has not been tuned."""
+"""The classes of device, and the tile of a kernel that has not been tuned."""
 
 from __future__ import annotations
 
-from collections.abc import Sequence, Set
+from collections.abc import Sequence
 from itertools import product
 from math import prod
 from typing import NamedTuple
@@ -10,7 +10,6 @@ from typing import NamedTuple
 from shaderc_tool.compiler.reuse import Reuse, per_tile
 from shaderc_tool.devices.profile import Profile
 from shaderc_tool.devices.workgroups import ceil_div
-from shaderc_tool.ir.nodes import Triple
 from shaderc_tool.passes.schedule import Tile
 from shaderc_tool.passes.schedule.packing import Packing
 
@@ -18,8 +17,7 @@ _SIDES = (1, 2, 4, 8, 16)
 _LEAST_GAIN = 1.2  # a prediction is rough, so a smaller one leaves the kernel as it is
 _CELL_PENALTY = 0.1
 _FEW_WORDS, _SLIGHT_PENALTY = 6, 1.7
-_COALESCED_WIDTH, _TEXTURE_WIDTH = 32, 8
-_CROSSED_WIDTHS = 16, 8
+_FEW_ROUNDS = 32
 _ATOMIC_STORE_COST = 200  # of a narrow cell, in multiply-adds; on llvmpipe, about ten loads
 
 
@@ -44,6 +42,11 @@ class Machine(NamedTuple):
     cooperates: bool = True  # whether barriers are cheap enough for invocations to share work
     stages: bool = False  # whether shared memory is known to be faster than the cache
     is_measured: bool = True
+    is_cpu: bool = False
+    lanes: int = 1  # of a vector that only a group's neighbours along x can fill
+    # What straight-line code pays where a tile's columns, and its rows, each need a guard.
+    ragged_penalties: tuple[float, float] = 1, 1
+    scalar_tile_penalty: float = 1  # and where its scalars are not accessed four at a time
 
 
 _MEASURED = {
@@ -75,6 +78,8 @@ _MEASURED = {
         untiled_group=64,
         splits_interior=False,
         cooperates=False,
+        is_cpu=True,
+        lanes=8,
     ),
 }
 # Phones and the rest cannot be measured here, so they get small tiles.
@@ -90,6 +95,11 @@ def power_above(number: int) -> int:
 
 
 def machine_of(profile: Profile) -> Machine:
+    if profile.identity.family == "PoCL":
+        # It makes good code of single cells. With no long loop, only whole vectors beat that.
+        return _MEASURED["software"]._replace(
+            lanes=1, ragged_penalties=(1.7, 1.55), scalar_tile_penalty=1.7
+        )
     is_phone = profile.identity.family == "Tegra"
     return _CAUTIOUS if is_phone else _MEASURED.get(profile.vendor, _CAUTIOUS)
 
@@ -97,6 +107,17 @@ def machine_of(profile: Profile) -> Machine:
 def atomics_cost(packing: Packing | None, tile: Tile) -> float:
     """What one invocation pays for storing narrow cells that share words with others'."""
     return packing.atomic_stores(tile) * prod(tile.size) * _ATOMIC_STORE_COST if packing else 0
+
+
+def ragged_penalty(grid: Sequence[int], tile: Tile, machine: Machine) -> float:
+    """The factor by which guards slow a tile's straight-line code."""
+    sides = zip(grid, tile.size, machine.ragged_penalties, strict=False)
+    return prod(penalty for size, side, penalty in sides if size % side)
+
+
+def is_brief(reuse: Reuse) -> bool:
+    """Whether a cell has no long loop, beside which guards and starting a group cost nothing."""
+    return reuse.most_rounds <= _FEW_ROUNDS
 
 
 def ranked_tiles(
@@ -112,6 +133,10 @@ def ranked_tiles(
         work = per_tile(reuse.operations, tile) + per_tile(reuse.words, tile) * machine.word_cost
         work += per_tile(reuse.accesses, tile) * machine.access_cost + atomics_cost(packing, tile)
         work -= reuse.operations[0]  # drivers fold or hoist what is the same for every cell
+        if is_brief(reuse):
+            is_narrow = tile.axes and reuse.is_scalar and (tile.strided or tile.size[0] == 1)
+            penalty = machine.scalar_tile_penalty if is_narrow else 1
+            work *= max(penalty, ragged_penalty(grid, tile, machine))
         return max(
             floor,
             (work + invocation_cost)
@@ -120,11 +145,8 @@ def ranked_tiles(
 
     sides = [[side for side in _SIDES if side <= size] for size in grid]
     # Four scalars side by side are one wide access; wider elements coalesce only if strided.
-    is_scalar = all(
-        reuse.words[axes] == count for axes, count in reuse.accesses.items() if axes & 1
-    )
     tiles = [
-        Tile((x, y, z), strided=x > 1 and not (is_scalar and x >= 4 and grid[0] % x == 0))
+        Tile((x, y, z), strided=x > 1 and not (reuse.is_scalar and x >= 4 and grid[0] % x == 0))
         for x, y, z in product(*sides)
         if x * y * z <= machine.cells
     ]
@@ -156,34 +178,3 @@ def tile_for(
 def unroll_for(words: float, machine: Machine) -> int:
     """As many rounds, each loading so many words, as leave room in the registers for them."""
     return power_below(min(machine.unroll, round(machine.registers / max(words, 1))))
-
-
-def group_for(
-    grid: Sequence[int], profile: Profile, tile: Tile, has_textures: bool, contiguous: Set[int]
-) -> Triple:
-    """The group that wastes few invocations on the grid's edges, and whose accesses coalesce.
-
-    `contiguous` are the axes along which much of the kernel's memory lies side by side.
-    """
-    machine = machine_of(profile)
-    total = min(
-        machine.group if tile.axes else machine.untiled_group, profile.limit("max_invocations")
-    )
-    # A buffer's neighbours lie along a row, and a texture's in a square of one layer.
-    width, depth_penalty = (_TEXTURE_WIDTH, 1.08) if has_textures else (_COALESCED_WIDTH, 1.01)
-    widths = {min(contiguous, default=0): width}
-    if len(contiguous) > 1:
-        # Neither gets whole lines, but the cache joins the parts that the group touches.
-        widths = dict(zip(sorted(contiguous), _CROSSED_WIDTHS, strict=False))
-    powers = [1 << shift for shift in range(total.bit_length())]
-    xs, ys, zs = ([side for side in powers if side <= most] for most in profile.max_group_size)
-    count_limits = [profile.limit(f"max_group_count_{axis}") for axis in "xyz"]
-
-    def cost(group: Triple) -> tuple[bool, float, int, int]:
-        counts = list(map(ceil_div, grid, group))
-        too_many = prod(grid[1:]) > 1 and any(map(int.__gt__, counts, count_limits))
-        narrowness = prod(max(1.0, min(w, grid[axis]) / group[axis]) for axis, w in widths.items())
-        waste = prod(counts) * narrowness**0.25 * depth_penalty ** (group[2] > 1)
-        return too_many, waste, sum(abs(group[axis] - w) for axis, w in widths.items()), prod(group)
-
-    return min(((x, y, z) for x, y, z in product(xs, ys, zs) if x * y * z <= total), key=cost)

@@ -58,6 +58,11 @@ class Reuse:
         for symbol in self._carried:
             self.registers[self.variance.axes[symbol]] += words_of(symbol.type)
 
+    @property
+    def is_scalar(self) -> bool:
+        """Whether each access that moves along x is of one word."""
+        return all(self.words[axes] == count for axes, count in self.accesses.items() if axes & 1)
+
     def _visit(self, node: n.Node, weight: float) -> Axes:
         if isinstance(node, n.For | n.Loop):
             weight *= _rounds(node, self.values)

@@ -27,6 +27,7 @@ _LEAST_LANES = 8  # of a team along a row, so that its scalars fill a transfer
 _LEAST_REUSE = 4
 _LEAST_LONE_PART, _MOST_LONE_PART = 1024, 16_384  # rounds, where there are no teams
 _VECTOR, _WIDE_BREADTH = 16, 2.25  # 64 teams that load such bytes at a time saturate an H100
+_FEW_LONE_CELLS = 32  # more make several groups, and so use several cores as they are
 _LEAST_PARTS = 4  # fewer do not pay for another dispatch
 
 
@@ -133,7 +134,8 @@ class TeamModel:
             return 1
         if not self.machine.cooperates:
             # Each part is one invocation's, and stays well within llvmpipe's budget of rounds.
-            parts = min(4 * busy // self.cells, stream.rounds // _LEAST_LONE_PART)
+            wanted = 4 * busy // self.cells if self.cells <= _FEW_LONE_CELLS else 1
+            parts = min(wanted, stream.rounds // _LEAST_LONE_PART)
             parts = max(parts, ceil_div(stream.rounds, _MOST_LONE_PART))
             return parts if parts >= _LEAST_PARTS or stream.rounds > _MOST_LONE_PART else 1
         if self._has_columns(stream):

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import replace
 from math import prod
 
@@ -15,8 +16,11 @@ from shaderc_tool.ir import nodes as n
 from shaderc_tool.ir.constants import evaluate
 from shaderc_tool.lint.nesting import nests_too_deep
 from shaderc_tool.passes import DeclinedError
+from shaderc_tool.passes.optimise.multiply_adds import chain_multiply_adds
 from shaderc_tool.passes.schedule import KernelSchedule, Tile
 
+_QUAD = 4
+_SUMS_TO_OVERLAP = 16  # words
 _FEW_ACCESSES = 3  # with no more, there is nothing to gather
 
 
@@ -46,9 +50,24 @@ class Tiling:
 
     def _predicted_tile(self) -> Tile:
         workload = self.workload
-        return cost_model.tile_for(
+        tile = cost_model.tile_for(
             workload.reuse, workload.grid, self._traffic(), workload.machine, workload.packing
         )
+        if not tile.axes and workload.is_brief_on_cpu:
+            return self._crossing_tile()
+        return tile
+
+    def _crossing_tile(self) -> Tile:
+        """Where scalars lie side by side along two axes, a square of them is all wide accesses."""
+        workload, axes = self.workload, self.workload.layout.contiguous_axes
+        is_crossed = workload.layout.has_unit_strides and len(axes) == 2 and 0 in axes
+        if not is_crossed or not workload.reuse.is_scalar or workload.packing:
+            return Tile()
+        x, y, z = (_QUAD if axis in axes else 1 for axis in range(3))
+        baked = (evaluate(size) or 1 for size in workload.kernel.grid)  # 1 for a uniform
+        is_ragged = any(size % side for size, side in zip(baked, (x, y, z), strict=False))
+        is_few = workload.cells < x * y * z * workload.machine.invocations
+        return Tile() if is_ragged or is_few else Tile((x, y, z))
 
     def _traffic(self) -> int:
         """The bytes that must come from memory, or go there, however the kernel is tiled."""
@@ -77,6 +96,14 @@ class Tiling:
         except DeclinedError:
             return False
 
+    def _steps(self, shape: Tile) -> Sequence[pipeline.Step]:
+        workload = self.workload
+        sums = per_tile(workload.reuse.registers, shape) if shape.axes else 0
+        if workload.machine.is_cpu and sums < _SUMS_TO_OVERLAP:
+            # Each multiply-add of a chain waits for the last, and a core has only other sums to do.
+            return [step for step in pipeline.SCHEDULE if step.run is not chain_multiply_adds]
+        return pipeline.SCHEDULE
+
     def _apply(self, shape: Tile, unroll: int) -> tuple[n.Kernel, list[str]]:
         workload = self.workload
         if shape.axes >> len(workload.kernel.grid):
@@ -86,7 +113,7 @@ class Tiling:
             schedule = KernelSchedule(shape, None, unroll)
             context = workload.context._replace(schedule=schedule, is_flattened=flattens, notes=[])
             kernel = workload.flattened if flattens else workload.kernel
-            kernel, notes = pipeline.run(pipeline.SCHEDULE, kernel, context), context.notes
+            kernel, notes = pipeline.run(self._steps(shape), kernel, context), context.notes
             # The passes turn jumps into branches, one inside another.
             if nests_too_deep(kernel, workload.profile):
                 if shape.axes:

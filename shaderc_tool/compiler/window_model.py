@@ -7,7 +7,7 @@ from itertools import product
 from math import hypot, prod
 from typing import NamedTuple
 
-from shaderc_tool.compiler.cost_model import atomics_cost, machine_of
+from shaderc_tool.compiler.cost_model import atomics_cost, machine_of, ragged_penalty
 from shaderc_tool.compiler.window_work import Probe, Work
 from shaderc_tool.devices.profile import Profile
 from shaderc_tool.devices.workgroups import ceil_div
@@ -37,12 +37,11 @@ class _Costs(NamedTuple):
     most_cells: int = 64
     coalesces: bool = True  # whether neighbouring invocations do best on neighbouring cells
     scattered_word: float = 12  # that is stored; stores pass the cache that could join them
-    ragged_penalties: tuple[float, float] = 1, 1  # for columns and rows that each need a guard
 
 
 def _costs_of(profile: Profile) -> _Costs:
     if profile.identity.family == "PoCL":
-        return _Costs(access=1, word=1, coalesces=False, ragged_penalties=(1.7, 1.55))
+        return _Costs(access=1, word=1, coalesces=False)
     if profile.vendor == "software":
         return _Costs(access=10, word=10, coalesces=False)
     # Code that runs once, straight through, must be short to stay in the instruction cache.
@@ -103,11 +102,7 @@ class WindowModel:
             fills_words = self.packing and self.packing.fills_words(tile)
             if not (fills_words or (width == 4 and self._stores_quads)):
                 memory += (width - 1) * work.stored_words * invocations * costs.scattered_word
-        for size, side, penalty in zip(
-            self._baked, tile.size, costs.ragged_penalties, strict=False
-        ):
-            if size % side:
-                arithmetic *= penalty
+        arithmetic *= ragged_penalty(self._baked, tile, machine)
         arithmetic += atomics_cost(self.packing, tile)
         # The three overlap, though not perfectly.
         return hypot(arithmetic * invocations, cache * invocations, memory) + costs.dispatch

@@ -10,10 +10,8 @@ from typing import NamedTuple
 
 from shaderc_tool import pipeline
 from shaderc_tool.analysis.effects import effects_of
-from shaderc_tool.analysis.indices import indices_in
-from shaderc_tool.analysis.numbering import constant
-from shaderc_tool.analysis.ownership import accesses_in
-from shaderc_tool.compiler import cost_model
+from shaderc_tool.compiler import cost_model, group_model
+from shaderc_tool.compiler.layout import Layout, layout_of
 from shaderc_tool.compiler.reuse import Reuse
 from shaderc_tool.devices.profile import Profile
 from shaderc_tool.devices.workgroups import ceil_div
@@ -31,7 +29,6 @@ from shaderc_tool.passes.schedule.packing import Packing, packing_of
 from shaderc_tool.plan.demands import launch_demands
 from shaderc_tool.plan.limit_check import Demand, violations
 
-_UNIT_STRIDES = constant(1), constant(-1)
 _NOMINAL_SIZE = 1024  # of an axis whose parameter has no value yet
 TOO_DEEP = "its branches would nest deeper than this driver follows"
 
@@ -122,25 +119,23 @@ class Workload:
         return Scheduled(kernel, schedule, context.notes)
 
     def group_for(self, shape: Tile) -> n.Triple:
-        has_textures = not effects_of(self.kernel).touches.isdisjoint(self.context.textures)
         tiles = list(map(ceil_div, self.grid, shape.size))
-        contiguous = set() if has_textures else self._contiguous_axes
-        return cost_model.group_for(tiles, self.profile, shape, has_textures, contiguous)
+        if self.is_brief_on_cpu and not shape.axes:
+            return group_model.brief_cpu_group(tiles, self.profile, self.layout.cached_axes)
+        has_textures = not effects_of(self.kernel).touches.isdisjoint(self.context.textures)
+        contiguous = self.layout.contiguous_axes
+        return group_model.group_for(tiles, self.profile, shape, has_textures, contiguous)
 
     @cached_property
-    def _contiguous_axes(self) -> set[int]:
-        """The axes of the grid along which accesses that no two cells share are contiguous."""
+    def is_brief_on_cpu(self) -> bool:
         try:
-            kernel = self.flattened
+            return self.machine.is_cpu and cost_model.is_brief(self.reuse)
         except DeclinedError:
-            return set()
-        if len(axes := indices_in(kernel).grid_axes) < 2:
-            return set()
-        found = set()
-        for object_, accesses in accesses_in(kernel).items():
-            for access in accesses:
-                form = indices_in(kernel).address(access, self.context.sizes[object_])
-                if all(axis in form.strides or axis in form.irregular for axis in axes):
-                    unit = (axis for axis in axes if form.strides.get(axis) in _UNIT_STRIDES)
-                    found.add(next(unit, axes[0]))
-        return found
+            return False
+
+    @cached_property
+    def layout(self) -> Layout:
+        try:
+            return layout_of(self.flattened, self.context.sizes)
+        except DeclinedError:
+            return Layout()

@@ -1,0 +1,98 @@
+"""The work group of a kernel that has not been tuned.
+
+Here, `contiguous` are the axes along which much of the kernel's memory lies side by side.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence, Set
+from itertools import product
+from math import prod
+
+from shaderc_tool.compiler.cost_model import machine_of, power_below
+from shaderc_tool.devices.profile import Profile
+from shaderc_tool.devices.workgroups import ceil_div
+from shaderc_tool.ir.nodes import Triple
+from shaderc_tool.passes.schedule import Tile
+
+_COALESCED_WIDTH, _TEXTURE_WIDTH = 32, 8
+_CROSSED_WIDTHS = 16, 8
+_DEPTH_PENALTY, _TEXTURE_DEPTH_PENALTY = 1.01, 1.08
+_SMALLEST_CPU_GROUP, _LARGEST_CPU_GROUP = 32, 1024
+_CPU_ROWS, _CPU_SQUARE_SIDE = (256, 128, 64, 32), 32
+_LITTLE_WASTE = 1.02
+_CPU_GROUPS = 16  # a core runs whole groups, so there should be at least so many
+
+
+def group_for(
+    grid: Sequence[int], profile: Profile, tile: Tile, has_textures: bool, contiguous: Set[int]
+) -> Triple:
+    """The group that wastes few invocations on the grid's edges, and whose accesses coalesce."""
+    machine = machine_of(profile)
+    total = machine.group if tile.axes else machine.untiled_group
+    if machine.is_cpu:
+        total = min(total, max(_share_of_a_core(grid), _SMALLEST_CPU_GROUP))
+    if has_textures:
+        # A buffer's neighbours lie along a row, and a texture's in a square of one layer.
+        return _best_group(grid, profile, total, {0: _TEXTURE_WIDTH}, _TEXTURE_DEPTH_PENALTY)
+    widths = {min(contiguous, default=0): _COALESCED_WIDTH}
+    if len(contiguous) > 1:
+        # Neither gets whole lines, but the cache joins the parts that the group touches.
+        widths = dict(zip(sorted(contiguous), _CROSSED_WIDTHS, strict=False))
+    return _best_group(grid, profile, total, widths, _DEPTH_PENALTY)
+
+
+def brief_cpu_group(grid: Sequence[int], profile: Profile, contiguous: Set[int]) -> Triple:
+    """For invocations that do so little that starting a group counts, and so it is large.
+
+    It is a long row, which the core prefetches, or else a square that uses all of each cache line.
+    """
+    machine = machine_of(profile)
+    total = min(max(_share_of_a_core(grid), machine.group), _LARGEST_CPU_GROUP)
+    if machine.lanes > 1:
+        contiguous = {0, *contiguous}
+    if len(contiguous) > 1:
+        widths = dict.fromkeys(sorted(contiguous)[:2], _CPU_SQUARE_SIDE)
+    else:
+        axis = min(contiguous, default=0)
+        row = _longest_row(grid[0]) if axis == 0 else max(_CPU_ROWS)
+        widths = {axis: row}
+        if row == max(_CPU_ROWS):
+            total = min(total, row)  # a second row would only interrupt the first
+    return _best_group(grid, profile, total, widths, _DEPTH_PENALTY)
+
+
+def _longest_row(size: int) -> int:
+    """That reaches little further past the grid's edge than the shortest does."""
+    padded = {row: ceil_div(size, row) * row for row in _CPU_ROWS}
+    return max(row for row in _CPU_ROWS if padded[row] <= _LITTLE_WASTE * min(padded.values()))
+
+
+def _share_of_a_core(grid: Sequence[int]) -> int:
+    """The most invocations that one should take at a time."""
+    return power_below(prod(grid) / _CPU_GROUPS)
+
+
+def _best_group(
+    grid: Sequence[int],
+    profile: Profile,
+    total: int,
+    widths: Mapping[int, int],
+    depth_penalty: float,
+) -> Triple:
+    """Of at most `total` invocations, and near these widths along their axes."""
+    total = min(total, profile.limit("max_invocations"))
+    least_width = min(machine_of(profile).lanes, grid[0])
+    powers = [1 << shift for shift in range(total.bit_length())]
+    xs, ys, zs = ([side for side in powers if side <= most] for most in profile.max_group_size)
+    count_limits = [profile.limit(f"max_group_count_{axis}") for axis in "xyz"]
+
+    def cost(group: Triple) -> tuple[bool, bool, float, int, int]:
+        counts = list(map(ceil_div, grid, group))
+        too_many = prod(grid[1:]) > 1 and any(map(int.__gt__, counts, count_limits))
+        narrowness = prod(max(1.0, min(w, grid[axis]) / group[axis]) for axis, w in widths.items())
+        waste = prod(counts) * narrowness**0.25 * depth_penalty ** (group[2] > 1)
+        distance = sum(abs(group[axis] - w) for axis, w in widths.items())
+        return too_many, group[0] < least_width, waste, distance, prod(group)
+
+    return min(((x, y, z) for x, y, z in product(xs, ys, zs) if x * y * z <= total), key=cost)

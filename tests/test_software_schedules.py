@@ -1,0 +1,65 @@
+"""What the cost model chooses for llvmpipe and PoCL, whose cores run one group at a time."""
+
+import numpy as np
+import pytest
+
+import shaderc_tool as gs
+
+TRANSPOSE = """param int W = 1; param int H = 1; in float a[W, H]; out float b[H, W];
+kernel k[H, W] { $b[gid.xy] = $a[gid.yx]$$; }"""
+ROW_DOTS = """param int ROWS = 1; in vec4 a[4096, ROWS]; out float b[ROWS];
+kernel k[ROWS] {
+  float sum = 0.0;
+  for (int i = 0; i < 4096; ++i) sum += dot($a[i, gid.x]$, $a[i, gid.x]$);
+  $b[gid.x] = sum$;
+}"""
+
+
+def compiled(text, device, **params):
+    return gs.compile(gs.loads(text), device=device, params=params, validate=False)
+
+
+def group_of(body, device):
+    text = f"in vec4 a[2048, 2048]; out vec4 b[1024, 1024]; kernel k[1024, 1024] {{ {body}; }}"
+    (shader,) = compiled(text, device)
+    return shader.workgroup
+
+
+@pytest.mark.parametrize(
+    ("cell", "group"),
+    [
+        ("gid.xy", (256, 1, 1)),
+        ("2 * gid.xy", (256, 1, 1)),
+        ("clamp(gid.xy * 3 - 1, 0, 2047)", (256, 1, 1)),
+        ("gid.yx", (32, 32, 1)),
+        ("gid.x / 3, gid.y + gid.x % 3", (32, 32, 1)),
+    ],
+)
+def test_a_group_is_a_row_unless_loads_cross_rows(device, cell, group):
+    assert group_of(f"$b[gid.xy] = $a[{cell}]$$", device.profile) == group
+
+
+def test_only_llvmpipe_needs_neighbours_along_x(gl, cl):
+    body = "$b[gid.yx] = $a[gid.yx]$$"
+    assert group_of(body, gl.profile) == (32, 32, 1)
+    assert group_of(body, cl.profile) == (1, 256, 1)
+
+
+@pytest.mark.parametrize(("width", "is_tiled"), [(200, True), (201, False)])
+def test_a_transpose_is_tiled_if_no_tile_needs_a_guard(device, rng, width, is_tiled):
+    a = rng.standard_normal((120, width), np.float32)
+    plan = compiled(TRANSPOSE, device.profile, W=width, H=120)
+    assert ("kernel k: tiled 4×4×1" in plan.explanation) == is_tiled
+    prepared = device.prepare(gs.loads(TRANSPOSE), {"a": a}, inline=True)
+    np.testing.assert_array_equal(device.queue().dispatch(prepared, {"a": a})["b"].read(), a.T)
+
+
+@pytest.mark.parametrize(("renderer", "is_chained"), [("PoCL", False), ("NVIDIA H100", True)])
+def test_a_core_does_not_wait_on_one_chain_of_multiply_adds(renderer, is_chained):
+    explanation = compiled(ROW_DOTS, renderer, ROWS=1024).explanation
+    assert any("multiply-adds" in line for line in explanation) == is_chained
+
+
+@pytest.mark.parametrize(("rows", "shaders"), [(16, 2), (64, 1)])
+def test_a_loop_is_split_only_if_its_cells_would_use_one_core(rows, shaders):
+    assert len(list(compiled(ROW_DOTS, "llvmpipe", ROWS=rows))) == shaders
