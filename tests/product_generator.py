@@ -46,6 +46,7 @@ LOOPS = [
     "for (int t = (x + 1) % 2; t < 4; t += 2) for (int k = 0; k < K; ++k) {{ {} }}",
     "for (int k = 0; k <= min(d, K - 1); ++k) {{ int t = 0; {} }}",
     "for (int k = max(K - 2 * d, 0); k < K; ++k) {{ int t = 2; {} }}",
+    "for (int k = 0; k < K - d; ++k) if ($along[k + d, 0, 0]$ < 3.0) {{ int t = 0; {} }}",
     "for (int k = 2; k < K; k += 3) {{ int t = 3; {} }}",
 ]
 LEFT = [
@@ -56,6 +57,8 @@ LEFT = [
     "padded(x + t - 1, y - t + 1, k)",
     "abs($rows[k, x, n]$ - $rows[0, x, n]$)",
     "$slices[x, y, k].z$",
+    "(k > 0 ? $rows[k, $picks[x]$, n]$ : 2.0)",
+    "(x > 3 ? $planes[x - 4, y, k]$ : 1.0)",
 ]
 RIGHT = ["$across[d, k, t]$", "$along[k, d, t]$", "$across[d, k, 0]$ * $along[k, 0, t]$"]
 COLUMNS = ", ".join(f"$columns[d, 4 * k + {i}]$" for i in range(4))
@@ -64,6 +67,7 @@ TERMS = [
     "s += {0} * {1};",
     "s += {0} * {1}; u += {0} * {0};",
     "if (k + t != 5 && d != 2) u -= {0} * {1};",
+    "if (k > 1 && $along[k - 2, d, 0]$ > 0.0) s += {0} * {1};",
     "float e = {0} - {1}; s += e * e;",
     "s += dot($slices[x, y, k]$, $columns[d, k + t]$);",
     f"q += mat4({COLUMNS}) * $slices[x, y, k]$;",

@@ -167,7 +167,7 @@ def check(device, seed, compare=seeds.compare):
 
 KINDS = {
     "windows": "sliding window",
-    "lines": "lines in shared",
+    "lines": "in shared memory",
     "interiors": "away from the edges",
 }
 

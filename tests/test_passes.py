@@ -722,6 +722,13 @@ def test_copy_tables_of_atomics():
     )
 
 
+def test_a_table_that_only_the_driver_can_compute_is_not_copied():
+    text = """const int T[2] = int[](1, int(length(refract(vec2(1, 0), vec2(0, 1), 0.5))));
+    inout int counts[8];
+    kernel k[8] workgroup(8) { for (int i = 0; i < 2; ++i) atomicAdd($counts[T[i]]$, 1); }"""
+    assert "T_copy" not in gs.compile(gs.loads(text), device="NVIDIA H100").shaders[0].source
+
+
 def test_floor_foldable_indices():
     assert_gives(
         "floor_foldable_indices",

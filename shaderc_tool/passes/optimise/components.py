@@ -19,7 +19,7 @@ from shaderc_tool.ir.types import Numeric, Type
 from shaderc_tool.ir.walk import map_body, map_children
 from shaderc_tool.passes.context import Context
 
-_BY_COMPONENT = ("min", "max", "clamp", "abs")
+BY_COMPONENT = ("min", "max", "clamp", "abs")  # functions that treat each by itself
 
 
 def split_coordinates(kernel: n.Kernel, _: Context) -> n.Kernel:
@@ -111,7 +111,7 @@ def _from_operands(vector: n.Expr, at: int) -> n.Expr | None:
             return build.binary(op, _component(left, at), _component(right, at), vector.span)
         case n.Unary(op, operand):
             return build.unary(op, _component(operand, at))
-        case n.Call(name, callees=()) if name in _BY_COMPONENT:
+        case n.Call(name, callees=()) if name in BY_COMPONENT:
             parts = (_component(each, at) for each in operands)
             return build.builtin(name, *parts, span=vector.span)
     return None

@@ -18,6 +18,7 @@ from typing import NamedTuple
 
 from shaderc_tool.analysis.effects import effects_of, without_unreached
 from shaderc_tool.devices.workgroups import ceil_div
+from shaderc_tool.diagnostics.errors import counted
 from shaderc_tool.ir import build
 from shaderc_tool.ir import nodes as n
 from shaderc_tool.ir.intrinsics import GID
@@ -94,7 +95,7 @@ def stage_lines(kernel: n.Kernel, context: Context) -> n.Kernel:
         writer.write(ready, tests)
     loads = sum(isinstance(value, n.Access) for value in needed)
     context.notes.append(f"tiled {tile} as a sliding window, with {loads} loads")
-    context.notes.append(f"staged {len(lines)} lines in shared memory")
+    context.notes.append(f"staged {counted(len(lines), 'line')} in shared memory")
     return without_unreached(
         replace(
             kernel,

@@ -131,7 +131,7 @@ class Staging:
             is_aligned = self.block.runs[axis] == run == QUAD
             is_aligned &= quads.is_multiple(self.block.grid[axis])
         is_wide = is_aligned and all(self.block.views.can_widen(load, quads) for load in loads)
-        # A load that must stay under its condition is made for one cell, whose condition that is.
+        # Four cells may differ in a condition, so a load that must stay under it serves only one.
         if any(isinstance(node, n.Select) for node in walk(operand.value)):
             is_wide &= all(map(can_read_ahead, loads))
         return Layout(axis, run, along_rounds, QUAD if is_wide else 1)

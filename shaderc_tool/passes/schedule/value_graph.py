@@ -26,9 +26,9 @@ from shaderc_tool.ir.arithmetic import cast
 from shaderc_tool.ir.constants import evaluate, to_expr
 from shaderc_tool.ir.types import INT, Array, Numeric, Struct, base_of
 from shaderc_tool.ir.walk import map_children
+from shaderc_tool.passes.optimise.components import BY_COMPONENT
 
 _MOST_STRIDE, _MOST_OFFSET = 8, 2**27
-_BY_COMPONENT = ("min", "max", "clamp", "abs")
 
 
 class _RememberingNumbering(Numbering):
@@ -122,6 +122,9 @@ class ValueGraph:
         if (low, high) not in self._proved:
             self._proved[low, high] = self._proves(low, high)
         return self._proved[low, high]
+
+    def _lies_within(self, index: n.Expr, size: n.Expr) -> bool:
+        return self.at_most(self.number(0), index) and self.at_most(self.plus(index, 1), size)
 
     def _proves(self, low: n.Expr, high: n.Expr) -> bool:
         lower, higher = self._polynomial(low), self._polynomial(high)
@@ -249,10 +252,9 @@ class ValueGraph:
             case n.Construct([only]) if only.type == node.type:
                 return only
             case n.Binary("%", value, size) if node.type == size.type == INT and self.is_size(size):
+                # Away from the edges, `(x + W) % W` wraps exactly once, and `x % W` never.
                 for rest in value, self.value(build.binary("-", value, size)):
-                    if self.at_most(self.number(0), rest) and self.at_most(
-                        self.plus(rest, 1), size
-                    ):
+                    if self._lies_within(rest, size):
                         return rest
             case n.Call("clamp", [value, low, high]) if node.type == INT:
                 return self.clamped(value, low, high)
@@ -302,7 +304,7 @@ class ValueGraph:
                 for at in range(build.part_count(operand.type) or 1)
             ]
             return [listed[position % len(listed)] for position in positions]
-        if isinstance(node, n.Binary | n.Unary) or getattr(node, "name", "") in _BY_COMPONENT:
+        if isinstance(node, n.Binary | n.Unary) or getattr(node, "name", "") in BY_COMPONENT:
             columns = (tuple(self.part(operand, at) for operand in operands) for at in positions)
             return [self.value(replace(node.with_children(each), type=INT)) for each in columns]
         return None

@@ -30,9 +30,8 @@ class Views:
     def suits(self, object_: n.Object) -> bool:
         """Whether it is a buffer of scalars that the kernel either reads or writes."""
         is_scalar_buffer = object_.element.components == 1 and object_ not in self.context.textures
-        return is_scalar_buffer and (object_ in self.effects.reads) != (
-            object_ in self.effects.writes
-        )
+        is_read, is_written = object_ in self.effects.reads, object_ in self.effects.writes
+        return is_scalar_buffer and is_read != is_written
 
     def can_widen(self, access: n.Access, quads: Quads) -> bool:
         is_whole = self.suits(access.object) and quads.is_multiple(self._cells(access.object))
@@ -52,7 +51,8 @@ class Views:
 
     def applied_to(self, kernel: n.Kernel) -> n.Kernel:
         """A shader declares an object in one way, so its other loads go through the view too."""
-
+        if not self._views:
+            return kernel
         helpers = Helpers()
 
         def change(node: Any) -> Any:
@@ -64,8 +64,6 @@ class Views:
             }
             return helpers.call(named_for("cell_of", node.type), arguments, _cell_of, like=node)
 
-        if not self._views:
-            return kernel
         return helpers.added_to(rewrite(kernel, change, only_in=touches_objects))
 
 

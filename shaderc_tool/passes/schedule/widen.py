@@ -17,6 +17,7 @@ from typing import NamedTuple
 from shaderc_tool.analysis.effects import effects_of
 from shaderc_tool.analysis.indices import indices_in
 from shaderc_tool.analysis.ownership import accesses_in
+from shaderc_tool.analysis.quads import QUAD
 from shaderc_tool.ir import build
 from shaderc_tool.ir import nodes as n
 from shaderc_tool.ir.constants import evaluate
@@ -41,7 +42,7 @@ def widen(kernel: n.Kernel, context: Context) -> n.Kernel:
         for object_, formulas in context.sizes.items()
         if views.suits(object_)
         and None not in (size := [evaluate(formula) for formula in formulas])
-        and prod(size) % 4 == 0
+        and prod(size) % QUAD == 0
     }
     if not sizes:
         return kernel
@@ -115,8 +116,8 @@ def _use(
     numbering = indices_in(kernel).numbering
     terms = dict(numbering.form(build.linear_index(cell, sizes[cell.object]))[0])
     offset = terms.pop((), 0)
-    if any(factor % 4 for factor in terms.values()):
+    if any(factor % QUAD for factor in terms.values()):
         return None
     guard = cell.only_if and numbering.form(cell.only_if)
-    quad = cell.object, frozenset(terms.items()), offset // 4, guard
-    return _Use(statement, cell, quad, lane=offset % 4)
+    quad = cell.object, frozenset(terms.items()), offset // QUAD, guard
+    return _Use(statement, cell, quad, lane=offset % QUAD)

@@ -70,7 +70,8 @@ def copy_tables_of_atomics(kernel: n.Kernel, _: Context) -> n.Kernel:
         match node:
             case n.Index(n.Name(table), at) if table.constant and isinstance(table.type, Array):
                 is_folded_late = evaluate(at) is None and own_effects(at).reads <= foldable
-                if is_folded_late and node.type in (INT, UINT):
+                is_known = evaluate(build.expr(table)) is not None
+                if is_folded_late and is_known and node.type in (INT, UINT):
                     copy = build.local(f"{table.name}_copy", table.type, table.precision)
                     copy = copies.setdefault(table, replace(copy, kind=n.Kind.GLOBAL))
                     return node.with_children((build.expr(copy), at))
