@@ -284,10 +284,3 @@ def test_the_header_runs_from_c(cli, folder, cl, examples, rng):
         {"tint": [1, 0, 0, 0.25, 1, 0, 0, 0, 1]},
     )
     assert subprocess.check_output("./a.out", input=src.tobytes()) == expected["dst"].tobytes()
-
-
-def test_a_kernel_clears_small_buffers_where_the_driver_is_slow(cl, monkeypatch):
-    monkeypatch.setattr(cl.driver._filler, "by_kernel", True)
-    program = gs.loads("out int counts[37] = 5; kernel k[3] { atomicAdd($counts[1]$, 1); }")
-    for _ in range(2):
-        assert cl.run(program)["counts"].tolist() == [5, 8, *[5] * 35]

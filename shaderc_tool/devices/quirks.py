@@ -77,12 +77,6 @@ _TABLE = (
         Quirk(True, "NVIDIA's OpenCL reports 256 for any kernel, but builds it to fit its group"),
     ),
     (
-        "slow_fills",
-        "nvidia",
-        ".*",
-        Quirk(True, "NVIDIA's OpenCL takes 14 µs to fill a small buffer, so a kernel does it"),
-    ),
-    (
         "no_half_scalar_images",
         "PoCL",
         ".*",

@@ -20,7 +20,7 @@ from shaderc_tool.plan.resource import Access
 from shaderc_tool.plan.shader import Shader
 from shaderc_tool.runtime.cl.errors import INSTALL, attempting
 from shaderc_tool.runtime.cl.executable import CLExecutable, build_program
-from shaderc_tool.runtime.cl.memory import CLMemory, Filler, image_format
+from shaderc_tool.runtime.cl.memory import CLMemory, image_format
 from shaderc_tool.runtime.driver import Call, refuse_forked_process
 from shaderc_tool.runtime.recording import Recording
 from shaderc_tool.runtime.replay import Replay
@@ -115,7 +115,6 @@ class CLDriver:
             profiling = cl.command_queue_properties.PROFILING_ENABLE
             self.queue: Any = cl.CommandQueue(self.context, properties=profiling)
             self.profile = _profile(self.context)
-        self._filler = Filler(self.queue, by_kernel=bool(self.profile.quirk("slow_fills")))
         self._process: int | None = os.getpid()
         self._programs: dict[str, Any] = {}
 
@@ -125,7 +124,7 @@ class CLDriver:
         refuse_forked_process(self._process)
 
     def allocate(self, format_: Format, data: HostArray | None) -> CLMemory:
-        return CLMemory(self.queue, self._filler, format_, data)
+        return CLMemory(self.queue, format_, data)
 
     def build(self, shader: Shader) -> CLExecutable:
         if shader.source not in self._programs:

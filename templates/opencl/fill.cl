@@ -1,1 +1,0 @@
-__kernel void fill(__global uint* words, uint word) { words[get_global_id(0)] = word; }
