@@ -10,15 +10,13 @@ from shaderc_tool import pipeline
 from shaderc_tool.analysis.effects import effects_of
 from shaderc_tool.compiler.bin_model import bin_proposals
 from shaderc_tool.compiler.block_model import BlockModel
-from shaderc_tool.compiler.reuse import words_of
+from shaderc_tool.compiler.square_model import square_proposals
 from shaderc_tool.compiler.team_model import TeamModel
 from shaderc_tool.compiler.workload import Scheduled, Workload
 from shaderc_tool.passes import DeclinedError
 from shaderc_tool.passes.schedule import KernelSchedule, Sharing
-from shaderc_tool.passes.schedule.turn import crossing_of
 
 _MANY_LOADS = 16
-_SQUARE_GROUP, _LEAST_TURNED, _MOST_TURNED_WORDS = (32, 4, 1), 2**18, 2
 
 
 class Cooperation:
@@ -71,25 +69,8 @@ class Cooperation:
         if self.teams:
             yield from self.teams.proposals()
         yield from self._bins
-        if self._gains_from_squares:
-            yield KernelSchedule(workgroup=_SQUARE_GROUP, sharing=Sharing.SQUARES)
-
-    @cached_property
-    def _gains_from_squares(self) -> bool:
-        """Wide cells fill the cache's lines without, and narrow ones are better stored in words."""
-        workload = self.workload
-        is_candidate = self._is_open and workload.machine.stages and not self._effects.loops
-        if not is_candidate or len(workload.kernel.grid) < 2 or workload.cells < _LEAST_TURNED:
-            return False
-        try:
-            crossing = crossing_of(workload.flattened, workload.context)
-        except DeclinedError:
-            return False
-        if not crossing or workload.packing:
-            return False
-        sides = workload.grid[crossing.store_axis], workload.grid[crossing.load_axis]
-        words = sum(words_of(load.type) for load in crossing.loads)
-        return min(sides) >= _SQUARE_GROUP[0] * 3 / 4 and words <= _MOST_TURNED_WORDS
+        if self._is_open and not self._effects.loops:
+            yield from square_proposals(self.workload)
 
     @cached_property
     def _bins(self) -> list[KernelSchedule]:
