@@ -826,6 +826,29 @@ def test_hide_guessed_counts():
     )
 
 
+def test_hide_guessed_counts_where_a_driver_counts_from_run_time_bounds():
+    assert_gives(
+        "count_loops hide_guessed_counts",
+        """kernel k[64] {
+          int k = 0;
+          for (int i = 0; i < N; i += 2) ++k;
+          while (k != P) k += 2;
+        }""",
+        """
+        kernel k[64] {
+          int k = 0;
+          for i in 0 .. N by 2 {
+            ++k;
+          }
+          while (k != P ^^ gl_WorkGroupID.z > 2147483647u) {
+            k += 2;
+          }
+        }
+        """,
+        device="NVIDIA H100",
+    )
+
+
 def test_rejoin():
     assert_gives(
         "rejoin",

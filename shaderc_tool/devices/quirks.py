@@ -150,6 +150,12 @@ _TABLE = (
         Quirk(True, "NVIDIA's compilers miscount a loop that spans over half of all ints"),
     ),
     (
+        "guesses_loop_counts",
+        "nvidia",
+        ".*",
+        Quirk(True, "NVIDIA's compilers miscount a loop whose counter wraps"),
+    ),
+    (
         "fragile_folding",
         "nvidia",
         ".*",
