@@ -63,3 +63,10 @@ def test_a_core_does_not_wait_on_one_chain_of_multiply_adds(renderer, is_chained
 @pytest.mark.parametrize(("rows", "shaders"), [(16, 2), (64, 1)])
 def test_a_loop_is_split_only_if_its_cells_would_use_one_core(rows, shaders):
     assert len(list(compiled(ROW_DOTS, "llvmpipe", ROWS=rows))) == shaders
+
+
+def test_the_parts_of_one_sum_go_to_several_groups():
+    text = """in float a[60000]; out float b[1];
+    kernel k[1] { float sum = 0.0; for (int i = 0; i < 60000; ++i) sum += $a[i]$; $b[0] = sum$; }"""
+    parts, _ = compiled(text, "llvmpipe")
+    assert np.prod(parts.workgroup) <= 4  # of its 58 parts

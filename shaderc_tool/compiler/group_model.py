@@ -9,7 +9,7 @@ from collections.abc import Mapping, Sequence, Set
 from itertools import product
 from math import prod
 
-from shaderc_tool.compiler.cost_model import machine_of, power_below
+from shaderc_tool.compiler.cost_model import machine_of, power_above, power_below
 from shaderc_tool.devices.profile import Profile
 from shaderc_tool.devices.workgroups import ceil_div
 from shaderc_tool.ir.nodes import Triple
@@ -18,7 +18,7 @@ from shaderc_tool.passes.schedule import Tile
 _COALESCED_WIDTH, _TEXTURE_WIDTH = 32, 8
 _CROSSED_WIDTHS = 16, 8
 _DEPTH_PENALTY, _TEXTURE_DEPTH_PENALTY = 1.01, 1.08
-_SMALLEST_CPU_GROUP, _LARGEST_CPU_GROUP = 32, 1024
+_SHORT_CPU_ROW, _LARGEST_CPU_GROUP = 32, 1024
 _CPU_ROWS, _CPU_SQUARE_SIDE = (256, 128, 64, 32), 32
 _LITTLE_WASTE = 1.02
 _CPU_GROUPS = 16  # a core runs whole groups, so there should be at least so many
@@ -31,7 +31,7 @@ def group_for(
     machine = machine_of(profile)
     total = machine.group if tile.axes else machine.untiled_group
     if machine.is_cpu:
-        total = min(total, max(_share_of_a_core(grid), _SMALLEST_CPU_GROUP))
+        total = min(total, _share_of_a_core(grid))
     if has_textures:
         # A buffer's neighbours lie along a row, and a texture's in a square of one layer.
         return _best_group(grid, profile, total, {0: _TEXTURE_WIDTH}, _TEXTURE_DEPTH_PENALTY)
@@ -47,9 +47,8 @@ def brief_cpu_group(grid: Sequence[int], profile: Profile, contiguous: Set[int])
 
     It is a long row, which the core prefetches, or else a square that uses all of each cache line.
     """
-    machine = machine_of(profile)
-    total = min(max(_share_of_a_core(grid), machine.group), _LARGEST_CPU_GROUP)
-    if machine.lanes > 1:
+    total = min(_share_of_a_core(grid), _LARGEST_CPU_GROUP)
+    if machine_of(profile).lanes > 1:
         contiguous = {0, *contiguous}
     if len(contiguous) > 1:
         widths = dict.fromkeys(sorted(contiguous)[:2], _CPU_SQUARE_SIDE)
@@ -69,8 +68,8 @@ def _longest_row(size: int) -> int:
 
 
 def _share_of_a_core(grid: Sequence[int]) -> int:
-    """The most invocations that one should take at a time."""
-    return power_below(prod(grid) / _CPU_GROUPS)
+    """The most invocations that one should take at a time. A short row is never divided."""
+    return max(power_below(prod(grid) / _CPU_GROUPS), min(power_above(grid[0]), _SHORT_CPU_ROW))
 
 
 def _best_group(
