@@ -158,6 +158,11 @@ def test_loops_run_as_they_were_typed(gl, optimize):
     assert counted > 10, "too few of the loops are rewritten to test the pass"
 
 
+def test_loops_keep_their_meaning_under_nvidias_workarounds(device):
+    with gs.open_device(device.name, like="NVIDIA H100") as imitation:
+        assert check(imitation, seed=2, optimize=1) > 0
+
+
 @pytest.mark.parametrize(
     ("head", "rounds"),
     [
@@ -167,6 +172,7 @@ def test_loops_run_as_they_were_typed(gl, optimize):
         ("uint k = X; k < X + 3u; ++k", 3),
         ("uint k = 0u; k < X; k += 1u << 28", 9),
         ("uint k = X - 2049u; k < X; k += 1024u", 3),
+        ("uint k = 4u; k < X; k -= 1u << 26", 1),  # only wrapping ends it
     ],
 )
 def test_counters_far_from_zero(device, head, rounds):

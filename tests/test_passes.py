@@ -840,7 +840,7 @@ def test_hide_guessed_counts_where_a_driver_counts_from_run_time_bounds():
           for i in 0 .. N by 2 {
             ++k;
           }
-          while (k != P ^^ gl_WorkGroupID.z > 2147483647u) {
+          while ((k ^ int(gl_WorkGroupID.y >> 31u)) != P ^^ gl_WorkGroupID.z > 2147483647u) {
             k += 2;
           }
         }

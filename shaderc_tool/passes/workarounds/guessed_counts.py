@@ -7,7 +7,8 @@ rounds next to its guess. That goes wrong if the counter wraps, or if it is test
 and starts on the bound. Tests that it gets right stay as they are, so those loops still unroll.
 
 NVIDIA's compilers also count from run-time bounds, and take no account of wrapping. So there, the
-tests of a stepped counter are hidden in every loop that is not a `For`.
+tests of a stepped counter are hidden in every loop that is not a `For`. Its OpenCL would move the
+added test out of the loop, so the counter is also mixed with a zero that it cannot see through.
 """
 
 from __future__ import annotations
@@ -28,6 +29,8 @@ from shaderc_tool.passes import jumps
 from shaderc_tool.passes.context import Context
 
 _NEVER = build.binary(">", build.component(GROUP_ID, 2), to_expr(ANY_INT[1], UINT))
+# From another axis, or a compiler that has tested `_NEVER` would know it.
+_ZERO = build.binary(">>", build.component(GROUP_ID, 1), to_expr(31, UINT))
 _SCALING = ("*", "/", "<<", ">>")
 
 
@@ -116,7 +119,13 @@ class _Exits:
 
     def _hide(self, test: n.Expr) -> n.Expr:
         is_at_risk = any(map(self._may_be_miscounted, walk(test)))
-        return build.binary("^^", test, _NEVER) if is_at_risk else test
+        return build.binary("^^", self._mixed_with_zero(test), _NEVER) if is_at_risk else test
+
+    def _mixed_with_zero(self, node: Any) -> Any:
+        if isinstance(node, n.Expr) and node.type in (INT, UINT):
+            is_stepped = not own_effects(node).reads.isdisjoint(self.stepped)
+            return build.binary("^", node, build.convert(_ZERO, node.type)) if is_stepped else node
+        return map_children(node, self._mixed_with_zero)
 
     def _may_be_miscounted(self, node: n.Node) -> bool:
         if not (isinstance(node, n.Binary) and node.op in build.COMPARISONS):
