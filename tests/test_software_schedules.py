@@ -69,4 +69,15 @@ def test_the_parts_of_one_sum_go_to_several_groups():
     text = """in float a[60000]; out float b[1];
     kernel k[1] { float sum = 0.0; for (int i = 0; i < 60000; ++i) sum += $a[i]$; $b[0] = sum$; }"""
     parts, _ = compiled(text, "llvmpipe")
-    assert np.prod(parts.workgroup) <= 4  # of its 58 parts
+    assert np.prod(parts.workgroup[1:]) <= 4  # of its 58 parts
+
+
+@pytest.mark.parametrize("grid", ["1", "2, 2"])
+def test_a_narrow_grid_may_run_a_loop_that_zeros_would_never_end(run, grid):
+    text = f"""in uint ends[2]; out uint o[2, 2];
+    kernel k[{grid}] {{
+      uint digest = 0u;
+      for (uint k = (1u << 30) + $ends[0]$; k != $ends[1]$; --k) digest = digest * 3u + k % 8u;
+      $o[gid.x, gid.y] = digest$;
+    }}"""
+    assert run(text, {"ends": np.array([2, 1 << 30], np.uint32)})["o"][0, 0] == 7

@@ -80,8 +80,9 @@ def _best_group(
     depth_penalty: float,
 ) -> Triple:
     """Of at most `total` invocations, and near these widths along their axes."""
-    total = min(total, profile.limit("max_invocations"))
-    least_width = min(machine_of(profile).lanes, grid[0])
+    # llvmpipe runs a narrower group's spare lanes too, on zeros, where a loop may never end.
+    least_width = machine_of(profile).lanes
+    total = min(max(total, least_width), profile.limit("max_invocations"))
     powers = [1 << shift for shift in range(total.bit_length())]
     xs, ys, zs = ([side for side in powers if side <= most] for most in profile.max_group_size)
     count_limits = [profile.limit(f"max_group_count_{axis}") for axis in "xyz"]
