@@ -65,11 +65,29 @@ def test_a_loop_is_split_only_if_its_cells_would_use_one_core(rows, shaders):
     assert len(list(compiled(ROW_DOTS, "llvmpipe", ROWS=rows))) == shaders
 
 
-def test_the_parts_of_one_sum_go_to_several_groups():
+def test_the_parts_of_one_sum_fill_the_lanes_of_several_groups():
     text = """in float a[60000]; out float b[1];
     kernel k[1] { float sum = 0.0; for (int i = 0; i < 60000; ++i) sum += $a[i]$; $b[0] = sum$; }"""
     parts, _ = compiled(text, "llvmpipe")
-    assert np.prod(parts.workgroup[1:]) <= 4  # of its 58 parts
+    assert 8 <= parts.workgroup[0] < 58  # the number of parts
+    assert parts.workgroup[1:] == (1, 1)
+
+
+@pytest.mark.parametrize("grid", ["1", "1, 1", "1, 1, 1"])
+@pytest.mark.parametrize("count", [20_001, 300_007])
+def test_parts_along_x_find_the_sum_and_the_first_greatest(run, grid, count):
+    text = f"""param int N; in int a[N]; out ivec2 b[1];
+    kernel k[{grid}] {{
+      int sum = gid.x, best = -1, place = -1;
+      for (int i = 0; i < N; ++i) {{
+        int value = $a[i + gid.x + gid.z]$;
+        sum += value;
+        if (value > best) {{ best = value; place = i; }}
+      }}
+      $b[gid.x] = ivec2(sum, place)$;
+    }}"""
+    a = np.random.default_rng(0).integers(0, 5000, count, np.int32)
+    assert run(text, {"a": a})["b"].tolist() == [[a.sum(), a.argmax()]]
 
 
 @pytest.mark.parametrize("grid", ["1", "2, 2"])

@@ -48,7 +48,14 @@ class Splitter:
         formula = build.expr(parts) if evaluate(cells) else build.builtin("clamp", share, 1, parts)
         try:
             check_round_counts(whole, [nest_of(loop)], workload.context.values)
-            first, rest, temps = split_loop(whole, loop, formula, self._unused_name, level)
+            first, rest, temps = split_loop(
+                whole,
+                loop,
+                formula,
+                self._unused_name,
+                level,
+                fills_lanes_along_x=workload.machine.lanes > 1,
+            )
             first, rest = (
                 pipeline.run(pipeline.OPTIMISE, k, workload.context) for k in (first, rest)
             )

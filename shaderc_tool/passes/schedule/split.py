@@ -38,6 +38,8 @@ def split_loop(
     parts: n.Expr,
     unused_name: Callable[[str], str],
     level: int | None,
+    *,
+    fills_lanes_along_x: bool = False,
 ) -> tuple[n.Kernel, n.Kernel, list[n.Object]]:
     """The kernel that runs a shareable loop in parts, the one for the rest, and their temps."""
     reductions, searches, _ = carried_by(loop)
@@ -70,7 +72,9 @@ def split_loop(
     run += (build.store(result, variable) for variable, result in results.items())
     whole_cell = [*cell, build.expr(0), build.expr(0)][:3]
     grid, own_part = (*kernel.grid, parts), {part: build.component(GID, min(len(cell), 2))}
-    if len(cell) == 3:
+    if fills_lanes_along_x and evaluate(cells) == 1:  # one cell would leave all lanes but one idle
+        grid, whole_cell, own_part = (parts,), [build.expr(0)] * 3, {part: cell[0]}
+    elif len(cell) == 3:
         depth = kernel.grid[2]
         grid = (*kernel.grid[:2], build.binary("*", depth, parts))
         whole_cell[2], own_part[part] = (build.binary(op, cell[2], depth) for op in "%/")
@@ -86,7 +90,7 @@ def split_loop(
     members = kernel.fused or (kernel.name,)
     name = unused_name(f"{members[0]}_parts")
     producer = replace(kernel, name=name, fused=members, grid=grid, body=first.body)
-    if len(cell) == 3:
+    if len(grid) == len(cell) == 3:
         producer = replace(producer, was_flat=True)  # its z may now exceed the limit on groups
     return producer, replace(kernel, body=rest), list(temps.values())
 
