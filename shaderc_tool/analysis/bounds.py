@@ -7,7 +7,7 @@ from __future__ import annotations
 
 from collections.abc import Iterable
 
-from shaderc_tool.analysis.numbering import Numbering
+from shaderc_tool.analysis.numbering import Numbering, as_constant
 from shaderc_tool.ir import build
 from shaderc_tool.ir import nodes as n
 from shaderc_tool.ir.constants import evaluate
@@ -25,8 +25,8 @@ class Bounds:
     def is_within(self, index: n.Expr, size: n.Expr) -> bool:
         if size.type != INT or not (most := self._greatest(index)):
             return False
-        margin = dict(Numbering().form(build.binary("-", size, most))[0])
-        return margin.keys() == {()} and margin[()] > 0
+        margin = as_constant(Numbering().form(build.binary("-", size, most))[0])
+        return margin is not None and margin > 0
 
     def holds(self, test: n.Expr, *, outcome: bool = True) -> bool:
         """Whether it is a test against 0 or a size that is sure to have this outcome."""

@@ -172,6 +172,11 @@ def changing_in(kernel: n.Kernel) -> set[Place]:
     return written | {f for f, effects in summaries if effects.is_opaque or effects.reads & written}
 
 
+def objects_written_by(kernel: n.Kernel) -> list[n.Object]:
+    written = (place for place in effects_of(kernel).writes if isinstance(place, n.Object))
+    return sorted(written, key=lambda object_: object_.name)
+
+
 def touches_objects(statement: n.Statement) -> bool:
     """Itself, not through the functions that it calls."""
     return any(isinstance(place, n.Object) for place in own_effects(statement).touches)

@@ -13,7 +13,7 @@ from typing import NamedTuple
 from shaderc_tool.analysis import once
 from shaderc_tool.analysis.effects import own_effects, touches_objects
 from shaderc_tool.analysis.loops import reductions_of, round_count
-from shaderc_tool.analysis.numbering import Numbering
+from shaderc_tool.analysis.numbering import Numbering, as_constant
 from shaderc_tool.ir import build
 from shaderc_tool.ir import nodes as n
 from shaderc_tool.ir.constants import Values, evaluate
@@ -58,9 +58,9 @@ def _count(loop: n.For) -> n.Expr:
     if (rounds := round_count(loop, {})) is not None:
         return build.expr(rounds)
     step = evaluate(loop.step)
-    span = dict(Numbering().form(build.binary("-", loop.end, loop.start))[0])
-    if step and span.keys() == {()}:
-        return build.expr(len(range(0, span[()], step)))
+    span = as_constant(Numbering().form(build.binary("-", loop.end, loop.start))[0])
+    if step and span:
+        return build.expr(len(range(0, span, step)))
     if evaluate(loop.start) == 0 and evaluate(loop.step) == 1:
         return build.builtin("max", loop.end, 0)
     last = build.binary("/", build.plus(build.binary("-", loop.end, loop.start), -1), loop.step)

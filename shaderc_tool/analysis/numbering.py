@@ -26,6 +26,18 @@ def constant(number: int) -> Polynomial:
     return frozenset([((), number)]) if number else ZERO
 
 
+def base_and_offset(polynomial: Polynomial) -> tuple[Polynomial, int]:
+    """Its other terms, and its constant one."""
+    terms = dict(polynomial)
+    offset = terms.pop((), 0)
+    return frozenset(terms.items()), offset
+
+
+def as_constant(polynomial: Polynomial) -> int | None:
+    base, offset = base_and_offset(polynomial)
+    return None if base else offset
+
+
 def combined(op: str, left: Polynomial, right: Polynomial) -> Polynomial:
     """The sum, difference or product."""
     terms: dict[tuple[Atom, ...], int] = {}

@@ -7,6 +7,7 @@ from collections.abc import Sequence
 
 from shaderc_tool.analysis import once
 from shaderc_tool.analysis.indices import IndexForm, Indices, indices_in
+from shaderc_tool.analysis.numbering import as_constant
 from shaderc_tool.ir import build
 from shaderc_tool.ir import nodes as n
 from shaderc_tool.ir.intrinsics import GID
@@ -75,10 +76,10 @@ def _tells(axis: int, coordinates: Sequence[IndexForm], indices: Indices) -> boo
     offsets = [each.offset for each in coordinates]
     counters = {each: stride for each, stride in first.strides.items() if each != axis}
     spread = indices.span(first._replace(strides=counters), {})
-    stride = dict(first.strides[axis])
-    if spread is None or stride.keys() != {()}:  # one of them is no plain number
+    stride = as_constant(first.strides[axis])
+    if spread is None or not stride:  # one of them is no plain number
         return False
-    return max(offsets) - min(offsets) + spread <= abs(stride[()])
+    return max(offsets) - min(offsets) + spread <= abs(stride)
 
 
 def contested_fields(kernel: n.Kernel, *, counts_reads: bool) -> dict[n.Object, n.Access]:

@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterable
 from itertools import count
 
 from shaderc_tool import pipeline
-from shaderc_tool.analysis.effects import effects_of
+from shaderc_tool.analysis.effects import objects_written_by
 from shaderc_tool.analysis.nests import nest_of
 from shaderc_tool.compiler.scheduler import Scheduler
 from shaderc_tool.ir import build
@@ -65,8 +65,7 @@ class Splitter:
             self.notes.append((kernel.name, f"not split across groups: {reason}"))
             return [kernel]
         self.notes.append((kernel.name, f"a loop runs in {parts} parts, in {first.name}"))
-        has_more_to_do = any(isinstance(place, n.Object) for place in effects_of(rest).writes)
-        return [first, *(self.kernels_for(rest) if has_more_to_do else [])]
+        return [first, *(self.kernels_for(rest) if objects_written_by(rest) else [])]
 
 
 def _split_for(scheduler: Scheduler) -> Split | None:

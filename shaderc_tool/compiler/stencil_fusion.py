@@ -6,7 +6,7 @@ from collections import defaultdict
 from collections.abc import Callable, Collection, Sequence
 
 from shaderc_tool import pipeline
-from shaderc_tool.analysis.effects import effects_of
+from shaderc_tool.analysis.effects import effects_of, objects_written_by
 from shaderc_tool.compiler.cost_model import machine_of
 from shaderc_tool.compiler.scheduler import Scheduler
 from shaderc_tool.ir import nodes as n
@@ -14,7 +14,7 @@ from shaderc_tool.passes import DeclinedError
 from shaderc_tool.passes.context import Context
 from shaderc_tool.passes.optimise.fuse import regrouped
 from shaderc_tool.passes.optimise.privatise import is_written_first
-from shaderc_tool.passes.optimise.recompute import objects_written_by, with_producer_recomputed
+from shaderc_tool.passes.optimise.recompute import with_producer_recomputed
 
 # A prediction is rough, and more so for a class of device that was never measured.
 _LEAST_GAIN, _LEAST_UNMEASURED_GAIN = 1.15, 1.6
@@ -85,8 +85,7 @@ class StencilFusion:
                     raise DeclinedError(f"{later.name} overwrites its input '{object_.name}'")
 
     def _join(self, producer: n.Kernel, consumer: n.Kernel) -> n.Kernel:
-        members = consumer.fused or (consumer.name,)
-        if not self._too_costly[producer].isdisjoint(members):
+        if not self._too_costly[producer].isdisjoint(consumer.members):
             raise DeclinedError(_TOO_COSTLY)  # tracing it again would take long, and seldom help
         apart = self._time(producer) + self._time(consumer)
         joined = with_producer_recomputed(producer, consumer, self.context, self._flattened)
@@ -94,7 +93,7 @@ class StencilFusion:
             raise DeclinedError(reason)
         is_measured = machine_of(self.context.profile).is_measured
         if self._time(joined) * (_LEAST_GAIN if is_measured else _LEAST_UNMEASURED_GAIN) > apart:
-            self._too_costly[producer].update(members)
+            self._too_costly[producer].update(consumer.members)
             raise DeclinedError(_TOO_COSTLY)
         return joined
 

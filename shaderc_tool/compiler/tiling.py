@@ -9,6 +9,7 @@ from math import prod
 from shaderc_tool import pipeline
 from shaderc_tool.analysis.indices import indices_in
 from shaderc_tool.analysis.ownership import accesses_in
+from shaderc_tool.analysis.quads import QUAD
 from shaderc_tool.compiler import cost_model
 from shaderc_tool.compiler.reuse import per_tile, words_per_round
 from shaderc_tool.compiler.workload import TOO_DEEP, Scheduled, Workload
@@ -19,7 +20,6 @@ from shaderc_tool.passes import DeclinedError
 from shaderc_tool.passes.optimise.multiply_adds import chain_multiply_adds
 from shaderc_tool.passes.schedule import KernelSchedule, Tile
 
-_QUAD = 4
 _SUMS_TO_OVERLAP = 16  # words
 _FEW_ACCESSES = 3  # with no more, there is nothing to gather
 
@@ -63,7 +63,7 @@ class Tiling:
         is_crossed = workload.layout.has_unit_strides and len(axes) == 2 and 0 in axes
         if not is_crossed or not workload.reuse.is_scalar or workload.packing:
             return Tile()
-        x, y, z = (_QUAD if axis in axes else 1 for axis in range(3))
+        x, y, z = (QUAD if axis in axes else 1 for axis in range(3))
         baked = (evaluate(size) or 1 for size in workload.kernel.grid)  # 1 for a uniform
         is_ragged = any(size % side for size, side in zip(baked, (x, y, z), strict=False))
         is_few = workload.cells < x * y * z * workload.machine.invocations

@@ -7,6 +7,7 @@ from itertools import product
 from math import hypot, prod
 from typing import NamedTuple
 
+from shaderc_tool.analysis.effects import objects_written_by
 from shaderc_tool.compiler.cost_model import atomics_cost, machine_of, ragged_penalty
 from shaderc_tool.compiler.window_work import Probe, Work
 from shaderc_tool.devices.profile import Profile
@@ -14,7 +15,6 @@ from shaderc_tool.devices.workgroups import ceil_div
 from shaderc_tool.ir import nodes as n
 from shaderc_tool.ir.constants import evaluate
 from shaderc_tool.passes.context import Context
-from shaderc_tool.passes.optimise.recompute import objects_written_by
 from shaderc_tool.passes.schedule import KernelSchedule, Sharing, Tile
 from shaderc_tool.passes.schedule.packing import packing_of
 from shaderc_tool.passes.schedule.window import LEAST_WIDTH_OF_QUADS, margins_for

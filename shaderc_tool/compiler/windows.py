@@ -102,7 +102,6 @@ class Windows:
         workload, tile = self.workload, Tile(schedule.tile.size)
         if tile.axes >> len(workload.kernel.grid):
             raise DeclinedError("the tile has more axes than the grid")
-        group = schedule.workgroup or workload.group_for(tile)
         if schedule.sharing is Sharing.LINES:
             return workload.by_groups(pipeline.WINDOW_ON_LINES, workload.as_stencil, schedule)
         if tile not in self._applied:
@@ -110,4 +109,5 @@ class Windows:
             kernel = pipeline.run(pipeline.WINDOW, workload.as_stencil, context)
             self._applied[tile] = kernel, context.notes
         kernel, notes = self._applied[tile]
+        group = schedule.workgroup or workload.group_for(tile)
         return Scheduled(replace(kernel, workgroup=group), KernelSchedule(tile, group), notes)

@@ -293,6 +293,14 @@ def linear_index(cell: n.Access, size: Sequence[Operand]) -> n.Expr:
     return position_in(indices, size)
 
 
+def chosen_component(vector: n.Expr, at: n.Expr) -> n.Expr:
+    """By choices, since a variable subscript is slow on some drivers, and illegal on others."""
+    result = component(vector, last := (part_count(vector.type) or 1) - 1)
+    for position in reversed(range(last)):
+        result = select(binary("==", at, position), component(vector, position), result)
+    return result
+
+
 def position_in(indices: Sequence[n.Expr], size: Sequence[Operand]) -> n.Expr:
     """That of these coordinates in a box of this size, x fastest."""
     position = indices[-1]

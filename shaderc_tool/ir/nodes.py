@@ -438,6 +438,11 @@ class Kernel(Statement):
 
     parts = ("globals", "functions", "body")
 
+    @property
+    def members(self) -> tuple[str, ...]:
+        """The file's kernels that it runs."""
+        return self.fused or (self.name,)
+
 
 class Stage(NamedTuple):
     """Kernels that run in order: once, or `repeat` times."""

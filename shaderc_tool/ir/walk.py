@@ -145,6 +145,11 @@ def substitute(root: N, values: Mapping[n.Symbol, n.Expr]) -> N:
     return rewrite(root, substituted)
 
 
+def replaced(root: Any, new: Mapping[Any, Any]) -> Any:
+    """With each node that is a key of `new` replaced as a whole."""
+    return new[root] if root in new else map_children(root, lambda node: replaced(node, new))
+
+
 def fresh_copy(body: n.Body, values: Mapping[n.Symbol, n.Expr]) -> n.Body:
     """A substituted copy with its own variables, as each symbol has just one declaration."""
     values = dict(values)

@@ -14,7 +14,7 @@ from math import prod
 from typing import Any, NamedTuple
 
 from shaderc_tool.analysis.effects import changing_in, own_effects
-from shaderc_tool.analysis.numbering import Form, Numbering
+from shaderc_tool.analysis.numbering import Form, Numbering, base_and_offset
 from shaderc_tool.ir import build
 from shaderc_tool.ir import nodes as n
 from shaderc_tool.ir.constants import evaluate
@@ -139,7 +139,7 @@ class Digits:
 
     def _phase(self, shifted: n.Expr, period: n.Expr) -> n.Expr | None:
         form = self._numbering.form
-        offset = dict(form(shifted)[0]).get((), 0)
+        _, offset = base_and_offset(form(shifted)[0])
         run = self._runs.get(form(build.plus(shifted, -offset)))
         if not run or not 0 <= offset < 2**20:
             return None

@@ -118,7 +118,7 @@ class Unit:
         kernel = self.kernel
         return Shader(
             kernel.name,
-            kernel.fused or (kernel.name,),
+            kernel.members,
             f"{self.file.name}.{kernel.name}{self.file.target.suffix}",
             write(False)[0],
             self.workgroup,

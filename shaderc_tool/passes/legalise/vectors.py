@@ -98,15 +98,10 @@ class _Speller:
         return build.part_count(type_)
 
     def _component(self, node: n.Index) -> n.Expr:
-        def body(vector: n.Expr, i: n.Expr) -> n.Expr:
-            result = build.component(vector, last := _width(vector.type) - 1)
-            for at in reversed(range(last)):
-                is_meant = build.binary("==", i, at)
-                result = build.select(is_meant, build.component(vector, at), result)
-            return result
-
         arguments = {"v": node.base, "i": build.convert(node.index, INT)}
-        return self.helpers.call(f"component_{node.base.type}", arguments, body, like=node)
+        return self.helpers.call(
+            f"component_{node.base.type}", arguments, build.chosen_component, like=node
+        )
 
 
 def _repeated(value: n.Expr, width: int) -> n.Expr:

@@ -16,12 +16,18 @@ from typing import Any, NamedTuple
 
 from shaderc_tool.analysis.effects import effects_in, is_speculable, own_effects
 from shaderc_tool.analysis.indices import indices_in
-from shaderc_tool.analysis.numbering import Polynomial
+from shaderc_tool.analysis.numbering import Polynomial, base_and_offset
 from shaderc_tool.ir import build
 from shaderc_tool.ir import nodes as n
 from shaderc_tool.ir.constants import to_expr, zero
 from shaderc_tool.ir.types import BOOL, INT, UINT
-from shaderc_tool.ir.walk import map_body, map_children, rewrite_statements, statements, walk
+from shaderc_tool.ir.walk import (
+    map_body,
+    replaced,
+    rewrite_statements,
+    statements,
+    walk,
+)
 from shaderc_tool.passes.context import Context
 from shaderc_tool.passes.normalise.specialise import formula
 
@@ -83,9 +89,8 @@ class _Words:
         return build.linear_index(cell, self.size)
 
     def position(self, cell: n.Access) -> _Position:
-        terms = dict(indices_in(self.kernel).numbering.form(self.index(cell))[0])
-        offset = terms.pop((), 0)
-        return _Position(frozenset(terms.items()), offset)
+        form = indices_in(self.kernel).numbering.form(self.index(cell))
+        return _Position(*base_and_offset(form[0]))
 
     def starts_a_word(self, base: Polynomial) -> bool:
         return all(factor % self.run_length == 0 for _, factor in base)
@@ -148,7 +153,7 @@ def _shared_loads(body: n.Body, words: _Words) -> n.Body:
     for statement in body:
         loads = movable_loads(statement) if sharing else ()
         values = {cell: from_words(cell, at) for cell, at in loads if at.base in sharing}
-        output.append(_with_replaced(statement, values) if values else statement)
+        output.append(replaced(statement, values) if values else statement)
     return tuple(output)
 
 
@@ -160,10 +165,6 @@ def _word_within_buffer(cell: n.Access, component: int, words: _Words) -> n.Expr
     last = formula(build.binary("-", words.first_component(words.count), to_expr(1, UINT)), {})
     within = build.builtin("min", wanted, last)
     return build.access(words.view, words.word_of(within), span=cell.span)
-
-
-def _with_replaced(root: Any, new: dict[Any, Any]) -> Any:
-    return new[root] if root in new else map_children(root, lambda node: _with_replaced(node, new))
 
 
 # Stores
@@ -184,9 +185,7 @@ def _joined_stores(body: n.Body, words: _Words) -> n.Body:
     for place, statement in enumerate(body):
         holds = {s.statement: hold for s, hold in held.items() if s.within == place}
         output += (each for run in runs if run.first == place for each in run.declarations)
-        output += (
-            map_body([statement], partial(_with_replaced, new=holds)) if holds else [statement]
-        )
+        output += map_body([statement], partial(replaced, new=holds)) if holds else [statement]
         output += (each for run in runs if run.last == place for each in run.written())
     return tuple(output)
 

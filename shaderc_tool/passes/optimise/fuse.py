@@ -125,7 +125,7 @@ def regrouped(
 
 def merged(first: n.Kernel, second: n.Kernel, runs: n.Kernel) -> n.Kernel:
     """A kernel with the declarations of both, and the grid and the body of `runs`."""
-    members = (*(first.fused or [first.name]), *(second.fused or [second.name]))
+    members = first.members + second.members
     if len(members) > MAX_KERNELS:
         raise DeclinedError(f"a shader holds at most {MAX_KERNELS} kernels")
     if function := _specialised_apart(first, second):

@@ -12,7 +12,11 @@ from collections.abc import Callable, Sequence
 from dataclasses import replace
 from typing import Any
 
-from shaderc_tool.analysis.effects import effects_of, touches_objects, without_unreached
+from shaderc_tool.analysis.effects import (
+    objects_written_by,
+    touches_objects,
+    without_unreached,
+)
 from shaderc_tool.analysis.indices import indices_in
 from shaderc_tool.analysis.numbering import Numbering
 from shaderc_tool.analysis.ownership import accesses_in
@@ -25,11 +29,6 @@ from shaderc_tool.passes import DeclinedError, jumps
 from shaderc_tool.passes.context import Context
 from shaderc_tool.passes.optimise.fuse import merged
 from shaderc_tool.passes.optimise.privatise import privatise
-
-
-def objects_written_by(kernel: n.Kernel) -> list[n.Object]:
-    written = (place for place in effects_of(kernel).writes if isinstance(place, n.Object))
-    return sorted(written, key=lambda object_: object_.name)
 
 
 def with_producer_recomputed(

@@ -11,7 +11,7 @@ from collections.abc import Callable
 from dataclasses import replace
 from typing import NamedTuple
 
-from shaderc_tool.analysis.effects import effects_of, own_effects
+from shaderc_tool.analysis.effects import objects_written_by, own_effects
 from shaderc_tool.analysis.nests import Nest, carried_by, nest_of
 from shaderc_tool.ir import build
 from shaderc_tool.ir import nodes as n
@@ -46,9 +46,8 @@ def split_loop(
     if ITERATION in own_effects(*kernel.grid).reads:
         raise DeclinedError("its grid changes from round to round")
     # Both kernels run what comes before the loop, so that must find the same values in both.
-    written = {place for place in effects_of(kernel).writes if isinstance(place, n.Object)}
     before = own_effects(*_ending_with(kernel.body, loop, ()), nest_of(loop).rounds)
-    if before.touches & written:
+    if not before.touches.isdisjoint(objects_written_by(kernel)):
         raise DeclinedError("the code before the loop touches what the kernel writes")
     if any(search.op in ("<=", ">=") and search.companions for search in searches):
         raise DeclinedError("its search keeps the last of equal values")
@@ -87,9 +86,8 @@ def split_loop(
         merge.append(n.If(build.binary(search.op, results[search.best], search.best), takes))
     rest = groups.with_replaced(kernel.body, loop, (groups.counted_loop(part, 0, parts, 1, merge),))
 
-    members = kernel.fused or (kernel.name,)
-    name = unused_name(f"{members[0]}_parts")
-    producer = replace(kernel, name=name, fused=members, grid=grid, body=first.body)
+    name = unused_name(f"{kernel.members[0]}_parts")
+    producer = replace(kernel, name=name, fused=kernel.members, grid=grid, body=first.body)
     if len(grid) == len(cell) == 3:
         producer = replace(producer, was_flat=True)  # its z may now exceed the limit on groups
     return producer, replace(kernel, body=rest), list(temps.values())

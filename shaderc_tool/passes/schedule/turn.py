@@ -8,14 +8,20 @@ Neighbouring invocations then touch neighbouring memory both times, wherever the
 from __future__ import annotations
 
 from collections.abc import Iterator
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from shaderc_tool.analysis.effects import effects_of, own_effects
 from shaderc_tool.analysis.nests import is_storable, typical_values
 from shaderc_tool.analysis.strides import probed_stride
 from shaderc_tool.ir import build
 from shaderc_tool.ir import nodes as n
-from shaderc_tool.ir.walk import declared_by, map_body, map_children, scoped, statements, substitute
+from shaderc_tool.ir.walk import (
+    declared_by,
+    replaced,
+    scoped,
+    statements,
+    substitute,
+)
 from shaderc_tool.passes import DeclinedError
 from shaderc_tool.passes.context import Context
 from shaderc_tool.passes.normalise.specialise import formula
@@ -136,17 +142,11 @@ def turn_loads(kernel: n.Kernel, context: Context) -> n.Kernel:
     output += *staging, groups.barrier()
     for row in own_rows:
         cell, place = cell_and_place(column, row)
-        body = _with_loads(kernel.body, {load: build.index(squares[load], place) for load in loads})
+        staged = {load: build.index(squares[load], place) for load in loads}
+        body = replaced(n.Block(kernel.body), staged).body
         inside = [build.binary("<", cell[axis], grid[axis]) for axis in ragged]
         output += only_if(inside, scoped(groups.copy_at_cell(body, cell)))
     names = ", ".join(sorted({f"'{load.object.name}'" for load in loads}))
     context.notes.append(f"turned {names} in shared memory, in squares of {side}")
     count = formula(build.chain("*", counts), {})
     return groups.run_by_groups(kernel, [count], group, list(squares.values()), output)
-
-
-def _with_loads(body: n.Body, values: dict[n.Access, n.Expr]) -> n.Body:
-    def change(node: Any) -> Any:
-        return values[node] if node in values else map_children(node, change)
-
-    return map_body(body, change)

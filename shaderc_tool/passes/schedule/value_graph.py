@@ -17,6 +17,8 @@ from shaderc_tool.analysis.numbering import (
     Form,
     Numbering,
     Polynomial,
+    as_constant,
+    base_and_offset,
     combined,
     constant,
 )
@@ -42,12 +44,6 @@ class _RememberingNumbering(Numbering):
         if node not in self._forms:
             self._forms[node] = super().form(node)
         return self._forms[node]
-
-
-def _offset(polynomial: Polynomial) -> int | None:
-    """Its value, if it is a constant."""
-    terms = dict(polynomial)
-    return terms.get((), 0) if terms.keys() <= {()} else None
 
 
 def needed_for(values: Iterable[n.Expr], known: Container[n.Expr] = ()) -> set[n.Expr]:
@@ -156,7 +152,7 @@ class ValueGraph:
             if (last := self._last.get(frozenset([(atoms, 1)]))) is not None:
                 term = combined("*", constant(factor), last) if factor < 0 else ZERO
             least = combined("+", least, term)
-        margins = (_offset(combined("-", least, known)) for known in self._never_negative)
+        margins = (as_constant(combined("-", least, known)) for known in self._never_negative)
         return any(margin is not None and margin >= 0 for margin in margins)
 
     def number(self, value: int) -> n.Expr:
@@ -312,11 +308,11 @@ class ValueGraph:
     def _computed(self, node: n.Expr) -> n.Expr:
         """Floats are left to the driver, whose rounding may differ from Python's."""
         if node.type == INT:
-            terms = dict(self._polynomial(node))
-            offset = int(cast(terms.pop((), 0), "int"))
+            terms, offset = base_and_offset(self._polynomial(node))
+            offset = int(cast(offset, "int"))
             if not terms:
                 return self.number(offset)
-            base = self._by_form.get(((frozenset(terms.items()),), INT, node.precision))
+            base = self._by_form.get(((terms,), INT, node.precision))
             if base and 0 < abs(offset) < _MOST_OFFSET:
                 node = build.binary("+" if offset > 0 else "-", base, self.number(abs(offset)))
         is_exact = isinstance(node.type, Numeric) and all(

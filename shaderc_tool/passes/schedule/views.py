@@ -62,14 +62,8 @@ class Views:
                 "quad": self.quad_of(node),
                 "at": build.binary("&", self.position(node), QUAD - 1),
             }
-            return helpers.call(named_for("cell_of", node.type), arguments, _cell_of, like=node)
+            return helpers.call(
+                named_for("cell_of", node.type), arguments, build.chosen_component, like=node
+            )
 
         return helpers.added_to(rewrite(kernel, change, only_in=touches_objects))
-
-
-def _cell_of(quad: n.Expr, at: n.Expr) -> n.Expr:
-    """By choices, since a driver may be slow to take a vector's component by a variable."""
-    cell = build.component(quad, QUAD - 1)
-    for position in reversed(range(QUAD - 1)):
-        cell = build.select(build.binary("==", at, position), build.component(quad, position), cell)
-    return cell

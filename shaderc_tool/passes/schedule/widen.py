@@ -16,6 +16,7 @@ from typing import NamedTuple
 
 from shaderc_tool.analysis.effects import effects_of
 from shaderc_tool.analysis.indices import indices_in
+from shaderc_tool.analysis.numbering import base_and_offset
 from shaderc_tool.analysis.ownership import accesses_in
 from shaderc_tool.analysis.quads import QUAD
 from shaderc_tool.ir import build
@@ -114,10 +115,9 @@ def _use(
         case _:
             return None
     numbering = indices_in(kernel).numbering
-    terms = dict(numbering.form(build.linear_index(cell, sizes[cell.object]))[0])
-    offset = terms.pop((), 0)
-    if any(factor % QUAD for factor in terms.values()):
+    base, offset = base_and_offset(numbering.form(build.linear_index(cell, sizes[cell.object]))[0])
+    if any(factor % QUAD for _, factor in base):
         return None
     guard = cell.only_if and numbering.form(cell.only_if)
-    quad = cell.object, frozenset(terms.items()), offset // QUAD, guard
+    quad = cell.object, base, offset // QUAD, guard
     return _Use(statement, cell, quad, lane=offset % QUAD)
