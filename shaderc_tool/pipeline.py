@@ -76,6 +76,7 @@ from shaderc_tool.passes.workarounds.narrow_groups import launch_as_row, widen_p
 from shaderc_tool.passes.workarounds.rejoin import rejoin, rejoin_uneven_loops
 from shaderc_tool.passes.workarounds.wide_loops import hide_wide_counts
 from shaderc_tool.passes.workarounds.wrapping_abs import spell_out_abs
+from shaderc_tool.passes.workarounds.wrapping_counters import hide_steps
 
 
 class Step(NamedTuple):
@@ -171,6 +172,7 @@ WORK_AROUND = (
     _for_quirk("waits_at_skipped_barriers", rejoin_uneven_loops),
     _for_quirk("exits_at_loop_top", leave_loops_at_the_top),
     _for_quirk("guesses_loop_counts", hide_guessed_counts),
+    _for_quirk("overlooks_wrapping", hide_steps),
     _for_quirk("loop_budget", watch_loop_budget),
     _for_quirk("barriers_around_branches", widen_pair),
     _for_quirk("barriers_around_branches", rejoin),

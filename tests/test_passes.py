@@ -769,6 +769,21 @@ def test_convert_halves_as_floats():
     )
 
 
+def test_hide_wide_counts_of_steps_that_wrap_when_unrolled():
+    assert_gives(
+        "count_loops hide_wide_counts",
+        "kernel k[64] { for (int i = gid.x & 15; i < 17; i += 1 << 30) $o[0] += 1.0$; }",
+        """
+        kernel k[64] {
+          for (uint position = uint(gid.x & 15) ^ 0x80000000u; position < (uint(17) ^ 0x80000000u); position += 1073741824u) {
+            int i = int(position ^ 0x80000000u);
+            $o[0]$ += 1.0;
+          }
+        }
+        """,
+    )
+
+
 def test_hide_wide_counts():
     assert_gives(
         "count_loops hide_wide_counts",
@@ -826,9 +841,9 @@ def test_hide_guessed_counts():
     )
 
 
-def test_hide_guessed_counts_where_a_driver_counts_from_run_time_bounds():
+def test_hide_steps():
     assert_gives(
-        "count_loops hide_guessed_counts",
+        "count_loops hide_steps",
         """kernel k[64] {
           int k = 0;
           for (int i = 0; i < N; i += 2) ++k;
@@ -840,8 +855,8 @@ def test_hide_guessed_counts_where_a_driver_counts_from_run_time_bounds():
           for i in 0 .. N by 2 {
             ++k;
           }
-          while ((k ^ int(gl_WorkGroupID.y >> 31u)) != P ^^ gl_WorkGroupID.z > 2147483647u) {
-            k += 2;
+          while (k != P) {
+            k = (k + 2) ^ int(gl_WorkGroupID.y >> 31u);
           }
         }
         """,

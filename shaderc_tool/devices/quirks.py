@@ -150,7 +150,7 @@ _TABLE = (
         Quirk(True, "NVIDIA's compilers miscount a loop that spans over half of all ints"),
     ),
     (
-        "guesses_loop_counts",
+        "overlooks_wrapping",
         "nvidia",
         ".*",
         Quirk(True, "NVIDIA's compilers miscount a loop whose counter wraps"),
@@ -212,6 +212,7 @@ KEPT_UNLESS_ZERO = (
     "no_narrow_groups",
     "no_precise",
     "no_single_layer_arrays",
+    "overlooks_wrapping",
     "unshares_variables",
     "waits_at_skipped_barriers",
 )

@@ -5,10 +5,6 @@
 Given a constant start, step and bound, Mesa guesses the count by a division, and checks only the
 rounds next to its guess. That goes wrong if the counter wraps, or if it is tested after its step
 and starts on the bound. Tests that it gets right stay as they are, so those loops still unroll.
-
-NVIDIA's compilers also count from run-time bounds, and take no account of wrapping. So there, the
-tests of a stepped counter are hidden in every loop that is not a `For`. Its OpenCL would move the
-added test out of the loop, so the counter is also mixed with a zero that it cannot see through.
 """
 
 from __future__ import annotations
@@ -23,27 +19,23 @@ from shaderc_tool.ir import nodes as n
 from shaderc_tool.ir.constants import evaluate, to_expr
 from shaderc_tool.ir.intrinsics import GROUP_ID, GROUP_SIZE
 from shaderc_tool.ir.places import Place, place_of
-from shaderc_tool.ir.types import BOOL, INT, UINT
+from shaderc_tool.ir.types import BOOL, UINT
 from shaderc_tool.ir.walk import declared_by, map_children, rewrite_statements, statements, walk
 from shaderc_tool.passes import jumps
 from shaderc_tool.passes.context import Context
 
 _NEVER = build.binary(">", build.component(GROUP_ID, 2), to_expr(ANY_INT[1], UINT))
-# From another axis, or a compiler that has tested `_NEVER` would know it.
-_ZERO = build.binary(">>", build.component(GROUP_ID, 1), to_expr(31, UINT))
 _SCALING = ("*", "/", "<<", ">>")
 
 
-def hide_guessed_counts(kernel: n.Kernel, context: Context) -> n.Kernel:
+def hide_guessed_counts(kernel: n.Kernel, _: Context) -> n.Kernel:
     if not effects_of(kernel).loops:
         return kernel
     unknown = _unknown_variables(kernel)
 
     def change(node: Any) -> Any:
-        if not isinstance(node, n.For | n.Loop):
-            return node
-        at_run_time = isinstance(node, n.Loop) and context.profile.quirk("miscounts_wide_loops")
-        return _Exits(node, kernel, unknown, counts_at_run_time=bool(at_run_time)).hidden()
+        is_loop = isinstance(node, n.For | n.Loop)
+        return _Exits(node, kernel, unknown).hidden() if is_loop else node
 
     return rewrite_statements(kernel, change)
 
@@ -71,14 +63,7 @@ def _unknown_variables(kernel: n.Kernel) -> set[Place]:
 
 
 class _Exits:
-    def __init__(
-        self,
-        node: n.For | n.Loop,
-        kernel: n.Kernel,
-        unknown: set[Place],
-        *,
-        counts_at_run_time: bool,
-    ) -> None:
+    def __init__(self, node: n.For | n.Loop, kernel: n.Kernel, unknown: set[Place]) -> None:
         self.node, self.kernel = node, kernel
         self.loop = loop = build.as_loop(node)
         inside = list(statements(*loop.body, *loop.step))
@@ -93,8 +78,6 @@ class _Exits:
                 is_scaled or _is_unknown(value, self.uncountable)
             ):
                 self.uncountable.add(assignment.target.symbol)
-        steps = filter(_is_step, self.assignments if counts_at_run_time else ())
-        self.stepped = {place_of(step.target) for step in steps}
         tests = (each.condition for each in inside if _is_exit(each))
         self.flags = {p for p in own_effects(loop.condition, *tests).reads if _is_flag(p)}
 
@@ -119,21 +102,13 @@ class _Exits:
 
     def _hide(self, test: n.Expr) -> n.Expr:
         is_at_risk = any(map(self._may_be_miscounted, walk(test)))
-        return build.binary("^^", self._mixed_with_zero(test), _NEVER) if is_at_risk else test
-
-    def _mixed_with_zero(self, node: Any) -> Any:
-        if isinstance(node, n.Expr) and node.type in (INT, UINT):
-            is_stepped = not own_effects(node).reads.isdisjoint(self.stepped)
-            return build.binary("^", node, build.convert(_ZERO, node.type)) if is_stepped else node
-        return map_children(node, self._mixed_with_zero)
+        return build.binary("^^", test, _NEVER) if is_at_risk else test
 
     def _may_be_miscounted(self, node: n.Node) -> bool:
         if not (isinstance(node, n.Binary) and node.op in build.COMPARISONS):
             return False
         changing = own_effects(node).reads & self.changing
-        if not changing or (
-            changing.isdisjoint(self.stepped) and _is_unknown(node, self.uncountable)
-        ):
+        if not changing or _is_unknown(node, self.uncountable):
             return False
         return not any(map(self._is_safe_counter, node.children))
 
@@ -149,13 +124,6 @@ class _Exits:
                 steps = [each for each in self.assignments if place_of(each.target) is counter]
                 return [(step.op, evaluate(step.value)) for step in steps] == [("+", 1)]
         return False
-
-
-def _is_step(assignment: n.Assign) -> bool:
-    match build.new_value(assignment):
-        case n.Binary("+" | "-", left, right) if assignment.target.type in (INT, UINT):
-            return evaluate(left) is not None or evaluate(right) is not None
-    return False
 
 
 def _is_exit(node: n.Statement) -> TypeGuard[n.If]:

@@ -5,6 +5,7 @@
 
 NVIDIA's compilers count the rounds from `end - start`, which then overflows. With a small step,
 such a loop would take millions of rounds, so it stays as it is unless its bounds are constants.
+They also unroll, so that several steps together may span as much, and the loop then never ends.
 """
 
 from __future__ import annotations
@@ -21,12 +22,14 @@ from shaderc_tool.ir.walk import map_children
 from shaderc_tool.passes.context import Context
 from shaderc_tool.passes.normalise.specialise import formula
 
-_LEAST_STEP = 512
+_LEAST_STEP, _HUGE_STEP = 512, 2**24
 _SIGN_BIT = n.Literal(2**31, "0x80000000u", type=UINT)
 
 
 def hide_wide_counts(kernel: n.Kernel, _: Context) -> n.Kernel:
     def is_wide(loop: n.For) -> bool:
+        if (evaluate(loop.step) or 0) >= _HUGE_STEP:
+            return True
         ranges = ranges_in(kernel)
         has_known_bounds = None not in (evaluate(loop.start), evaluate(loop.end))
         if ranges.of(loop.step)[1] < _LEAST_STEP and not has_known_bounds:
