@@ -14,8 +14,9 @@ import seeds
 
 import shaderc_tool as gs
 from shaderc_tool import api
-from shaderc_tool.analysis.nests import nest_of
+from shaderc_tool.analysis.nests import carried_by, nest_of
 from shaderc_tool.compiler import splitting
+from shaderc_tool.ir.constants import evaluate
 from shaderc_tool.passes import DeclinedError
 from shaderc_tool.passes.schedule.shareable import shareable_loops
 from shaderc_tool.passes.schedule.split import Split
@@ -151,8 +152,15 @@ def forced_split(rng, schedule):
         with suppress(DeclinedError):
             kernel = workload.as_product if is_product else workload.flattened
             for loop in shareable_loops(kernel):
-                own_level = level % len(nest_of(loop).loops) if is_product else None
-                return Split(kernel, loop, own_level, parts)
+                own_level = level % len(nest_of(loop).loops)
+                if is_product:
+                    return Split(kernel, loop, own_level, parts)
+                is_along_x = parts != 8 and all(evaluate(side) == 1 for side in kernel.grid[1:])
+                if level < 2:
+                    return Split(kernel, loop, None, parts, is_along_x=is_along_x)
+                if carried_by(loop).searches:
+                    own_level = 0
+                return Split(kernel, loop, own_level, parts, True, is_along_x)
         return None
 
     return mock.patch.object(splitting, "_split_for", split_for)

@@ -306,9 +306,9 @@ def test_a_tuning_file_holds_a_shared_schedule(gl, folder):
         assert "a team of 4" in "\n".join(prepared.plan.explanation)
 
 
-def test_a_software_driver_splits_a_loop_that_passes_its_budget(device, rng):
+def test_llvmpipe_splits_a_loop_that_passes_its_budget(gl, rng):
     src = rng.integers(-9, 10, 300_001)
-    with device.prepare(gs.loads(plain("sum")), {"src": src}) as prepared:
+    with gl.prepare(gs.loads(plain("sum")), {"src": src}) as prepared:
         assert "parts, in total_parts" in "".join(prepared.plan.explanation)
         assert prepared.run({"src": src})["dst"] == src.sum()
 

@@ -44,6 +44,7 @@ class Reuse:
         self.operations: dict[Axes, float] = defaultdict(float)
         self.registers: dict[Axes, float] = defaultdict(float)  # held across a loop
         self.most_rounds = 1.0  # of any statement
+        self.all_rounds = 0.0  # of all loops together
         self.loop_axes: Axes = 0  # along which cells loop for different lengths
         self._carried: set[n.Symbol] = set()
         self._declared: set[n.Symbol] = set()
@@ -67,6 +68,7 @@ class Reuse:
         if isinstance(node, n.For | n.Loop):
             weight *= _rounds(node, self.values)
             self.most_rounds = max(self.most_rounds, weight)
+            self.all_rounds += weight
             self.loop_axes |= self.variance.of(build.as_loop(node).condition)
             self._carried |= self._declared & own_effects(node).touches
         elif variable := declared_by(node):

@@ -41,21 +41,14 @@ class Splitter:
         scheduler = self.scheduler_of(kernel)
         if not (split := _split_for(scheduler)):
             return [kernel]
-        workload, (whole, loop, level, parts) = scheduler.workload, split
+        workload, parts = scheduler.workload, split.parts
         # If uniforms make the grid larger than expected, the partial results must not grow with it.
         cells = build.builtin("max", build.chain("*", kernel.grid), 1)
         share = build.binary("/", parts * workload.cells, cells)
         formula = build.expr(parts) if evaluate(cells) else build.builtin("clamp", share, 1, parts)
         try:
-            check_round_counts(whole, [nest_of(loop)], workload.context.values)
-            first, rest, temps = split_loop(
-                whole,
-                loop,
-                formula,
-                self._unused_name,
-                level,
-                fills_lanes_along_x=workload.machine.lanes > 1,
-            )
+            check_round_counts(split.kernel, [nest_of(split.loop)], workload.context.values)
+            first, rest, temps = split_loop(split, formula, self._unused_name)
             first, rest = (
                 pipeline.run(pipeline.OPTIMISE, k, workload.context) for k in (first, rest)
             )
@@ -74,5 +67,5 @@ def _split_for(scheduler: Scheduler) -> Split | None:
         return None
     if blocks:
         return blocks.split()
-    splits = (Split(teams.kernel, loop, None, teams.parts_for(loop)) for loop in teams.loops)
+    splits = map(teams.split_of, teams.loops)
     return next((split for split in splits if split.parts > 1), None)

@@ -11,6 +11,7 @@ from shaderc_tool.analysis.indices import Axis, IndexForm, indices_in
 from shaderc_tool.analysis.nests import nest_of, typical_values
 from shaderc_tool.analysis.variance import variance_in
 from shaderc_tool.compiler.cost_model import power_above, power_below
+from shaderc_tool.compiler.cpu_split_model import cpu_split
 from shaderc_tool.compiler.workload import Workload
 from shaderc_tool.devices.workgroups import ceil_div
 from shaderc_tool.ir import nodes as n
@@ -18,6 +19,7 @@ from shaderc_tool.ir.constants import evaluate
 from shaderc_tool.ir.walk import walk
 from shaderc_tool.passes.schedule import KernelSchedule, Sharing, Tile
 from shaderc_tool.passes.schedule.shareable import shareable_loops
+from shaderc_tool.passes.schedule.split import Split
 
 _SECTOR = 32  # bytes; neighbours that lie further apart do not share a transfer
 _LEAST_ROUNDS = 16  # for a loop to be worth sharing
@@ -25,9 +27,7 @@ _ROUNDS_PER_LANE = 8  # so many are unrolled, which keeps a row in registers
 _COLUMNS, _TEAM_GROUP, _LARGEST_TEAM_GROUP = 32, 128, 512
 _LEAST_LANES = 8  # of a team along a row, so that its scalars fill a transfer
 _LEAST_REUSE = 4
-_LEAST_LONE_PART, _MOST_LONE_PART = 1024, 16_384  # rounds, where there are no teams
 _VECTOR, _WIDE_BREADTH = 16, 2.25  # 64 teams that load such bytes at a time saturate an H100
-_FEW_LONE_CELLS = 32  # more make several groups, and so use several cores as they are
 _LEAST_PARTS = 4  # fewer do not pay for another dispatch
 
 
@@ -44,7 +44,7 @@ class _Stream(NamedTuple):
 class TeamModel:
     def __init__(self, workload: Workload) -> None:
         """Declines if the kernel's long loops cannot be shared."""
-        self.kernel = workload.flattened
+        self.workload, self.kernel = workload, workload.flattened
         self.loops = shareable_loops(self.kernel)
         self.grid, self.cells = workload.grid, workload.cells
         self.context, self.machine = workload.context, workload.machine
@@ -127,17 +127,17 @@ class TeamModel:
         """Whether neighbouring cells, rather than neighbouring rounds, should be neighbours."""
         return stream.along_cells <= _SECTOR and self.cells >= 8
 
+    def split_of(self, loop: n.For) -> Split:
+        """It has one part where the loop should stay whole."""
+        if self.machine.is_cpu and self._stream([loop]):
+            return cpu_split(self.workload, loop, self.values)
+        return Split(self.kernel, loop, None, self.parts_for(loop))
+
     def parts_for(self, loop: n.For) -> int:
         """Across how many groups to split the loop: 1 if its own cells fill the device."""
         busy = self.machine.invocations
         if not (stream := self._stream([loop])):
             return 1
-        if not self.machine.cooperates:
-            # Each part is one invocation's, and stays well within llvmpipe's budget of rounds.
-            wanted = 4 * busy // self.cells if self.cells <= _FEW_LONE_CELLS else 1
-            parts = min(wanted, stream.rounds // _LEAST_LONE_PART)
-            parts = max(parts, ceil_div(stream.rounds, _MOST_LONE_PART))
-            return parts if parts >= _LEAST_PARTS or stream.rounds > _MOST_LONE_PART else 1
         if self._has_columns(stream):
             cells, least_rounds = busy // 2, 128
         elif self.cells * self._breadth(stream) >= self.machine.cores:

@@ -30,18 +30,18 @@ class Split(NamedTuple):
     loop: n.For
     level: int | None  # the one loop of the nest to divide; None divides all its rounds, in order
     parts: int
+    keeps_nest: bool = False  # or else the divided loop becomes the innermost
+    is_along_x: bool = False  # whether the parts lengthen a grid that is one row, or add an axis
 
 
 def split_loop(
-    kernel: n.Kernel,
-    loop: n.For,
-    parts: n.Expr,
-    unused_name: Callable[[str], str],
-    level: int | None,
-    *,
-    fills_lanes_along_x: bool = False,
+    split: Split, parts: n.Expr, unused_name: Callable[[str], str]
 ) -> tuple[n.Kernel, n.Kernel, list[n.Object]]:
-    """The kernel that runs a shareable loop in parts, the one for the rest, and their temps."""
+    """The kernel that runs a shareable loop in parts, the one for the rest, and their temps.
+
+    `parts` is the formula for their number.
+    """
+    kernel, loop = split.kernel, split.loop
     reductions, searches, _ = carried_by(loop)
     if ITERATION in own_effects(*kernel.grid).reads:
         raise DeclinedError("its grid changes from round to round")
@@ -58,7 +58,7 @@ def split_loop(
     position = build.position_in(cell, kernel.grid)
     # Neighbouring invocations differ in their cells, unless a team adds up the parts of few.
     size, indices = (cells, parts), (position, build.expr(part))
-    if level is None:
+    if split.level is None:
         size, indices = size[::-1], indices[::-1]
     temps = {}
     for variable in (*reductions, *(v for search in searches for v in search.variables)):
@@ -67,12 +67,14 @@ def split_loop(
     results = {v: build.access(temp, *indices) for v, temp in temps.items()}
 
     run = groups.restarts(reductions)
-    run += _one_part(nest_of(loop), level, part, parts)
+    run += _one_part(split, part, parts)
     run += (build.store(result, variable) for variable, result in results.items())
     whole_cell = [*cell, build.expr(0), build.expr(0)][:3]
     grid, own_part = (*kernel.grid, parts), {part: build.component(GID, min(len(cell), 2))}
-    if fills_lanes_along_x and evaluate(cells) == 1:  # one cell would leave all lanes but one idle
-        grid, whole_cell, own_part = (parts,), [build.expr(0)] * 3, {part: cell[0]}
+    if split.is_along_x:
+        grid = (build.binary("*", kernel.grid[0], parts),)
+        x, own_part[part] = (build.binary(op, cell[0], cells) for op in "%/")
+        whole_cell = [x, build.expr(0), build.expr(0)]
     elif len(cell) == 3:
         depth = kernel.grid[2]
         grid = (*kernel.grid[:2], build.binary("*", depth, parts))
@@ -106,12 +108,23 @@ def _ending_with(body: n.Body, loop: n.For, ending: n.Body) -> n.Body:
     return body[:at] + ending
 
 
-def _one_part(nest: Nest, level: int | None, part: n.Symbol, parts: n.Expr) -> Output:
+def _one_part(split: Split, part: n.Symbol, parts: n.Expr) -> n.Body:
+    nest = nest_of(split.loop)
+    if split.level is None:
+        return _share_of(nest, part, parts)
+    divided = nest.loops[split.level]
+    if split.keeps_nest:
+        share = _share_of(Nest((divided,), divided.body), part, parts)
+        return groups.with_replaced((split.loop,), divided, share)
+    *bounds, result = _share_of(nest._replace(loops=(divided,)), part, parts)
+    for other in reversed(nest.loops):
+        if other is not divided:
+            result = replace(other, body=(result,))
+    return *bounds, result
+
+
+def _share_of(nest: Nest, part: n.Symbol, parts: n.Expr) -> n.Body:
     """The parts follow each other, so that a search finds the same first of equal values."""
-    others: tuple[n.For, ...] = ()
-    if level is not None:
-        others = nest.loops[:level] + nest.loops[level + 1 :]
-        nest = nest._replace(loops=(nest.loops[level],))
     output: Output = []
     count = build.saved("rounds", nest.rounds, output)
     rounded_up = build.binary("/", build.binary("+", count, build.plus(parts, -1)), parts)
@@ -122,7 +135,4 @@ def _one_part(nest: Nest, level: int | None, part: n.Symbol, parts: n.Expr) -> O
     turn = build.local("turn", INT)
     counters = nest.counters_at(build.binary("+", first, turn))
     body = (*(n.Declare(*pair) for pair in counters.items()), *nest.body)
-    result = groups.counted_loop(turn, 0, length, 1, body)
-    for other in reversed(others):
-        result = replace(other, body=(result,))
-    return [*output, result]
+    return *output, groups.counted_loop(turn, 0, length, 1, body)
