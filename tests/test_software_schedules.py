@@ -1,5 +1,7 @@
 """What the cost model chooses for llvmpipe and PoCL, whose cores run one group at a time."""
 
+from pathlib import Path
+
 import numpy as np
 import pytest
 
@@ -30,7 +32,6 @@ def group_of(body, device):
     [
         ("gid.xy", (256, 1, 1)),
         ("2 * gid.xy", (256, 1, 1)),
-        ("clamp(gid.xy * 3 - 1, 0, 2047)", (256, 1, 1)),
         ("gid.yx", (32, 32, 1)),
         ("gid.x / 3, gid.y + gid.x % 3", (32, 32, 1)),
     ],
@@ -60,7 +61,7 @@ def test_a_core_does_not_wait_on_one_chain_of_multiply_adds(renderer, is_chained
     assert any("multiply-adds" in line for line in explanation) == is_chained
 
 
-@pytest.mark.parametrize(("rows", "shaders"), [(16, 2), (64, 1)])
+@pytest.mark.parametrize(("rows", "shaders"), [(32, 2), (64, 1)])
 def test_a_loop_is_split_only_if_its_cells_would_use_one_core(rows, shaders):
     assert len(list(compiled(ROW_DOTS, "llvmpipe", ROWS=rows))) == shaders
 
@@ -99,3 +100,82 @@ def test_a_narrow_grid_may_run_a_loop_that_zeros_would_never_end(run, grid):
       $o[gid.x, gid.y] = digest$;
     }}"""
     assert run(text, {"ends": np.array([2, 1 << 30], np.uint32)})["o"][0, 0] == 7
+
+
+def planes_text(loops, width, height, planes):
+    return f"""in int a[{width}, {height}, {planes}]; out ivec2 b[{planes}];
+    kernel k[{planes}] {{ int sum = 0, best = -1, place = -1; {loops} }}"""
+
+
+PLANE_SUM = """for (int y = 0; y < $a_h$; ++y) for (int x = 0; x < $a_w$; ++x) sum += $a[x, y, gid.x]$;
+$b[gid.x] = ivec2(sum, 0)$;"""
+PLANE_SEARCH = """for (int y = 0; y < $a_h$; ++y) for (int x = 0; x < $a_w$; ++x) {
+  int value = $a[x, y, gid.x]$;
+  if (value > best) { best = value; place = y * $a_w$ + x; }
+}
+$b[gid.x] = ivec2(best, place)$;"""
+
+
+@pytest.mark.parametrize(
+    ("renderer", "size", "shaders"),
+    [
+        ("PoCL", (64, 64, 16), 1),  # too little work to pay for a dispatch
+        ("llvmpipe", (64, 64, 16), 1),
+        ("PoCL", (1024, 1024, 16), 2),
+        ("PoCL", (100, 100, 3), 1),
+        ("llvmpipe", (100, 100, 3), 2),  # parts fill its idle lanes
+        ("PoCL", (300, 300, 64), 1),
+        ("llvmpipe", (300, 300, 64), 2),  # past its budget of rounds
+        ("llvmpipe", (150, 120, 64), 1),
+    ],
+)
+def test_a_split_must_pay_or_be_needed(renderer, size, shaders):
+    assert len(list(compiled(planes_text(PLANE_SUM, *size), renderer))) == shaders
+
+
+@pytest.mark.parametrize(("size", "loop"), [((1001, 997), "x < 1001"), ((300_007, 3), "y < 3")])
+def test_a_part_keeps_the_other_loops_of_its_nest(device, size, loop):
+    parts, _ = compiled(planes_text(PLANE_SUM, *size, 8), device.profile)
+    assert loop in parts.source
+    assert " % " not in parts.source
+
+
+@pytest.mark.parametrize("size", [(701, 499, 3), (150_001, 3, 3), (3, 70_001, 5), (333, 301, 16)])
+def test_parts_of_a_nest_find_the_sum_and_the_first_greatest(device, rng, size):
+    a = rng.integers(0, 5000, size[::-1], np.int32)
+    rows = a.reshape(len(a), -1)
+    for loops, expected in (
+        (PLANE_SUM, (rows.sum(1), np.zeros(len(a)))),
+        (PLANE_SEARCH, (rows.max(1), rows.argmax(1))),
+    ):
+        text = planes_text(loops, *size)
+        assert len(list(compiled(text, device.profile))) == 2
+        np.testing.assert_array_equal(device.run(gs.loads(text), {"a": a})["b"].T, expected)
+
+
+def test_pocl_keeps_the_rows_that_it_unrolls_where_indices_take_work(gl, cl):
+    body = "$b[gid.xy] = $a[clamp(gid.xy * 3 - 1, 0, 2047)]$$"
+    assert group_of(body, gl.profile) == (256, 1, 1)
+    assert group_of(body, cl.profile) == (32, 16, 1)
+
+
+@pytest.mark.parametrize(
+    ("work", "is_paired"),
+    [
+        ("v = v * v * (3.0 - 2.0 * v) / (1.0 + abs(v))", True),
+        ("v += 1.0", False),
+        ("if (v.x > 2.0) v = v * v * (3.0 - 2.0 * v) / (1.0 + abs(v))", False),
+    ],
+)
+def test_pocl_overlaps_the_vector_arithmetic_of_two_cells(work, is_paired):
+    text = f"""in vec4 a[640, 480]; out vec4 b[640, 480];
+    kernel k[640, 480] {{ vec4 v = $a[gid.xy]$; {work}; $b[gid.xy] = v$; }}"""
+    assert ("kernel k: tiled 1×2×1" in compiled(text, "PoCL").explanation) == is_paired
+
+
+def test_a_core_keeps_the_loops_of_a_large_tile(device):
+    program = gs.load(Path(__file__).parents[1] / "benchmarks/plain/conv_3x3.tmpl")
+    sizes = {"W": 31, "H": 23, "S": 3, "D": 5}
+    plan = gs.compile(program, device=device.profile, params=sizes, validate=False)
+    assert any(line.startswith("kernel conv: tiled") for line in plan.explanation)
+    assert "kx < 3" in plan.shaders[0].source

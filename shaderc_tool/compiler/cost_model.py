@@ -35,6 +35,7 @@ class Machine(NamedTuple):
     group: int = 128
     untiled_group: int = 128
     splits_interior: bool = True
+    most_tiled_nodes: int = 6000  # in an unrolled loop, over all the cells of a tile
     bin_group: int = 256  # the largest that counts in shared memory
     bin_cells: int = 16_384  # that such a group takes, where the bins are few
     cache_bytes: int | None = None  # that the next kernel can count on
@@ -44,6 +45,8 @@ class Machine(NamedTuple):
     is_measured: bool = True
     is_cpu: bool = False
     lanes: int = 1  # of a vector that only a group's neighbours along x can fill
+    # Whether it unrolls a group's short row, and then computes indices along x once for all rows.
+    unrolls_rows: bool = False
     # What straight-line code pays where a tile's columns, and its rows, each need a guard.
     ragged_penalties: tuple[float, float] = 1, 1
     scalar_tile_penalty: float = 1  # and where its scalars are not accessed four at a time
@@ -77,6 +80,7 @@ _MEASURED = {
         group=64,
         untiled_group=64,
         splits_interior=False,
+        most_tiled_nodes=1000,  # longer code outgrows the cache of decoded instructions
         cooperates=False,
         is_cpu=True,
         lanes=8,
@@ -98,7 +102,7 @@ def machine_of(profile: Profile) -> Machine:
     if profile.identity.family == "PoCL":
         # It makes good code of single cells. With no long loop, only whole vectors beat that.
         return _MEASURED["software"]._replace(
-            lanes=1, ragged_penalties=(1.7, 1.55), scalar_tile_penalty=1.7
+            lanes=1, unrolls_rows=True, ragged_penalties=(1.7, 1.55), scalar_tile_penalty=1.7
         )
     is_phone = profile.identity.family == "Tegra"
     return _CAUTIOUS if is_phone else _MEASURED.get(profile.vendor, _CAUTIOUS)

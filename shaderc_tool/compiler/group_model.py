@@ -10,6 +10,7 @@ from itertools import product
 from math import prod
 
 from shaderc_tool.compiler.cost_model import machine_of, power_above, power_below
+from shaderc_tool.compiler.layout import Layout
 from shaderc_tool.devices.profile import Profile
 from shaderc_tool.devices.workgroups import ceil_div
 from shaderc_tool.ir.nodes import Triple
@@ -20,6 +21,8 @@ _CROSSED_WIDTHS = 16, 8
 _DEPTH_PENALTY, _TEXTURE_DEPTH_PENALTY = 1.01, 1.08
 _SHORT_CPU_ROW, _LARGEST_CPU_GROUP = 32, 1024
 _CPU_ROWS, _CPU_SQUARE_SIDE = (256, 128, 64, 32), 32
+_UNROLLED_ROW = 32  # the longest that PoCL unrolls
+_PREFETCHED_ROWS = 16  # the most that a core follows at once
 _LITTLE_WASTE = 1.02
 _CPU_GROUPS = 16  # a core runs whole groups, so there should be at least so many
 
@@ -42,23 +45,29 @@ def group_for(
     return _best_group(grid, profile, total, widths, _DEPTH_PENALTY)
 
 
-def brief_cpu_group(grid: Sequence[int], profile: Profile, contiguous: Set[int]) -> Triple:
+def brief_cpu_group(grid: Sequence[int], profile: Profile, layout: Layout) -> Triple:
     """For invocations that do so little that starting a group counts, and so it is large.
 
     It is a long row, which the core prefetches, or else a square that uses all of each cache line.
     """
     total = min(_share_of_a_core(grid), _LARGEST_CPU_GROUP)
-    if machine_of(profile).lanes > 1:
+    machine, contiguous, width = machine_of(profile), layout.cached_axes, None
+    if machine.lanes > 1:
         contiguous = {0, *contiguous}
-    if len(contiguous) > 1:
+    is_crossed = len(contiguous) > 1
+    if machine.unrolls_rows and 0 in contiguous and (is_crossed or layout.is_irregular_along_x):
+        width = min(_UNROLLED_ROW, power_above(grid[0]))
+    if is_crossed:
         widths = dict.fromkeys(sorted(contiguous)[:2], _CPU_SQUARE_SIDE)
+    elif width:
+        widths, total = {0: width}, min(total, width * _PREFETCHED_ROWS)
     else:
         axis = min(contiguous, default=0)
         row = _longest_row(grid[0]) if axis == 0 else max(_CPU_ROWS)
         widths = {axis: row}
         if row == max(_CPU_ROWS):
             total = min(total, row)  # a second row would only interrupt the first
-    return _best_group(grid, profile, total, widths, _DEPTH_PENALTY)
+    return _best_group(grid, profile, total, widths, _DEPTH_PENALTY, width)
 
 
 def _longest_row(size: int) -> int:
@@ -78,6 +87,7 @@ def _best_group(
     total: int,
     widths: Mapping[int, int],
     depth_penalty: float,
+    exact_width: int | None = None,
 ) -> Triple:
     """Of at most `total` invocations, and near these widths along their axes."""
     # llvmpipe runs a narrower group's spare lanes too, on zeros, where a loop may never end.
@@ -85,6 +95,8 @@ def _best_group(
     total = min(max(total, least_width), profile.limit("max_invocations"))
     powers = [1 << shift for shift in range(total.bit_length())]
     xs, ys, zs = ([side for side in powers if side <= most] for most in profile.max_group_size)
+    if exact_width in xs:
+        xs = [exact_width]
     count_limits = [profile.limit(f"max_group_count_{axis}") for axis in "xyz"]
 
     def cost(group: Triple) -> tuple[bool, bool, float, int, int]:

@@ -20,6 +20,7 @@ class Layout(NamedTuple):
     contiguous_axes: Set[int] = frozenset()  # the first stands in where no stride is 1
     cached_axes: Set[int] = frozenset()  # along which neighbours may share a cache line
     has_unit_strides: bool = False  # whether each access has one
+    is_irregular_along_x: bool = False  # whether one has no stride there, as after `%` or `clamp`
 
 
 def layout_of(kernel: n.Kernel, sizes: Mapping[n.Object, Sequence[n.Expr]]) -> Layout:
@@ -27,9 +28,11 @@ def layout_of(kernel: n.Kernel, sizes: Mapping[n.Object, Sequence[n.Expr]]) -> L
     if len(axes := indices.grid_axes) < 2:
         return Layout()
     contiguous, is_scattered, has_unit_strides = set(), False, True
+    is_irregular_along_x = False
     for object_, accesses in accesses_in(kernel).items():
         for access in accesses:
             form = indices.address(access, sizes[object_])
+            is_irregular_along_x |= 0 in form.irregular
             if not all(axis in form.strides or axis in form.irregular for axis in axes):
                 continue
             unit = next((axis for axis in axes if form.strides.get(axis) in _UNIT_STRIDES), None)
@@ -39,7 +42,7 @@ def layout_of(kernel: n.Kernel, sizes: Mapping[n.Object, Sequence[n.Expr]]) -> L
                 if form.strides.get(axes[0]) not in _SHORT_STRIDES:
                     is_scattered |= _leaves_its_row(access, axes[0], indices)
     cached = set(axes[:2]) if is_scattered and len(contiguous) == 1 else contiguous
-    return Layout(contiguous, cached, has_unit_strides)
+    return Layout(contiguous, cached, has_unit_strides, is_irregular_along_x)
 
 
 def _leaves_its_row(access: n.Access, axis: int, indices: Indices) -> bool:

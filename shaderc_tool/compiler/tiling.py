@@ -15,6 +15,7 @@ from shaderc_tool.compiler.reuse import per_tile, words_per_round
 from shaderc_tool.compiler.workload import TOO_DEEP, Scheduled, Workload
 from shaderc_tool.ir import nodes as n
 from shaderc_tool.ir.constants import evaluate
+from shaderc_tool.ir.walk import statements
 from shaderc_tool.lint.nesting import nests_too_deep
 from shaderc_tool.passes import DeclinedError
 from shaderc_tool.passes.optimise.multiply_adds import chain_multiply_adds
@@ -22,6 +23,8 @@ from shaderc_tool.passes.schedule import KernelSchedule, Tile
 
 _SUMS_TO_OVERLAP = 16  # words
 _FEW_ACCESSES = 3  # with no more, there is nothing to gather
+_LONG_ARITHMETIC = 4  # operations for each access
+_PAIR, _ROWS_TO_PAIR = Tile((1, 2, 1)), 16  # with fewer, an odd row's idle partner would count
 
 
 class Tiling:
@@ -54,8 +57,22 @@ class Tiling:
             workload.reuse, workload.grid, self._traffic(), workload.machine, workload.packing
         )
         if not tile.axes and workload.is_brief_on_cpu:
-            return self._crossing_tile()
+            return _PAIR if self._waits_on_its_arithmetic() else self._crossing_tile()
         return tile
+
+    def _waits_on_its_arithmetic(self) -> bool:
+        """Code with vectors runs one invocation at a time, so only a second cell fills the waits.
+
+        A tile would run both sides of a branch, where the core predicts one.
+        """
+        workload, reuse = self.workload, self.workload.reuse
+        if workload.machine.lanes > 1 or reuse.is_scalar or reuse.loop_axes or workload.packing:
+            return False
+        return (
+            sum(reuse.operations.values()) >= _LONG_ARITHMETIC * sum(reuse.accesses.values())
+            and workload.grid[1] >= _ROWS_TO_PAIR
+            and not any(isinstance(s, n.If) for s in statements(*workload.flattened.body))
+        )
 
     def _crossing_tile(self) -> Tile:
         """Where scalars lie side by side along two axes, a square of them is all wide accesses."""

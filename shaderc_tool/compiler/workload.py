@@ -64,7 +64,9 @@ class Workload:
         self.machine = cost_model.machine_of(context.profile)
         nominal = {p: _NOMINAL_SIZE for p, v in values.items() if v is None and p.type == INT}
         self.context = context._replace(
-            splits_interior=self.machine.splits_interior, values={**values, **nominal}
+            splits_interior=self.machine.splits_interior,
+            most_tiled_nodes=self.machine.most_tiled_nodes,
+            values={**values, **nominal},
         )
         self.grid = expected_grid(kernel, values)
         self.cells = prod(self.grid)
@@ -121,7 +123,7 @@ class Workload:
     def group_for(self, shape: Tile) -> n.Triple:
         tiles = list(map(ceil_div, self.grid, shape.size))
         if self.is_brief_on_cpu and not shape.axes:
-            return group_model.brief_cpu_group(tiles, self.profile, self.layout.cached_axes)
+            return group_model.brief_cpu_group(tiles, self.profile, self.layout)
         has_textures = not effects_of(self.kernel).touches.isdisjoint(self.context.textures)
         contiguous = self.layout.contiguous_axes
         return group_model.group_for(tiles, self.profile, shape, has_textures, contiguous)

@@ -24,6 +24,7 @@ class Context(NamedTuple):
     optimises: bool = False  # false at -O0
     is_flattened: bool = False  # whether the kernel is one body with no jumps
     splits_interior: bool = False  # whether a loop with guards pays for a twin without them
+    most_tiled_nodes: int = 6000  # in an unrolled loop, over all the cells of a tile
     contested: Set[n.Object] = frozenset()  # those of which invocations may share a cell's fields
     observer: Callable[[str, n.Kernel], None] | None = None  # sees the result of each pass
 

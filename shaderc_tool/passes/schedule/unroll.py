@@ -21,7 +21,7 @@ from shaderc_tool.passes import jumps
 from shaderc_tool.passes.context import Context
 
 # Drivers compile slowly beyond these.
-_MAX_ROUNDS, _MAX_NODES, _MAX_TILED_NODES = 9, 1200, 6000
+_MAX_ROUNDS, _MAX_NODES = 9, 1200
 _MAX_ACCESSES = 64  # with more in one stretch, the loaded values no longer fit the registers
 # An array stays in registers only if all its subscripts are constant, which is worth more.
 _MAX_ROUNDS_OVER_ARRAY, _MAX_NODES_OVER_ARRAY = 32, 16_000
@@ -43,7 +43,7 @@ def unroll_short_loops(kernel: n.Kernel, context: Context) -> n.Kernel:
         elif effects_in(kernel).of(*loop.body).loops:
             return None  # one in a helper counts as an inner loop, unless registers are at stake
         else:
-            most = min(_MAX_ROUNDS, min(_MAX_NODES, _MAX_TILED_NODES // cells) // size)
+            most = min(_MAX_ROUNDS, min(_MAX_NODES, context.most_tiled_nodes // cells) // size)
             accesses = sum(isinstance(node, n.Access) for node in walk(*loop.body))
             most = min(most, _MAX_ACCESSES // (accesses or 1))
         if len(values) > most:
@@ -73,7 +73,7 @@ def unroll_long_loops(kernel: n.Kernel, context: Context) -> n.Kernel:
         step = evaluate(loop.step) or 0
         if not 0 < step < _MAX_STEP or jumps.may_jump(loop.body, "break", "return"):
             return None
-        most = min(factor, _MAX_TILED_NODES // cells // effects.size)
+        most = min(factor, context.most_tiled_nodes // cells // effects.size)
         if (rounds := round_count(loop, {})) is not None:
             most = min(most, rounds)
         if most < 2:
