@@ -172,6 +172,7 @@ def test_damaged_profiles(cli, folder, text, message):
         ("llvmpipe", "max_branch_depth"),
         ("PoCL", "barriers_around_branches"),
         ("PoCL", "no_half_scalar_images"),
+        ("NVIDIA H100", "overlooks_wrapping"),
         ("V3D 4.2", "no_precise"),
         ("Adreno 530", "no_single_layer_arrays"),
     ],
