@@ -10,6 +10,7 @@ from enum import Enum, auto
 
 from shaderc_tool.analysis.effects import own_effects
 from shaderc_tool.analysis.indices import Axis
+from shaderc_tool.analysis.numbering import Polynomial, base_and_offset
 from shaderc_tool.ir import build
 from shaderc_tool.ir import nodes as n
 from shaderc_tool.ir.constants import evaluate
@@ -18,6 +19,12 @@ from shaderc_tool.ir.types import INT
 from shaderc_tool.ir.walk import statements
 
 QUAD = 4
+
+
+def place_in_quad(number: Polynomial) -> int | None:
+    """Its remainder by four, if that is the same for all values of its terms."""
+    base, offset = base_and_offset(number)
+    return None if any(factor % QUAD for _, factor in base) else offset % QUAD
 
 
 class _Kind(Enum):

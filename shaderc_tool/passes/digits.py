@@ -13,7 +13,7 @@ from itertools import chain, combinations
 from math import prod
 from typing import Any, NamedTuple
 
-from shaderc_tool.analysis.effects import changing_in, own_effects
+from shaderc_tool.analysis.effects import changing_in
 from shaderc_tool.analysis.numbering import Form, Numbering, base_and_offset
 from shaderc_tool.ir import build
 from shaderc_tool.ir import nodes as n
@@ -22,6 +22,7 @@ from shaderc_tool.ir.intrinsics import GID
 from shaderc_tool.ir.types import INT
 from shaderc_tool.ir.walk import map_body, map_children, substitute
 from shaderc_tool.passes.normalise.specialise import formula
+from shaderc_tool.passes.optimise.versions import with_versions
 from shaderc_tool.passes.schedule.groups import at_cell
 
 _MOST_DIGITS = 8
@@ -54,6 +55,16 @@ def _number(digits: Sequence[Digit]) -> n.Expr:
     return build.binary("+", digits[0].symbol, upper)
 
 
+def values_at(digits: Sequence[Digit], position: n.Expr) -> dict[n.Symbol, n.Expr]:
+    """Remainders are spelled as differences, so that the position is seen where they add up."""
+    values, rest = {}, position
+    for digit in digits[:-1]:
+        above = build.binary("/", rest, digit.extent)
+        values[digit.symbol] = build.binary("-", rest, build.binary("*", above, digit.extent))
+        rest = above
+    return values | {digit.symbol: rest for digit in digits[-1:]}
+
+
 class Digits:
     """`kernel` has the digits' symbols in place of `gid`, and declares none of them."""
 
@@ -62,7 +73,7 @@ class Digits:
         self._by_periods = by_periods
         self.axes = [[] if evaluate(size) == 1 else [_digit(size)] for size in kernel.grid]
         cell = [*map(_number, self.axes), build.expr(0), build.expr(0)][:3]
-        self.kernel = at_cell(_with_versions(kernel), cell)
+        self.kernel = at_cell(with_versions(kernel), cell)
         self._splits: dict[n.Symbol, tuple[Digit, Digit]] = {}  # that a sweep calls for
         self._sweep()
         while self._splits:
@@ -182,25 +193,3 @@ def _factors(size: n.Expr) -> Iterator[n.Expr]:
         yield from (*_factors(size.left), *_factors(size.right))
     else:
         yield size
-
-
-def _with_versions(kernel: n.Kernel) -> n.Kernel:
-    """`t /= n;   →   int t2 = t / n;` where all changes to `t` stand in the body itself."""
-    branches = (node for node in kernel.body if not isinstance(node, n.Assign))
-    set_elsewhere = own_effects(*branches).writes
-    latest: dict[n.Symbol, n.Expr] = {}
-    body = []
-    for node in kernel.body:
-        match node:
-            case n.Assign(n.Name(old)) if _is_local_int(old) and old not in set_elsewhere:
-                value = substitute(build.new_value(node), latest)
-                node = n.Declare(replace(old), value, span=node.span)
-                latest[old] = build.expr(node.symbol)
-            case _ if latest:
-                node = substitute(node, latest)
-        body.append(node)
-    return replace(kernel, body=tuple(body)) if latest else kernel
-
-
-def _is_local_int(variable: n.Symbol) -> bool:
-    return variable.type == INT and variable.kind is n.Kind.LOCAL

@@ -17,6 +17,8 @@ from typing import Any, NamedTuple
 
 from shaderc_tool.analysis.effects import Effects, can_read_ahead, is_speculable, own_effects
 from shaderc_tool.analysis.numbering import Form, Numbering
+from shaderc_tool.analysis.quads import QUAD
+from shaderc_tool.analysis.ranges import ranges_in
 from shaderc_tool.analysis.variance import Axes, has_outside_effects, variables_set_by, variance_in
 from shaderc_tool.ir import build
 from shaderc_tool.ir import nodes as n
@@ -29,6 +31,11 @@ from shaderc_tool.passes.context import Context
 from shaderc_tool.passes.schedule import Cell, Tile
 from shaderc_tool.passes.schedule.groups import at_cell, blank, is_gid
 from shaderc_tool.passes.schedule.masks import ALWAYS, Factor, Mask, label, project
+from shaderc_tool.passes.schedule.quad_arithmetic import (
+    QuadArithmetic,
+    may_be_shared,
+    with_plain_divisions,
+)
 
 _MAX_STATEMENTS = 20_000
 _FIRST: Cell = 0, 0, 0
@@ -37,7 +44,13 @@ _FIRST: Cell = 0, 0, 0
 def tile(kernel: n.Kernel, context: Context) -> n.Kernel:
     """For a kernel with no calls to inline and no jumps. Afterwards `gid` counts tiles."""
     context.notes.append(f"tiled {context.schedule.tile}")
+    if _holds_quads(context.schedule.tile):
+        kernel = with_plain_divisions(kernel)
     return _tiled(kernel, context.schedule.tile, context.splits_interior)
+
+
+def _holds_quads(shape: Tile) -> bool:
+    return shape.size[0] % QUAD == 0 and not shape.strided
 
 
 def gather_loads(kernel: n.Kernel, context: Context) -> n.Kernel:
@@ -69,6 +82,7 @@ class _Test(NamedTuple):
 
 class _Tiler:
     def __init__(self, kernel: n.Kernel, shape: Tile, splits_interior: bool) -> None:
+        self.kernel = kernel
         self.shape = shape
         self.splits_interior = splits_interior
         self.variance = variance_in(kernel)
@@ -77,6 +91,7 @@ class _Tiler:
         self.numbering = Numbering(
             {p for p in self.variance.written if isinstance(p, n.Object) or p.kind is n.Kind.SHARED}
         )
+        self.quads = QuadArithmetic(self.numbering, self._named) if _holds_quads(shape) else None
         self.coordinates: list[list[n.Expr]] = []  # by axis, and place in the tile
         self.copies: dict[tuple[n.Symbol, Cell], n.Expr] = {}  # each cell's version of a variable
         self.available: ChainMap[object, n.Expr] = ChainMap()  # the variables in scope, by `_key`
@@ -188,6 +203,10 @@ class _Tiler:
                     own = self._named("so_far", own)
                 undecided = own if op == "&&" else build.negation(own)
                 return node.with_children((own, part(right, _Test(left, undecided))))
+            case n.Binary(_, left) if mask and self.quads and may_be_shared(node):
+                if self._axes(node) & 1:
+                    may_be_negative = ranges_in(self.kernel).of(left)[0] < 0
+                    return self.quads.shared(map_children(node, part), may_be_negative)
         return map_children(node, part)
 
     def _load(self, access: n.Access, guard: list[n.Expr]) -> n.Expr:
@@ -275,6 +294,8 @@ class _Tiler:
 
     def _forget(self, variables: list[n.Symbol]) -> None:
         for variable in variables:
+            if self._is_fixed(variable):
+                continue  # its copy may be an earlier variable, which is still in scope
             for cell in self.shape.cells(self._own_axes(variable)):
                 if isinstance(copy := self.copies.get((variable, cell)), n.Name):
                     self.numbering.forget(copy.symbol)

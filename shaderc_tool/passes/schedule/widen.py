@@ -18,7 +18,7 @@ from shaderc_tool.analysis.effects import effects_of
 from shaderc_tool.analysis.indices import indices_in
 from shaderc_tool.analysis.numbering import base_and_offset
 from shaderc_tool.analysis.ownership import accesses_in
-from shaderc_tool.analysis.quads import QUAD
+from shaderc_tool.analysis.quads import QUAD, place_in_quad
 from shaderc_tool.ir import build
 from shaderc_tool.ir import nodes as n
 from shaderc_tool.ir.constants import evaluate
@@ -115,9 +115,10 @@ def _use(
         case _:
             return None
     numbering = indices_in(kernel).numbering
-    base, offset = base_and_offset(numbering.form(build.linear_index(cell, sizes[cell.object]))[0])
-    if any(factor % QUAD for _, factor in base):
+    (position,) = numbering.form(build.linear_index(cell, sizes[cell.object]))
+    if (lane := place_in_quad(position)) is None:
         return None
+    base, offset = base_and_offset(position)
     guard = cell.only_if and numbering.form(cell.only_if)
     quad = cell.object, base, offset // QUAD, guard
-    return _Use(statement, cell, quad, lane=offset % QUAD)
+    return _Use(statement, cell, quad, lane)
