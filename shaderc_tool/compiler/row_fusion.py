@@ -3,22 +3,29 @@
     kernel p[R] { … $t[gid.x] = s$; }  kernel q[N, R] { f(gid, $t[gid.y]$); }
     →   kernel p-q[R] { … t = s; for (x < N) f(ivec2(x, gid.x), t); }
 
+The second grid may be any whose slowest part counts the rows, such as `[R * N]` or `[W, H, R]`.
 It pays only where a team then shares the loops, and the row is still in registers or the cache.
 """
 
 from __future__ import annotations
 
+from collections import defaultdict
 from collections.abc import Callable, Collection, Sequence
 from contextlib import suppress
 from dataclasses import replace
+from typing import Any
 
-from shaderc_tool.analysis.effects import effects_of
+from shaderc_tool.analysis.effects import effects_of, objects_written_by
+from shaderc_tool.analysis.numbering import Numbering
 from shaderc_tool.compiler.scheduler import Scheduler
 from shaderc_tool.ir import build
 from shaderc_tool.ir import nodes as n
 from shaderc_tool.ir.intrinsics import GID
 from shaderc_tool.ir.types import INT
+from shaderc_tool.ir.walk import rewrite, substitute, walk
 from shaderc_tool.passes import DeclinedError
+from shaderc_tool.passes.context import Context
+from shaderc_tool.passes.digits import Digits, extent_of, values_at
 from shaderc_tool.passes.optimise.fuse import Fusion, regrouped
 from shaderc_tool.passes.schedule import Sharing, groups
 
@@ -36,9 +43,10 @@ def with_rows_fused(
     def append(kernels: list[n.Kernel], kernel: n.Kernel, is_repeated: bool) -> None:
         if kernels and kernel.name not in kept_apart and _may_apply_to_rows(kernels[-1], kernel):
             with suppress(DeclinedError):
+                first, workload = kernels[-1], scheduler_of(kernel).workload
+                second = _as_loop_over(first.grid, workload.flattened)
                 kernel = fusion.join(
-                    kernels[-1],
-                    _as_loop_along_x(scheduler_of(kernel).workload.flattened),
+                    *_by_positions(first, second, workload.context),
                     is_repeated=is_repeated,
                     pays=lambda joined: _keeps_its_row(scheduler_of(joined)),
                 )
@@ -53,20 +61,48 @@ def _may_apply_to_rows(first: n.Kernel, second: n.Kernel) -> bool:
     passed, reread = (
         {p for p in places & b.reads if isinstance(p, n.Object)} for places in (a.writes, a.reads)
     )
-    return (
-        len(second.grid) == len(first.grid) + 1
-        and a.loops
-        and not b.loops
-        and bool(passed and reread)
-    )
+    return a.loops and not b.loops and bool(passed and reread)
 
 
-def _as_loop_along_x(kernel: n.Kernel) -> n.Kernel:
-    x = build.local("x", INT)
-    cell = [build.expr(x), build.component(GID, 0), build.component(GID, 1)]
-    body = groups.at_cell(n.Block(kernel.body), cell).body
-    loop = groups.counted_loop(x, 0, kernel.grid[0], 1, body)
-    return replace(kernel, grid=kernel.grid[1:], body=(loop,))
+def _as_loop_over(grid: tuple[n.Expr, ...], kernel: n.Kernel) -> n.Kernel:
+    """The kernel over this grid of rows, with a loop along each."""
+    digits, form = Digits(kernel), Numbering().form
+    endings = (digits.all[at:] for at in range(1, len(digits.all) + 1))
+    count = form(build.chain("*", grid))
+    if (rows := next((each for each in endings if form(extent_of(each)) == count), None)) is None:
+        raise DeclinedError("its grid is not made of those rows")
+    gid = [build.component(GID, axis) for axis in range(len(grid))]
+    if [form(digit.extent) for digit in rows] == list(map(form, grid)):
+        values = {digit.symbol: at for digit, at in zip(rows, gid, strict=True)}
+    else:
+        values = values_at(rows, build.position_in(gid, grid))
+    x, columns = build.local("x", INT), digits.all[: len(digits.all) - len(rows)]
+    values |= values_at(columns, build.expr(x))
+    loop = groups.counted_loop(x, 0, extent_of(columns), 1, digits.kernel.body)
+    return substitute(replace(kernel, grid=grid, body=(loop,)), values)
+
+
+def _by_positions(first: n.Kernel, second: n.Kernel, context: Context) -> list[n.Kernel]:
+    """With linear indices where axes would hide that cells are the same, or follow the loop."""
+    spellings = defaultdict(set)
+    for access in walk(first, second):
+        if isinstance(access, n.Access):
+            spellings[access.object].add(tuple(index.type for index in access.indices))
+    # A `temp` at `[gid.xy]` is its invocation's own whatever its size, but by position only if the
+    # grid's size is the same.
+    mixed = {
+        object_
+        for object_, own in spellings.items()
+        if len(own) > 1 and ((INT,) in own or object_ not in effects_of(first).writes)
+    }
+    linear = mixed.union(objects_written_by(second)).difference(context.textures)
+
+    def change(node: Any) -> Any:
+        if isinstance(node, n.Access) and node.object in linear:
+            return replace(node, indices=(build.linear_index(node, context.sizes[node.object]),))
+        return node
+
+    return [rewrite(kernel, change) for kernel in (first, second)]
 
 
 def _keeps_its_row(scheduler: Scheduler) -> bool:

@@ -22,6 +22,7 @@ from shaderc_tool.passes.schedule.shareable import shareable_loops
 from shaderc_tool.passes.schedule.split import Split
 
 _SECTOR = 32  # bytes; neighbours that lie further apart do not share a transfer
+_SCALAR = 4  # bytes
 _LEAST_ROUNDS = 16  # for a loop to be worth sharing
 _ROUNDS_PER_LANE = 8  # so many are unrolled, which keeps a row in registers
 _COLUMNS, _TEAM_GROUP, _LARGEST_TEAM_GROUP = 32, 128, 512
@@ -100,7 +101,8 @@ class TeamModel:
         wanted, unroll = 4 * self.machine.invocations, self.machine.unroll
         is_few = self.cells < wanted // (8 if stream.is_reused else 2)
         lanes = power_above(ceil_div(stream.rounds, _ROUNDS_PER_LANE))
-        most = _LARGEST_TEAM_GROUP * (2 if self.cells < self.machine.cores else 1)
+        needs_more = self.cells < self.machine.cores or self._fits_a_double_team(stream)
+        most = _LARGEST_TEAM_GROUP * (2 if needs_more else 1)
         largest = power_below(min(most, self.context.profile.limit("max_invocations")))
         if self._has_columns(stream):
             cells = min(_COLUMNS, power_above(self.cells))
@@ -118,6 +120,13 @@ class TeamModel:
             # The rounds that are left over run one by one, so a short loop is unrolled less.
             unroll = min(unroll, power_below(max(stream.rounds / lanes / 4, 4)))
             yield KernelSchedule(Tile(), (lanes, cells, 1), unroll, Sharing.ROWS)
+
+    def _fits_a_double_team(self, stream: _Stream) -> bool:
+        """Whether that would keep a row in registers, which takes rounds that are baked in."""
+        is_baked = all(evaluate(nest_of(loop).rounds) for loop in self.loops)
+        is_reread = len(self.loops) > 1 and not self._has_columns(stream)
+        fits = stream.rounds <= 2 * _LARGEST_TEAM_GROUP * _ROUNDS_PER_LANE
+        return is_baked and is_reread and fits and stream.along_rounds <= _SCALAR
 
     def _breadth(self, stream: _Stream) -> float:
         """How many cores' share of memory's speed one large team can use."""
