@@ -479,12 +479,12 @@ def test_turn_loads():
           int row = int(gl_LocalInvocationID.y);
           int x = int(gl_WorkGroupID.x) % 4;
           int y = int(gl_WorkGroupID.x) / 4;
-          int first_x = x * 2;
-          int first_y = y * 2;
-          float a = $a[first_y + column + 8 * min(first_x + row, 6)]$;
-          a_square[row * 3 + column] = a;
+          int first_stored = x * 2;
+          int first_loaded = y * 2;
+          float a = $a[first_loaded + column + 8 * min(first_stored + row, 6)]$;
+          a_square[column + 3 * row] = a;
           barrier();
-          if (first_x + column < 7) $o[first_x + column + 7 * (first_y + row)]$ = a_square[column * 3 + row];
+          if (first_stored + column < 7) $o[first_stored + column + 7 * (first_loaded + row)]$ = a_square[row + 3 * column];
         }
         """,
         schedule=KernelSchedule(workgroup=(2, 2, 1), sharing=Sharing.SQUARES),

@@ -2,151 +2,159 @@
 
     $o[x, y] = $a[y, x]$;   →   square[i][j] = $a[y0 + j, x0 + i]$; barrier; $o[…] = square[j][i]$;
 
-Neighbouring invocations then touch neighbouring memory both times, wherever the rows start.
+Neighbouring invocations then touch neighbouring memory both times, wherever the rows start. Where
+one side is too short for a square, as with three channels, the other is longer to make up for it.
 """
 
 from __future__ import annotations
 
 from collections.abc import Iterator
-from typing import NamedTuple
+from dataclasses import replace
+from math import prod
 
-from shaderc_tool.analysis.effects import effects_of, own_effects
-from shaderc_tool.analysis.nests import is_storable, typical_values
-from shaderc_tool.analysis.strides import probed_stride
+from shaderc_tool.analysis.effects import can_read_ahead
 from shaderc_tool.ir import build
 from shaderc_tool.ir import nodes as n
-from shaderc_tool.ir.walk import (
-    declared_by,
-    replaced,
-    scoped,
-    statements,
-    substitute,
-)
+from shaderc_tool.ir.constants import zero
+from shaderc_tool.ir.walk import fresh_copy, replaced, scoped, substitute
 from shaderc_tool.passes import DeclinedError
 from shaderc_tool.passes.context import Context
+from shaderc_tool.passes.digits import Digit, extent_of, values_at
 from shaderc_tool.passes.normalise.specialise import formula
 from shaderc_tool.passes.schedule import groups
+from shaderc_tool.passes.schedule.crossing import Crossing, Formula, crossing_of
 from shaderc_tool.passes.schedule.groups import Output, only_if
 
-_MOST_NODES = 200  # in the formula of a variable
-_LEAST_STRIDE = 8  # below it, neighbours share lines of the cache anyway
+_STORED, _LOADED = 0, 1  # the axes of a square
 
-
-class Crossing(NamedTuple):
-    store_axis: int  # of the grid, along which the store is contiguous
-    load_axis: int
-    loads: dict[n.Access, n.Access]  # those that run along that one, each as a formula in `gid`
-
-
-def _certain_accesses(node: n.Node) -> Iterator[n.Access]:
-    if isinstance(node, n.Access):
-        yield node
-    elif isinstance(node, n.Select) or getattr(node, "op", "") in ("&&", "||"):
-        yield from _certain_accesses(node.children[0])
-    else:
-        for child in node.children:
-            yield from _certain_accesses(child)
-
-
-def _formulas(kernel: n.Kernel) -> Iterator[tuple[n.Access, n.Access]]:
-    """The accesses that every cell makes, at a place that only `gid` and parameters decide."""
-    written = effects_of(kernel).writes
-    unknown = written | set(map(declared_by, statements(*kernel.body)))
-    known: dict[n.Symbol, n.Expr] = {}
-    for node in (node for node in kernel.body if isinstance(node, n.Declare | n.Assign)):
-        for access in _certain_accesses(node):
-            reads = own_effects(*(spelled_out := substitute(access, known)).indices).reads
-            if not any(isinstance(place, n.Object) or place in unknown for place in reads):
-                yield access, spelled_out
-        if isinstance(node, n.Declare) and node.value and node.symbol not in written:
-            value = substitute(node.value, known)
-            if own_effects(value).size <= _MOST_NODES and not build.may_round(value, node.symbol):
-                known[node.symbol] = value
-
-
-def crossing_of(kernel: n.Kernel, context: Context) -> Crossing | None:
-    """For a flattened kernel."""
-    effects = effects_of(kernel)
-    if (
-        len(kernel.grid) < 2
-        or effects.loops
-        or effects.atomics
-        or effects.touches & context.textures
-    ):
-        return None
-    values, formulas = typical_values(kernel, context.values), dict(_formulas(kernel))
-    strides = {
-        access: [
-            probed_stride(build.linear_index(spelled_out, access.object.size), axis, values)
-            for axis in range(len(kernel.grid))
-        ]
-        for access, spelled_out in formulas.items()
-    }
-    stores = [own for access, own in strides.items() if access.object in effects.writes]
-    if not stores or not all(1 in own and own.index(1) == stores[0].index(1) for own in stores):
-        return None
-    store_axis = stores[0].index(1)
-    crossed = {
-        access: own.index(1)
-        for access, own in strides.items()
-        if 1 in own and own[store_axis] >= _LEAST_STRIDE and is_storable(access.type)
-    }
-    if not crossed:
-        return None
-    load_axis = next(iter(crossed.values()))
-    loads = {access: formulas[access] for access, axis in crossed.items() if axis == load_axis}
-    return Crossing(store_axis, load_axis, loads)
+Offsets = list[n.Expr]  # of a cell in its square, along those
 
 
 def turn_loads(kernel: n.Kernel, context: Context) -> n.Kernel:
     group, crossing = context.schedule.workgroup, crossing_of(kernel, context)
     assert group
-    side, rows, depth = group
-    if not crossing or side % rows or depth > 1 or context.schedule.tile.axes:
+    width, rows, depth = group
+    if not crossing or width % rows or depth > 1 or context.schedule.tile.axes:
         raise DeclinedError("no load runs across its stores, or the group's rows fill no square")
-    (store_axis, load_axis, loads), grid = crossing, build.padded(kernel.grid)
-    sides = [side if axis in (store_axis, load_axis) else 1 for axis in range(3)]
-    counts = list(map(build.ceil_div, grid, sides))
     output: Output = []
-    column, first_row = (
-        build.saved(name, groups.local_id(at), output) for at, name in enumerate(("column", "row"))
-    )
-    places = groups.coordinates_of(groups.group_id(0), counts, output)
-    origin = [
-        build.saved(f"first_{name}", build.binary("*", place, length), output)
-        for name, place, length in zip("xyz", places, sides, strict=True)
-    ]
-    ragged = [axis for axis in (store_axis, load_axis) if not groups.divides(side, grid[axis])]
-    # The spare column keeps a column's cells in different banks.
-    pitch = side + 1
-    squares = {
-        load: groups.shared_array(f"{load.object.name}_square", load.type, side * pitch)
-        for load in loads
+    square = _Square(crossing, width, rows, output)
+    arrays = {
+        load: groups.shared_array(f"{load.object.name}_square", load.type, square.slots)
+        for load in crossing.loads
     }
-
-    def cell_and_place(along_stores: n.Expr, along_loads: n.Expr) -> tuple[list[n.Expr], n.Expr]:
-        cell = list(origin)
-        cell[store_axis] = build.binary("+", origin[store_axis], along_stores)
-        cell[load_axis] = build.binary("+", origin[load_axis], along_loads)
-        return cell, build.binary("+", build.binary("*", along_stores, pitch), along_loads)
-
-    own_rows = [build.plus(first_row, start) for start in range(0, side, rows)]
     staging: Output = []
-    for row in own_rows:
-        cell, place = cell_and_place(row, column)
-        for axis in ragged:
-            cell[axis] = build.builtin("min", cell[axis], build.plus(grid[axis], -1))
-        for load, spelled_out in loads.items():
-            value = build.saved(load.object.name, groups.at_cell(spelled_out, cell), output)
-            staging.append(build.store(build.index(squares[load], place), value))
+    for offsets, tests in square.turns(along=_LOADED):
+        digits = square.digits_at(square.clamped(square.cell_at(offsets)), output)
+        for load, spelled_out in crossing.loads.items():
+            value = build.saved(load.object.name, substitute(_guarded(spelled_out), digits), output)
+            slot = build.index(arrays[load], square.slot(offsets))
+            staging += only_if(tests, [build.store(slot, value)])
     output += *staging, groups.barrier()
-    for row in own_rows:
-        cell, place = cell_and_place(column, row)
-        staged = {load: build.index(squares[load], place) for load in loads}
-        body = replaced(n.Block(kernel.body), staged).body
-        inside = [build.binary("<", cell[axis], grid[axis]) for axis in ragged]
-        output += only_if(inside, scoped(groups.copy_at_cell(body, cell)))
-    names = ", ".join(sorted({f"'{load.object.name}'" for load in loads}))
-    context.notes.append(f"turned {names} in shared memory, in squares of {side}")
-    count = formula(build.chain("*", counts), {})
-    return groups.run_by_groups(kernel, [count], group, list(squares.values()), output)
+    for offsets, tests in square.turns(along=_STORED):
+        staged = {load: build.index(array, square.slot(offsets)) for load, array in arrays.items()}
+        cell = square.cell_at(offsets)
+        body: Output = []
+        digits = square.digits_at(cell, body)
+        body += fresh_copy(replaced(n.Block(crossing.grid.kernel.body), staged).body, digits)
+        output += only_if([*tests, *square.inside(cell)], scoped(tuple(body)))
+    names = ", ".join(sorted({f"'{load.object.name}'" for load in arrays}))
+    first, second = square.sides
+    shape = f"squares of {first}" if first == second else f"strips of {first}×{second}"
+    context.notes.append(f"turned {names} in shared memory, in {shape}")
+    return groups.run_by_groups(kernel, [square.count], group, list(arrays.values()), output)
+
+
+def _guarded(load: Formula) -> n.Expr:
+    if not load.guards:
+        return load.access
+    test = build.chain("&&", load.guards)
+    if can_read_ahead(load.access):
+        return replace(load.access, only_if=test)
+    return build.select(test, load.access, zero(load.access.type))
+
+
+def _sides(crossing: Crossing, width: int) -> list[int]:
+    """A strip holds between one and two squares' worth of cells."""
+    short = min(crossing.stored, crossing.loaded, key=lambda side: side.length)
+    if short.length >= (2 * width if short.runs_on else width):
+        return [width, width]
+    long = width << ((width - 1) // short.length).bit_length()
+    return [short.length, long] if short is crossing.stored else [long, short.length]
+
+
+class _Square:
+    """The cells of one group."""
+
+    def __init__(self, crossing: Crossing, width: int, rows: int, output: Output) -> None:
+        """Declares where the group and the invocation are."""
+        self.width, self.rows = width, rows
+        self.sides = _sides(crossing, width)
+        self.axes = [crossing.stored.digits, crossing.loaded.digits]
+        self.extents = list(map(extent_of, self.axes))
+        self.ragged = [at for at in (0, 1) if not groups.divides(self.sides[at], self.extents[at])]
+        # An odd pitch along the shorter side keeps the cells of both sides in different banks.
+        self.inner = _STORED if self.sides[_STORED] < self.sides[_LOADED] else _LOADED
+        self.pitch = self.sides[self.inner] | 1
+        self.slots = self.pitch * self.sides[1 - self.inner]
+        self.column = build.saved("column", groups.local_id(0), output)
+        self.row = build.saved("row", groups.local_id(1), output)
+
+        digits = crossing.grid.all
+        others = [digit for digit in digits if not any(digit in axis for axis in self.axes)]
+        counts = [*map(build.ceil_div, self.extents, self.sides), extent_of(others)]
+        self.count = formula(build.chain("*", counts), {})
+        # Groups follow each other in the order of the kernel's own grid.
+        firsts = [
+            min(map(digits.index, axis), default=len(digits)) for axis in (*self.axes, others)
+        ]
+        order = sorted(range(3), key=firsts.__getitem__)
+        places = groups.coordinates_of(groups.group_id(0), [counts[at] for at in order], output)
+        place = dict(zip(order, places, strict=True))
+        self.origin = [
+            build.saved(name, build.binary("*", place[at], self.sides[at]), output)
+            for at, name in enumerate(("first_stored", "first_loaded"))
+        ]
+        self.others = _digits(others, place[2], output)
+
+    def turns(self, along: int) -> Iterator[tuple[Offsets, list[n.Expr]]]:
+        """An invocation's cells, with neighbours along this axis, and the tests for each."""
+        side, cells, size = self.sides[along], prod(self.sides), self.width * self.rows
+        own = build.position_in([self.column, self.row], [self.width])
+        for start in range(0, cells, size):
+            if side == self.width:
+                offsets = [self.column, build.plus(self.row, start // side)]
+            else:
+                offsets = [build.binary(op, build.plus(own, start), side) for op in "%/"]
+            tests = [build.binary("<", own, cells - start)] if start + size > cells else []
+            yield offsets if along == _STORED else offsets[::-1], tests
+
+    def slot(self, offsets: Offsets) -> n.Expr:
+        return build.position_in([offsets[self.inner], offsets[1 - self.inner]], [self.pitch])
+
+    def cell_at(self, offsets: Offsets) -> list[n.Expr]:
+        return [build.binary("+", *pair) for pair in zip(self.origin, offsets, strict=True)]
+
+    def inside(self, cell: list[n.Expr]) -> list[n.Expr]:
+        return [build.binary("<", cell[at], self.extents[at]) for at in self.ragged]
+
+    def clamped(self, cell: list[n.Expr]) -> list[n.Expr]:
+        """The nearest in the grid, so that it can be loaded without a branch."""
+        has_spare_turns = prod(self.sides) % (self.width * self.rows)
+        return [
+            build.builtin("min", cell[at], build.plus(self.extents[at], -1))
+            if at in self.ragged or has_spare_turns
+            else cell[at]
+            for at in (0, 1)
+        ]
+
+    def digits_at(self, cell: list[n.Expr], output: Output) -> dict[n.Symbol, n.Expr]:
+        stored, loaded = (_digits(*pair, output) for pair in zip(self.axes, cell, strict=True))
+        return self.others | stored | loaded
+
+
+def _digits(axis: list[Digit], position: n.Expr, output: Output) -> dict[n.Symbol, n.Expr]:
+    """Those that take a division get variables, which leaves the loads free to run early."""
+    values = values_at(axis, position)
+    if len(axis) < 2:
+        return values
+    return {symbol: build.saved("at", value, output) for symbol, value in values.items()}
