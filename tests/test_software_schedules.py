@@ -175,7 +175,15 @@ def test_pocl_overlaps_the_vector_arithmetic_of_two_cells(work, is_paired):
 
 def test_a_core_keeps_the_loops_of_a_large_tile(device):
     program = gs.load(Path(__file__).parents[1] / "benchmarks/plain/conv_3x3.tmpl")
-    sizes = {"W": 31, "H": 23, "S": 3, "D": 5}
+    sizes = {"W": 31, "H": 23, "S": 3, "D": 8}
     plan = gs.compile(program, device=device.profile, params=sizes, validate=False)
     assert any(line.startswith("kernel conv: tiled") for line in plan.explanation)
     assert "kx < 3" in plan.shaders[0].source
+
+
+@pytest.mark.parametrize(("slices", "is_tiled"), [(1, False), (16, True)])
+def test_pocl_masks_cells_only_where_a_guard_holds_much_work(slices, is_tiled):
+    program = gs.load(Path(__file__).parents[1] / "examples/conv.tmpl")
+    sizes = {"W": 112, "H": 112, "S": slices, "D": 1}
+    plan = gs.compile(program, device="PoCL", params=sizes, validate=False)
+    assert any(line.startswith("kernel conv: tiled") for line in plan.explanation) == is_tiled

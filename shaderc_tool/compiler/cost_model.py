@@ -47,6 +47,7 @@ class Machine(NamedTuple):
     lanes: int = 1  # of a vector that only a group's neighbours along x can fill
     # Whether it unrolls a group's short row, and then computes indices along x once for all rows.
     unrolls_rows: bool = False
+    mask_cost: float = 0  # of a guard that differs between a tile's cells, and so is no branch
     # What straight-line code pays where a tile's columns, and its rows, each need a guard.
     ragged_penalties: tuple[float, float] = 1, 1
     scalar_tile_penalty: float = 1  # and where its scalars are not accessed four at a time
@@ -102,7 +103,11 @@ def machine_of(profile: Profile) -> Machine:
     if profile.identity.family == "PoCL":
         # It makes good code of single cells. With no long loop, only whole vectors beat that.
         return _MEASURED["software"]._replace(
-            lanes=1, unrolls_rows=True, ragged_penalties=(1.7, 1.55), scalar_tile_penalty=1.7
+            lanes=1,
+            unrolls_rows=True,
+            mask_cost=160,
+            ragged_penalties=(1.7, 1.55),
+            scalar_tile_penalty=1.7,
         )
     is_phone = profile.identity.family == "Tegra"
     return _CAUTIOUS if is_phone else _MEASURED.get(profile.vendor, _CAUTIOUS)
@@ -137,6 +142,8 @@ def ranked_tiles(
         work = per_tile(reuse.operations, tile) + per_tile(reuse.words, tile) * machine.word_cost
         work += per_tile(reuse.accesses, tile) * machine.access_cost + atomics_cost(packing, tile)
         work -= reuse.operations[0]  # drivers fold or hoist what is the same for every cell
+        masks = {axes: count for axes, count in reuse.guards.items() if axes & tile.axes}
+        work += per_tile(masks, tile) * machine.mask_cost
         if is_brief(reuse):
             is_narrow = tile.axes and reuse.is_scalar and (tile.strided or tile.size[0] == 1)
             penalty = machine.scalar_tile_penalty if is_narrow else 1

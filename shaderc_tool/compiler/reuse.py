@@ -6,7 +6,7 @@ from collections import defaultdict
 from collections.abc import Mapping
 from math import prod
 
-from shaderc_tool.analysis.effects import own_effects
+from shaderc_tool.analysis.effects import own_effects, touches_objects
 from shaderc_tool.analysis.loops import round_count
 from shaderc_tool.analysis.variance import ALL_AXES, Axes, variance_in
 from shaderc_tool.ir import build
@@ -42,6 +42,7 @@ class Reuse:
         self.accesses: dict[Axes, float] = defaultdict(float)
         self.words: dict[Axes, float] = defaultdict(float)
         self.operations: dict[Axes, float] = defaultdict(float)
+        self.guards: dict[Axes, float] = defaultdict(float)  # branches around accesses
         self.registers: dict[Axes, float] = defaultdict(float)  # held across a loop
         self.most_rounds = 1.0  # of any statement
         self.all_rounds = 0.0  # of all loops together
@@ -91,6 +92,8 @@ class Reuse:
             self.operations[axes] += weight * self._cost(build.new_value(node))
         elif isinstance(node, n.If):
             self.operations[axes] += weight * _BRANCH_COST
+            if any(map(touches_objects, node.then + node.otherwise)):
+                self.guards[self.variance.of(node.condition)] += weight
         return axes
 
     def _cost(self, node: n.Expr) -> float:
