@@ -48,8 +48,8 @@ class Machine(NamedTuple):
     # Whether it unrolls a group's short row, and then computes indices along x once for all rows.
     unrolls_rows: bool = False
     mask_cost: float = 0  # of a guard that differs between a tile's cells, and so is no branch
-    # What straight-line code pays where a tile's columns, and its rows, each need a guard.
-    ragged_penalties: tuple[float, float] = 1, 1
+    # What straight-line code pays where a tile's columns, rows and layers each need a guard.
+    ragged_penalties: tuple[float, float, float] = 1, 1, 1
     scalar_tile_penalty: float = 1  # and where its scalars are not accessed four at a time
 
 
@@ -106,7 +106,7 @@ def machine_of(profile: Profile) -> Machine:
             lanes=1,
             unrolls_rows=True,
             mask_cost=160,
-            ragged_penalties=(1.7, 1.55),
+            ragged_penalties=(1.7, 1.55, 1.55),
             scalar_tile_penalty=1.7,
         )
     is_phone = profile.identity.family == "Tegra"
