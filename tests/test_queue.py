@@ -9,6 +9,7 @@ import numpy as np
 import pytest
 
 import shaderc_tool as gs
+from shaderc_tool.devices.quirks import Quirk
 from shaderc_tool.plan.resource import Access
 from shaderc_tool.runtime.discovery import open_driver
 
@@ -220,6 +221,29 @@ def test_other_threads_and_forks_are_refused(gl):
         worker.join(30)
     assert child.exitcode == 0
     assert array.read().tolist() == [1] * 5
+
+
+def test_a_shader_clears_buffers_where_the_driver_is_slow_at_it(gl, monkeypatch):
+    monkeypatch.setitem(gl.driver.profile.quirks, "clears_slowly_from", Quirk(4096, ""))
+    text = """in int step[1]; out int large[5003] = -7; out int small[3] = 2;
+    kernel k[5003] { $large[gid.x] += gid.x * $step[0]$$; atomicAdd($small[gid.x % 3]$, 1); }"""
+    with gl.prepare(gs.loads(text), validate=False) as prepared:
+        job = gl.queue().dispatch(prepared, {"step": [3]})
+        gl.queue().dispatch(job)
+        assert job["large"].memory.filler and not job["small"].memory.filler
+        np.testing.assert_array_equal(job["large"].read(), np.arange(5003) * 3 - 7)
+        assert job["small"].read().tolist() == [1670, 1670, 1669]
+
+
+@pytest.mark.parametrize("size", ["37, 9", "37, 9, 3"])
+@pytest.mark.parametrize("element", ["uint8_t", "float16_t", "i16vec4", "vec4"])
+def test_a_shader_clears_textures_where_the_driver_is_slow_at_it(gl, monkeypatch, element, size):
+    monkeypatch.setitem(gl.driver.profile.quirks, "clears_slowly_from", Quirk(1, ""))
+    text = f"out texture {element} t[{size}] = 7; out int o[1]; kernel k[1] {{ $o[0] = 1$; }}"
+    with gl.prepare(gs.loads(text), target="gl", validate=False) as prepared:
+        cleared = gl.queue().dispatch(prepared, {})["t"]
+        assert cleared.memory.filler
+        assert (cleared.read() == 7).all()
 
 
 def test_dropped_arrays_are_freed(device):

@@ -53,6 +53,12 @@ _TABLE = (
         ),
     ),
     (
+        "clears_slowly_from",
+        "nvidia",
+        ".*",
+        Quirk(64 << 10, "NVIDIA's GL clears at 30 to 60 GB/s, which a shader beats from 64 KiB"),
+    ),
+    (
         "flush_every",
         "Adreno",
         ".*",

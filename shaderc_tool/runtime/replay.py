@@ -44,6 +44,7 @@ class Replay(NamedTuple):
             match command:
                 case Clear(resource, word):
                     calls.append(partial(self.recording.memories[resource.name].fill, word))
+                    bound = {}  # a shader may do it
                 case Barrier():
                     calls.append(self.driver.barrier_call(command.waiting))
                 case Dispatch(shader):

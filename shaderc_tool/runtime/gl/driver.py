@@ -26,6 +26,7 @@ from shaderc_tool.runtime.driver import Call, refuse_forked_process
 from shaderc_tool.runtime.gl import egl
 from shaderc_tool.runtime.gl.errors import check
 from shaderc_tool.runtime.gl.executable import GLExecutable
+from shaderc_tool.runtime.gl.filler import Filler
 from shaderc_tool.runtime.gl.memory import Buffer, Staging, Texture
 from shaderc_tool.runtime.recording import Recording
 from shaderc_tool.runtime.replay import Replay
@@ -82,6 +83,7 @@ class GLDriver:
         self._handle = self._current_context()
         self._thread = threading.get_ident()
         self._staging = Staging(self.context)
+        self._filler = Filler(self.context)
         self.profile = self._query_profile()
         if self.profile.quirk("loop_budget") and not self._cuts_loops_short():
             self.profile.quirks["loop_budget"] = Quirk(0, "this driver runs long loops to the end")
@@ -121,9 +123,11 @@ class GLDriver:
             self.context.mglo.__enter__()
 
     def allocate(self, format_: Format, data: HostArray | None) -> Buffer | Texture:
+        least = self.profile.quirk("clears_slowly_from")
+        filler = self._filler if least and format_.padded_bytes >= least else None
         if format_.storage == "buffer":
-            return Buffer(self._staging, format_, data)
-        return Texture(self.context, format_, data)
+            return Buffer(self._staging, filler, format_, data)
+        return Texture(self.context, filler, format_, data)
 
     def build(self, shader: Shader) -> GLExecutable:
         return GLExecutable(self.context, shader)
@@ -134,7 +138,7 @@ class GLDriver:
     def _cuts_loops_short(self) -> bool:
         source = (resources.TEMPLATES / "glsl" / "loop_probe.comp").read_text(encoding="utf-8")
         count, probe = np.array([300], np.int32), self.context.compute_shader(source)
-        buffer = Buffer(self._staging, Format("buffer", ELEMENTS["int"], (1,)), count)
+        buffer = Buffer(self._staging, None, Format("buffer", ELEMENTS["int"], (1,)), count)
         buffer.buffer.bind_to_storage_buffer(0)
         probe.run()
         self.context.memory_barrier()

@@ -16,6 +16,7 @@ from shaderc_tool.ir.elements import ELEMENTS, UNORM8
 from shaderc_tool.plan.resource import Binding
 from shaderc_tool.runtime.gl import egl
 from shaderc_tool.runtime.gl.errors import check
+from shaderc_tool.runtime.gl.filler import Filler
 from shaderc_tool.targets.glsl.formats import gl_format
 
 _STAGING_BYTES = 4 << 20
@@ -63,8 +64,10 @@ class Staging:
 
 
 class Buffer:
-    def __init__(self, staging: Staging, format_: Format, data: HostArray | None) -> None:
-        self.staging, self.context = staging, staging.context
+    def __init__(
+        self, staging: Staging, filler: Filler | None, format_: Format, data: HostArray | None
+    ) -> None:
+        self.staging, self.filler, self.context = staging, filler, staging.context
         size = format_.padded_bytes
         is_whole = data is not None and data.nbytes == size
         self.name = _storage(_SOURCE, size, data if is_whole else None, _DYNAMIC_STORAGE)
@@ -85,8 +88,12 @@ class Buffer:
         self.staging.read_into(self.name, data)
 
     def fill(self, word: int) -> None:
-        clear = egl.function("glClearBufferData", c_uint, c_uint, c_uint, c_uint, c_void_p)
-        clear(_bind(_SOURCE, self.name), *gl_format(ELEMENTS["uint"]), ctypes.byref(c_uint(word)))
+        if self.filler:
+            self.filler.fill_buffer(self.buffer, word)
+        else:
+            clear = egl.function("glClearBufferData", c_uint, c_uint, c_uint, c_uint, c_void_p)
+            target, pixel = _bind(_SOURCE, self.name), ctypes.byref(c_uint(word))
+            clear(target, *gl_format(ELEMENTS["uint"]), pixel)
         check(self.context, "clear a buffer")
 
     def release(self) -> None:
@@ -94,8 +101,14 @@ class Buffer:
 
 
 class Texture:
-    def __init__(self, context: moderngl.Context, format_: Format, data: HostArray | None) -> None:
-        self.context = context
+    def __init__(
+        self,
+        context: moderngl.Context,
+        filler: Filler | None,
+        format_: Format,
+        data: HostArray | None,
+    ) -> None:
+        self.context, self.filler = context, filler
         self.element = element = format_.element
         dtype = "f1" if element.channel == UNORM8 else format_.dtype.str[1:]
         size = (*format_.size, 1)[: max(2, len(format_.size))]
@@ -119,15 +132,13 @@ class Texture:
         check(self.context, "read a texture")
 
     def fill(self, word: int) -> None:
-        _, pixels, type_ = gl_format(self.element)
-        texel = np.full(4, word, np.uint32)
-        egl.function("glClearTexImage", c_uint, c_int, c_uint, c_uint, c_void_p)(
-            self.texture.glo,
-            0,
-            pixels,
-            type_,
-            texel.ctypes.data,
-        )
+        if self.filler:
+            self.filler.fill_texture(self.texture, self.element.bytes, word)
+        else:
+            _, pixels, type_ = gl_format(self.element)
+            texel = np.full(4, word, np.uint32)
+            clear = egl.function("glClearTexImage", c_uint, c_int, c_uint, c_uint, c_void_p)
+            clear(self.texture.glo, 0, pixels, type_, texel.ctypes.data)
         check(self.context, "clear a texture")
 
     def release(self) -> None:
