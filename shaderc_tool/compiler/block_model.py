@@ -39,7 +39,7 @@ _ROUNDS = (2, 4, 8, 16, 32)
 _PARTS = (2, 3, 4, 6, 8, 12, 16, 24, 32, 48, 64, 128, 256)
 _LEAST_SIDE, _LEAST_WORK = 8, 16  # of the grid, and of a cell, for staging to pay
 _LEAST_DEPTH = 8  # words that a batch stages for each row or column
-_LEAST_PART = 4  # rounds of the loop that is divided
+_LEAST_PART = 4  # in rounds
 _MOST_UNROLLED = 1024  # operations, so that compiling stays quick
 _MOST_FETCHED = 40  # words that an invocation holds on their way to shared memory
 _MOST_SUMS, _MOST_HELD = 96, 104  # its registers for sums, and for those and such words
@@ -142,6 +142,8 @@ class BlockModel:
         self.grid = expected_grid(kernel, workload.context.values)
         self.contractions = contractions_of(kernel)
         values = typical_values(kernel, workload.context.values)
+        if all(each.lies_along_batches(values) for each in self.contractions):
+            raise DeclinedError("its operands are contiguous only along an axis that both vary on")
         self.loops = [_loop_of(each, values) for each in self.contractions]
         self.sums: Counter[Axes] = Counter()  # their words, by the axes that they vary on
         for total in sums_of(kernel):
@@ -190,7 +192,7 @@ class BlockModel:
             or words >= self.machine.cells * self.machine.invocations
         ):
             return None
-        most = min(max(loop.counts) // _LEAST_PART, _MOST_PARTIAL_WORDS // words)
+        most = min(max(loop.counts), prod(loop.counts) // _LEAST_PART, _MOST_PARTIAL_WORDS // words)
         best = min(
             (1, *(parts for parts in _PARTS if parts <= most)),
             key=lambda parts: min(self.time(schedule, parts) for schedule in self._schedules),

@@ -15,7 +15,7 @@ from typing import NamedTuple
 from shaderc_tool.analysis import once
 from shaderc_tool.analysis.bounds import Bounds
 from shaderc_tool.analysis.effects import SUBSCRIPT, effects_in, is_speculable, own_effects
-from shaderc_tool.analysis.indices import indices_in
+from shaderc_tool.analysis.indices import Axis, indices_in
 from shaderc_tool.analysis.nests import carried_by, is_storable, outermost_loops
 from shaderc_tool.analysis.numbering import Numbering, constant
 from shaderc_tool.analysis.strides import probed_stride
@@ -31,6 +31,8 @@ from shaderc_tool.passes.optimise.multiply_adds import as_products
 from shaderc_tool.passes.schedule.formulas import Formulas, Term, formulas_of
 
 SIDES = 0, 1  # the axes of a block
+_BATCH_AXIS = 2
+_NEAR_STRIDES = range(1, 8)  # with which cells still share a sector of the cache
 _BOTH: Axes = 0b11
 _MOST_OPERANDS = 24
 _SMALL_STRIDES = {constant(stride) for stride in range(-8, 9)}  # larger ones may wrap
@@ -130,15 +132,25 @@ class Contraction:
 
     def lies_along(self, counter: n.Symbol, operand: Operand, values: Values) -> bool:
         """Whether its memory is more nearly contiguous along that loop than along its side."""
-        firsts = {
-            **values,
-            **{loop.counter: evaluate(loop.start, values) for loop in self.nest.loops},
-        }
         for load in self.loads_of(operand):
-            position = build.linear_index(load, load.object.size)
-            if step := probed_stride(position, counter, firsts):
-                return step < (probed_stride(position, operand.axis, firsts) or step + 1)
+            if step := self._stride(load, counter, values):
+                return step < (self._stride(load, operand.axis, values) or step + 1)
         return False
+
+    def lies_along_batches(self, values: Values) -> bool:
+        """Whether the cells that a block loads lie far apart, each beside other blocks' cells."""
+        axes: list[Axis] = [*SIDES, *self.nest.counters]
+        return all(
+            self._stride(load, _BATCH_AXIS, values) == 1
+            and all(self._stride(load, axis, values) not in _NEAR_STRIDES for axis in axes)
+            for operand in self.operands
+            for load in self.loads_of(operand)
+        )
+
+    def _stride(self, load: n.Access, axis: Axis, values: Values) -> int:
+        starts = {loop.counter: evaluate(loop.start, values) for loop in self.nest.loops}
+        position = build.linear_index(load, load.object.size)
+        return probed_stride(position, axis, {**values, **starts})
 
     def _own_rounds(self, loop: n.For) -> Iterator[n.Expr]:
         """A block runs the rounds of all its cells. These tests tell which are a cell's own."""
