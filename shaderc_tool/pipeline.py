@@ -61,7 +61,7 @@ from shaderc_tool.passes.schedule.tile import gather_loads, tile
 from shaderc_tool.passes.schedule.turn import turn_loads
 from shaderc_tool.passes.schedule.unroll import unroll_long_loops, unroll_short_loops
 from shaderc_tool.passes.schedule.widen import widen
-from shaderc_tool.passes.schedule.window import slide_window
+from shaderc_tool.passes.schedule.window import shift_window_rows, slide_window
 from shaderc_tool.passes.workarounds.dead_ends import add_dead_ends
 from shaderc_tool.passes.workarounds.fragile_folding import (
     copy_tables_of_atomics,
@@ -154,7 +154,7 @@ SCHEDULE_SQUARES = (Step(turn_loads), Step(simplify), Step(name_repeated_indices
 # A stencil takes these two in place of FLATTEN and SCHEDULE.
 FLATTEN_STENCIL = (Step(inline_helpers), *FLATTEN[2:])  # a trace splits vectors itself
 WINDOW = (
-    Step(shift_rows, when=_is_tiled),
+    Step(shift_window_rows, when=_is_tiled),
     Step(slide_window),
     Step(widen, when=_is_tiled),
     Step(simplify),

@@ -136,7 +136,8 @@ class Generator:
         tile = gs.Tile((*sides, self.pick([1, 2]) if self.rank == 3 else 1))
         if self.random.random() < 0.6:
             return gs.KernelSchedule(tile)
-        tile = gs.Tile((self.pick([1, 1, 2]), *tile.size[1:]))
+        tile = gs.Tile((self.pick([1, 1, 2]), self.pick([1, 2, 3, 4, 7, 16]), tile.size[2]))
+        tile = tile if self.rank > 1 else gs.Tile((tile.size[0], 1, 1))
         group, rounds = (self.pick([4, 8]), 1, 1), self.pick([1, 2, 4])
         return gs.KernelSchedule(tile, group, 1, gs.Sharing.LINES, rounds)
 

@@ -525,26 +525,51 @@ def test_count_in_shared_memory():
 def test_stage_lines():
     assert_gives(
         "stage_lines simplify",
-        "kernel k[64] { $o[gid.x] = $a[max(gid.x - 1, 0)]$ + $a[min(gid.x + 1, 63)]$$; }",
         """
-        shared float a_lines[34];
-        kernel k[64] workgroup(32, 1, 1) {
+        in float s[64, 8];
+        out float d[64, 8];
+        kernel k[64, 8] {
+          int left = max(gid.x - 1, 0), above = max(gid.y - 1, 0);
+          float here = $s[left, gid.y]$ + $s[gid.xy]$;
+          $d[gid.xy] = here - ($s[left, above]$ + $s[gid.x, above]$)$;
+        }
+        """,
+        """
+        shared float s_lines[33];
+        kernel k[64, 2] workgroup(32, 1, 1) {
           int x0 = gid.x;
           int lane = int(gl_LocalInvocationID.x);
           int first_x = gid.x - lane;
-          float next_a = $a[clamp(first_x + lane - 1, 0, 63)]$;
-          int line = lane / 2;
-          float next_a_2 = $a[clamp(first_x + (lane % 2 + 32) - 1, 0, 63)]$;
-          a_lines[lane] = next_a;
-          if (line < 1) a_lines[line * 34 + (lane % 2 + 32)] = next_a_2;
-          barrier();
-          float a = a_lines[lane];
-          float a_2 = a_lines[lane + 2];
-          float value = a + a_2;
-          $o[x0]$ = value;
+          int column = clamp(first_x + lane - 1, 0, 63);
+          int column_2 = clamp(first_x + 31, 0, 63);
+          float next_s;
+          float next_s_2;
+          int top = gid.y * 4;
+          int bottom = min(top + 4, 8);
+          float value = 0.0;
+          next_s = $s[column, min(max(top - 1, 0), 7)]$;
+          next_s_2 = $s[column_2, min(max(top - 1, 0), 7)]$;
+          for y0 in top - 1 .. bottom {
+            barrier();
+            s_lines[lane] = next_s;
+            if (lane < 1) s_lines[lane * 33 + 32] = next_s_2;
+            if (y0 + 1 < bottom) {
+              next_s = $s[column, min(max(y0 + 1, 0), 7)]$;
+              next_s_2 = $s[column_2, min(max(y0 + 1, 0), 7)]$;
+            }
+            barrier();
+            float s = s_lines[lane];
+            float s_2 = s_lines[lane + 1];
+            float here = s + s_2;
+            if (y0 >= top) {
+              float value_2 = here - value;
+              if (y0 >= 0 && y0 < 8) $d[ivec2(x0, y0)]$ = value_2;
+            }
+            value = here;
+          }
         }
         """,
-        schedule=KernelSchedule(Tile(), (32, 1, 1), 1, Sharing.LINES),
+        schedule=KernelSchedule(Tile((1, 4, 1)), (32, 1, 1), 1, Sharing.LINES),
     )
 
 

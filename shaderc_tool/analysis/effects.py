@@ -177,6 +177,10 @@ def objects_written_by(kernel: n.Kernel) -> list[n.Object]:
     return sorted(written, key=lambda object_: object_.name)
 
 
+def updates_in_place(kernel: n.Kernel) -> bool:
+    return not effects_of(kernel).reads.isdisjoint(objects_written_by(kernel))
+
+
 def touches_objects(statement: n.Statement) -> bool:
     """Itself, not through the functions that it calls."""
     return any(isinstance(place, n.Object) for place in own_effects(statement).touches)

@@ -8,7 +8,8 @@ from math import hypot, prod
 from typing import NamedTuple
 
 from shaderc_tool.analysis.effects import objects_written_by
-from shaderc_tool.compiler.cost_model import atomics_cost, machine_of, ragged_penalty
+from shaderc_tool.analysis.quads import QUAD
+from shaderc_tool.compiler.cost_model import atomics_cost, machine_of, power_below, ragged_penalty
 from shaderc_tool.compiler.window_work import Probe, Work
 from shaderc_tool.devices.profile import Profile
 from shaderc_tool.devices.workgroups import ceil_div
@@ -17,7 +18,7 @@ from shaderc_tool.ir.constants import evaluate
 from shaderc_tool.passes.context import Context
 from shaderc_tool.passes.schedule import KernelSchedule, Sharing, Tile
 from shaderc_tool.passes.schedule.packing import packing_of
-from shaderc_tool.passes.schedule.window import LEAST_WIDTH_OF_QUADS, margins_for
+from shaderc_tool.passes.schedule.window import LEAST_WIDTH_OF_QUADS
 
 _WIDTHS, _HEIGHTS = (1, 2, 4), (1, 2, 4, 8, 16)
 _MOST_VALUES = 2000  # which keeps the time that we and the driver take to compile in proportion
@@ -25,7 +26,9 @@ _CELL_PENALTY = 0.03  # of near equals, the smaller tile wins
 # Staging pays for lines that a cell loads so often. Loads then cost this share of their price.
 _LONG_LINE, _STAGED_SHARE = 5, 0.7
 _WIDE_SHARE = 0.5  # the same for loads of four cells, not all of which are needed
-_LINE_LANES, _LINES = 64, 4
+_LINE_LANES, _FETCHED_WORDS, _MOST_LINES = 64, 8, 8
+_STARVED = 1.1
+_STRIPS = (1, 2, 4)  # the invocations that walk, as multiples of those that keep a device busy
 
 
 class _Costs(NamedTuple):
@@ -67,7 +70,7 @@ class WindowModel:
         self.machine = machine_of(context.profile)
         self.costs = _costs_of(context.profile)
         self.packing = packing_of(kernel, context)
-        self.probe = Probe(kernel, context, grid, margins_for(kernel, context) or (0, 0, 0))
+        self.probe = Probe(kernel, context, grid)
         self._baked = [evaluate(size) or 1 for size in kernel.grid]  # 1 for a uniform
         self._stores_quads = self.probe.stores_scalars and self._baked[0] % 4 == 0
         self._stores_quads &= all(o not in context.textures for o in objects_written_by(kernel))
@@ -78,8 +81,7 @@ class WindowModel:
             _has_rows_of_quads(load.object, context) for load in self.probe.loads
         )
         may_stage = self.machine.stages and not self.packing and grid[0] >= 4 * _LINE_LANES
-        # A staged window has no copy for the interior, so its probe must meet the edges.
-        probe = Probe(kernel, context, grid) if may_stage else None
+        probe = Probe(kernel, context, grid, walks_down=True) if may_stage else None
         self._staged = probe if probe and probe.longest_line >= _LONG_LINE else None
 
     def time(self, tile: Tile) -> float:
@@ -108,18 +110,33 @@ class WindowModel:
         return hypot(arithmetic * invocations, cache * invocations, memory) + costs.dispatch
 
     def best(self) -> Prediction:
-        return min(
-            self.predictions(), key=lambda p: p.time * prod(p.schedule.tile.size) ** _CELL_PENALTY
-        )
+        def penalised(prediction: Prediction) -> float:
+            tile, _, _, sharing, rounds = prediction.schedule
+            cells = rounds if sharing is Sharing.LINES else prod(tile.size)
+            return float(prediction.time * cells**_CELL_PENALTY)
+
+        return min(self.predictions(), key=penalised)
 
     def predictions(self) -> Iterator[Prediction]:
         for tile in (Tile((width, height, 1)) for width, height in product(_WIDTHS, _HEIGHTS)):
             if self._fits(tile, self.probe.work(tile)):
                 yield Prediction(self.time(tile), KernelSchedule(tile))
-            is_column = tile.size[0] == 1 and tile.size[1] >= _LINES
-            if self._staged and is_column and self._fits(tile, work := self._staged.work(tile)):
-                schedule = KernelSchedule(tile, (_LINE_LANES, 1, 1), 1, Sharing.LINES, _LINES)
-                yield Prediction(self._time(tile, work, _STAGED_SHARE), schedule)
+        if self._staged:
+            yield from self._strips(self._staged)
+
+    def _strips(self, probe: Probe) -> Iterator[Prediction]:
+        """Tall ones load few rows twice. All had best run at once, with none left over."""
+        rounds = power_below(min(_FETCHED_WORDS / probe.line_words, _MOST_LINES, self.grid[1]))
+        if not self._fits(turn := Tile((1, rounds, 1)), probe.work(turn)):
+            return
+        columns = self.grid[0] * self.grid[2]
+        for multiple in _STRIPS:
+            strips = ceil_div(multiple * self.machine.invocations, columns)
+            tile = Tile((1, ceil_div(self.grid[1], strips * rounds) * rounds, 1))
+            schedule = KernelSchedule(tile, (_LINE_LANES, 1, 1), 1, Sharing.LINES, rounds)
+            # So few invocations have enough loads in flight only if their cells are wide.
+            penalty = _STARVED if multiple == 1 and probe.line_words < QUAD else 1
+            yield Prediction(penalty * self._time(tile, probe.work(tile), _STAGED_SHARE), schedule)
 
     def _fits(self, tile: Tile, work: Work) -> bool:
         return not tile.axes or (

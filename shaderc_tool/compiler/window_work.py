@@ -14,6 +14,7 @@ from shaderc_tool.passes.schedule.graph_writer import needed_by, words_in
 from shaderc_tool.passes.schedule.lines import lines_of
 from shaderc_tool.passes.schedule.trace import Trace
 from shaderc_tool.passes.schedule.value_graph import needed_for
+from shaderc_tool.passes.schedule.window import margins_for
 
 _MOST_STEPS = 30_000  # which keeps the time to compile in proportion
 _SLOW_FUNCTIONS = ("exp", "log", "pow", "sqrt", "inversesqrt", "sin", "cos", "tan", "atan", "tanh")
@@ -35,9 +36,13 @@ class Probe:
     """Traces a block of 2×2 cells. Each further row or column adds what the second did."""
 
     def __init__(
-        self, kernel: n.Kernel, context: Context, grid: Sequence[int], margins: n.Triple = (0, 0, 0)
+        self, kernel: n.Kernel, context: Context, grid: Sequence[int], *, walks_down: bool = False
     ) -> None:
-        self._trace = trace = Trace(kernel, context.sizes, (1, 1, 1), _MOST_STEPS, margins)
+        # A window that walks down has no copy for the interior, so its probe must meet the edges.
+        margins = (None if walks_down else margins_for(kernel, context)) or (0, 0, 0)
+        self._trace = trace = Trace(
+            kernel, context.sizes, (1, 1, 1), _MOST_STEPS, margins, walks_down=walks_down
+        )
         cells = list(product(range(min(grid[0], 2)), range(min(grid[1], 2))))
         stores = {(x, y): trace.stores_of((x, y, 0)) for x, y in cells}
         needs = {cell: needed_by(stores[cell]) - trace.graph.constants for cell in cells}
@@ -75,6 +80,12 @@ class Probe:
 
     def _column(self, width: int) -> tuple[Work, Work]:
         return self._corners[width, 1], self._corners[width, 2]
+
+    @property
+    def line_words(self) -> int:
+        """Those of one cell of each object whose rows could be staged."""
+        objects = {line.object for line in lines_of(self._trace, self.loads)}
+        return sum(object_.element.components for object_ in objects)
 
     @property
     def longest_line(self) -> int:

@@ -427,6 +427,7 @@ class Kernel(Statement):
     body: Body
     fixes_group: bool = False  # the author's code relies on `workgroup`
     whole_groups: bool = False  # invocations past the grid's edge run too, as barriers need
+    shares_objects: bool = True  # one invocation may touch a cell that another wrote
     counts_groups: bool = False  # `grid` counts groups, and the body makes no use of `gid`
     was_flat: bool = False  # any axes that passes gave `grid` are free of the limits on groups
     runs_backwards: bool = False  # the groups take the grid's last axis from its end

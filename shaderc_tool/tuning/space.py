@@ -119,6 +119,8 @@ class Space:
         # A block's axes are those of the product, and not the kernel's own.
         if sharing is Sharing.BLOCKS:
             tiles = (each for each in tiles if prod(each.size) <= _MOST_CELLS)
+        elif sharing is Sharing.LINES:
+            tiles = (each for each in tiles if each.size[0] <= 2 and each.size[2] == 1)
         else:
             tiles = (each for each in tiles if self.allows_tile(each))
         return found + [schedule._replace(tile=each) for each in tiles]

@@ -42,7 +42,7 @@ class _Touches(NamedTuple):
 
 def shared_across_barriers(kernel: n.Kernel) -> Objects:
     """The objects that are written, and touched both before and after some barrier."""
-    if not kernel.whole_groups:
+    if not (kernel.whole_groups and kernel.shares_objects):
         return frozenset()
     written = {place for place in effects_of(kernel).writes if isinstance(place, n.Object)}
     functions = {function.symbol: function for function in kernel.functions}

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from itertools import groupby
 
 from shaderc_tool.ir import build
@@ -36,7 +36,7 @@ def words_in(value: n.Expr) -> int:
 class GraphWriter:
     """A value that is used once stays in its user's formula."""
 
-    def __init__(self, trace: Trace, stores: list[Store]) -> None:
+    def __init__(self, trace: Trace, stores: list[Store], also_used: Iterable[n.Expr] = ()) -> None:
         self.trace = trace
         self.output: list[n.Statement] = []
         self.written: dict[n.Expr, n.Expr] = {}
@@ -47,7 +47,7 @@ class GraphWriter:
         # Work that stood inside `?:` or `if` would become a branch.
         self._named = {value for value, count in uses.items() if count > 1}
         self._named.update(*(value.children[1:] for value in needed if isinstance(value, n.Select)))
-        self._named.update(store.value for store in stores)
+        self._named.update((store.value for store in stores), also_used)
         self._named.update(value for value in needed if isinstance(value, n.Access))
 
     def compute(self, values: Iterable[n.Expr]) -> None:
@@ -58,16 +58,17 @@ class GraphWriter:
 
     def provide(self, value: n.Expr, formula: n.Expr) -> None:
         """Takes the value from this formula, and not from its own operands."""
-        self.written[value] = build.saved(self._name(value), formula, self.output)
+        variable = build.local(self._name(value), value.type, value.precision)
+        self.output.append(n.Declare(variable, formula))
+        self.written[value] = build.expr(variable)
         self._lengths[value] = 1
 
-    def write(self, stores: list[Store], tests: Sequence[n.Expr] = ()) -> None:
-        """They are made only if all the tests hold."""
+    def write(self, stores: list[Store]) -> None:
         self.compute(operand for store in stores for operand in operands_of(store))
         for condition, group in groupby(stores, lambda store: store.condition):
             body = tuple(build.store(self._place(s.target), self.written[s.value]) for s in group)
             own = [] if isinstance(condition, n.Literal) else [self.written[condition]]
-            self.output += only_if([*tests, *own], body)
+            self.output += only_if(own, body)
 
     def _compute(self, value: n.Expr) -> None:
         operands = value.children

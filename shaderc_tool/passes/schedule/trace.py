@@ -7,7 +7,7 @@ where it is not needed, each load's indices are clamped to its object.
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Container, Iterable, Mapping
 from dataclasses import replace
 from functools import reduce
 from itertools import product
@@ -24,7 +24,7 @@ from shaderc_tool.ir.intrinsics import GID
 from shaderc_tool.ir.places import root_of
 from shaderc_tool.ir.types import INT, IVEC3, Array, Numeric, Struct, Type, base_of
 from shaderc_tool.passes import DeclinedError, jumps
-from shaderc_tool.passes.schedule import Cell, Tile
+from shaderc_tool.passes.schedule import Cell, Tile, edge_quads
 from shaderc_tool.passes.schedule.linear_indices import column_and_row
 from shaderc_tool.passes.schedule.value_graph import ValueGraph, needed_for, parts_of
 
@@ -49,8 +49,15 @@ class Trace:
         tile: n.Triple,
         most_steps: int = 400_000,
         margins: n.Triple = (0, 0, 0),
+        *,
+        walks_down: bool = False,
+        in_quads: Container[n.Object] = (),
     ) -> None:
-        """The result holds for tiles that keep these margins, in cells, from the grid's edges."""
+        """The result holds for tiles that keep these margins, in cells, from the grid's edges.
+
+        One that `walks_down` may start at any row, also outside the grid: a loop declares that.
+        The objects `in_quads` have rows of whole quads, of which a tile's first cell starts one.
+        """
         if first_qualified(kernel, "precise"):
             raise DeclinedError("it has precise arithmetic")
         self.kernel = kernel
@@ -71,9 +78,14 @@ class Trace:
         self._stores: list[Store] = []
         self._always = self._condition = self.graph.value(build.expr(True))
         self._grid = list(map(self.graph.size, build.padded(kernel.grid)))
+        self._walks_down, self._in_quads = walks_down, in_quads
         self.coordinates = list(map(self._first_coordinate, range(3), tile, margins))
 
     def _first_coordinate(self, axis: int, side: int, margin: int) -> n.Expr:
+        if axis == 1 and self._walks_down:
+            self.graph.add_coordinate(row := self.graph.value(build.expr(build.local("y0", INT))))
+            self.positions.append(row)
+            return row
         size = self._grid[axis]
         position = build.binary("*", build.component(GID, axis), side)
         if margin:
@@ -308,7 +320,8 @@ class Trace:
 
     def _after_stores(self, load: n.Expr) -> n.Expr:
         """What the load gives, given what this cell has stored so far."""
-        assert isinstance(load, n.Access)
+        if not isinstance(load, n.Access):
+            return load  # it is picked from a quad, of an object that is never written
         value: n.Expr = load
         for condition, target, stored in self._stores:
             cell = root_of(target)
@@ -376,10 +389,19 @@ class Trace:
             else:
                 vector = self.graph.value(build.convert(indices[0], Numeric("int", len(sides))))
                 indices = [self.graph.part(vector, axis) for axis in range(len(sides))]
-        inside = map(self._inside, indices, sides)
-        load = self.graph.value(build.access(cell.object, *inside, span=cell.span))
-        self.names.setdefault(load, cell.object.name)
-        return load
+        column, *row = map(self._inside, indices, sides)
+
+        def load_at(column: n.Expr) -> n.Expr:
+            load = self.graph.value(build.access(cell.object, column, *row, span=cell.span))
+            self.names.setdefault(load, cell.object.name)
+            return load
+
+        if cell.object in self._in_quads and len(sides) == len(cell.object.size):
+            for offset in edge_quads.OFFSETS:
+                if self.column(cell.object, offset) is column:
+                    x = self.coordinates[0]
+                    return edge_quads.clamped_cell(self.graph, x, offset, sides[0], load_at)
+        return load_at(column)
 
     def _call(self, callee: n.Symbol, arguments: tuple[n.Expr, ...]) -> n.Expr:
         key = callee, *arguments

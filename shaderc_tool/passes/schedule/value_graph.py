@@ -105,9 +105,10 @@ class ValueGraph:
                 self._never_negative.add(combined("-", self._polynomial(whole), multiple))
         return size
 
-    def add_coordinate(self, coordinate: n.Expr, last: n.Expr) -> None:
-        """Takes note that a variable lies between 0 and `last`."""
-        self._last[self._polynomial(coordinate)] = self._polynomial(last)
+    def add_coordinate(self, coordinate: n.Expr, last: n.Expr | None = None) -> None:
+        """Takes note that a variable is far from wrapping, and between 0 and any `last`."""
+        if last:
+            self._last[self._polynomial(coordinate)] = self._polynomial(last)
         self._extents.update(atoms for atoms, _ in self._polynomial(coordinate))
 
     def is_size(self, value: n.Expr) -> bool:

@@ -13,14 +13,18 @@ from __future__ import annotations
 from collections.abc import Iterator
 from dataclasses import replace
 
-from shaderc_tool.analysis.effects import without_unreached
+from shaderc_tool.analysis.effects import updates_in_place, without_unreached
+from shaderc_tool.analysis.quads import QUAD
 from shaderc_tool.ir import build
 from shaderc_tool.ir import nodes as n
 from shaderc_tool.ir.constants import evaluate
 from shaderc_tool.ir.types import INT
 from shaderc_tool.passes.context import Context
+from shaderc_tool.passes.schedule import groups
 from shaderc_tool.passes.schedule.graph_writer import GraphWriter, words_in
+from shaderc_tool.passes.schedule.packing import shift_rows
 from shaderc_tool.passes.schedule.trace import Store, Trace
+from shaderc_tool.passes.schedule.views import Views
 
 # Results wait to be stored together, so that no store stands between loads that could overlap.
 _WAITING_WORDS = 16
@@ -30,20 +34,36 @@ _LEAST_MARGINS = 12  # that fit along an axis, for it to have any
 LEAST_WIDTH_OF_QUADS = _LEAST_MARGINS * _LANES * 4  # since loads are wide only in the interior
 
 
+def shift_window_rows(kernel: n.Kernel, context: Context) -> n.Kernel:
+    """A tile that is shifted off its row still loads from it, so nothing may be writing there."""
+    return kernel if updates_in_place(kernel) else shift_rows(kernel, context)
+
+
 def slide_window(kernel: n.Kernel, context: Context) -> n.Kernel:
     """For a flattened kernel. Afterwards `gid` counts tiles."""
     tile = context.schedule.tile
-    body, writer = _straight_line(Trace(kernel, context.sizes, tile.size))
+    margins = margins_for(kernel, context) if tile.axes else None
+    in_quads = loaded_in_quads(kernel, context) if margins and margins[0] else set()
+    body, writer = _straight_line(Trace(kernel, context.sizes, tile.size, in_quads=in_quads))
     loads = sum(isinstance(value, n.Access) for value in writer.written)
     context.notes.append(f"tiled {tile} as a sliding window, with {loads} loads")
     has_edges = any(map(_may_be_for_an_edge, writer.written))
-    if tile.axes and has_edges and (margins := margins_for(kernel, context)):
+    if margins and has_edges:
         trace = Trace(kernel, context.sizes, tile.size, margins=margins)
         interior, _ = _straight_line(trace)
         body = (n.If(build.chain("&&", trace.is_interior), interior, body),)
         context.notes.append("tiles away from the edges run without clamps and guards")
     grid = tuple(map(build.ceil_div, kernel.grid, tile.size))
     return without_unreached(replace(kernel, grid=grid, body=body))
+
+
+def loaded_in_quads(kernel: n.Kernel, context: Context) -> set[n.Object]:
+    """The inputs whose rows are whole quads, if the tile's rows are."""
+    views = Views(kernel, context)
+    inputs = (place for place in views.effects.reads if isinstance(place, n.Object))
+    if context.schedule.tile.size[0] % QUAD:
+        return set()
+    return {o for o in inputs if views.suits(o) and groups.divides(QUAD, context.sizes[o][0])}
 
 
 def _may_be_for_an_edge(value: n.Expr) -> bool:
