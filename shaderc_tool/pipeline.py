@@ -66,6 +66,7 @@ from shaderc_tool.passes.workarounds.dead_ends import add_dead_ends
 from shaderc_tool.passes.workarounds.fragile_folding import (
     copy_tables_of_atomics,
     floor_foldable_indices,
+    hide_negated_bounds,
     pick_components_first,
 )
 from shaderc_tool.passes.workarounds.guessed_counts import hide_guessed_counts
@@ -168,6 +169,7 @@ WORK_AROUND = (
     _for_quirk("fragile_folding", copy_tables_of_atomics),
     _for_quirk("fragile_folding", floor_foldable_indices),
     _for_quirk("miscounts_wide_loops", hide_wide_counts),
+    _for_quirk("fragile_folding", hide_negated_bounds),
     _for_quirk("no_compound_steps", split_compound_steps),
     _for_quirk("waits_at_skipped_barriers", rejoin_uneven_loops),
     _for_quirk("exits_at_loop_top", leave_loops_at_the_top),

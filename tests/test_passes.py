@@ -633,6 +633,20 @@ def test_shift_rows():
     )
 
 
+def test_shift_window_rows():
+    assert_gives(
+        "shift_window_rows",
+        "inout uint8_t bytes[N, 8]; kernel k[N, 8] { $bytes[gid.xy] += 1u$; }",
+        """
+        kernel k[N, 8] {
+          ++$bytes[gid.xy]$;
+        }
+        """,
+        schedule=KernelSchedule(Tile((4, 1, 1))),
+        legalisations={PASSES["unpack_cells"]},
+    )
+
+
 def test_name_repeated_indices():
     assert_gives(
         "name_repeated_indices",
@@ -803,6 +817,26 @@ def test_hide_wide_counts_of_steps_that_wrap_when_unrolled():
           for (uint position = uint(gid.x & 15) ^ 0x80000000u; position < (uint(17) ^ 0x80000000u); position += 1073741824u) {
             int i = int(position ^ 0x80000000u);
             $o[0]$ += 1.0;
+          }
+        }
+        """,
+    )
+
+
+def test_hide_negated_bounds():
+    assert_gives(
+        "count_loops hide_negated_bounds",
+        """kernel k[64] {
+          for (int i = 0; i < -(P + 1); ++i) $o[0] += 1.0$;
+          for (int j = 0; j < N - P; ++j) $o[1] += 1.0$;
+        }""",
+        """
+        kernel k[64] {
+          for i in 0 .. -(P + 1) ^ int(gl_WorkGroupID.y >> 31u) {
+            $o[0]$ += 1.0;
+          }
+          for j in 0 .. N - P {
+            $o[1]$ += 1.0;
           }
         }
         """,

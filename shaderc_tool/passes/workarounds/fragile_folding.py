@@ -1,4 +1,4 @@
-"""Respells three kinds of valid code on which NVIDIA's GL driver fails while it folds constants."""
+"""Respells four kinds of valid code on which NVIDIA's GL driver fails while it folds constants."""
 
 from __future__ import annotations
 
@@ -6,16 +6,19 @@ from dataclasses import replace
 from typing import Any
 
 from shaderc_tool.analysis.effects import effects_of, own_effects, touches_objects
+from shaderc_tool.analysis.indices import indices_in
+from shaderc_tool.analysis.numbering import base_and_offset
 from shaderc_tool.analysis.ranges import ranges_in
 from shaderc_tool.ir import build
 from shaderc_tool.ir import nodes as n
 from shaderc_tool.ir.constants import evaluate, to_expr
 from shaderc_tool.ir.places import Place, place_of
 from shaderc_tool.ir.types import INT, UINT, Array, Numeric
-from shaderc_tool.ir.walk import rewrite, walk
+from shaderc_tool.ir.walk import rewrite, rewrite_statements, walk
 from shaderc_tool.passes.context import Context
 from shaderc_tool.passes.legalise.helpers import needs_constant
 from shaderc_tool.passes.optimise.components import picked_first
+from shaderc_tool.passes.workarounds.wrapping_counters import UNKNOWN_ZERO
 
 
 def pick_components_first(kernel: n.Kernel, _: Context) -> n.Kernel:
@@ -33,6 +36,20 @@ def pick_components_first(kernel: n.Kernel, _: Context) -> n.Kernel:
         return node
 
     return rewrite(kernel, change, only_in=lambda statement: not needs_constant(statement))
+
+
+def hide_negated_bounds(kernel: n.Kernel, _: Context) -> n.Kernel:
+    """It may run a round too few of `for (i = 0; i < -(x + 1); ++i)`."""
+
+    def change(node: Any) -> Any:
+        if isinstance(node, n.For):
+            terms, _ = base_and_offset(indices_in(kernel).numbering.form(node.end)[0])
+            if terms and all(factor < 0 for _, factor in terms):
+                zero = build.convert(UNKNOWN_ZERO, INT)
+                return replace(node, end=build.binary("^", node.end, zero))
+        return node
+
+    return rewrite_statements(kernel, change) if effects_of(kernel).loops else kernel
 
 
 def _swizzled(node: n.Node) -> list[int] | None:

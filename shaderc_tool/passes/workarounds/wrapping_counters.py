@@ -22,7 +22,7 @@ from shaderc_tool.ir.walk import rewrite_statements, statements
 from shaderc_tool.passes import jumps
 from shaderc_tool.passes.context import Context
 
-_ZERO = build.binary(">>", build.component(GROUP_ID, 1), to_expr(31, UINT))
+UNKNOWN_ZERO = build.binary(">>", build.component(GROUP_ID, 1), to_expr(31, UINT))
 
 
 def hide_steps(kernel: n.Kernel, _: Context) -> n.Kernel:
@@ -46,7 +46,7 @@ def hide_steps(kernel: n.Kernel, _: Context) -> n.Kernel:
             return node
         before: list[n.Statement] = []
         plain = without_operator(node, before) if node.op else node
-        zero = build.convert(_ZERO, INT if base_of(node.target.type) == "int" else UINT)
+        zero = build.convert(UNKNOWN_ZERO, INT if base_of(node.target.type) == "int" else UINT)
         hidden = build.binary("^", plain.value, zero)
         return *before, build.store(plain.target, hidden, span=node.span)
 
