@@ -118,7 +118,8 @@ class TeamModel:
             lanes = min(max(lanes, _LEAST_LANES), largest)
             cells = min(max(min(_TEAM_GROUP, largest) // lanes, 1), power_above(self.cells))
             # The rounds that are left over run one by one, so a short loop is unrolled less.
-            unroll = min(unroll, power_below(max(stream.rounds / lanes / 4, 4)))
+            if len(self.loops) == 1 or stream.rounds % (lanes * unroll):
+                unroll = min(unroll, power_below(max(stream.rounds / lanes / 4, 4)))
             yield KernelSchedule(Tile(), (lanes, cells, 1), unroll, Sharing.ROWS)
 
     def _fits_a_double_team(self, stream: _Stream) -> bool:

@@ -17,6 +17,7 @@ from shaderc_tool.passes.schedule import KernelSchedule, Sharing, Tile
 _MOST_CELLS, _LONGEST_SIDE = 64, 16
 _GROUP_TOTALS = range(32, 513)
 _SHARING_GROUP_TOTALS = range(32, 1025)
+_BATCHES = range(2, 33)  # the rounds that a block may stage at a time
 _MOST_REGISTERS = 160
 _PREDICTED_TILES = 5
 UNROLLS = (1, 2, 4, 8)
@@ -80,7 +81,7 @@ class Space:
     def first_moves(self, schedule: KernelSchedule) -> list[Move]:
         if schedule.sharing is Sharing.NONE:
             return [self.other_windows, self.first_tiles, self.other_unrolls, self.first_groups]
-        return [self.other_windows, self.other_sharings]
+        return [self.other_rounds, self.other_windows, self.other_sharings]
 
     def moves(self, schedule: KernelSchedule) -> list[Move]:
         if schedule.sharing is Sharing.NONE:
@@ -96,25 +97,35 @@ class Space:
         blocks = cooperation.blocks.ranked()[:_PREDICTED_TILES] if cooperation.blocks else []
         return [*blocks, *cooperation.proposals(), self.scheduler.alone().schedule]
 
+    def other_rounds(self, schedule: KernelSchedule) -> list[KernelSchedule]:
+        tile, _, unroll, sharing, rounds = schedule
+        counts = [count for count in (rounds // 2, rounds * 2) if count]
+        match sharing:
+            case Sharing.BINS:
+                return [schedule._replace(rounds=count) for count in counts]
+            case Sharing.BLOCKS:
+                batches = [(count, min(unroll, count)) for count in counts if count in _BATCHES]
+                batches += (rounds, rounds // 2), (rounds, rounds)
+                return [schedule._replace(rounds=count, unroll=each) for count, each in batches]
+            case Sharing.LINES:
+                # How evenly the strips fill the device turns on small changes.
+                width, height, depth = tile.size
+                tiles = (Tile((width, ceil_div(height * n, 4), depth)) for n in (3, 6))
+                found = [schedule._replace(rounds=count) for count in (rounds + 1, *counts)]
+                return found + [schedule._replace(tile=each) for each in tiles]
+        return []
+
     def nearby_sharings(self, schedule: KernelSchedule) -> list[KernelSchedule]:
         """The passes decline those that make no sense."""
-        tile, group, unroll, sharing, rounds = schedule
+        tile, group, _, sharing, _ = schedule
         assert group
         groups = (g for g in _steps(group) if prod(g) in _SHARING_GROUP_TOTALS)
         found = [schedule._replace(workgroup=step) for step in groups]
         if sharing is Sharing.SQUARES:
             return found
-        if sharing is Sharing.BLOCKS:
-            found += (
-                schedule._replace(rounds=r, unroll=min(unroll, r))
-                for r in (rounds // 2, rounds * 2)
-                if 2 <= r <= 32
-            )
-            found += (schedule._replace(unroll=each) for each in (rounds // 2, rounds))
-        elif sharing in (Sharing.BINS, Sharing.LINES):
-            found += (schedule._replace(rounds=r) for r in (rounds // 2, rounds * 2) if r)
-        else:
+        if sharing in (Sharing.ROWS, Sharing.COLUMNS):
             return found + self.other_unrolls(schedule)
+        found += self.other_rounds(schedule)
         tiles = (tile._replace(size=step) for step in _steps(tile.size))
         # A block's axes are those of the product, and not the kernel's own.
         if sharing is Sharing.BLOCKS:
