@@ -43,6 +43,7 @@ class Machine(NamedTuple):
     cooperates: bool = True  # whether barriers are cheap enough for invocations to share work
     stages: bool = False  # whether shared memory is known to be faster than the cache
     is_measured: bool = True
+    unrolls_well: bool = False  # whether its compiler does best with short loops as written
     is_cpu: bool = False
     lanes: int = 1  # of a vector that only a group's neighbours along x can fill
     # Whether it unrolls a group's short row, and then computes indices along x once for all rows.
@@ -110,7 +111,8 @@ def machine_of(profile: Profile) -> Machine:
             scalar_tile_penalty=1.7,
         )
     is_phone = profile.identity.family == "Tegra"
-    return _CAUTIOUS if is_phone else _MEASURED.get(profile.vendor, _CAUTIOUS)
+    machine = _CAUTIOUS if is_phone else _MEASURED.get(profile.vendor, _CAUTIOUS)
+    return machine._replace(unrolls_well=machine.stages and profile.api == "cl")
 
 
 def atomics_cost(packing: Packing | None, tile: Tile) -> float:

@@ -20,6 +20,7 @@ from shaderc_tool.lint.nesting import nests_too_deep
 from shaderc_tool.passes import DeclinedError
 from shaderc_tool.passes.optimise.multiply_adds import chain_multiply_adds
 from shaderc_tool.passes.schedule import KernelSchedule, Tile
+from shaderc_tool.passes.schedule.unroll import unroll_short_loops
 
 _SUMS_TO_OVERLAP = 16  # words
 _FEW_ACCESSES = 3  # with no more, there is nothing to gather
@@ -119,6 +120,8 @@ class Tiling:
         if workload.machine.is_cpu and sums < _SUMS_TO_OVERLAP:
             # Each multiply-add of a chain waits for the last, and a core has only other sums to do.
             return [step for step in pipeline.SCHEDULE if step.run is not chain_multiply_adds]
+        if workload.machine.unrolls_well and workload.kernel.fixes_group:
+            return [step for step in pipeline.SCHEDULE if step.run is not unroll_short_loops]
         return pipeline.SCHEDULE
 
     def _apply(self, shape: Tile, unroll: int) -> tuple[n.Kernel, list[str]]:
