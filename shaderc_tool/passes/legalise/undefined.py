@@ -11,18 +11,18 @@ from dataclasses import replace
 from functools import partial
 from typing import Any
 
+from shaderc_tool.analysis.domains import is_small_and_whole, unchanging_values
 from shaderc_tool.analysis.effects import own_effects
 from shaderc_tool.analysis.ranges import ranges_in
 from shaderc_tool.ir import build
 from shaderc_tool.ir import nodes as n
-from shaderc_tool.ir.constants import Value, evaluate, flatten, to_expr
+from shaderc_tool.ir.constants import evaluate, flatten, to_expr
 from shaderc_tool.ir.places import without_operator
 from shaderc_tool.ir.types import FLOAT, Numeric, base_of
-from shaderc_tool.ir.walk import map_children, rewrite, statements
+from shaderc_tool.ir.walk import map_children, rewrite
 from shaderc_tool.passes.context import Context
 from shaderc_tool.passes.legalise.helpers import Helpers, named_for, needs_constant
 
-_LARGEST_EXPONENT = 32
 # From here on tanh rounds to 1. Drivers compute it from exp(2x), which overflows not far beyond.
 _TANH_IS_ONE, _TANH_IS_ONE_IN_16_BITS = 10.0, 5.0
 _WITHIN_ONE = ("sin", "cos", "fract", "tanh", "sign", "step", "smoothstep", "normalize")
@@ -87,19 +87,13 @@ def _tanh(x: n.Expr, end: float) -> n.Expr:
 def multiply_out_powers(kernel: n.Kernel, _: Context) -> n.Kernel:
     if "pow" not in own_effects(kernel).names:
         return kernel
-    helpers = Helpers()
-    # A variable that never changes counts as the constant that it is, at -O0 too.
-    values: dict[n.Symbol, Value] = {}
-    written = own_effects(kernel).writes
-    for node in statements(kernel):
-        if isinstance(node, n.Declare) and node.value and node.symbol not in written:
-            values[node.symbol] = evaluate(node.value, values)
+    helpers, values = Helpers(), unchanging_values(kernel)
 
     def change(node: Any) -> Any:
         match node:
             case n.Call("pow", [base, exponent], callees=()) if base_of(node.type) == "float":
                 exponents = flatten(evaluate(exponent, values))
-                if any(map(_is_small_and_whole, exponents)):
+                if any(map(is_small_and_whole, exponents)):
                     shown = exponents if len(set(exponents)) > 1 else exponents[:1]
                     name = "pow" + "_".join(f"{e:.9g}".replace("-", "_minus") for e in shown)
                     name, body = named_for(name, node.type), partial(_power, exponents=shown)
@@ -113,17 +107,13 @@ def _may_change(statement: n.Statement, operation: str) -> bool:
     return operation in own_effects(statement).names and not needs_constant(statement)
 
 
-def _is_small_and_whole(exponent: float | None) -> bool:
-    return exponent is not None and abs(exponent) <= _LARGEST_EXPONENT and exponent % 1 == 0
-
-
 def _power(x: n.Expr, exponents: list[float]) -> n.Body:
     """With one exponent for all components, or one for each."""
     squares: list[n.Statement] = []
     bases = [build.component(x, i) for i in range(len(exponents))] if exponents[1:] else [x]
     parts = []
     for base, exponent in zip(bases, exponents, strict=True):
-        if _is_small_and_whole(exponent):
+        if is_small_and_whole(exponent):
             parts.append(_by_squaring(base, int(exponent), squares))
         else:
             parts.append(build.builtin("pow", base, exponent))
