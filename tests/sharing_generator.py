@@ -2,7 +2,8 @@
 
 python tests/sharing_generator.py FIRST LAST [DEVICE] [--jobs N]
 
-The data are small whole numbers, so that every order of a sum gives the same bits.
+Some kernels load `a` or `b` from a `temp`, which they are made to compute themselves. The data
+are small whole numbers, so that every order of a sum gives the same bits.
 """
 
 import random
@@ -16,6 +17,7 @@ import shaderc_tool as gs
 from shaderc_tool import api
 from shaderc_tool.analysis.nests import carried_by, nest_of
 from shaderc_tool.compiler import splitting
+from shaderc_tool.compiler.feed_model import FeedModel
 from shaderc_tool.ir.constants import evaluate
 from shaderc_tool.passes import DeclinedError
 from shaderc_tool.passes.schedule.shareable import shareable_loops
@@ -99,6 +101,43 @@ TURNED = [
 ]
 START = "float s = 2.0, top = 1.0, t, m = $a[0, gid.x, 0]$; int n = 3, at = -1, bits = 60; vec4 q = vec4(1);"
 END = "$o[gid]$ += q + vec4(s, top + 16.0 * float(at), n % 999, bits);"
+# Each fills the temp `fed`, which has the size of an input, from that input.
+PRODUCERS = [
+    "kernel p[{size}] {{ $fed[gid] = 1.0 - ${source}[gid]$$; }}",
+    "kernel p[{count}] {{ float x = ${source}[gid.x]$; $fed[gid.x] = min(x * x, 4.0)$; }}",
+    "kernel p[{count}] {{ $fed[gid.x] = abs(${source}[gid.x]$ - float(gid.x % 3)) - 2.0$; }}",
+    "kernel p[{size}] {{ $fed[gid] = 1.0$; if (gid.y == 2) return; $fed[gid]$ -= ${source}[gid]$; }}",
+    "kernel p[{size}] {{ $fed[gid] = gid.x > 0 ? ${source}[gid.x - 1, gid.y, gid.z]$ : 2.0$; }}",
+]
+VISITS = [
+    "s += $a[k, gid.x, gid.y]$;",
+    "int i = (gid.y * W + gid.x) * K + k; s -= $a[i]$ * $a[i]$;",
+]
+LATER = "kernel later[{count}] {{ $copy[gid.x] = $fed[gid.x]$ + $o[0]$.x$; }}"
+
+
+def fed_by_a_producer(rng, kernel):
+    """The kernel reads a temp in place of an input, and a later kernel may read that too."""
+    source, size = ("b", "W, K, D") if "$b[" in kernel and rng.random() < 0.5 else ("a", "K, W, H")
+    if source == "a" and rng.random() < 0.5:
+        kernel = kernel.replace(START, START + LOOPS[0].format(rng.choice(VISITS)))
+    words = {"source": source, "size": size, "count": size.replace(",", " *")}
+    element = rng.choice(["float", "float", "float16_t"])
+    return "\n".join(
+        [
+            f"temp {element} fed[{size}]; out float copy[{size}];",
+            rng.choice(PRODUCERS).format(**words),
+            kernel.replace(f"${source}[", "$fed["),
+            rng.choice([LATER, "kernel later[{count}] {{ $copy[gid.x] = 0.0$; }}"]).format(**words),
+        ]
+    )
+
+
+def forced_feed():
+    """At these sizes, and on a CPU, it would seldom be thought to pay."""
+    return mock.patch.multiple(
+        FeedModel, require_gain=mock.DEFAULT, require_same_schedule=mock.DEFAULT
+    )
 
 
 def reduction(rng, is_flat):
@@ -176,10 +215,10 @@ def check(device, seed, compare=seeds.compare):
     ]
     width, height, depth, length = sizes
     body, schedule = [reduction, reduction, contraction, atomics, squares][seed % 5](rng, is_flat)
-    text = (
-        HEAD.format(*sizes)
-        + f"kernel k[W, H{'' if is_flat else ', D'}] {{\n{START}\n{body}\n{END}\n}}"
-    )
+    kernel = f"kernel k[W, H{'' if is_flat else ', D'}] {{\n{START}\n{body}\n{END}\n}}"
+    feeding = random.Random(f"feed {seed}")
+    is_fed = feeding.random() < 0.4
+    text = HEAD.format(*sizes) + (fed_by_a_producer(feeding, kernel) if is_fed else kernel)
     shapes = {
         "a": (height, width, length),
         "b": (depth, length, width),
@@ -196,8 +235,10 @@ def check(device, seed, compare=seeds.compare):
     options = device.options(inline=rng.random() < 0.5, validate=False)
     # Unlike `prepare`, this can leave sizes as uniforms.
     compilation = api.compilation(program, device, None, **options._asdict())
-    wishes = gs.Schedule(kernels=dict.fromkeys(["k", "k_parts"], schedule))
-    with forced_split(rng, schedule):
+    with forced_split(rng, schedule), forced_feed():
+        is_joined = is_fed and "p-k" in compilation.variant(gs.Schedule()).kernels
+        names = ["p-k", "p_parts"] if is_joined else ["k", "k_parts"]
+        wishes = gs.Schedule(kernels=dict.fromkeys(names, schedule))
         return compare(device, compilation, wishes, inputs, plain, f"{schedule}:\n{text}")
 
 
@@ -207,6 +248,7 @@ KINDS = {
     "bins": "go to a copy",
     "squares": "turned '",
     "splits": " parts, in ",
+    "feeds": "computed where it is loaded",
 }
 
 if __name__ == "__main__":

@@ -266,7 +266,6 @@ kernel q[2048, 2048] {{ float s = $t[gid.x, max(gid.y - 1, 0)]$; {consumer} $o[g
 @pytest.mark.parametrize(
     ("producer", "consumer", "reason"),
     [
-        ("for (int i = 0; i < 99; ++i) s += $a[i, gid.y]$;", "", "a loop of more than"),
         ("", "for (int i = 0; i < n; ++i) s += $t[i, gid.y]$;", "the length of a loop"),
         (
             "for (int i = 0; i < 8; ++i) s = sin(s) + $a[i, gid.y]$;",

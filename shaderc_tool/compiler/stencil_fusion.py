@@ -1,17 +1,23 @@
-"""Chooses which producers to recompute inside the kernels that read their neighbouring cells."""
+"""Chooses which producers to compute inside the kernels that read their `temp` at other cells.
+
+A stencil becomes a window. A reduction, a product or a histogram keeps its own kind of schedule.
+"""
 
 from __future__ import annotations
 
 from collections import defaultdict
 from collections.abc import Callable, Collection, Sequence
+from dataclasses import replace
 
 from shaderc_tool import pipeline
 from shaderc_tool.analysis.effects import effects_of, objects_written_by
 from shaderc_tool.compiler.cost_model import machine_of
+from shaderc_tool.compiler.feed_model import FeedModel, has_long_loops
 from shaderc_tool.compiler.scheduler import Scheduler
 from shaderc_tool.ir import nodes as n
-from shaderc_tool.passes import DeclinedError
+from shaderc_tool.passes import DeclinedError, jumps
 from shaderc_tool.passes.context import Context
+from shaderc_tool.passes.optimise.feed import in_order_of_loads, with_producer_inlined
 from shaderc_tool.passes.optimise.fuse import regrouped
 from shaderc_tool.passes.optimise.privatise import is_written_first
 from shaderc_tool.passes.optimise.recompute import with_producer_recomputed
@@ -19,6 +25,10 @@ from shaderc_tool.passes.optimise.recompute import with_producer_recomputed
 # A prediction is rough, and more so for a class of device that was never measured.
 _LEAST_GAIN, _LEAST_UNMEASURED_GAIN = 1.15, 1.6
 _TOO_COSTLY = "that would cost about as much as the traffic that it saves, or more"
+
+
+def _always_writes(kernel: n.Kernel, object_: n.Object) -> bool:
+    return is_written_first(replace(kernel, body=jumps.without_returns(kernel.body)), object_)
 
 
 class StencilFusion:
@@ -30,12 +40,14 @@ class StencilFusion:
         scheduler_of: Callable[[n.Kernel], Scheduler],
         objection: Callable[[n.Kernel], str | None],
         notes: list[tuple[str, str]],
+        may_split: bool,
     ) -> None:
         """`notes` are those of the earlier fusion, which this corrects and continues."""
         self.context = context._replace(observer=None)
         self.scheduler_of = scheduler_of
         self.objection = objection
         self.notes = notes
+        self.may_split = may_split
         self._kept_apart: Collection[str] = ()
         self._too_costly: dict[n.Kernel, set[str]] = defaultdict(set)  # consumers, by producer
         self._kernels: list[n.Kernel] = []  # of all stages
@@ -53,11 +65,10 @@ class StencilFusion:
             producer, reads = kernels[at], effects_of(consumer).reads
             if not any(o.role == "temp" and o in reads for o in objects_written_by(producer)):
                 continue
-            if producer.fixes_group or consumer.fixes_group:
-                continue  # the earlier fusion has said so
+            if producer.fixes_group or consumer.fixes_group or self._has_long_loops(producer):
+                continue  # the earlier fusion has said why they stay apart
             try:
-                self._require_movable(producer, kernels[at + 1 :], consumer, is_repeated)
-                joined = self._join(producer, consumer)
+                joined = self._join(producer, kernels[at + 1 :], consumer, is_repeated)
             except DeclinedError as reason:
                 self.notes.append((consumer.name, f"does not recompute {producer.name}: {reason}"))
                 continue
@@ -66,25 +77,86 @@ class StencilFusion:
             consumer = joined
         kernels.append(consumer)
 
+    def _has_long_loops(self, kernel: n.Kernel) -> bool:
+        """Those that no window would unroll, even if the parameters were baked in."""
+        if kernel.recomputed or not effects_of(kernel).loops:
+            return False
+        try:
+            return has_long_loops(self.scheduler_of(kernel).workload) and not self._is_window(
+                kernel
+            )
+        except DeclinedError:
+            return False
+
+    def _is_window(self, kernel: n.Kernel) -> bool:
+        try:
+            return bool(self.scheduler_of(kernel).windows.prediction)
+        except DeclinedError:
+            return False
+
+    def _takes_a_feed(self, consumer: n.Kernel) -> bool:
+        effects = effects_of(consumer)
+        if consumer.recomputed or not (effects.loops or effects.atomics):
+            return False
+        if effects.atomics or self._has_long_loops(consumer):
+            return True
+        # A nest of short loops may be a stencil, or else a reduction or a product.
+        is_shared = any(self.scheduler_of(consumer).cooperation.proposals())
+        return is_shared and not self._is_window(consumer)
+
+    def _join(
+        self, producer: n.Kernel, between: list[n.Kernel], consumer: n.Kernel, is_repeated: bool
+    ) -> n.Kernel:
+        self._require_movable(producer, between, consumer, is_repeated)
+        others = [kernel for kernel in self._kernels if kernel not in (producer, consumer)]
+        needed = [
+            temp
+            for temp in objects_written_by(producer)
+            if any(temp in effects_of(kernel).touches for kernel in others)
+        ]
+        if self._takes_a_feed(consumer):
+            return self._as_feed(producer, consumer, needed)
+        if needed:
+            raise DeclinedError(f"'{needed[0].name}' is needed elsewhere")
+        return self._as_window(producer, consumer)
+
     def _require_movable(
         self, producer: n.Kernel, between: list[n.Kernel], consumer: n.Kernel, is_repeated: bool
     ) -> None:
         if producer.name in self._kept_apart or consumer.name in self._kept_apart:
             raise DeclinedError("one of them has a schedule of its own")
-        others = [kernel for kernel in self._kernels if kernel not in (producer, consumer)]
         for object_ in objects_written_by(producer):
-            if object_.role != "temp" or any(object_ in effects_of(k).touches for k in others):
+            if object_.role != "temp" or any(object_ in effects_of(k).touches for k in between):
                 raise DeclinedError(f"'{object_.name}' is needed elsewhere")
             if object_ in effects_of(consumer).writes | effects_of(producer).atomics:
                 raise DeclinedError(f"'{object_.name}' is updated in place")
-            if is_repeated and not is_written_first(producer, object_):
+            if is_repeated and not _always_writes(producer, object_):
                 raise DeclinedError(f"'{object_.name}' may keep a value from an earlier round")
         for later in (*between, consumer):
             for object_ in objects_written_by(later):
                 if object_ in effects_of(producer).reads:
                     raise DeclinedError(f"{later.name} overwrites its input '{object_.name}'")
 
-    def _join(self, producer: n.Kernel, consumer: n.Kernel) -> n.Kernel:
+    def _as_feed(self, producer: n.Kernel, consumer: n.Kernel, needed: list[n.Object]) -> n.Kernel:
+        """The consumer computes each cell where it loaded it, and stores those still `needed`."""
+        if producer.recomputed:
+            raise DeclinedError("it is a fused stencil, which needs a window")
+        for temp in needed:
+            if not _always_writes(producer, temp):
+                raise DeclinedError(f"'{temp.name}' may keep a value from another kernel")
+        producer = in_order_of_loads(producer, consumer, self.context)
+        scheduler = self.scheduler_of(consumer)
+        model = FeedModel(self.scheduler_of(producer).workload, scheduler, self.may_split)
+        model.require_gain(is_stored=bool(needed))
+        if needed:
+            consumer = scheduler.workload.flattened
+        joined = with_producer_inlined(producer, consumer, needed, self.context, self._flattened)
+        if reason := self.objection(joined):
+            raise DeclinedError(reason)
+        model.require_same_schedule(self.scheduler_of(joined), is_stored=bool(needed))
+        return joined
+
+    def _as_window(self, producer: n.Kernel, consumer: n.Kernel) -> n.Kernel:
         if not self._too_costly[producer].isdisjoint(consumer.members):
             raise DeclinedError(_TOO_COSTLY)  # tracing it again would take long, and seldom help
         apart = self._time(producer) + self._time(consumer)
@@ -114,5 +186,10 @@ class StencilFusion:
             f"does not recompute {producer.name}:",
         )
         self.notes[:] = [(name, note) for name, note in self.notes if not note.startswith(outdated)]
-        temps = "".join(f"; '{o.name}' is recomputed" for o in objects_written_by(producer))
+        temps = ""
+        for temp in objects_written_by(producer):
+            fate = "recomputed" if joined.recomputed else "computed where it is loaded"
+            if temp in effects_of(joined).writes:
+                fate += ", and stored"
+            temps += f"; '{temp.name}' is {fate}"
         self.notes.append((consumer.name, f"fused with {producer.name} into {joined.name}{temps}"))

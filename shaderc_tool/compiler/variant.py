@@ -157,14 +157,15 @@ class Variant:
         self.stages = self._run(pipeline.RESHAPE, self.stages)
         self.stages = with_rows_fused(self.stages, fusion, self._scheduler_of, schedule.kernels)
         self.notes += fusion.notes
+        # An app that names no device may expect one shader for each of its kernels.
+        may_split = bool(self.profile.renderer) and self.options.may_split
         stencils = StencilFusion(
-            self.context, self._scheduler_of, self._objection_to_shader, self.notes
+            self.context, self._scheduler_of, self._objection_to_shader, self.notes, may_split
         )
         self.stages = stencils.stages(self.stages, kept_apart=schedule.kernels)
         for kernel in (kernel for stage in self.stages for kernel in stage.kernels if kernel.fused):
             pipeline.observed("fusion", kernel, self.context)
-        # An app that names no device may expect one shader for each of its kernels.
-        if self.profile.renderer and self.options.may_split:
+        if may_split:
             splitter = Splitter(self._scheduler_of, self._adopt, self.file.module.identifiers)
             self.stages = [
                 stage._replace(kernels=tuple(chain(*map(splitter.kernels_for, stage.kernels))))

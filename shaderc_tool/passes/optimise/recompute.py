@@ -3,7 +3,7 @@
     kernel p[N] { $t[gid.x] = f(gid.x)$; }  kernel q[M] { g($t[i]$); }
     →   float t_at(int x) { return f(x); }  kernel p-q[M] { g(t_at(i)); }
 
-Alone that multiplies the work. `schedule/window.py` then has neighbouring cells share it.
+In a stencil that multiplies the work, so `schedule/window.py` has neighbouring cells share it.
 """
 
 from __future__ import annotations
@@ -115,7 +115,11 @@ def _cell_in(grid: Sequence[n.Expr], load: n.Access, size: Sequence[n.Expr]) -> 
         if load.indices[0].type != INT:
             vector = build.convert(load.indices[0], Numeric("int", len(grid)))
             return [build.component(vector, axis) for axis in range(len(grid))]
-    position, cell = build.linear_index(load, size), []
+    return coordinates_of(build.linear_index(load, size), grid)
+
+
+def coordinates_of(position: n.Expr, grid: Sequence[n.Expr]) -> list[n.Expr]:
+    cell = []
     for side in grid[:-1]:
         cell.append(build.binary("%", position, side))
         position = build.binary("/", position, side)

@@ -28,7 +28,7 @@ from shaderc_tool.passes.schedule import Cell, Tile, edge_quads
 from shaderc_tool.passes.schedule.linear_indices import column_and_row
 from shaderc_tool.passes.schedule.value_graph import ValueGraph, needed_for, parts_of
 
-_MOST_ROUNDS = 33
+MOST_ROUNDS = 33
 _MOST_SPECULATED = 80  # values, on both sides of a branch
 _MOST_REACH = 40  # of a clamped neighbour that is taken from the window
 _UNKNOWN_LENGTH = "the length of a loop does not follow from constants and baked-in parameters"
@@ -273,8 +273,8 @@ class Trace:
         if not lengths:
             raise DeclinedError(_UNKNOWN_LENGTH)
         first = min(lengths, key=lengths.__getitem__)
-        if len(offsets := range(0, lengths[first], int(step.value))) > _MOST_ROUNDS:
-            raise DeclinedError(f"it has a loop of more than {_MOST_ROUNDS} rounds")
+        if len(offsets := range(0, lengths[first], int(step.value))) > MOST_ROUNDS:
+            raise DeclinedError(f"it has a loop of more than {MOST_ROUNDS} rounds")
         rounds = []
         for counter in (graph.plus(first, offset) for offset in offsets):
             tests = [build.binary(">=", counter, bound) for bound in starts]
