@@ -240,7 +240,9 @@ def verdicts(cases):
             as_plain = ""
             if not logs[text] and version == "450":
                 as_plain = refusal(read_plain_shader, gs.loads(text, "k.comp").sources, {})
-            yield text, refusal(program.module, macros), as_plain, logs[text]
+            # A kernel file may have a `const` with a run-time value under GLSL ES too.
+            if "'non-constant initializer' : not supported with this profile" not in logs[text]:
+                yield text, refusal(program.module, macros), as_plain, logs[text]
 
 
 def disagreements(found):

@@ -41,7 +41,7 @@ OURS = [
     (body("$‸dst[0] += vec4(1)$;"), "nothing has written or cleared it"),
     (body("$dst[0] = $‸dst[1]$$;"), "nothing has written or cleared it"),
     (body("float a[‸N];"), "'N' is set at run time"),
-    (body("const int n = ‸N;"), "remove `const`"),
+    (body("const int n = N; ‸n = 2;"), "remove `const`"),
     (body("switch (1) { case ‸N: break; }"), "'N' is set at run time"),
     (body("int a; float ‸a;"), "already declared"),
     (body("‸barrier();"), "must fix its work group"),
@@ -130,7 +130,6 @@ ONLY_IN_ES = [
     (body("float x = ‸fma(1.0, 2.0, 3.0);"), "GL_EXT_gpu_shader5"),
     (body("vec2 v = float(N).‸xx;"), "write vec2(…)"),
     (body("highp bool ‸b;"), "remove `highp`"),
-    (body("int i = 1; const int ‸x = i;"), "remove `const`"),
     (body("int ‸a[];"), "needs a length"),
 ]
 # What an extension brings is checked only in the generated shader.

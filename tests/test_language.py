@@ -17,6 +17,14 @@ PROGRAMS = {
         "r = g() * f(vec2(0));",
         14,
     ),
+    "attributes and constants that are set at run time": (
+        "#extension GL_EXT_control_flow_attributes : require\nparam int n = 3;",
+        """const int end = n + gid.x, pair[2] = int[](end, 1);
+        [[unroll]] for (int i = 0; i < 2; ++i) { const int term = pair[i]; r += term; }
+        [[dont_unroll, dependency_length(2)]] while (r < 2 * end) r++;
+        [[branch]] if (r < 0) r = 0; else [[flatten]] if (r == 6) r *= end;""",
+        18,
+    ),
     "out arguments": (
         "void split(int v, out int high, inout int low) { high = v / 10; low += v % 10; }",
         "int h, l = 1; split(42, h, l); r = h * l;",

@@ -57,7 +57,7 @@ def check_target(scope: Scope, target: n.Expr, mode: str) -> None:
         case n.Name(symbol) if symbol.kind in (n.Kind.PARAM, n.Kind.BUILTIN):
             message = f"cannot write to '{symbol.name}', which is read-only"
             scope.error(message, root.span, "copy it into a local variable")
-        case n.Name(symbol) if "const" in symbol.qualifiers:
+        case n.Name(symbol) if "const" in symbol.qualifiers or symbol in scope.run_time_constants:
             scope.error(
                 f"cannot write to the constant '{symbol.name}'", root.span, "remove `const`"
             )

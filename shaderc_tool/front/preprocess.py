@@ -22,6 +22,8 @@ _LEAST_INCLUDE_BYTES = 512  # what an empty file counts as
 _CONDITIONAL = ("if", "ifdef", "ifndef", "elif", "else", "endif")
 _CHANGE_MACROS = ("define", "undef", "include", "line")
 _DIRECTIVES = (*_CONDITIONAL, *_CHANGE_MACROS, "extension", "pragma", "error", "warning")
+# Extensions for #include and for attributes, which never reach a kernel's shader.
+_DONE_HERE = re.compile("GL_GOOGLE_|GL_EXT_control_flow_attributes")
 
 
 class Preprocessed(NamedTuple):
@@ -173,7 +175,7 @@ class _Preprocessor:
             match = re.fullmatch(r"(\w+)\s*:\s*(require|enable|warn|disable)", text, re.ASCII)
             if not match:
                 raise CompileError("malformed #extension", span, "write #extension NAME : require")
-            if "GL_GOOGLE_" not in text:  # it asks for #include, which is done here
+            if self.has_version or not _DONE_HERE.match(text):
                 self.result.extensions.append((" : ".join(match.groups()), span))
         elif name == "pragma":
             if text.split()[:1] == ["once"]:

@@ -49,6 +49,7 @@ class Scope:
         self.errors: list[Diagnostic] = []
         self.es_errors = EsErrors()
         self.foreign_constants: set[n.Symbol] = set()  # whose values only the driver knows
+        self.run_time_constants: set[n.Symbol] = set()  # `const int i = gid.x;`
 
     @contextmanager
     def nested(self) -> Iterator[None]:

@@ -64,6 +64,8 @@ class Statements:
                 return (Evaluate(resolve(c[0]), span=span),) if c[0] else ()
             case "local":
                 return self.variables(tree, n.Kind.LOCAL)
+            case "attributed":  # such as [[unroll]]: a hint, which changes no result
+                return self._statement(c[1])
             case "block":
                 return (n.Block(self._nested(tree)),)
             case "if":
@@ -176,11 +178,19 @@ class Statements:
             kind = n.Kind.SHARED
         elif "const" in qualifiers:
             constant = variables.constant_value(self.scope, place, name, value)
+        is_unknown_constant = "const" in qualifiers and constant is None
+        is_set_at_run_time = bool(
+            is_unknown_constant and value and not constancy.may_be_constant(self.scope, value)
+        )
+        if is_set_at_run_time:
+            # Only desktop GLSL has such a `const`, so it goes on as a plain variable.
+            qualifiers = tuple(word for word in qualifiers if word != "const")
         qualifiers = self.scope.qualified(qualifiers, type_)
         symbol = n.Symbol(str(name), kind, type_, qualifiers, name.span, constant)
         self.scope.declare(symbol.name, symbol, name.span)
-        is_unknown_constant = "const" in qualifiers and constant is None
-        if is_unknown_constant and value and constancy.may_be_constant(self.scope, value):
+        if is_set_at_run_time:
+            self.scope.run_time_constants.add(symbol)
+        elif is_unknown_constant:
             self.scope.foreign_constants.add(symbol)
         return n.Declare(symbol, value, span=(tree.children[2] or name).span)
 

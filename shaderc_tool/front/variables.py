@@ -82,16 +82,14 @@ def constant_value(scope: Scope, place: str, name: Word, value: n.Expr | None) -
     if value is None:
         scope.error(f"the constant '{name}' has no value", name.span, "give it one, with `=`")
         return None
-    if constancy.refuse_params(scope, value, f"`const {name}`", "remove `const`"):
+    is_global = place == "global"
+    if is_global and constancy.refuse_params(scope, value, f"`const {name}`", "remove `const`"):
         return None
     if constancy.is_constant(value) and value.type != UNKNOWN:
         # As a value, a long chain of constants is not followed again at each use.
         known = evaluate(value)
         return value if known is None else to_expr(known, value.type)
-    if not constancy.may_be_constant(scope, value):
-        need = f"needs a constant expression for `const {name}`"
-        if place == "global":
-            scope.error(f"the top level {need}", name.span, "remove `const`")
-        else:
-            scope.es_errors.add(need, name.span, "remove `const`")
+    if is_global and not (scope.is_plain_shader or constancy.may_be_constant(scope, value)):
+        message = f"the top level needs a constant expression for `const {name}`"
+        scope.error(message, name.span, "remove `const`")
     return None
