@@ -40,9 +40,16 @@ from shaderc_tool.passes.legalise.vectors import spell_out_vectors
 from shaderc_tool.passes.legalise.whole_cells import store_whole_cells
 from shaderc_tool.passes.legalise.whole_words import access_whole_words
 from shaderc_tool.passes.legalise.wrapping import wrap_signed_arithmetic
+from shaderc_tool.passes.normalise.accumulating_cells import hold_cells_in_variables
+from shaderc_tool.passes.normalise.accumulators import respell_accumulations
+from shaderc_tool.passes.normalise.aggregates import split_aggregates
+from shaderc_tool.passes.normalise.copied_rows import forward_copied_rows
 from shaderc_tool.passes.normalise.counted_loops import count_loops
+from shaderc_tool.passes.normalise.flags import gather_flags
 from shaderc_tool.passes.normalise.flat_grids import unflatten_grid
+from shaderc_tool.passes.normalise.joined_tests import join_loop_tests
 from shaderc_tool.passes.normalise.reductions import mark_reductions
+from shaderc_tool.passes.normalise.running_indices import compute_running_indices
 from shaderc_tool.passes.normalise.specialise import specialise
 from shaderc_tool.passes.optimise.components import split_coordinates
 from shaderc_tool.passes.optimise.inline import inline_calls, inline_helpers, remove_jumps
@@ -118,8 +125,15 @@ FLATTEN = (
     Step(inline_calls),
     Step(split_coordinates),
     Step(simplify),
+    Step(join_loop_tests),
     Step(count_loops),
+    Step(forward_copied_rows),
+    Step(hold_cells_in_variables),
+    Step(respell_accumulations),
     Step(mark_reductions),
+    Step(compute_running_indices),
+    Step(split_aggregates),
+    Step(gather_flags),
     Step(remove_jumps),
     Step(simplify),
 )

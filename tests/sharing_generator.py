@@ -27,6 +27,9 @@ HEAD = """param int W = {}; param int H = {}; param int D = {}; param int K = {}
 in float a[K, W, H]; in float b[W, K, D]; in float c[K, H, D]; in vec4 v[W, K]; in vec4 w[K, H];
 in int ends[W]; inout float rows[K, W, H]; inout vec4 o[W, H, D]; inout int bins[37];
 float padded(int x, int k) {{ if (x < 0 || x >= W) return 0.0; return $b[x, k, 0]$; }}
+struct Stats {{ float sum; float top; }};
+Stats merged(Stats p, Stats q) {{ return Stats(p.sum + q.sum, max(p.top, q.top)); }}
+void add(inout float total, float x) {{ total += x; }}
 """
 # Each is a loop's head, around a body in which `k` runs over part of 0 .. K.
 LOOPS = [
@@ -41,6 +44,11 @@ LOOPS = [
 OWN_LOOPS = [
     "for (int k = 0; k < min(abs($ends[gid.x]$) * 9, K); ++k) {{ {} }}",
     "for (int k = gid.x; k < K; ++k) {{ {} }}",
+    "for (int k = 0; k < K && gid.x * 3 - k >= 0; k++) {{ {} }}",
+    "for (int k = 0; k < K; ++k) {{ int next = gid.x + k; if (next >= W + 9) break; {} }}",
+    "{{ int k = K - 1; for (int i = 0; i < K / 2; ++i) {{ k -= 2; if (k >= 0) {{ {} }} }} n += k; }}",
+    "{{ float row[70]; for (int k = 0; k < K; ++k) row[k] = $a[k, gid.x, 0]$ * m;"
+    " for (int k = 0; k < K; ++k) {{ s += row[K - 1 - k]; {} }} }}",
     "n &= 3; for (int k = n; k < K; ++k) {{ {} }}",
     "for (int i = 0; i < 3; ++i) if ($a[0, gid.x, 0]$ > float(i))"
     " for (int k = 0; k < K; ++k) {{ {} }}",
@@ -58,6 +66,18 @@ ROUNDS = [
     "q.yw += vec2({0}, 1.0); bits &= ~(k & 48);",
     "if (k % 4 == 1) continue; s += {0};",
     "atomicAdd($bins[int({0}) + 9]$, 2);",
+    "list[0] += {0}; list[2] = max(list[2], {1});",
+    "for (int e = 0; e < 3; ++e) add(list[e], {0} * float(e));",
+    "list[k % 3] += {0};",
+    "list = float[](list[1], list[0], list[2] + {0});",
+    "stats = merged(stats, Stats({0}, {1}));",
+    "q.x += {0}; q[2] = min(q[2], {1});",
+    "grid[1] += vec2({0}, 1.0); grid += mat2({1});",
+    "float x = {0}; top = top > x ? top : x; n = x > 1.0 ? n + 1 : n;",
+    "seen = seen || {0} > 3.0;",
+    "if ({0} == 2.0) seen = true; s += {1};",
+    "switch (K % 3) {{ case 0: s += {0}; case 1: n++; break; default: if (k > 3) break; s -= {1}; }}",
+    "$o[gid]$ += vec4({0});",
     "s = s * -1.0 + {0};",
     "if ({0} > 3.0) break; s += 1.0;",
 ]
@@ -84,6 +104,8 @@ PRODUCTS = [
     "s += gid.x > k ? {0} * {1} : 0.0; q.x += {1} * {1};",
     "s += dot($v[gid.x, k]$, $w[k, gid.y]$); q += $v[gid.x, k]$ * {1};",
     "n += int({0}) * int({1});",
+    "for (int e = 0; e < 3; ++e) list[e] += {0} * ({1} + float(e));",
+    "float d = {0} - {1}; if (d > top) top = d; q[1] += d;",
     "if (gid.x + k > gid.y) s += {0} * {1};",
     "if (k > 0) n += int({0} * ({1} / float(min(k, 1))));",
     "if (k < 4) s += {0} * {1} * vec4(1, 2, 3, 4)[k];",
@@ -100,7 +122,10 @@ TURNED = [
     "$a[K - 1 - k, W - 1 - gid.x, gid.y]$ + $b[gid.x, k, gid.z]$",
 ]
 START = "float s = 2.0, top = 1.0, t, m = $a[0, gid.x, 0]$; int n = 3, at = -1, bits = 60; vec4 q = vec4(1);"
-END = "$o[gid]$ += q + vec4(s, top + 16.0 * float(at), n % 999, bits);"
+START += "float list[3] = float[](1.0, 2.0, m); Stats stats = Stats(m, 0.0); mat2 grid = mat2(1.0);"
+START += "bool seen = m > 3.0;"
+END = "q += vec4(list[0], list[1], list[2], seen) + vec4(stats.sum, stats.top, grid[0] + grid[1]);"
+END += "$o[gid]$ += q + vec4(s, top + 16.0 * float(at), n % 999, bits);"
 # Each fills the temp `fed`, which has the size of an input, from that input.
 PRODUCERS = [
     "kernel p[{size}] {{ $fed[gid] = 1.0 - ${source}[gid]$$; }}",

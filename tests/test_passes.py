@@ -106,6 +106,227 @@ def test_unflatten_grid():
     )
 
 
+def test_join_loop_tests():
+    assert_gives(
+        "count_loops join_loop_tests count_loops",
+        """
+        kernel k[64] {
+          for (int t = 0; t < N && gid.x - t >= 0; ++t) $ints[t] = 1$;
+          for (int t = 0; t < N; ++t) { if (gid.x + t >= 64) break; $ints[t] = 2$; }
+          for (int t = 0; t < N; ++t) { if (P + t >= 64) break; $ints[t] = 3$; }
+        }
+        """,
+        """
+        kernel k[64] {
+          for t in 0 .. min(N, gid.x + 1) {
+            $ints[t]$ = 1;
+          }
+          for t in 0 .. min(N, 64 - gid.x) {
+            $ints[t]$ = 2;
+          }
+          for t in 0 .. N {
+            if (P + t >= 64) break;
+            $ints[t]$ = 3;
+          }
+        }
+        """,
+    )
+
+
+def test_forward_copied_rows():
+    assert_gives(
+        "count_loops forward_copied_rows simplify",
+        """
+        kernel k[64] {
+          float row[64], stale[64], s = 0.0;
+          for (int i = 0; i < 64; ++i) row[i] = 2.0 * $a[i]$;
+          for (int i = 0; i < 64; ++i) stale[i] = s;
+          for (int i = 0; i < 64; ++i) s += row[63 - i] * stale[i];
+          $o[gid.x] = s$;
+        }
+        """,
+        """
+        kernel k[64] {
+          float stale[64];
+          float s = 0.0;
+          for i in 0 .. 64 {
+            stale[i] = s;
+          }
+          for i in 0 .. 64 {
+            s += 2.0 * $a[63 - i]$ * stale[i];
+          }
+          $o[gid.x]$ = s;
+        }
+        """,
+    )
+
+
+def test_hold_cells_in_variables():
+    assert_gives(
+        "specialise count_loops hold_cells_in_variables",
+        """
+        kernel k[64] {
+          $o[gid.x] = 0.0$;
+          for (int i = 0; i < P; ++i) $o[gid.x] *= 2.0$;
+          for (int i = 0; i < 64; ++i) { $ints[gid.x] += i$; $halves[gid.x] += vec2(0.1)$; }
+          for (int i = 0; i < P; ++i) $pairs[gid.x] += vec2(1.0)$;
+        }
+        """,
+        """
+        kernel k[64] {
+          float o_cell = 0.0;
+          for i in 0 .. P {
+            o_cell *= 2.0;
+          }
+          $o[gid.x]$ = o_cell;
+          int ints_cell = 0;
+          for i in 0 .. 64 {
+            ints_cell += i;
+            $halves[gid.x]$ += vec2(0.1);
+          }
+          $ints[gid.x]$ += ints_cell;
+          for i in 0 .. P {
+            $pairs[gid.x]$ += vec2(1.0);
+          }
+        }
+        """,
+    )
+
+
+def test_respell_accumulations():
+    assert_gives(
+        "count_loops respell_accumulations",
+        """
+        kernel k[64] {
+          float s = 0.0, top = 0.0, least = $a[0]$;
+          for (int i = 0; i < N; ++i) {
+            float x = $a[i]$, t = s;
+            t += x;
+            s = t;
+            top = x > top ? x : top;
+            least = x < least ? x : least;
+          }
+          $o[gid.x] = s + top + least$;
+        }
+        """,
+        """
+        kernel k[64] {
+          float s = 0.0;
+          float top = 0.0;
+          float least = $a[0]$;
+          for i in 0 .. N {
+            float x = $a[i]$;
+            s += x;
+            top = max(top, x);
+            if (x < least) least = x;
+          }
+          $o[gid.x]$ = s + top + least;
+        }
+        """,
+    )
+
+
+def test_compute_running_indices():
+    assert_gives(
+        "count_loops mark_reductions compute_running_indices simplify",
+        """
+        kernel k[64] {
+          int at = gid.x;
+          for (int i = 0; i < 8; ++i) { $ints[at] = 1$; at += P; }
+          $ints[0] = at$;
+        }
+        """,
+        """
+        kernel k[64] {
+          int at = gid.x;
+          for i in 0 .. 8 {
+            $ints[at + i * P]$ = 1;
+          }
+          reduce at += 8 * P;
+          $ints[0]$ = at;
+        }
+        """,
+    )
+
+
+def test_split_aggregates():
+    assert_gives(
+        "count_loops split_aggregates",
+        """
+        kernel k[64] {
+          mediump float moment[2] = float[](0.0, 1.0);
+          Pair pair = Pair(0, vec2(0.0));
+          for (int i = 0; i < N; ++i) {
+            for (int j = 0; j < 2; ++j) moment[j] += $a[i + j]$;
+            pair = Pair(pair.first + i, pair.second + 1.0);
+          }
+          $pairs[pair.first] = pair.second * moment[P]$;
+        }
+        """,
+        """
+        kernel k[64] {
+          mediump float moment_0 = 0.0;
+          mediump float moment_1 = 1.0;
+          int pair_first = 0;
+          vec2 pair_second = vec2(0.0);
+          for i in 0 .. N {
+            reduce moment_0 += $a[i]$;
+            reduce moment_1 += $a[i + 1]$;
+            reduce pair_first += i;
+            reduce pair_second += 1.0;
+          }
+          $pairs[pair_first]$ = pair_second * (P == 0 ? moment_0 : moment_1);
+        }
+        """,
+    )
+
+
+def test_gather_flags():
+    assert_gives(
+        "count_loops gather_flags",
+        """
+        kernel k[64] {
+          bool is_sorted = true, is_valid = true;
+          for (int i = 1; i < N; ++i) is_sorted = is_sorted && $a[i - 1]$ < $a[i]$;
+          for (int i = 0; i < N; ++i) is_valid = is_valid && $a[$ints[i]$]$ > 0.0;
+          $ints[0] = int(is_sorted && is_valid)$;
+        }
+        """,
+        """
+        kernel k[64] {
+          bool is_sorted = true;
+          bool is_valid = true;
+          int is_sorted_hits = 0;
+          for i in 1 .. N {
+            reduce is_sorted_hits |= int(is_sorted && !($a[i - 1]$ < $a[i]$));
+          }
+          if (is_sorted_hits != 0) is_sorted = false;
+          for i in 0 .. N {
+            is_valid = is_valid && $a[$ints[i]$]$ > 0.0;
+          }
+          $ints[0]$ = int(is_sorted && is_valid);
+        }
+        """,
+    )
+
+
+def test_simplify_takes_the_case_of_a_constant_switch():
+    assert_gives(
+        "simplify",
+        """
+        kernel k[64] {
+          switch (1) { case 0: $ints[0] = 0$; case 1: $ints[1] = 1$; default: $ints[2] = 2$; break; }
+        }
+        """,
+        """
+        kernel k[64] {
+          $ints[1]$ = 1;
+          $ints[2]$ = 2;
+        }
+        """,
+    )
+
+
 def test_mark_reductions():
     assert_gives(
         "count_loops mark_reductions",

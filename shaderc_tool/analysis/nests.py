@@ -36,7 +36,7 @@ class Nest(NamedTuple):
 
     @property
     def counts(self) -> list[n.Expr]:
-        return list(map(_count, self.loops))
+        return list(map(count_of, self.loops))
 
     @property
     def rounds(self) -> n.Expr:
@@ -46,7 +46,7 @@ class Nest(NamedTuple):
         """Each counter's value in that round."""
         values = {}
         for loop in reversed(self.loops):
-            is_outermost, count = loop is self.loops[0], _count(loop)
+            is_outermost, count = loop is self.loops[0], count_of(loop)
             place = position if is_outermost else build.binary("%", position, count)
             offset = build.binary("*", place, loop.step)
             values[loop.counter] = build.binary("+", loop.start, offset)
@@ -54,7 +54,7 @@ class Nest(NamedTuple):
         return dict(reversed(values.items()))
 
 
-def _count(loop: n.For) -> n.Expr:
+def count_of(loop: n.For) -> n.Expr:
     if (rounds := round_count(loop, {})) is not None:
         return build.expr(rounds)
     step = evaluate(loop.step)
@@ -85,7 +85,7 @@ def nest_of(loop: n.For) -> Nest:
             and heads.reads.isdisjoint(own | own_effects(loop).writes)
             and all(isinstance(place, n.Symbol) for place in heads.reads)
             and own_effects(inner).writes.isdisjoint(own | outside.reads)
-            and all(map(_has_full_precision, (loop, inner)))
+            and all(map(has_full_precision, (loop, inner)))
             and not _picks_components(inner)
             and not _is_sparse(around(()), nest)
         ):
@@ -93,7 +93,7 @@ def nest_of(loop: n.For) -> Nest:
     return Nest((loop,), loop.body)
 
 
-def _has_full_precision(loop: n.For) -> bool:
+def has_full_precision(loop: n.For) -> bool:
     """Narrower bounds could not hold the product of a nest's rounds."""
     return {loop.start.precision, loop.end.precision} <= {None, "highp"}
 

@@ -25,7 +25,7 @@ from shaderc_tool.passes.context import Context
 from shaderc_tool.passes.normalise.loop_counts import Count, as_for
 from shaderc_tool.passes.normalise.loop_heads import with_test_in_head
 
-_MIRRORED = {"<": ">", "<=": ">=", ">": "<", ">=": "<=", "!=": "!="}
+MIRRORED = {"<": ">", "<=": ">=", ">": "<", ">=": "<=", "!=": "!="}
 
 
 def count_loops(kernel: n.Kernel, _: Context) -> n.Kernel:
@@ -102,12 +102,12 @@ class _Counter:
 
     def _recognised(self, loop: n.Loop) -> Count | None:
         match loop.condition:
-            case n.Binary(op, left, right) if op in _MIRRORED and left.type in (INT, UINT):
+            case n.Binary(op, left, right) if op in MIRRORED and left.type in (INT, UINT):
                 changed = self.effects.of(*loop.body, *loop.step)
             case _:
                 return None
         if not (isinstance(left, n.Name) and left.symbol in changed.writes):
-            op, left, right = _MIRRORED[op], right, left
+            op, left, right = MIRRORED[op], right, left
         if not isinstance(left, n.Name) or left.symbol.kind is not n.Kind.LOCAL:
             return None
         counter = left.symbol

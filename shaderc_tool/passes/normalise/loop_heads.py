@@ -18,7 +18,7 @@ from shaderc_tool.ir import nodes as n
 from shaderc_tool.ir.types import INT, UINT
 from shaderc_tool.ir.walk import substitute
 
-_NEGATED = {"<": ">=", "<=": ">", ">": "<=", ">=": "<", "==": "!=", "!=": "=="}
+NEGATED = {"<": ">=", "<=": ">", ">": "<=", ">=": "<", "==": "!=", "!=": "=="}
 
 
 class Head(NamedTuple):
@@ -30,8 +30,8 @@ class Head(NamedTuple):
 def with_test_in_head(loop: n.Loop) -> Head:
     head = _without_flag(loop) or _without_break(loop) or Head(loop)
     match head.loop.condition:
-        case n.Unary("!", n.Binary(op, left, right)) if op in _NEGATED and left.type in (INT, UINT):
-            condition = build.binary(_NEGATED[op], left, right)
+        case n.Unary("!", n.Binary(op, left, right)) if op in NEGATED and left.type in (INT, UINT):
+            condition = build.binary(NEGATED[op], left, right)
             return head._replace(loop=replace(head.loop, condition=condition))
     return head
 

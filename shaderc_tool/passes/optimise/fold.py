@@ -15,7 +15,8 @@ from shaderc_tool.ir import nodes as n
 from shaderc_tool.ir.constants import evaluate, zero
 from shaderc_tool.ir.intrinsics import GID
 from shaderc_tool.ir.types import BOOL, INT, UINT, VOID, Numeric
-from shaderc_tool.ir.walk import map_bodies, map_children, scoped, statements
+from shaderc_tool.ir.walk import declared_by, map_bodies, map_children, scoped, statements
+from shaderc_tool.passes import jumps
 from shaderc_tool.passes.context import Context
 
 # Other functions of floats are left to the driver, whose rounding may differ from Python's.
@@ -78,6 +79,9 @@ class _Folder:
                     return scoped(first)
                 body, steps = self.body(body), self.body(steps)
                 return (n.Loop(first, condition, body, steps, tests_last, span=node.span),)
+            case n.Switch(selector, body):
+                if (taken := _taken_cases(evaluate(self.expr(selector)), body)) is not None:
+                    return scoped(self.body(taken))
         # In a switch, what follows a jump may have a label, and so stays.
         return (map_children(node, self._part),)
 
@@ -142,6 +146,24 @@ class _Folder:
             case n.Construct([inner]) if inner.type == node.type and isinstance(node.type, Numeric):
                 return inner
         return node
+
+
+def _taken_cases(value: object, body: n.Body) -> n.Body | None:
+    """What a switch runs for this value, if it is known."""
+    if value is None:
+        return None
+    cases = [(at, node.value) for at, node in enumerate(body) if isinstance(node, n.Case)]
+    starts = {evaluate(label) if label else "default": at for at, label in cases}
+    start = starts.get(value, starts.get("default", len(body)))
+    taken: list[n.Statement] = []
+    for node in body[start:]:
+        if isinstance(node, n.Jump) and node.keyword == "break":
+            break
+        if not isinstance(node, n.Case):
+            taken.append(node)
+    if None in starts or not own_effects(*taken).touches.isdisjoint(map(declared_by, body[:start])):
+        return None
+    return jumps.without(tuple(taken), "break")
 
 
 def _is_constant(node: n.Expr) -> bool:

@@ -2,8 +2,8 @@
 
     float at(int i) { return $a[i]$; }  …  s = at(k);   →   float at = $a[k]$; s = at;
 
-Functions that only compute from their arguments stay. The others are inlined, and the globals that
-they shared become locals.
+Functions that only compute one number, vector or matrix from others stay. The rest are inlined, and
+the globals that they shared become locals.
 """
 
 from __future__ import annotations
@@ -22,7 +22,7 @@ from shaderc_tool.analysis.effects import (
 from shaderc_tool.ir import build
 from shaderc_tool.ir import nodes as n
 from shaderc_tool.ir.intrinsics import FUNCTIONS
-from shaderc_tool.ir.types import UNKNOWN, VOID
+from shaderc_tool.ir.types import UNKNOWN, VOID, Array, Struct
 from shaderc_tool.ir.walk import fresh_copy, map_body, map_children, statements, substitute
 from shaderc_tool.passes import DeclinedError, jumps
 from shaderc_tool.passes.context import Context
@@ -71,6 +71,8 @@ def remove_jumps(kernel: n.Kernel, _: Context) -> n.Kernel:
 def _needs_inlining(function: n.Function, effects: Effects) -> bool:
     if effects.loops or any(parameter.mode != "in" for parameter in function.parameters):
         return True
+    if any(isinstance(v.type, Array | Struct) for v in (function.symbol, *function.parameters)):
+        return True
     return any(
         isinstance(place, n.Object) or not (place.constant or place.kind is n.Kind.PARAM)
         for place in effects.touches
@@ -95,7 +97,8 @@ class _Inliner:
         self.wanted: dict[n.Symbol, n.Function] = {}
         for function in kernel.functions:
             effects = self.effects.of_function[function.symbol]
-            if function.symbol not in kept and _needs_inlining(function, effects):
+            calls_wanted = not self.wanted.keys().isdisjoint(own_effects(function).callees)
+            if function.symbol not in kept and (calls_wanted or _needs_inlining(function, effects)):
                 self.wanted[function.symbol] = function
         self.budget = _MAX_NODES - own_effects(*kernel.body).size
         self._calling: dict[n.Expr, bool] = {}

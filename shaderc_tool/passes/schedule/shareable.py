@@ -22,6 +22,7 @@ from shaderc_tool.analysis.ownership import accesses_in
 from shaderc_tool.ir import nodes as n
 from shaderc_tool.ir.constants import Values, evaluate
 from shaderc_tool.ir.places import place_of
+from shaderc_tool.ir.types import Array, base_of
 from shaderc_tool.ir.walk import statements, symbols, walk
 from shaderc_tool.passes import DeclinedError
 
@@ -44,10 +45,18 @@ def shareable_loops(kernel: n.Kernel) -> list[n.For]:
             if not _is_scratch(variable, loop, kernel):
                 raise DeclinedError(
                     f"'{variable.name}' passes from one round to the next,"
-                    " and is no sum, product, minimum or maximum"
+                    f" and is no sum, product, minimum or maximum{_advice_on(variable)}"
                 )
     _check_objects(kernel, loops)
     return loops
+
+
+def _advice_on(carried: n.Symbol) -> str:
+    if isinstance(carried.type, Array):
+        return "; a `temp` with a cell for each element may do in place of this array"
+    if base_of(carried.type) == "float":
+        return "; if it is a running mean or a rescaled sum, take plain sums in two loops"
+    return ""
 
 
 def long_loops(kernel: n.Kernel, least_rounds: int) -> list[n.For]:

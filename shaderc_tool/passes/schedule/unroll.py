@@ -46,19 +46,22 @@ def unroll_short_loops(kernel: n.Kernel, context: Context) -> n.Kernel:
             most = min(_MAX_ROUNDS, min(_MAX_NODES, context.most_tiled_nodes // cells) // size)
             accesses = sum(isinstance(node, n.Access) for node in walk(*loop.body))
             most = min(most, _MAX_ACCESSES // (accesses or 1))
-        if len(values) > most:
-            return None
-        body = jumps.without(loop.body, "continue")
-        rounds: list[n.Statement] = []
-        for value in values:
-            literal = replace(to_expr(value, counter.type), precision=counter.precision)
-            rounds += scoped(fresh_copy(body, {counter: literal}))
-        return scoped(jumps.without(tuple(rounds), "break"))
+        return written_out(loop, counter, values) if len(values) <= most else None
 
     kernel, count = _with_innermost_loops(kernel, unrolled)
     if count:
         context.notes.append(f"unrolled {counted(count, 'loop')}")
     return kernel
+
+
+def written_out(loop: AnyLoop, counter: n.Symbol, values: list[int]) -> n.Body:
+    """Its rounds, one after another."""
+    body = jumps.without(loop.body, "continue")
+    rounds: list[n.Statement] = []
+    for value in values:
+        literal = replace(to_expr(value, counter.type), precision=counter.precision)
+        rounds += scoped(fresh_copy(body, {counter: literal}))
+    return scoped(jumps.without(tuple(rounds), "break"))
 
 
 def unroll_long_loops(kernel: n.Kernel, context: Context) -> n.Kernel:
