@@ -3,7 +3,7 @@ BIN := $(VENV)/bin
 LOWEST := $(VENV)/lowest
 LOWEST_TESTS := $(patsubst %,tests/test_%.py,data_files run_command compile_command diagnostics)
 
-.PHONY: demo test test-lowest lint bench system clean
+.PHONY: demo test test-phones test-lowest lint bench system clean
 
 demo: system $(VENV)/demo.installed
 	$(BIN)/python examples/photograph.py build/astronaut.png
@@ -14,6 +14,11 @@ demo: system $(VENV)/demo.installed
 
 test: lint
 	$(BIN)/pytest --numprocesses auto --maxprocesses 4
+
+# On Mesa's compilers for Adreno and Mali.
+test-phones: $(VENV)/dev.installed
+	$(BIN)/gpushade stats --install
+	$(BIN)/pytest -m phones --numprocesses auto --maxprocesses 4
 
 # The package's own dependencies at the lowest versions that pyproject.toml allows; the tests' tools
 # take the newest that go with those. Old compiled packages do not build on a new Python, so for

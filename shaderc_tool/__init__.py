@@ -33,6 +33,7 @@ if TYPE_CHECKING:
     from shaderc_tool.passes.schedule import Schedule as Schedule
     from shaderc_tool.passes.schedule import Sharing as Sharing
     from shaderc_tool.passes.schedule import Tile as Tile
+    from shaderc_tool.phones.report import stats as stats
     from shaderc_tool.plan.plan import Plan as Plan
     from shaderc_tool.plan.shader import Shader as Shader
     from shaderc_tool.runtime.array import DeviceArray as DeviceArray
@@ -51,6 +52,7 @@ _EXPORTS = {
     "plan.plan": "Plan",
     "plan.shader": "Shader",
     "checking": "check",
+    "phones.report": "stats",
     "passes.schedule": "KernelSchedule Schedule Sharing Tile",
     "devices.profile": "Profile",
     "devices.workgroups": "first_suitable_workgroup workgroups xy128_needs_more_groups",

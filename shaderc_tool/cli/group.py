@@ -13,6 +13,7 @@ _COMMANDS = (
     "compile",
     "run",
     "check",
+    "stats",
     "tune",
     "bench",
     "devices",

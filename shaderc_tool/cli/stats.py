@@ -1,0 +1,108 @@
+"""gpushade stats"""
+
+from __future__ import annotations
+
+from functools import partial
+from typing import Any
+
+import click
+
+from shaderc_tool.cli import flags
+from shaderc_tool.cli.tables import table
+from shaderc_tool.diagnostics.errors import Diagnostic, UsageError, counted
+from shaderc_tool.documents import to_text
+from shaderc_tool.phones.probing import DEFAULT_TIMEOUT
+from shaderc_tool.phones.report import CAVEAT, Stats, stats
+
+# The heading, the field of the counts, and its format. A column that a GPU lacks is left out.
+_COLUMNS = (
+    ("instructions", "instructions", ","),
+    ("registers", "registers", ""),
+    ("spills", "spills", ","),
+    ("fills", "fills", ","),
+    ("occupancy", "occupancy", ".0%"),
+    ("arithmetic cycles", "arithmetic_cycles", ",.1f"),
+    ("load/store cycles", "load_store_cycles", ",.0f"),
+)
+
+
+def _text(found: Stats) -> str:
+    columns = [
+        ["file", *(shader.file for shader in found.shaders)],
+        ["kernel", *(shader.kernel for shader in found.shaders)],
+    ]
+    for heading, field, style in _COLUMNS:
+        values = [getattr(shader.counts, field) for shader in found.shaders]
+        if None not in values:
+            columns.append([heading, *(format(value, style) for value in values)])
+    title = f"{found.device}, for which the {found.stand_in} of Mesa {found.mesa} stands in:"
+    return f"{title}\n{table(list(zip(*columns, strict=True)), text_columns=2)}"
+
+
+def _spills(found: Stats) -> list[Diagnostic]:
+    return [
+        Diagnostic(
+            f"'{shader.kernel}' of {shader.file} has {counted(shader.counts.spills, 'spill')} and "
+            f"{counted(shader.counts.fills, 'fill')} on the {found.stand_in}",
+            fix="keep fewer values alive at once, and index local arrays by constants",
+        )
+        for shader in found.spilling
+    ]
+
+
+@click.command("stats")
+@click.argument("files", nargs=-1, metavar="FILE...")
+@click.option(
+    "--device",
+    "devices",
+    multiple=True,
+    help="An Adreno's or a Mali's renderer string, or its saved profile. Repeatable.",
+)
+@click.option("--fail-on-spill", is_flag=True, help="Exit with 1 if a shader spills.")
+@click.option(
+    "--timeout",
+    type=click.FloatRange(0, 86400, min_open=True),
+    default=DEFAULT_TIMEOUT,
+    metavar="SECONDS",
+    help=f"The most that the driver may take for one shader.  [default: {DEFAULT_TIMEOUT:g}]",
+)
+@click.option("--install", is_flag=True, help="Download the drivers, if that is not done yet.")
+@click.option("--mirror", metavar="URL", help="The Debian mirror for --install.")
+@flags.source_options
+@flags.lowering_options
+@flags.json_option
+def command(
+    files: tuple[str, ...],
+    devices: tuple[str, ...],
+    fail_on_spill: bool,
+    timeout: float,
+    install: bool,
+    mirror: str | None,
+    as_json: bool,
+    **given: Any,
+) -> None:
+    """Count registers, spills and instructions, with Mesa's compilers for phones. Needs no GPU."""
+    tell = partial(click.echo, err=True)
+    if install:
+        from shaderc_tool.phones.install import install_drivers  # which needs Linux
+
+        tell(f"The drivers are in {install_drivers(mirror, tell)}")
+        if not files:
+            return
+    if not devices:
+        raise UsageError("name the phone's GPU", fix="add --device Mali-G76, or 'Adreno 750'")
+    chosen = flags.Flags.of(given)
+    programs = [chosen.load(file) for file in files or [None]]
+    results = [
+        stats(programs, device=device, params=chosen.params, timeout=timeout, **chosen.options)
+        for device in devices
+    ]
+    chosen.warn(warning for found in results for warning in found.warnings)
+    if as_json:
+        document = {"format": 1, "note": CAVEAT, "results": [found.to_json() for found in results]}
+        click.echo(to_text(document), nl=False)
+    else:
+        click.echo("\n\n".join([*map(_text, results), CAVEAT]))
+    if fail_on_spill and (spills := [each for found in results for each in _spills(found)]):
+        tell("\n".join(map(str, spills)))
+        raise click.exceptions.Exit(1)

@@ -1,0 +1,1 @@
+"""What a phone's shader compiler makes of a shader, asked of Mesa's drivers with no phone."""
