@@ -62,6 +62,7 @@ from shaderc_tool.passes.schedule.blocks import stage_operands
 from shaderc_tool.passes.schedule.lines import stage_lines
 from shaderc_tool.passes.schedule.packing import shift_rows
 from shaderc_tool.passes.schedule.product_grid import regrid_as_product
+from shaderc_tool.passes.schedule.sink import sink_loads
 from shaderc_tool.passes.schedule.speculate import speculate_loads
 from shaderc_tool.passes.schedule.team import share_among_teams
 from shaderc_tool.passes.schedule.tile import gather_loads, tile
@@ -154,6 +155,7 @@ SCHEDULE = (
     _if_sharing(count_in_shared_memory, Sharing.BINS),
     Step(simplify),
     Step(name_repeated_indices),
+    Step(sink_loads, when=lambda context: context.saves_registers),
 )
 # For Sharing.BLOCKS, these two in place of SCHEDULE. Staging tiles and unrolls in its own way.
 AS_PRODUCT = (Step(regrid_as_product), Step(simplify))

@@ -130,7 +130,7 @@ def test_dots_become_multiply_adds_but_other_sums_keep_their_grouping():
 
 
 @pytest.mark.parametrize(
-    ("device_name", "most"), [(None, 4), ("Mali-G76", 4), ("Adreno (TM) 740", 4), (GPU, 64)]
+    ("device_name", "most"), [(None, 16), ("Mali-G76", 16), ("Adreno (TM) 740", 16), (GPU, 64)]
 )
 def test_untuned_tiles_suit_the_device(examples, device_name, most):
     params = dict.fromkeys("MNK", 2048)

@@ -868,6 +868,26 @@ def test_shift_window_rows():
     )
 
 
+def test_sink_loads():
+    assert_gives(
+        "sink_loads",
+        """kernel k[64] {
+          float first = $a[0]$, second = $a[1]$, old = $o[0]$;
+          $o[0] = first$;
+          $o[1] = second + old$;
+        }""",
+        """
+        kernel k[64] {
+          float first = $a[0]$;
+          float old = $o[0]$;
+          $o[0]$ = first;
+          float second = $a[1]$;
+          $o[1]$ = second + old;
+        }
+        """,
+    )
+
+
 def test_name_repeated_indices():
     assert_gives(
         "name_repeated_indices",

@@ -85,17 +85,9 @@ def test_every_stand_in_compiles_a_copy(name, target):
 
 @pytest.mark.phones
 @pytest.mark.parametrize("version", ["310 es", "450"])
-@pytest.mark.parametrize(
-    ("device", "counts"),
-    [
-        ("Mali-G76", (2, 5, 20)),
-        ("Mali-G610", (2, 9, 20)),
-        ("Adreno 630", (2, 24, 52)),
-        ("Adreno 750", (2, 24, 52)),
-    ],
-)
-def test_more_live_values_cost_occupancy_and_then_spills(device, counts, version):
-    programs = [plain(live_values(count, version)) for count in (*counts, 2)]
+@pytest.mark.parametrize("device", ["Mali-G76", "Mali-G610", "Adreno 630", "Adreno 750"])
+def test_more_live_values_cost_registers_then_occupancy_then_spills(device, version):
+    programs = [plain(live_values(count, version)) for count in (2, 8, 52, 2)]
     found = gs.stats(programs, device=device)
     few, many, too_many, again = (shader.counts for shader in found.shaders)
     assert 8 <= few.registers <= 32 < many.registers

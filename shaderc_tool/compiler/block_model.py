@@ -19,12 +19,13 @@ from shaderc_tool.analysis.numbering import Numbering
 from shaderc_tool.analysis.quads import QUAD
 from shaderc_tool.analysis.variance import Axes
 from shaderc_tool.compiler.cost_model import power_below
-from shaderc_tool.compiler.reuse import per_tile, words_of
+from shaderc_tool.compiler.reuse import per_tile
 from shaderc_tool.compiler.workload import Workload, expected_grid
 from shaderc_tool.devices.workgroups import ceil_div
 from shaderc_tool.ir import nodes as n
 from shaderc_tool.ir.constants import Values, evaluate
 from shaderc_tool.ir.places import root_of
+from shaderc_tool.ir.types import words_of
 from shaderc_tool.passes import DeclinedError
 from shaderc_tool.passes.schedule import KernelSchedule, Sharing, Tile
 from shaderc_tool.passes.schedule.contraction import SIDES, Contraction, contractions_of, sums_of

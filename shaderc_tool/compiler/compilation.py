@@ -10,7 +10,7 @@ from typing import Any
 from shaderc_tool.compiler import tuning_file, values
 from shaderc_tool.compiler.lints import lint
 from shaderc_tool.compiler.options import Options
-from shaderc_tool.compiler.tune_defaults import plan_with_first_fitting_values
+from shaderc_tool.compiler.tune_defaults import lean_values_first, plan_with_first_fitting_values
 from shaderc_tool.compiler.variant import Environment, LiveDevice, Variant
 from shaderc_tool.devices.profile import Profile
 from shaderc_tool.diagnostics.errors import CompileError, DataError, Diagnostic, LimitError
@@ -169,8 +169,9 @@ class Compilation:
                 )
                 staleness = Diagnostic(message, severity="warning")
         schedule = schedule or Schedule()
-        choices = self.tune_choices()
-        choices |= {name: (value,) for name, value in schedule.tuned.items() if name in choices}
+        given = self.tune_choices()
+        given |= {name: (value,) for name, value in schedule.tuned.items() if name in given}
+        choices = lean_values_first(given, lambda tuned: self._module(tuned).kernels, self.profile)
         plan = plan_with_first_fitting_values(
             choices, lambda tuned: self._plan_by(schedule._replace(tuned=tuned))
         )

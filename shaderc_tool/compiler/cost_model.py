@@ -3,22 +3,35 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from itertools import product
+from itertools import product, takewhile
 from math import prod
 from typing import NamedTuple
 
+from shaderc_tool.analysis.pressure import pressure_of
 from shaderc_tool.compiler.reuse import Reuse, per_tile
 from shaderc_tool.devices.profile import Profile
 from shaderc_tool.devices.workgroups import ceil_div
+from shaderc_tool.ir import nodes as n
 from shaderc_tool.passes.schedule import Tile
 from shaderc_tool.passes.schedule.packing import Packing
 
-_SIDES = (1, 2, 4, 8, 16)
 _LEAST_GAIN = 1.2  # a prediction is rough, so a smaller one leaves the kernel as it is
 _CELL_PENALTY = 0.1
 _FEW_WORDS, _SLIGHT_PENALTY = 6, 1.7
 _FEW_ROUNDS = 32
 _ATOMIC_STORE_COST = 200  # of a narrow cell, in multiply-adds; on llvmpipe, about ten loads
+
+
+class RegisterFile(NamedTuple):
+    """In the words that we can count, which leave out some of a compiler's own."""
+
+    most: int  # with more, an invocation spills to memory
+    crowding: int  # with more, fewer invocations run at once
+    per_load: float
+
+    def needed_by(self, kernel: n.Kernel) -> float:
+        words, loads = pressure_of(kernel)
+        return words + loads * self.per_load
 
 
 class Machine(NamedTuple):
@@ -31,7 +44,10 @@ class Machine(NamedTuple):
     word_cost: float  # from the cache
     byte_cost: float  # from memory
     invocation_cost: float = 1
+    register_file: RegisterFile | None = None  # where it is small enough to check schedules by
+    sides: tuple[int, ...] = (1, 2, 4, 8, 16)  # of a tile
     unroll: int = 1
+    largest_group: int = 1024  # that leaves an invocation all its registers
     group: int = 128
     untiled_group: int = 128
     splits_interior: bool = True
@@ -43,7 +59,6 @@ class Machine(NamedTuple):
     cooperates: bool = True  # whether barriers are cheap enough for invocations to share work
     stages: bool = False  # whether shared memory is known to be faster than the cache
     is_measured: bool = True
-    unrolls_well: bool = False  # whether its compiler does best with short loops as written
     is_cpu: bool = False
     lanes: int = 1  # of a vector that only a group's neighbours along x can fill
     # Whether it unrolls a group's short row, and then computes indices along x once for all rows.
@@ -88,8 +103,28 @@ _MEASURED = {
         lanes=8,
     ),
 }
-# Phones and the rest cannot be measured here, so they get small tiles.
-_CAUTIOUS = Machine(4, 24, 4096, access_cost=2, word_cost=2, byte_cost=8, is_measured=False)
+# From the counts of Mesa's compilers, and no timing. A Mali core makes about one access in the
+# time of 16 to 32 multiply-adds. It has 64 registers, and runs half the invocations above 32.
+# Its shared memory is the cache that buffers pass through, so staging would gain nothing.
+_MALI = Machine(
+    16,
+    32,
+    4096,
+    access_cost=16,
+    word_cost=2,
+    byte_cost=8,
+    register_file=RegisterFile(most=49, crowding=26, per_load=0.25),
+    sides=(1, 2, 3, 4, 8),
+    largest_group=256,
+    is_measured=False,
+)
+# It spills only past 128 words, but runs ever fewer invocations from 24 on, and half at 48.
+_ADRENO = _MALI._replace(register_file=RegisterFile(most=96, crowding=48, per_load=1))
+# Other desktop GPUs have more registers. What is not listed is taken to be as tight as a Mali.
+_DESKTOP = _MALI._replace(
+    register_file=RegisterFile(most=192, crowding=64, per_load=1), largest_group=1024
+)
+_UNMEASURED = {"qualcomm": _ADRENO, "amd": _DESKTOP, "intel": _DESKTOP, "apple": _DESKTOP}
 
 
 def power_below(number: float) -> int:
@@ -110,9 +145,9 @@ def machine_of(profile: Profile) -> Machine:
             ragged_penalties=(1.7, 1.55, 1.55),
             scalar_tile_penalty=1.7,
         )
-    is_phone = profile.identity.family == "Tegra"
-    machine = _CAUTIOUS if is_phone else _MEASURED.get(profile.vendor, _CAUTIOUS)
-    return machine._replace(unrolls_well=machine.stages and profile.api == "cl")
+    if profile.identity.family == "Tegra":
+        return _DESKTOP
+    return (_MEASURED | _UNMEASURED).get(profile.vendor, _MALI)
 
 
 def atomics_cost(packing: Packing | None, tile: Tile) -> float:
@@ -156,7 +191,7 @@ def ranked_tiles(
             * max(prod(map(ceil_div, grid, tile.size)), machine.invocations),
         )
 
-    sides = [[side for side in _SIDES if side <= size] for size in grid]
+    sides = [[side for side in machine.sides if side <= size] for size in grid]
     # Four scalars side by side are one wide access; wider elements coalesce only if strided.
     tiles = [
         Tile((x, y, z), strided=x > 1 and not (reuse.is_scalar and x >= 4 and grid[0] % x == 0))
@@ -179,13 +214,13 @@ def ranked_tiles(
     )
 
 
-def tile_for(
+def worthwhile_tiles(
     reuse: Reuse, grid: Sequence[int], traffic: int, machine: Machine, packing: Packing | None
-) -> Tile:
-    """No tile makes a kernel faster than memory can move its `traffic`, in bytes."""
+) -> list[tuple[float, Tile]]:
+    """The best first, with their times. None is faster than memory can move `traffic` bytes."""
     ranked = ranked_tiles(reuse, grid, machine, packing, traffic * machine.byte_cost)
-    (best, tile), plain = ranked[0], next(time for time, tile in ranked if not tile.axes)
-    return tile if plain >= _LEAST_GAIN * best else Tile()
+    plain = next(time for time, tile in ranked if not tile.axes)
+    return list(takewhile(lambda each: plain >= _LEAST_GAIN * each[0], ranked))
 
 
 def unroll_for(words: float, machine: Machine) -> int:

@@ -12,20 +12,12 @@ from shaderc_tool.analysis.variance import ALL_AXES, Axes, variance_in
 from shaderc_tool.ir import build
 from shaderc_tool.ir import nodes as n
 from shaderc_tool.ir.constants import Values
-from shaderc_tool.ir.types import Array, Numeric, Struct, Type, base_of
+from shaderc_tool.ir.types import base_of, words_of
 from shaderc_tool.ir.walk import declared_by, statements, walk
 from shaderc_tool.passes.schedule import Tile
 
 _UNKNOWN_ROUNDS = 8
 _BRANCH_COST = 4  # like the `?:` on a vec4 that could stand in its place
-
-
-def words_of(type_: Type) -> int:
-    if isinstance(type_, Array):
-        return (build.part_count(type_) or 64) * words_of(type_.element)
-    if isinstance(type_, Struct):
-        return sum(words_of(member.type) for member in type_.members.values())
-    return type_.components if isinstance(type_, Numeric) else 4
 
 
 def _rounds(loop: n.For | n.Loop, values: Values) -> int:
@@ -64,6 +56,10 @@ class Reuse:
     def is_scalar(self) -> bool:
         """Whether each access that moves along x is of one word."""
         return all(self.words[axes] == count for axes, count in self.accesses.items() if axes & 1)
+
+    def held_by(self, tile: Tile) -> float:
+        """The words that it holds across its loops, and those that it loads in a round."""
+        return per_tile(self.registers, tile) + per_tile(self.words, tile) / self.most_rounds
 
     def _visit(self, node: n.Node, weight: float) -> Axes:
         if isinstance(node, n.For | n.Loop):

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-from shaderc_tool.compiler.reuse import words_of
 from shaderc_tool.compiler.workload import Workload
+from shaderc_tool.ir.types import words_of
 from shaderc_tool.passes import DeclinedError
 from shaderc_tool.passes.schedule import KernelSchedule, Sharing
 from shaderc_tool.passes.schedule.crossing import crossing_of

@@ -102,7 +102,7 @@ class TeamModel:
         is_few = self.cells < wanted // (8 if stream.is_reused else 2)
         lanes = power_above(ceil_div(stream.rounds, _ROUNDS_PER_LANE))
         needs_more = self.cells < self.machine.cores or self._fits_a_double_team(stream)
-        most = _LARGEST_TEAM_GROUP * (2 if needs_more else 1)
+        most = min(_LARGEST_TEAM_GROUP * (2 if needs_more else 1), self.machine.largest_group)
         largest = power_below(min(most, self.context.profile.limit("max_invocations")))
         if self._has_columns(stream):
             cells = min(_COLUMNS, power_above(self.cells))

@@ -4,13 +4,14 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import replace
-from math import prod
+from math import inf, prod
 
 from shaderc_tool import pipeline
 from shaderc_tool.analysis.indices import indices_in
 from shaderc_tool.analysis.ownership import accesses_in
 from shaderc_tool.analysis.quads import QUAD
 from shaderc_tool.compiler import cost_model
+from shaderc_tool.compiler.cost_model import RegisterFile
 from shaderc_tool.compiler.reuse import per_tile, words_per_round
 from shaderc_tool.compiler.workload import TOO_DEEP, Scheduled, Workload
 from shaderc_tool.ir import nodes as n
@@ -25,6 +26,8 @@ from shaderc_tool.passes.schedule.unroll import unroll_short_loops
 _SUMS_TO_OVERLAP = 16  # words
 _FEW_ACCESSES = 3  # with no more, there is nothing to gather
 _LONG_ARITHMETIC = 4  # operations for each access
+_CROWDED = 1.15  # a guess at the time that is lost with half the invocations
+_MOST_TRIES, _SLACK = 6, 1.2
 _PAIR, _ROWS_TO_PAIR = Tile((1, 2, 1)), 16  # with fewer, an odd row's idle partner would count
 
 
@@ -54,12 +57,31 @@ class Tiling:
 
     def _predicted_tile(self) -> Tile:
         workload = self.workload
-        tile = cost_model.tile_for(
+        tiles = cost_model.worthwhile_tiles(
             workload.reuse, workload.grid, self._traffic(), workload.machine, workload.packing
         )
-        if not tile.axes and workload.is_brief_on_cpu:
+        if not tiles and workload.is_brief_on_cpu:
             return _PAIR if self._waits_on_its_arithmetic() else self._crossing_tile()
-        return tile
+        if workload.machine.register_file:
+            return self._best_that_fits(tiles, workload.machine.register_file)
+        return tiles[0][1] if tiles else Tile()
+
+    def _best_that_fits(self, tiles: list[tuple[float, Tile]], registers: RegisterFile) -> Tile:
+        """Applies them in turn, since only the code shows how many registers a tile takes."""
+        best_time, best, most_held = inf, Tile(), inf
+        for time, tile in tiles:
+            if time >= best_time or len(self._applied) >= _MOST_TRIES:
+                break
+            if (held := self.workload.reuse.held_by(tile)) >= most_held:
+                continue
+            needed = registers.needed_by(self._apply(tile, self._predicted_unroll(tile))[0])
+            if needed > registers.most:
+                most_held = held * min(1, _SLACK * registers.most / needed)
+                continue
+            most_held = held  # only a leaner tile can still do better
+            if (slowed := time * (_CROWDED if needed > registers.crowding else 1)) < best_time:
+                best_time, best = slowed, tile
+        return best
 
     def _waits_on_its_arithmetic(self) -> bool:
         """Code with vectors runs one invocation at a time, so only a second cell fills the waits.
@@ -120,7 +142,11 @@ class Tiling:
         if workload.machine.is_cpu and sums < _SUMS_TO_OVERLAP:
             # Each multiply-add of a chain waits for the last, and a core has only other sums to do.
             return [step for step in pipeline.SCHEDULE if step.run is not chain_multiply_adds]
-        if workload.machine.unrolls_well and workload.kernel.fixes_group:
+        if (
+            workload.machine.stages
+            and workload.context.drivers_unroll
+            and workload.kernel.fixes_group
+        ):
             return [step for step in pipeline.SCHEDULE if step.run is not unroll_short_loops]
         return pipeline.SCHEDULE
 

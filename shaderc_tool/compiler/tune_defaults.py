@@ -5,13 +5,44 @@ from __future__ import annotations
 from collections.abc import Callable, Mapping
 from functools import cache
 from itertools import islice, product
+from math import inf, prod
 
+from shaderc_tool.compiler.cost_model import machine_of
+from shaderc_tool.devices.profile import Profile
 from shaderc_tool.diagnostics.errors import CompileError, Diagnostic, LimitError
+from shaderc_tool.ir import nodes as n
 from shaderc_tool.plan.plan import Plan
 
 Choices = Mapping[str, tuple[int, ...]]
 Planner = Callable[[dict[str, int]], Plan]
+_MOST_LEAN_TRIES = 32
 _FEW_TRIES, _MOST_TRIES, _MOST_COMBINATIONS = 6, 256, 100_000
+
+
+def lean_values_first(
+    choices: Choices, kernels_with: Callable[[dict[str, int]], list[n.Kernel]], profile: Profile
+) -> Choices:
+    """For a named phone, puts first the values with which its registers would not run out."""
+    machine = machine_of(profile)
+    if not (choices and profile.vendor != "unknown" and (registers := machine.register_file)):
+        return choices
+
+    def excess(tuned: dict[str, int]) -> float:
+        try:
+            kernels = kernels_with(tuned)
+        except CompileError:
+            return inf
+        needs = [registers.needed_by(kernel) / registers.most for kernel in kernels]
+        needs += (prod(k.workgroup) / machine.largest_group for k in kernels if k.workgroup)
+        return prod(max(need, 1) for need in needs)
+
+    best = {name: values[0] for name, values in choices.items()}
+    least = excess(best)
+    changes = ((name, value) for name, values in choices.items() for value in values[1:])
+    for name, value in islice(changes, _MOST_LEAN_TRIES):
+        if 1 < least < inf and (own := excess(best | {name: value})) < least:
+            best[name], least = value, own
+    return {name: tuple(dict.fromkeys((best[name], *values))) for name, values in choices.items()}
 
 
 def plan_with_first_fitting_values(choices: Choices, plan: Planner) -> Plan:

@@ -109,6 +109,7 @@ class Variant:
         resources = chooser.resources(module._replace(stages=tuple(self.stages)), schedule.temps)
         self.context = self.context._replace(
             values=self.values,
+            drivers_unroll=target.drivers_unroll,
             optimises=bool(self.options.optimize),
             sizes={object_: resource.size for object_, resource in resources.items()},
             textures={o for o, resource in resources.items() if resource.storage == "texture"},

@@ -51,7 +51,7 @@ def _costs_of(profile: Profile) -> _Costs:
     return (
         _Costs(access=5, dispatch=1e8, most_cells=16)
         if machine_of(profile).is_measured
-        else _Costs()
+        else _Costs(most_cells=4)
     )
 
 

@@ -65,6 +65,7 @@ class Workload:
         nominal = {p: _NOMINAL_SIZE for p, v in values.items() if v is None and p.type == INT}
         self.context = context._replace(
             splits_interior=self.machine.splits_interior,
+            saves_registers=bool(self.machine.register_file),
             most_tiled_nodes=self.machine.most_tiled_nodes,
             values={**values, **nominal},
         )

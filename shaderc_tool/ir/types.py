@@ -105,6 +105,15 @@ def dimensions(type_: Type) -> tuple[Type, list[int | Expr | None]]:
     return type_, lengths
 
 
+def words_of(type_: Type) -> int:
+    """The registers that a value takes. Where that is not known, it is a guess."""
+    if isinstance(type_, Array):
+        return (type_.length if isinstance(type_.length, int) else 64) * words_of(type_.element)
+    if isinstance(type_, Struct):
+        return sum(words_of(member.type) for member in type_.members.values())
+    return type_.components if isinstance(type_, Numeric) else 4
+
+
 def base_of(type_: Type) -> str | None:
     """`float` for a `vec4[3]`; None for a struct or an opaque type."""
     while isinstance(type_, Array):

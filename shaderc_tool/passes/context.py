@@ -23,6 +23,8 @@ class Context(NamedTuple):
     schedule: KernelSchedule = KernelSchedule()
     optimises: bool = False  # false at -O0
     is_flattened: bool = False  # whether the kernel is one body with no jumps
+    drivers_unroll: bool = False  # as the target says
+    saves_registers: bool = False  # whether they are scarcer than loads in flight
     splits_interior: bool = False  # whether a loop with guards pays for a twin without them
     most_tiled_nodes: int = 6000  # in an unrolled loop, over all the cells of a tile
     contested: Set[n.Object] = frozenset()  # those of which invocations may share a cell's fields

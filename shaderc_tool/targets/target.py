@@ -67,6 +67,8 @@ class Target(NamedTuple):
     parameter_demands: Callable[[n.Kernel, Profile, Interface], Iterable[Demand]]
     parameter_blocks: Callable[[Sequence[Parameter]], tuple[Block, ...]] | None = None
 
+    drivers_unroll: bool = False  # on a desktop, they do best with an author's loops as written
+
     # Bindings.
     slot_word: str = "binding"
     slots_per_access: bool = False  # buffers, images and samplers each count from 0

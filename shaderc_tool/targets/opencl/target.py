@@ -44,6 +44,7 @@ OPENCL = Target(
     ),
     write=_write,
     parameter_demands=argument_demands,
+    drivers_unroll=True,
     slot_word="argument",
     has_all_formats=True,
     updates_images=False,
