@@ -15,8 +15,9 @@ demo: system $(VENV)/demo.installed
 test: lint
 	$(BIN)/pytest --numprocesses auto --maxprocesses 4
 
-# On Mesa's compilers for Adreno and Mali.
-test-phones: $(VENV)/dev.installed
+# On Mesa's compilers for Adreno and Mali, on ANGLE, and under Oclgrind.
+test-phones: $(VENV)/dev.installed $(VENV)/angle.unpacked
+	@sh scripts/system-packages.sh phones
 	$(BIN)/gpushade stats --install
 	$(BIN)/pytest -m phones --numprocesses auto --maxprocesses 4
 
@@ -48,6 +49,10 @@ $(VENV)/dev.installed: | system-dev
 .PHONY: system-dev
 system-dev:
 	@sh scripts/system-packages.sh dev
+
+$(VENV)/angle.unpacked: scripts/fetch_angle.py | $(VENV)/dev.installed
+	$(BIN)/python scripts/fetch_angle.py $(VENV)/angle
+	touch $@
 
 $(VENV)/%.installed: pyproject.toml | system
 	test -x $(BIN)/pip || python3 -m venv $(VENV)

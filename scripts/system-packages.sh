@@ -1,10 +1,12 @@
 #!/bin/sh
-# Installs the Debian or Ubuntu packages that `make demo` (demo) or `make test` (dev) lacks.
+# Installs the Debian or Ubuntu packages that `make demo` (demo), `make test` (dev) or
+# `make test-phones` (dev, and then phones) lacks.
 set -eu
 
 wanted="glslang-tools libegl1 libgl1 libgl1-mesa-dri"
 [ "$1" = dev ] && wanted="$wanted git gcc g++ cmake libc6-dev libegl-dev libgles-dev libvulkan1
     mesa-vulkan-drivers spirv-tools pocl-opencl-icd ocl-icd-opencl-dev"
+[ "$1" = phones ] && wanted="$wanted oclgrind debian-archive-keyring"
 python3 -c "import ensurepip" 2>/dev/null || wanted="$wanted python3 python3-venv"
 # moderngl has no wheel for other processors, so pip builds it.
 [ "$(uname -m)" = x86_64 ] || wanted="$wanted g++ python3-dev libegl-dev libgl-dev libx11-dev"

@@ -10,6 +10,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from other_drivers import angle_environment
 
 import shaderc_tool as gs
 
@@ -39,12 +40,15 @@ def project(folder, examples, monkeypatch):
         [["cmake", "-B", "build"], ["cmake", "--build", "build"]],
     ],
 )
-def test_an_es_app_gets_the_runners_results(project, gl, rng, builds):
+@pytest.mark.parametrize("driver", ["Mesa", pytest.param("ANGLE", marks=pytest.mark.phones)])
+def test_an_es_app_gets_the_runners_results(project, gl, rng, builds, driver):
     for command in builds:
         call(*command)
     src = rng.integers(0, 256, (37, 53, 4), np.uint8)
-    result = call("build/enhance", "53", "37", input=src.tobytes())
+    environment = angle_environment() if driver == "ANGLE" else None
+    result = call("build/enhance", "53", "37", input=src.tobytes(), env=environment)
     assert result.stderr.startswith(b"OpenGL ES 3.")
+    assert (b"ANGLE" in result.stderr) == (driver == "ANGLE")
     expected = gl.run(
         gs.load("enhance.tmpl"), {"src": src}, {"tint": [1, 0, 0, 0.25, 1, 0, 0, 0, 1]}
     )
@@ -53,7 +57,7 @@ def test_an_es_app_gets_the_runners_results(project, gl, rng, builds):
     np.testing.assert_allclose(
         np.frombuffer(result.stdout[-64:], np.uint32), expected["levels"], atol=9
     )
-    refused = subprocess.run(["build/enhance", "99999", "1"], capture_output=True)
+    refused = subprocess.run(["build/enhance", "99999", "1"], capture_output=True, env=environment)
     assert b"out of range: the width of the texture 'src'" in refused.stderr
 
 

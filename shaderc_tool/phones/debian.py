@@ -97,6 +97,10 @@ class Archive:
         _call(*self._apt, "install", *options, *packages)
         return sorted(self._state.glob("archives/*.deb"))
 
+    def download_alone(self, packages: Sequence[str]) -> list[Path]:
+        _call(*self._apt, "download", *packages, folder=self._state / "archives")
+        return sorted(self._state.glob("archives/*.deb"))
+
 
 def unpack(package: Path, root: Path) -> None:
     _call("dpkg-deb", "--extract", package, root)
