@@ -40,7 +40,8 @@ def check(
         compilation = api.compilation(program, device, params, **options)
         found += compilation.lints(compilation.pinned, thorough=True)
         plan = compilation.plan()
-        found += plan.warnings
+        # Compiling only warns of some of these errors.
+        found += [each for each in plan.warnings if each._replace(severity="error") not in found]
         if compilation.options.validate:
             validate(plan)
     except (CompileError, DataError) as error:

@@ -152,7 +152,7 @@ class Compilation:
         params = self._params_of(module)
         current = {param.symbol: param.value for param in params}
         inlined = {param.symbol: param.value for param in params if param.inlined}
-        return lint(module, current, inlined, self.options, thorough=thorough)
+        return lint(module, current, inlined, self.options, self.profile, thorough=thorough)
 
     def plan(self, schedule: Schedule | None = None) -> Plan:
         """By the schedule, else the tuning file's. Open `tune` constants take what fits first."""

@@ -68,4 +68,4 @@ def check_plain_shader(shader: PlainShader, profile: Profile, options: Options) 
     found += _exceeded(target.interface_demands(kernel, profile, _interface(shader)))
     if options.validate and not found:
         found = _found_by_glslang(shader, profile, target)
-    return [*found, *lint(shader.module, {}, {}, options, thorough=True)]
+    return [*found, *lint(shader.module, {}, {}, options, profile, thorough=True, is_plain=True)]

@@ -29,14 +29,15 @@ def targets_of(api: str) -> tuple[str, ...]:
 
 
 @cache
-def _rows(target: str) -> dict[tuple[str, str], dict[str, str]]:
-    lines = (KNOWN / f"{target}.tsv").read_text(encoding="utf-8").splitlines()
+def table(name: str) -> dict[tuple[str, str], dict[str, str]]:
+    """The rows of a file in known/, by make and model."""
+    lines = (KNOWN / f"{name}.tsv").read_text(encoding="utf-8").splitlines()
     rows = csv.DictReader((line for line in lines if not line.startswith("#")), delimiter="\t")
     return {(row.pop("make"), row.pop("model")): row for row in rows}
 
 
 def _limits_in_row(target: str, make: str, model: str = "") -> dict[str, Limit]:
-    cells = dict(_rows(target).get((make, model), {}))
+    cells = dict(table(target).get((make, model), {}))
     source = cells.pop("source", "")
     if make != _SPECIFICATION:
         device = f"{make} {model}" if model else f"any {make} device"
@@ -52,11 +53,18 @@ def all_names() -> set[str]:
     return {name for target in ALL_TARGETS for name in guaranteed(target)}
 
 
-def lowest_known(identity: Identity, target: str) -> dict[str, Limit]:
-    """Each limit from the narrowest row that has it: model, generation, family, then vendor."""
-    known = guaranteed(target) | _limits_in_row(target, identity.vendor)
+def makes_and_models(identity: Identity) -> list[tuple[str, str]]:
+    """The rows that may describe it, from the widest: vendor, family, generation, then model."""
+    keys = [(identity.vendor, "")]
     if identity.family:
-        for model in ("", identity.generation, identity.model):
-            if model is not None:
-                known |= _limits_in_row(target, identity.family, model)
+        models = "", identity.generation, identity.model
+        keys += [(identity.family, model) for model in models if model is not None]
+    return keys
+
+
+def lowest_known(identity: Identity, target: str) -> dict[str, Limit]:
+    """Each limit from the narrowest row that has it."""
+    known = guaranteed(target)
+    for make, model in makes_and_models(identity):
+        known |= _limits_in_row(target, make, model)
     return known

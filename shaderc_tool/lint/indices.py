@@ -1,4 +1,4 @@
-"""Constant indices that are out of range."""
+"""Indices that are out of range, and a quick search for the constant ones."""
 
 from __future__ import annotations
 
@@ -9,25 +9,29 @@ from shaderc_tool.analysis.uniformity import condition_of
 from shaderc_tool.diagnostics.errors import Diagnostic
 from shaderc_tool.ir import build
 from shaderc_tool.ir import nodes as n
-from shaderc_tool.ir.constants import Values, evaluate, flatten
+from shaderc_tool.ir.constants import Value, Values, evaluate, flatten
+from shaderc_tool.ir.types import Array, Type
 
 
-def _check(node: n.Node, values: Values) -> Iterator[Diagnostic]:
+def length_of(type_: Type, values: Values) -> int | None:
+    if isinstance(type_, Array) and isinstance(type_.length, n.Expr):
+        length: int | None = evaluate(type_.length, values)
+        return length
+    return build.part_count(type_)
+
+
+def out_of_range(
+    node: n.Access | n.Index, subscripts: Sequence[Value], values: Values
+) -> Iterator[Diagnostic]:
+    """If its subscripts have these values, of which any may be unknown."""
+    given = flatten(tuple(subscripts))
     if isinstance(node, n.Access):
-        given = [part for index in node.indices for part in flatten(evaluate(index, values))]
         sizes: Sequence[n.Expr] = node.object.size
         if len(given) == 1:
-            is_vector = bool(build.part_count(node.indices[0].type))
-            given, sizes = [] if is_vector else given, [build.chain("*", sizes)]
+            sizes = [build.chain("*", sizes)]
         ends, name = [evaluate(size, values, wrap=False) for size in sizes], f"'{node.object.name}'"
-    elif isinstance(node, n.Index):
-        given, ends, name = (
-            [evaluate(node.index, values)],
-            [build.part_count(node.base.type)],
-            f"a {node.base.type}",
-        )
     else:
-        return
+        ends, name = [length_of(node.base.type, values)], f"a {node.base.type}"
     for axis, (index, end) in enumerate(zip(given, ends, strict=False)):
         if isinstance(index, int) and (index < 0 or (end is not None and 0 < end <= index)):
             along = f" along {'xyz'[axis]}" if len(ends) > 1 else ""
@@ -38,7 +42,9 @@ def _check(node: n.Node, values: Values) -> Iterator[Diagnostic]:
 def _scan(nodes: Sequence[n.Node], values: Values) -> Iterator[Diagnostic]:
     """Parameters' values count only in code that is sure to run: a test may guard the rest."""
     for node in nodes:
-        yield from _check(node, values)
+        if isinstance(node, n.Access | n.Index):
+            indices = node.indices if isinstance(node, n.Access) else [node.index]
+            yield from out_of_range(node, [evaluate(index, values) for index in indices], values)
         parts, condition = node.children, condition_of(node)
         if isinstance(node, n.If | n.Select) and (taken := evaluate(node.condition)) is not None:
             branch = node.then if taken else node.otherwise

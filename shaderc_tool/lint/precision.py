@@ -1,83 +1,141 @@
-"""What goes wrong in 16 bits."""
+"""Constants and sums that go wrong in 16 bits, which `mediump` and `lowp` have on phones."""
 
 from __future__ import annotations
 
 import math
 from collections.abc import Iterator
 
-from shaderc_tool.analysis.effects import own_effects
+from shaderc_tool.analysis.effects import effects_in, own_effects
 from shaderc_tool.diagnostics.errors import Diagnostic
+from shaderc_tool.ir import build
 from shaderc_tool.ir import nodes as n
 from shaderc_tool.ir.constants import Values, evaluate, flatten
 from shaderc_tool.ir.elements import FLOAT16
 from shaderc_tool.ir.places import place_of
 from shaderc_tool.ir.types import base_of
-from shaderc_tool.ir.walk import statements
+from shaderc_tool.ir.walk import declared_by, statements
+from shaderc_tool.lint.counters import count_of
 
-_LARGEST, _SMALLEST = 65504.0, 2.0**-24
+_LARGEST, _SMALLEST_NORMAL, _SMALLEST = 65504.0, 2.0**-14, 2.0**-24
 _ROUNDS_TO_INFINITY = 65520.0
+_HARMLESS_TERMS = 32  # such as the taps of a small filter
+_NARROW = ("mediump", "lowp")
 
 
-def _is_highp(node: n.Node) -> bool:
-    place = (
-        node.symbol
-        if isinstance(node, n.Declare)
-        else place_of(node.target)
-        if isinstance(node, n.Assign)
-        else None
-    )
+def _is_declared_highp(place: object) -> bool:
     return isinstance(place, n.Symbol) and "highp" in place.qualifiers
 
 
-def _constants(node: n.Node, values: Values) -> Iterator[Diagnostic]:
-    if (
-        isinstance(node, n.Expr)
-        and base_of(node.type) == "float"
-        and (value := evaluate(node, values)) is not None
-    ):
-        for number in flatten(value):
-            if number and math.isfinite(number) and not _SMALLEST <= abs(number) <= _LARGEST:
+def _is_fp16(place: object) -> bool:
+    return isinstance(place, n.Object) and place.element.channel == FLOAT16
+
+
+class _Constants:
+    """A constant takes the precision of the operation or the variable that it is given to.
+
+    Under --half or --mediump it is also doubted wherever the author has not written `highp`.
+    """
+
+    def __init__(self, kernel: n.Kernel, values: Values, *, half: bool, mediump: bool) -> None:
+        self.values = values
+        self.half = half
+        self.mediump = mediump
+        self.functions = {function.symbol: function for function in kernel.functions}
+
+    def in_statement(self, node: n.Statement, result: n.Symbol | None) -> Iterator[Diagnostic]:
+        holder: n.Symbol | n.Expr | None = None
+        if isinstance(node, n.Assign):
+            holder = node.target
+        elif isinstance(node, n.Declare | n.Jump):
+            holder = node.symbol if isinstance(node, n.Declare) else result
+        place = place_of(holder) if isinstance(holder, n.Expr) else holder
+        is_narrow = (holder is not None and holder.precision in _NARROW) or _is_fp16(place)
+        for part in node.children:
+            if isinstance(part, n.Expr):
+                yield from self._within(part, is_narrow, _is_declared_highp(place))
+
+    def _within(self, node: n.Expr, is_narrow: bool, is_spared: bool) -> Iterator[Diagnostic]:
+        if base_of(node.type) == "float" and (value := evaluate(node, self.values)) is not None:
+            if not (
+                isinstance(node, n.Name) and node.symbol.constant and node.precision in _NARROW
+            ):
+                yield from self._judged(node, flatten(value), is_narrow, is_spared)
+            return  # a narrow `const` is judged where it is declared
+        if isinstance(node, n.Call) and len(node.callees) == 1:
+            parameters = self.functions[node.callees[0]].parameters
+            for parameter, argument in zip(parameters, node.arguments, strict=True):
+                is_highp = _is_declared_highp(parameter)
+                yield from self._within(argument, parameter.precision in _NARROW, is_highp)
+            return
+        floats = [part for part in node.children if base_of(part.type) == "float"]
+        if precision := build.highest_precision(part.precision for part in floats):
+            is_narrow = precision in _NARROW
+        if precision == "highp" and not is_spared:
+            is_spared = any(map(_is_declared_highp, own_effects(*floats).reads))
+        for part in node.children:
+            yield from self._within(part, is_narrow, is_spared)
+
+    def _judged(
+        self, node: n.Expr, numbers: list[float], is_narrow: bool, is_spared: bool
+    ) -> Iterator[Diagnostic]:
+        is_computed_narrow = is_narrow or (self.mediump and not is_spared)
+        if not (is_computed_narrow or (self.half and not is_spared)):
+            return
+        for number in numbers:
+            if not (number and math.isfinite(number)):
+                continue
+            fix = "scale the values, or compute this in `highp`"
+            if not _SMALLEST <= abs(number) <= _LARGEST:
                 becomes = "infinity" if abs(number) > 1 else "0"
                 message = f"fp16 cannot hold {number:g}, which becomes {becomes}"
-                yield Diagnostic(
-                    message, node.span, "scale the values, or compute this in `highp`", "warning"
-                )
-                return
-    elif not _is_highp(node):
-        for child in node.children:
-            yield from _constants(child, values)
+            elif abs(number) < _SMALLEST_NORMAL and is_computed_narrow:
+                message = f"{number:g} is subnormal in fp16, so a phone may flush it to 0"
+                fix = "use 1e-4 or more, or compute this in `highp`"
+            else:
+                continue
+            yield Diagnostic(message, node.span, fix, "warning")
+            return
 
 
-def _accumulators(kernel: n.Kernel, mediump: bool) -> Iterator[Diagnostic]:
+def _most_terms(loop: n.Loop, kernel: n.Kernel, values: Values) -> float:
+    """How often a statement in it may run."""
+    known = dict(values)
+    for node in loop.start:
+        if isinstance(node, n.Declare) and node.value:
+            known[node.symbol] = evaluate(node.value, values)
+    count = count_of(loop, known, effects_in(kernel))
+    inner = [node for node in statements(*loop.body) if isinstance(node, n.Loop)]
+    deepest = max((_most_terms(node, kernel, values) for node in inner), default=1)
+    return len(count.rounds) * deepest if count else math.inf
+
+
+def _is_sum(node: n.Assign) -> bool:
+    if base_of(node.target.type) != "float":
+        return False
+    if node.op:
+        return node.op in ("+", "-")
+    adds = isinstance(node.value, n.Binary) and node.value.op in "+-"
+    return adds and place_of(node.target) in own_effects(node.value).reads
+
+
+def _accumulators(kernel: n.Kernel, values: Values, *, half: bool) -> Iterator[Diagnostic]:
     for loop in (node for node in statements(kernel) if isinstance(node, n.Loop)):
-        own = {node.symbol for node in statements(loop) if isinstance(node, n.Declare)}
-        for node in (node for node in statements(*loop.body) if isinstance(node, n.Assign)):
-            place = place_of(node.target)
-            adds = (
-                isinstance(node.value, n.Binary)
-                and node.value.op in "+-"
-                and place in own_effects(node.value).reads
-            )
-            is_sum = node.op in ("+", "-") or (not node.op and adds)
-            if (
-                place
-                and is_sum
-                and base_of(node.target.type) == "float"
-                and place not in own
-                and not _is_highp(node)
-            ):
-                risk, fix = (
-                    "may pass 65504 where it is stored as fp16",
-                    "scale it, or declare it `highp` if it cannot",
-                )
-                if mediump or isinstance(place, n.Object):
-                    risk, fix = (
-                        "loses terms below 1/2048 of it in fp16",
-                        "sum in a `highp` variable",
-                    )
-                yield Diagnostic(
-                    f"'{place.name}' accumulates in a loop, and {risk}", node.span, fix, "warning"
-                )
+        own = set(map(declared_by, statements(loop)))
+        for node in statements(*loop.body):
+            if not (isinstance(node, n.Assign) and _is_sum(node)):
+                continue
+            if not (place := place_of(node.target)) or place in own:
+                continue
+            if node.target.precision in _NARROW or _is_fp16(place):
+                risk, fix = "loses terms below 1/2048 of it in fp16", "sum in a `highp` variable"
+            elif half and isinstance(place, n.Symbol) and not _is_declared_highp(place):
+                risk = "may pass 65504 where it is stored as fp16"
+                fix = "scale it, or declare it `highp` if it cannot"
+            else:
+                continue
+            if _most_terms(loop, kernel, values) > _HARMLESS_TERMS:
+                message = f"'{place.name}' accumulates in a loop, and {risk}"
+                yield Diagnostic(message, node.span, fix, "warning")
 
 
 def lint_clears(module: n.Module) -> Iterator[Diagnostic]:
@@ -91,10 +149,14 @@ def lint_clears(module: n.Module) -> Iterator[Diagnostic]:
             )
 
 
-def lint_precision(kernel: n.Kernel, values: Values, *, mediump: bool) -> list[Diagnostic]:
-    """For a kernel under --half or --mediump."""
-    code = n.Block(kernel.body), *kernel.functions
-    return [
-        *(found for part in code for found in _constants(part, values)),
-        *_accumulators(kernel, mediump),
-    ]
+def lint_precision(
+    kernel: n.Kernel, values: Values, *, half: bool, mediump: bool
+) -> Iterator[Diagnostic]:
+    constants = _Constants(kernel, values, half=half, mediump=mediump)
+    narrow_globals = [node for node in kernel.globals if node.symbol.precision in _NARROW]
+    for node in statements(*narrow_globals, *kernel.body):
+        yield from constants.in_statement(node, None)
+    for function in kernel.functions:
+        for node in statements(*function.body):
+            yield from constants.in_statement(node, function.symbol)
+    yield from _accumulators(kernel, values, half=half)

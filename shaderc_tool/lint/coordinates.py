@@ -1,0 +1,56 @@
+"""Coordinates and indices that outgrow `mediump`, which has 16 bits on phones."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+from shaderc_tool.analysis.effects import first_qualified, own_effects
+from shaderc_tool.diagnostics.errors import Diagnostic
+from shaderc_tool.ir import intrinsics
+from shaderc_tool.ir import nodes as n
+from shaderc_tool.ir.constants import flatten
+from shaderc_tool.ir.walk import symbols, walk
+from shaderc_tool.lint.trace import Narrowing, Trace
+
+_LAST_WHOLE_NUMBER = 2048  # up to here fp16 has them all
+_RANGES = {"int": range(-32_768, 32_768), "uint": range(65_536)}
+_PHOTOGRAPH = (4031, 3023, 0)  # the last pixel of 12 megapixels
+_LONG_ARRAY = (99_999, 0, 0)
+_IDS = (intrinsics.GID, intrinsics.GLOBAL_ID, intrinsics.GROUP_ID)
+
+
+def far_invocation(kernel: n.Kernel) -> n.Triple | None:
+    """One that an ordinary dispatch of this plain shader would have, if that may matter."""
+    if not first_qualified(kernel, "mediump", "lowp") or own_effects(kernel).reads.isdisjoint(_IDS):
+        return None
+    ids = [node for node in walk(kernel) if isinstance(node, n.Name) and node.symbol in _IDS]
+    along_x = [
+        node
+        for node in walk(kernel)
+        if isinstance(node, n.Field) and node.name == "x" and symbols(node).keys() & _IDS
+    ]
+    return _LONG_ARRAY if len(ids) == len(along_x) else _PHOTOGRAPH
+
+
+def too_large_for_16_bits(trace: Trace) -> Iterator[Diagnostic]:
+    """The first for floats and for integers, since all that is computed from it is as large."""
+    reported = set()
+    for narrowing in trace.narrowings:
+        is_float = narrowing.base == "float"
+        if is_float not in reported and (message := _problem(narrowing)):
+            reported.add(is_float)
+            fix = "declare it `highp`, and what is computed from it"
+            yield Diagnostic(message, narrowing.node.span, fix, "warning")
+
+
+def _problem(narrowing: Narrowing) -> str | None:
+    _, base, value, sources = narrowing
+    # A constant or a parameter is a factor, and no position.
+    varies = not all(isinstance(source, n.Symbol) for source in sources)
+    for number in flatten(value):
+        if base == "float" and varies and abs(number) > _LAST_WHOLE_NUMBER:
+            return f"this reaches {number:g} in fp16, which skips whole numbers past 2048"
+        if base in _RANGES and number not in _RANGES[base]:
+            held = _RANGES[base]
+            return f"this reaches {number}, and a mediump {base} holds {held[0]} to {held[-1]}"
+    return None
