@@ -1,4 +1,4 @@
-"""fetch_angle.py FOLDER: unpacks ANGLE, the OpenGL ES of new Android phones, and SwiftShader under it.
+"""fetch_angle.py FOLDER: unpacks ANGLE, the GLES of new Android phones, and SwiftShader.
 
 They come from the Chromium of Debian 12's last point release. Later ones have ANGLE inside the
 browser's executable, and empty libraries in its place.

@@ -25,7 +25,9 @@ def run_in_app(folder, plan, inputs, sizes, blank_outputs):
     (folder / "k.h").write_text(gs.header(plan, "k"))
     app = folder / "app"
     source = APPS / "run_once.c"
-    subprocess.run(["gcc", "-I", folder, source, "-o", app, *LINKING[plan.target]], check=True)
+    subprocess.run(
+        ["gcc", "-w", "-I", folder, source, "-o", app, *LINKING[plan.target]], check=True
+    )
     command = [app, *(str(part) for pair in sizes.items() for part in pair)]
     environment = None
     if plan.target == "opencl":

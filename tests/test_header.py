@@ -8,6 +8,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 import vulkan_host
+from other_drivers import angle_environment
 
 import shaderc_tool as gs
 from shaderc_tool.artifacts.header import header
@@ -24,8 +25,8 @@ LINKING = {
 }
 
 
-def call(*command):
-    result = subprocess.run(command, capture_output=True)
+def call(*command, environment=None):
+    result = subprocess.run(command, capture_output=True, env=environment)
     assert result.returncode == 0, result.stderr.decode()
     return result.stdout
 
@@ -67,6 +68,13 @@ def cl_app(tmp_path_factory):
 @pytest.mark.parametrize("scenario", scenarios("gl_app.c"))
 def test_a_gl_app(gl_app, scenario):
     call(gl_app, scenario)
+
+
+@pytest.mark.phones
+@pytest.mark.parametrize("gl_app", [("gles", C, False), ("gles", C, True)], indirect=True)
+@pytest.mark.parametrize("scenario", scenarios("gl_app.c"))
+def test_a_gl_app_on_angle(gl_app, scenario):
+    call(gl_app, scenario, environment=angle_environment())
 
 
 @pytest.mark.parametrize("scenario", scenarios("cl_app.c"))

@@ -201,8 +201,13 @@ static void unfit_objects(void) {
 }
 
 static void failed_map(void) {
+#ifdef DESKTOP
+  const char *name = "glBufferStorage";
+#else
+  const char *name = "glBufferStorageEXT";
+#endif
   void (*storage)(GLenum, GLsizeiptr, const void *, GLbitfield) =
-      (void (*)(GLenum, GLsizeiptr, const void *, GLbitfield))eglGetProcAddress("glBufferStorage");
+      (void (*)(GLenum, GLsizeiptr, const void *, GLbitfield))eglGetProcAddress(name);
   uint32_t next[4];
   create();
   gpushade_gl_use(&gl, frame_OBJECT_next, new_buffer(GL_ARRAY_BUFFER, 16));
