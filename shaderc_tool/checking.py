@@ -2,18 +2,20 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Mapping
+from contextlib import suppress
 from typing import Any
 
 from shaderc_tool import api
-from shaderc_tool.compiler.compilation import predefined_macros
 from shaderc_tool.compiler.options import Options
-from shaderc_tool.compiler.plain_check import check_plain_shader
+from shaderc_tool.compiler.plain_check import ENVIRONMENTS, Request, check_plain_shader
 from shaderc_tool.compiler.validation import validate
+from shaderc_tool.devices.profile import Profile
 from shaderc_tool.devices.selectors import DeviceLike
-from shaderc_tool.diagnostics.errors import CompileError, DataError, Diagnostic
-from shaderc_tool.front.plain_shader import read_plain_shader, target_of
+from shaderc_tool.diagnostics.errors import CompileError, DataError, Diagnostic, UsageError
 from shaderc_tool.front.program import Program
+from shaderc_tool.targets.registry import TARGETS
 
 
 def check(
@@ -21,22 +23,18 @@ def check(
     *,
     device: DeviceLike = None,
     params: Mapping[str, Any] | None = None,
+    target_env: str | None = None,
+    spec: Mapping[str, Any] | Mapping[int, Any] | None = None,
     **options: Any,
 ) -> list[Diagnostic]:
-    """The errors and warnings for one device. Faults of the file are returned, not raised."""
+    """The errors, warnings and notes for one device. Faults of the file are returned, not raised.
+
+    `target_env` and `spec`, the specialisation constants by name or id, are for plain shaders.
+    """
     found: list[Diagnostic] = []
     try:
         if program.is_plain_shader:
-            chosen = Options.from_keywords(**options | {"target": target_of(program.sources)})
-            profile = api.profile(device, chosen.target)
-            macros = predefined_macros(chosen.target, profile) | program.defines
-            del macros["__VERSION__"]
-            shader = read_plain_shader(program.sources, macros)
-            return [
-                *profile.warnings(),
-                *shader.preprocessed.warnings,
-                *check_plain_shader(shader, profile, chosen),
-            ]
+            return _check_plain(program, api.profile(device), target_env, spec or {}, options)
         compilation = api.compilation(program, device, params, **options)
         found += compilation.lints(compilation.pinned, thorough=True)
         plan = compilation.plan()
@@ -47,3 +45,40 @@ def check(
     except (CompileError, DataError) as error:
         found += error.diagnostics
     return list(dict.fromkeys(found))
+
+
+def _check_plain(
+    program: Program,
+    device: Profile,
+    target_env: str | None,
+    spec: Mapping[Any, Any],
+    options: dict[str, Any],
+) -> list[Diagnostic]:
+    target = options.get("target")
+    if target_env:
+        if target_env not in ENVIRONMENTS:
+            fix = f"choose from {', '.join(ENVIRONMENTS)}"
+            raise UsageError(f"unknown target_env {target_env!r}", fix=fix)
+        if target not in (None, ENVIRONMENTS[target_env]):
+            message = f"--target-env {target_env} does not go with --target {target}"
+            raise UsageError(message, fix="leave out one of the two")
+        target = ENVIRONMENTS[target_env]
+    chosen = Options.from_keywords(**options | {"target": target})
+    constants = {str(name): _number(name, value) for name, value in spec.items()}
+    # `--target opencl` is for the kernel files that are checked with it.
+    guesses_target = target is None or not TARGETS[target].is_glsl
+    request = Request(program, device, chosen, target_env, constants)
+    return check_plain_shader(request, guesses_target=guesses_target)
+
+
+def _number(name: object, value: object) -> float:
+    text = str(value).lower()
+    if text in ("true", "false"):
+        return text == "true"
+    with suppress(ValueError):
+        return int(text.removesuffix("u"), 0)
+    with suppress(ValueError):
+        if math.isfinite(number := float(text)):
+            return number
+    message = f"the specialisation constant '{name}' cannot be '{value}'"
+    raise UsageError(message, fix="give a number, true or false")

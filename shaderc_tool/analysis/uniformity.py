@@ -154,10 +154,10 @@ class Uniformity:
 
 
 def is_in_memory(place: Place) -> bool:
-    """Whether it is an object, a shared variable, or in a plain shader's buffer."""
+    """Whether it is an object, a shared variable, or in a plain shader's buffer or block."""
     if isinstance(place, n.Object):
         return True
-    return place.kind is n.Kind.SHARED or "buffer" in place.qualifiers
+    return place.kind is n.Kind.SHARED or not {"buffer", "uniform"}.isdisjoint(place.qualifiers)
 
 
 def _is_by_lane(name: str) -> bool:

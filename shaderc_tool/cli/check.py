@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from typing import Any
+from collections import Counter
+from typing import Any, Final
 
 import click
 
@@ -10,25 +11,36 @@ from shaderc_tool import api
 from shaderc_tool.checking import check
 from shaderc_tool.cli import flags
 from shaderc_tool.cli.tables import table
+from shaderc_tool.compiler.plain_check import DEFAULT_ENVIRONMENT, ENVIRONMENTS
 from shaderc_tool.devices.selectors import LIVE
 from shaderc_tool.diagnostics.errors import Diagnostic, counted
 from shaderc_tool.documents import to_text
 
+_SEVERITIES: Final = ("error", "warning", "note")
+
 
 def _verdict(found: list[Diagnostic]) -> str:
-    errors = sum(diagnostic.severity == "error" for diagnostic in found)
-    counts = [
-        counted(count, noun)
-        for count, noun in ((errors, "error"), (len(found) - errors, "warning"))
-        if count
-    ]
-    return ", ".join(["FAILS" if errors else "ok", *counts])
+    counts = Counter(diagnostic.severity for diagnostic in found)
+    listed = [counted(counts[kind], kind) for kind in _SEVERITIES if counts[kind]]
+    return ", ".join(["FAILS" if counts["error"] else "ok", *listed])
 
 
 @click.command("check")
 @click.argument("files", nargs=-1, required=True, metavar="FILE...")
 @click.option(
     "--device", "devices", multiple=True, help="A renderer string or a saved profile. Repeatable."
+)
+@click.option(
+    "--target-env",
+    type=click.Choice(list(ENVIRONMENTS)),
+    help=f"What glslang compiles a .comp shader for.  [default for Vulkan: {DEFAULT_ENVIRONMENT}]",
+)
+@click.option(
+    "--spec",
+    multiple=True,
+    metavar="NAME=VALUE",
+    callback=flags.pairs,
+    help="Set a .comp shader's specialisation constant, by its name or its id.",
 )
 @flags.source_options
 @flags.lowering_options

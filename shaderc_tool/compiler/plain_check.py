@@ -1,42 +1,220 @@
-"""Checks a plain `.comp` shader: by glslang, against a device's limits, and with the lints."""
+"""Checks a plain `.comp` shader: by glslang, against a device's limits, and with the lints.
+
+glslang decides what is valid, and its SPIR-V gives the figures for the limits. Our own front end
+only serves the lints, so what it cannot read is no fault of the shader.
+"""
 
 from __future__ import annotations
 
+import re
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Iterator
 from math import prod
+from typing import NamedTuple
 
 from shaderc_tool.compiler.lints import lint
 from shaderc_tool.compiler.options import Options
+from shaderc_tool.compiler.plain_verdict import Verdict, judge, preprocessed_for
 from shaderc_tool.devices.profile import Profile
-from shaderc_tool.diagnostics.errors import Diagnostic
-from shaderc_tool.front.plain_shader import PlainShader
+from shaderc_tool.diagnostics.errors import CompileError, Diagnostic, suggestion
+from shaderc_tool.diagnostics.source import Span
+from shaderc_tool.front.plain_shader import (
+    Constants,
+    PlainShader,
+    resolve_plain_shader,
+    target_of,
+    version_of,
+)
+from shaderc_tool.front.program import Program
+from shaderc_tool.ir import nodes as n
 from shaderc_tool.ir.types import dimensions
-from shaderc_tool.plan.demands import Interface, group_demands
-from shaderc_tool.plan.limit_check import Demand, violations
+from shaderc_tool.lint.groups import lint_groups
+from shaderc_tool.plan.demands import Interface, Needs, group_demands, shared_bytes
+from shaderc_tool.plan.limit_check import violations
 from shaderc_tool.plan.resource import Access
-from shaderc_tool.plan.shader import Trace
-from shaderc_tool.targets.messages import diagnose
+from shaderc_tool.targets.glsl import spirv
 from shaderc_tool.targets.registry import TARGETS
-from shaderc_tool.targets.target import Target
+
+_VULKAN_ENVIRONMENTS = tuple(f"vulkan1.{minor}" for minor in range(5))
+ENVIRONMENTS = dict.fromkeys(_VULKAN_ENVIRONMENTS, "vulkan") | {"opengl": "gl"}  # their targets
+DEFAULT_ENVIRONMENT = "vulkan1.3"  # the newest that glslang 12 knows
+
+_GIVE_VALUES = "give the host's values with --spec NAME=VALUE or --spec ID=VALUE"
+# The advice that comes with a limit is worded for kernel files.
+_FIXES = {
+    "max_storage_blocks": "merge buffers, or split the shader",
+    "max_images": "read images through samplers, or split the shader",
+    "max_samplers": "split the shader",
+    "max_blocks_and_images": "merge buffers, or split the shader",
+    "max_uniform_components": "move large uniforms into a buffer",
+    "max_push_constant_bytes": "move some into a uniform block",
+    "max_uniform_block_bytes": "make it a storage block",
+}
 
 
-def _traced(shader: PlainShader) -> Trace:
-    """A token to a line, so that glslang's line numbers give columns too."""
-    extensions = [(f"#extension {text}", span) for text, span in shader.preprocessed.extensions]
-    lines = [*extensions, *((token.value, token.span) for token in shader.preprocessed.tokens)]
-    source = "\n".join([f"#version {shader.version}", *(text for text, _ in lines), ""])
-    return Trace(source, [None, *(span for _, span in lines)])
+class Request(NamedTuple):
+    """A shader, and what it is checked for."""
+
+    program: Program
+    device: Profile
+    options: Options
+    target_env: str | None
+    constants: Constants
+
+    @property
+    def profile(self) -> Profile:
+        return self.device.for_target(self.options.target)
+
+    @property
+    def environment(self) -> str | None:
+        """What glslang compiles for; None where that is left to the driver."""
+        makes_spirv = TARGETS[self.options.target].binary is not None
+        return self.target_env or (DEFAULT_ENVIRONMENT if makes_spirv else None)
+
+    @property
+    def start(self) -> Span:
+        return Span(self.program.sources.main, 0, 1)
+
+    def for_target(self, target: str) -> Request:
+        return self._replace(options=self.options._replace(target=target))
+
+    def verdict(self) -> Verdict:
+        if not self.options.validate:
+            return Verdict([])
+        return judge(self.program, self.options.target, self.profile, self.environment)
 
 
-def _exceeded(demands: Iterable[Demand]) -> list[Diagnostic]:
-    """A shader has one position for all its limits, so each is reported by itself."""
-    return [found for demand in demands for found in violations([demand], {})]
+def check_plain_shader(request: Request, *, guesses_target: bool) -> list[Diagnostic]:
+    sources = request.program.sources
+    if guesses_target:
+        request, verdict = _with_likely_target(request)
+    elif "GL_ES" in TARGETS[request.options.target].macros and "es" not in version_of(sources):
+        message = f"OpenGL ES does not take #version {version_of(sources)}"
+        raise CompileError(message, request.start, "write #version 310 es, or pass --target gl")
+    else:
+        verdict = request.verdict()
+    found = [*request.profile.warnings(), *verdict.errors]
+    if verdict.errors:
+        return found
+
+    module = spirv.Module(verdict.spirv) if verdict.spirv else None
+    if module:
+        found += _unknown_constants(request, module)
+    shader, linted = _read_and_lint(request)
+    return [*found, *_limits(request, module, shader), *linted]
 
 
-def _interface(shader: PlainShader) -> Interface:
-    """The objects and plain uniforms that it uses. An array of textures counts each of them."""
+def _with_likely_target(request: Request) -> tuple[Request, Verdict]:
+    """Vulkan if the shader or an include is written for it, else OpenGL or OpenGL ES."""
+    request = request.for_target(target_of(request.program.sources))
+    verdict = request.verdict()  # which reads the includes
+    as_vulkan = request.for_target("vulkan")
+    if request.options.target == "vulkan":
+        return request, verdict
+    if target_of(request.program.sources) == "vulkan":
+        return as_vulkan, as_vulkan.verdict()
+    # Types such as texture2D and coopmat exist only in Vulkan. A device's limit is no such sign.
+    if verdict.errors and not any("gl_Max" in error.message for error in verdict.errors):
+        second = as_vulkan.verdict()
+        if not second.errors:
+            return as_vulkan, second
+    return request, verdict
+
+
+def _unknown_constants(request: Request, module: spirv.Module) -> Iterator[Diagnostic]:
+    """No error, since one command may check many shaders, each with its own constants."""
+    known = module.specialisation_constants()
+    for name in request.constants:
+        if name not in known:
+            message = f"the shader has no specialisation constant '{name}'"
+            yield Diagnostic(message, request.start, suggestion(name, known), "note")
+
+
+def _read_and_lint(request: Request) -> tuple[PlainShader | None, list[Diagnostic]]:
+    program, options = request.program, request.options
+    environment = request.environment if options.validate else None
+    try:
+        preprocessed = preprocessed_for(program, options.target, request.profile, environment)
+        shader = resolve_plain_shader(program.sources, preprocessed, request.constants)
+    except CompileError as error:
+        if not options.validate:
+            raise
+        message, span, *_ = error.diagnostics[0]
+        message = f"no lint ran, as gpushade cannot follow this valid code: {message}"
+        return None, [Diagnostic(message, span, severity="note")]
+    return shader, [*preprocessed.warnings, *_findings(request, shader)]
+
+
+def _lint(request: Request, shader: PlainShader) -> list[Diagnostic]:
+    return lint(
+        shader.module, {}, {}, request.options, request.profile, thorough=True, is_plain=True
+    )
+
+
+def _findings(request: Request, shader: PlainShader) -> Iterator[Diagnostic]:
+    """The lints' findings. One that rests on a value which the host may set proves nothing."""
+    found = _lint(request, shader)
     (kernel,) = shader.module.kernels
+    doubted = [each for each in found if each.severity != "note"]
+    if shader.assumes_group:
+        assumption = f"if the work group is {'×'.join(map(str, kernel.workgroup or ()))}"
+        message = "the host sets the work group's size, so it is not held to the limits"
+        yield Diagnostic(message, kernel.span, _GIVE_VALUES, "note")
+    elif shader.assumes_constants and doubted:
+        assumption = "with the default specialisation constants"
+        general = resolve_plain_shader(
+            request.program.sources, shader.preprocessed, request.constants, takes_defaults=False
+        )
+        proved = {(each.span, each.severity) for each in _lint(request, general)}
+        doubted = [each for each in doubted if (each.span, each.severity) not in proved]
+    else:
+        assumption, doubted = "", []
+    # A missing or skipped barrier is rarely a matter of sizes, as an index out of range often is.
+    of_barriers = lint_groups(kernel, {}, finds_races=True) if doubted else []
+    for each in found:
+        if each not in doubted:
+            yield each
+        elif each in of_barriers:
+            yield each._replace(message=f"{assumption}, {each.message}", severity="warning")
+        else:
+            yield Diagnostic(f"{assumption}, {each.message}", each.span, _GIVE_VALUES, "note")
+
+
+def _limits(
+    request: Request, module: spirv.Module | None, shader: PlainShader | None
+) -> list[Diagnostic]:
+    span = shader.module.kernels[0].span if shader else request.start
+    target, profile = TARGETS[request.options.target], request.profile
+    if module:
+        numbers = module.specialisation_constants()
+        given = {numbers[k]: value for k, value in request.constants.items() if k in numbers}
+        try:
+            needs = module.needs(given, shares_bindings=target.descriptor_set is not None)
+        except spirv.UnknownSizeError:
+            message = "no limit was checked, as a size is undefined with these constants"
+            return [Diagnostic(message, span, _GIVE_VALUES, "note")]
+    elif shader:
+        needs = _needs_by_our_front_end(shader)
+    else:
+        message = "no limit was checked, as glslang cannot make SPIR-V of this OpenGL shader"
+        return [Diagnostic(message, span, severity="note")]
+    kernel = n.Kernel("main", (), needs.group, (), (), (), span=span)
+    demands = [
+        *group_demands(kernel, profile, needs.shared_bytes),
+        *target.interface_demands(kernel, profile, needs.interface),
+    ]
+    found = []
+    # A shader has one position for all its limits, so each is reported by itself.
+    for demand in demands:
+        fix = re.sub("^[^;]*", _FIXES.get(demand.limit_name, r"\g<0>"), demand.fix)
+        found += violations([demand._replace(fix=fix)], {})
+    return found
+
+
+def _needs_by_our_front_end(shader: PlainShader) -> Needs:
+    """For when there is no SPIR-V. An array of textures counts each of them."""
+    (kernel,) = shader.module.kernels
+    assert kernel.workgroup
     used = {declaration.symbol for declaration in kernel.globals}
     objects: Counter[Access] = Counter()
     uniforms = []
@@ -50,22 +228,4 @@ def _interface(shader: PlainShader) -> Interface:
         else:
             lengths = dimensions(variables[0].type)[1]
             objects[Access(kind)] += prod(length for length in lengths if isinstance(length, int))
-    return Interface(objects, uniforms)
-
-
-def _found_by_glslang(shader: PlainShader, profile: Profile, target: Target) -> list[Diagnostic]:
-    assert target.inspect, "a plain shader's #version names a target that has this"
-    (kernel,), trace = shader.module.kernels, _traced(shader)
-    log, blocks = target.inspect(trace.source, profile)
-    if log:
-        return diagnose(log, kernel.span, trace, "glslang")
-    return _exceeded(target.parameter_demands(kernel, profile, Interface(Counter(), (), blocks)))
-
-
-def check_plain_shader(shader: PlainShader, profile: Profile, options: Options) -> list[Diagnostic]:
-    (kernel,), target = shader.module.kernels, TARGETS[options.target]
-    found = _exceeded(group_demands(kernel, profile))
-    found += _exceeded(target.interface_demands(kernel, profile, _interface(shader)))
-    if options.validate and not found:
-        found = _found_by_glslang(shader, profile, target)
-    return [*found, *lint(shader.module, {}, {}, options, profile, thorough=True, is_plain=True)]
+    return Needs(kernel.workgroup, shared_bytes(kernel), Interface(objects, uniforms))

@@ -67,6 +67,10 @@ class CompileError(Error):
     """The kernel file is at fault."""
 
 
+class TooLargeError(CompileError):
+    """The source is past one of gpushade's own limits."""
+
+
 class LimitError(CompileError):
     """The kernel does not fit the device."""
 

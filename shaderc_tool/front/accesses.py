@@ -42,6 +42,8 @@ def access(scope: Scope, object_: n.Object, indices: list[n.Expr], span: Span) -
 
 def check_target(scope: Scope, target: n.Expr, mode: str) -> None:
     """Refuses what cannot be written in this mode: out, inout or atomic."""
+    if scope.is_plain_shader:  # glslang has checked it, and knows more kinds of memory
+        return
     _check_fields(scope, target)
     match root := root_of(target):
         case n.Access(object_) if object_.role == "in":
@@ -73,8 +75,7 @@ def check_target(scope: Scope, target: n.Expr, mode: str) -> None:
 
 
 def _is_private(symbol: n.Symbol, target: n.Expr) -> bool:
-    is_in_memory = symbol.kind is n.Kind.SHARED or "buffer" in symbol.qualifiers
-    return not is_in_memory and not is_foreign(target.type)
+    return symbol.kind is not n.Kind.SHARED and not is_foreign(target.type)
 
 
 def _check_fields(scope: Scope, target: n.Expr) -> None:

@@ -97,9 +97,14 @@ def positive_constant(scope: Scope, expression: n.Expr, place: str) -> int | n.E
     if refuse_params(scope, expression, place, "use a `const int` or a `tune` constant"):
         return 1
     value = evaluate(expression)
-    if expression.type not in (INT, UINT, UNKNOWN) or not is_constant(expression):
+    is_fixed = is_constant(expression) or (
+        scope.is_plain_shader and may_be_constant(scope, expression)
+    )
+    if expression.type not in (INT, UINT, UNKNOWN) or not is_fixed:
         scope.error(f"{place} must be a constant integer", expression.span)
         return 1
+    if value is not None and value < 1 and scope.is_plain_shader:
+        return expression  # the defaults of specialisation constants need not make sense
     if value is not None and value < 1:
         scope.error(f"{place} must be at least 1, not {value}", expression.span)
         return 1

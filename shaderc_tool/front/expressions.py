@@ -179,6 +179,8 @@ class Expressions:
                 problem = "needs an index" if in_dollars else "is only accessed between dollars"
                 fix = f"write {accesses.example(meaning)}"
                 return self.scope.error(f"the object '{word}' {problem}", word.span, fix)
+            case list() if self.scope.is_plain_shader:  # a callback, as coopMatReduceNV takes
+                return n.Literal(0, type=UNKNOWN, span=word.span)
             case None if word.startswith("gl_") and (self.scope.has_extensions or "Max" in word):
                 return build.expr(n.Symbol(str(word), n.Kind.BUILTIN, UNKNOWN), word.span)
             case None if word in self.scope.names:

@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 from typing import NamedTuple
 
-from shaderc_tool.diagnostics.errors import CompileError, counted
+from shaderc_tool.diagnostics.errors import CompileError, TooLargeError, counted
 from shaderc_tool.diagnostics.source import SourceFile, Span
 from shaderc_tool.front.lexer import NUMBER, Token, text_of, tokenize
 
@@ -51,7 +51,7 @@ class Macros:
         if self.tokens_left < 0:
             message = f"with includes and macros, this passes the limit of {MAX_TOKENS:,} tokens"
             fix = "use functions and loops, and pass large tables as `in` objects"
-            raise CompileError(message, at.span, fix)
+            raise TooLargeError(message, at.span, fix)
 
     def _count_expanded(self, size: int, use: Token) -> None:
         self.count(size, use)
@@ -60,7 +60,7 @@ class Macros:
         if self._in_statement > MAX_EXPANDED_TOKENS or depth >= MAX_MACRO_DEPTH:
             limits = f"{MAX_EXPANDED_TOKENS:,} tokens or {MAX_MACRO_DEPTH} levels"
             fix = "use functions and loops in place of macros"
-            raise CompileError(f"macros here expand past the limit of {limits}", use.span, fix)
+            raise TooLargeError(f"macros here expand past the limit of {limits}", use.span, fix)
 
     def expand(self, tokens: list[Token], *, in_condition: bool = False) -> list[Token]:
         pending: _Pending = list(reversed(tokens))

@@ -8,7 +8,13 @@ from itertools import islice, pairwise
 from pathlib import Path
 from typing import NamedTuple
 
-from shaderc_tool.diagnostics.errors import CompileError, Diagnostic, UsageError, suggestion
+from shaderc_tool.diagnostics.errors import (
+    CompileError,
+    Diagnostic,
+    TooLargeError,
+    UsageError,
+    suggestion,
+)
 from shaderc_tool.diagnostics.source import SourceFile, Span
 from shaderc_tool.front.conditions import Expression
 from shaderc_tool.front.lexer import IDENTIFIER, Token, text_of, tokenize
@@ -22,8 +28,8 @@ _LEAST_INCLUDE_BYTES = 512  # what an empty file counts as
 _CONDITIONAL = ("if", "ifdef", "ifndef", "elif", "else", "endif")
 _CHANGE_MACROS = ("define", "undef", "include", "line")
 _DIRECTIVES = (*_CONDITIONAL, *_CHANGE_MACROS, "extension", "pragma", "error", "warning")
-# Extensions for #include and for attributes, which never reach a kernel's shader.
-_DONE_HERE = re.compile("GL_GOOGLE_|GL_EXT_control_flow_attributes")
+# GL_GOOGLE_ extensions ask for #include, which is done here. A kernel's attributes are dropped.
+_ATTRIBUTES = "GL_EXT_control_flow_attributes"
 
 
 class Preprocessed(NamedTuple):
@@ -31,6 +37,7 @@ class Preprocessed(NamedTuple):
     extensions: list[tuple[str, Span]]
     undefined_in_conditions: list[tuple[str, Span]]
     warnings: list[Diagnostic]
+    pragmas: list[tuple[str, Span]]  # those that are left to the shader's compiler
 
 
 class _OpenIf(NamedTuple):
@@ -52,7 +59,7 @@ def preprocess(
     try:
         preprocessor.read(sources.main, depth=0)
     except CompileError as error:
-        preprocessor.errors += error.diagnostics
+        type(error).raise_for([*preprocessor.errors, *error.diagnostics])
     CompileError.raise_for(preprocessor.errors)
     return preprocessor.result
 
@@ -76,7 +83,7 @@ class _Preprocessor:
     def __init__(self, sources: Sources, has_version: bool) -> None:
         self.sources, self.has_version = sources, has_version
         self.macros = Macros()
-        self.result = Preprocessed([], [], [], [])
+        self.result = Preprocessed([], [], [], [], [])
         self.errors: list[Diagnostic] = []
         self.read_once: set[Path] = set()
         self.included_bytes = 0
@@ -155,14 +162,14 @@ class _Preprocessor:
             raise CompileError("#include needs a file name", span, 'write #include "file.glsl"')
         if depth > MAX_INCLUDE_DEPTH:
             message = f"includes are nested more than {MAX_INCLUDE_DEPTH} deep"
-            raise CompileError(message, span, "put #pragma once in a file that includes itself")
+            raise TooLargeError(message, span, "put #pragma once in a file that includes itself")
         file = self.sources.include(text[1:-1], arguments[0].span, quoted=text[0] == '"')
         if self.read_once and Path(file.path).resolve() in self.read_once:
             return
         self.included_bytes += max(len(file.text), _LEAST_INCLUDE_BYTES)
         if self.included_bytes > MAX_SOURCE_BYTES:
             message = f"the includes add up to more than the limit of {MAX_SOURCE_BYTES >> 20} MiB"
-            raise CompileError(message, span, "put #pragma once in files that are included often")
+            raise TooLargeError(message, span, "put #pragma once in files that are included often")
         numbering = self.macros.line_shift, self.macros.file_number
         self.macros.line_shift = 0
         self.read(file, depth)
@@ -175,11 +182,13 @@ class _Preprocessor:
             match = re.fullmatch(r"(\w+)\s*:\s*(require|enable|warn|disable)", text, re.ASCII)
             if not match:
                 raise CompileError("malformed #extension", span, "write #extension NAME : require")
-            if self.has_version or not _DONE_HERE.match(text):
+            if "GL_GOOGLE_" not in text and (self.has_version or _ATTRIBUTES not in text):
                 self.result.extensions.append((" : ".join(match.groups()), span))
         elif name == "pragma":
             if text.split()[:1] == ["once"]:
                 self.read_once.add(Path(span.file.path).resolve())
+            else:
+                self.result.pragmas.append((text, span))
         elif name == "warning":
             self.result.warnings.append(Diagnostic(text, span, severity="warning"))
         elif name == "error":

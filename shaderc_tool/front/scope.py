@@ -49,6 +49,7 @@ class Scope:
         self.errors: list[Diagnostic] = []
         self.es_errors = EsErrors()
         self.foreign_constants: set[n.Symbol] = set()  # whose values only the driver knows
+        self.references: set[Type] = set()  # a plain shader's types of buffer references
         self.run_time_constants: set[n.Symbol] = set()  # `const int i = gid.x;`
 
     @contextmanager
@@ -90,5 +91,7 @@ class Scope:
             qualifiers = (*qualifiers, self.default_precision[family])
         if has_qualified_member(type_, ("precise",)) and "precise" not in qualifiers:
             qualifiers = (*qualifiers, "precise")  # since not every driver takes it on a member
+        if type_ in self.references:
+            qualifiers = (*qualifiers, "buffer")  # a write through it goes to memory
         # Integers are highp unless they say otherwise, even under --mediump.
         return tuple(q for q in qualifiers if (family, q) != ("int", "highp"))

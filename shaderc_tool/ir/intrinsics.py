@@ -210,6 +210,15 @@ _SUBGROUP = re.compile(
     r"subgroup[A-Z]|gl_(Num)?Sub[gG]roup|gl_(Thread|Warp)\w+NV$|\w+Invocations?\w*(ARB|AMD)$"
     r"|ballotARB$|(shuffle\w*|\w+Threads?\w*)NV$"
 )
+# Functions of extensions and of textures that write to none of their arguments.
+_WRITES_NO_ARGUMENT = re.compile(
+    r"subgroup[A-Z]|tex(el|ture)(?!Footprint)|image[A-Z]|controlBarrier|debugPrintf|dot[A-Z]"
+    r"|(un)?pack|\w+BitsTo|coopMatMulAdd|[fiu]?coopmat|b?(float|u?int)\d+_t$|(b?f|[iu])\d+(vec|mat)"
+)
+
+
+def may_write_arguments(extension_function: str) -> bool:
+    return _WRITES_NO_ARGUMENT.match(extension_function) is None
 
 
 def is_subgroup_name(name: str) -> bool:

@@ -4,16 +4,16 @@ from __future__ import annotations
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from contextlib import suppress
 from itertools import combinations, product, zip_longest
 from math import prod
 
-from shaderc_tool.analysis.uniformity import Uniformity, uniformity_in
+from shaderc_tool.analysis.uniformity import Uniformity
 from shaderc_tool.devices.workgroups import ceil_div
 from shaderc_tool.diagnostics.errors import Diagnostic
 from shaderc_tool.ir import build, intrinsics
 from shaderc_tool.ir import nodes as n
 from shaderc_tool.ir.constants import Values, evaluate
+from shaderc_tool.lint.likely_uniformity import LikelyUniformity
 from shaderc_tool.lint.walker import GaveUpError, Touch, Walker
 
 _FIX = "let every invocation reach it, and put the condition around the work instead"
@@ -87,9 +87,34 @@ def _may_overlap(first: Sequence[object], second: Sequence[object]) -> bool:
     return True
 
 
+def _not_followed(what: str, node: n.Node) -> Diagnostic:
+    return Diagnostic(f"races are not checked {what}", node.span, severity="note")
+
+
+def _race(write: Touch, read: Touch) -> Diagnostic:
+    """For a write and another invocation's read that may meet, with no barrier between."""
+    name = read.variable.name
+    unknowns = [pair.count(None) for pair in zip(write.path, read.path, strict=False)]
+    # After a loop that we cut short, an unknown index may be one that we merely lost track of.
+    if 2 in unknowns or (1 in unknowns and write.cuts != read.cuts):
+        return _not_followed(f"on '{name}' where its indices are set at run time", read.node)
+    if write.subgroup_phase != read.subgroup_phase:
+        return _not_followed(f"on '{name}' across a subgroup's barrier", read.node)
+    line = write.node.span and write.node.span.line
+    return Diagnostic(
+        f"this reads what another invocation writes to '{name}' on line {line},"
+        " with no barrier() between",
+        read.node.span,
+        "put a barrier() between the write and the read",
+        "warning",
+    )
+
+
 def _races(walkers: dict[n.Triple, Walker]) -> Iterator[Diagnostic]:
     by_phase: dict[object, dict[tuple[n.Triple, Touch], None]] = defaultdict(dict)
     for local, walker in walkers.items():
+        for call in dict.fromkeys(walker.unfollowed):
+            yield _not_followed(f"on the shared memory that {call.name}() is given", call)
         for touch in walker.touches:
             by_phase[touch.phase, touch.variable][local, touch] = None
     for touches in by_phase.values():
@@ -102,29 +127,27 @@ def _races(walkers: dict[n.Triple, Walker]) -> Iterator[Diagnostic]:
                 and (write.is_certain or read.is_certain)
                 and _may_overlap(write.path, read.path)
             ):
-                line = write.node.span and write.node.span.line
-                yield Diagnostic(
-                    f"this reads what another invocation writes to '{read.variable.name}'"
-                    f" on line {line}, with no barrier() between",
-                    read.node.span,
-                    "put a barrier() between the write and the read",
-                    "warning",
-                )
+                yield _race(write, read)
 
 
 def lint_groups(kernel: n.Kernel, values: Values, *, finds_races: bool) -> list[Diagnostic]:
     may_race = finds_races and any(d.symbol.kind is n.Kind.SHARED for d in kernel.globals)
     if not (kernel.whole_groups or may_race):
         return []
-    uniformity = uniformity_in(kernel)
+    uniformity = LikelyUniformity(kernel)
     may_skip = uniformity.may_divide_a_barrier()
     if not (may_skip or may_race):
         return []
     found: dict[object, Diagnostic] = {}
-    with suppress(GaveUpError):
+    try:
         for walkers in _walk_groups(kernel, uniformity, values):
             skipped = list(_skipped_barriers(walkers)) if may_skip else []
             if errors := [diagnostic for diagnostic in skipped if diagnostic.severity == "error"]:
                 return errors
-            found |= {d.span: d for d in (*skipped, *(_races(walkers) if finds_races else ()))}
+            for each in (*skipped, *(_races(walkers) if finds_races else ())):
+                found.setdefault(each.message if each.severity == "note" else each.span, each)
+    except GaveUpError:
+        if finds_races:
+            message = "barriers and races are not checked, as an invocation takes too many steps"
+            found[message] = Diagnostic(message, kernel.span, severity="note")
     return list(found.values())

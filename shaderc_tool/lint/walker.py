@@ -6,6 +6,7 @@ It notes the barriers that the invocation meets, and the shared memory that it t
 from __future__ import annotations
 
 from collections.abc import Collection
+from dataclasses import replace
 from typing import NamedTuple
 
 from shaderc_tool.analysis.effects import JUMPS, Effects, own_effects
@@ -13,11 +14,13 @@ from shaderc_tool.analysis.uniformity import USES_UNIFORM, VARIES, Uniformity
 from shaderc_tool.ir import build
 from shaderc_tool.ir import nodes as n
 from shaderc_tool.ir.constants import Value, evaluate, to_expr
+from shaderc_tool.ir.intrinsics import calls_extension
 from shaderc_tool.ir.places import place_of, root_of, subscripts, targets
 from shaderc_tool.ir.types import Array, Numeric
 from shaderc_tool.ir.walk import declared_by, map_children, statements
 
 _ROUNDS, _ROUNDS_AROUND_A_BARRIER, _STATEMENTS = 12, 4096, 20_000
+_SUBGROUP_BARRIERS = ("subgroupBarrier", "subgroupMemoryBarrier", "subgroupMemoryBarrierShared")
 
 
 class Touch(NamedTuple):
@@ -27,6 +30,8 @@ class Touch(NamedTuple):
     path: tuple[object, ...]  # its subscripts and members; None where unknown
     mode: str  # in, out, inout or atomic
     is_certain: bool
+    subgroup_phase: int  # how many subgroup barriers came before
+    cuts: int  # how many loops around a barrier were left unfinished before
 
 
 class _JumpError(Exception):
@@ -48,7 +53,8 @@ class Walker:
         self.barriers: list[n.Call] = []
         self.touches: list[Touch] = []
         self.doubts: list[tuple[n.Expr, int]] = []  # conditions that may divide a barrier, by phase
-        self._uncertain = self._steps = 0
+        self.unfollowed: list[n.Call] = []  # extensions' functions that were given shared memory
+        self._uncertain = self._steps = self._subgroup_barriers = self._cuts = 0
 
     def run(self, body: n.Body, catches: Collection[str] = JUMPS) -> tuple[str, Value] | None:
         """The jump that ended it, with its value."""
@@ -99,6 +105,8 @@ class Walker:
     def _test(self, node: n.Node, condition: n.Expr) -> Value:
         """None if it is unknown and may differ within the group."""
         value, marks = self._value(condition), self.uniformity.of(condition)
+        if not condition.span:  # it stands for a call's result
+            condition = replace(condition, span=node.span)
         if marks & VARIES and (value is None or marks & USES_UNIFORM):
             # A barrier inside it is at stake now; one after a jump, if there turns out to be one.
             if self.uniformity.has_barrier(node):
@@ -143,6 +151,8 @@ class Walker:
             self.run(node.step, ())
         else:
             self._forget(node)
+            if synchronises:
+                self._cuts += 1
         if not synchronises and not own_effects(node).jumps:
             del self.doubts[doubts:]  # its jumps end with it
 
@@ -161,6 +171,8 @@ class Walker:
                 return _unknown(node)
             case n.Call():
                 return self._call(node)
+            case n.Field(_, build.LENGTH):
+                return node
             case n.Name() | n.Index() | n.Field() if self._is_shared(node):
                 self._touch(node, "in")
                 return _unknown(node)
@@ -173,8 +185,7 @@ class Walker:
 
     def _is_shared(self, node: n.Expr) -> bool:
         root = root_of(node)
-        is_length = isinstance(node, n.Field) and node.name == build.LENGTH
-        return isinstance(root, n.Name) and root.symbol.kind is n.Kind.SHARED and not is_length
+        return isinstance(root, n.Name) and root.symbol.kind is n.Kind.SHARED
 
     def _touch(self, target: n.Expr, mode: str) -> None:
         path: list[object] = []
@@ -183,9 +194,9 @@ class Walker:
             path.insert(0, self._value(part.index) if isinstance(part, n.Index) else part.name)
             part = part.base
         assert isinstance(part, n.Name)
-        self.touches.append(
-            Touch(len(self.barriers), part, part.symbol, tuple(path), mode, not self._uncertain)
-        )
+        phase, is_certain = len(self.barriers), not self._uncertain
+        counts = self._subgroup_barriers, self._cuts
+        self.touches.append(Touch(phase, part, part.symbol, tuple(path), mode, is_certain, *counts))
 
     def _write(self, target: n.Expr, mode: str, value: Value) -> None:
         if self._is_shared(target):
@@ -204,6 +215,13 @@ class Walker:
 
     def _call(self, node: n.Call) -> n.Expr:
         outputs = dict(targets(node))
+        if calls_extension(node) and any(
+            mode != "atomic" and self._is_shared(target) for target, mode in outputs.items()
+        ):
+            # We do not know which cells one such as coopMatLoad touches, nor how.
+            self.unfollowed.append(node)
+            self._forget(node)
+            return _unknown(node)
         arguments = [a if a in outputs else self._resolved(a) for a in node.arguments]
         result, finals = None, [None] * len(arguments)
         if len(node.callees) == 1:
@@ -220,6 +238,8 @@ class Walker:
             ]
         elif node.name == "barrier":
             self.barriers.append(node)
+        elif node.name in _SUBGROUP_BARRIERS:
+            self._subgroup_barriers += 1
         for argument, final in zip(node.arguments, finals, strict=True):
             if argument in outputs:
                 self._write(argument, outputs[argument], final)

@@ -36,6 +36,14 @@ class Interface(NamedTuple):
     blocks: Sequence[Block] = ()  # those that hold the parameters, if the target has blocks
 
 
+class Needs(NamedTuple):
+    """All that limits count of a shader that the user wrote by hand."""
+
+    group: n.Triple
+    shared_bytes: int
+    interface: Interface
+
+
 def _index_demand(what: str, amount: n.Expr, span: Span | None, least: int) -> Demand:
     return Demand(what, amount, "max_index", _INDEX_LIMIT, span, "work in several parts", least)
 
@@ -82,7 +90,13 @@ def kernel_demand(
     )
 
 
-def group_demands(kernel: n.Kernel, profile: Profile) -> Iterator[Demand]:
+def shared_bytes(kernel: n.Kernel) -> int:
+    shared = [d.symbol.type for d in kernel.globals if d.symbol.kind is n.Kind.SHARED]
+    return sum(padded_size(type_, kernel.workgroup) for type_ in shared)
+
+
+def group_demands(kernel: n.Kernel, profile: Profile, used: int | None = None) -> Iterator[Demand]:
+    """`used` is its shared memory in bytes, where that is known from elsewhere."""
     assert kernel.workgroup
     demand, smaller = partial(kernel_demand, kernel, profile), "declare a smaller work group"
     yield demand(
@@ -90,8 +104,8 @@ def group_demands(kernel: n.Kernel, profile: Profile) -> Iterator[Demand]:
     )
     for axis, side in zip("xyz", kernel.workgroup, strict=True):
         yield demand(f"the work group's {axis} size", side, f"max_group_size_{axis}", smaller)
-    shared = [d.symbol.type for d in kernel.globals if d.symbol.kind is n.Kind.SHARED]
-    used = sum(padded_size(type_, kernel.workgroup) for type_ in shared)
+    if used is None:
+        used = shared_bytes(kernel)
     yield demand(
         "the shared memory in bytes", used, "max_shared_memory_bytes", "use smaller arrays"
     )

@@ -44,13 +44,6 @@ class HostCode(NamedTuple):
     refuses_doubles: bool = False  # a header with such a parameter holds data only
 
 
-class Inspection(NamedTuple):
-    """What a reference compiler says of a shader that the user wrote by hand."""
-
-    log: str  # empty if it is valid
-    blocks: Sequence[Block] = ()  # those that it uses, without their members
-
-
 class Target(NamedTuple):
     name: str
     title: str
@@ -88,7 +81,6 @@ class Target(NamedTuple):
     suffix: str = ".comp"
     binary: Binary | None = None
     host_code: HostCode | None = None
-    inspect: Callable[[str, Profile], Inspection] | None = None  # for `check` on plain shaders
 
     @property
     def api(self) -> str:

@@ -6,7 +6,7 @@ import re
 import shutil
 import subprocess
 import tempfile
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from functools import cache, lru_cache
 from pathlib import Path
 from typing import NamedTuple
@@ -49,6 +49,19 @@ class Text(NamedTuple):
         values["MaxCombinedTextureImageUnits"] = units
         return cls(source, "".join(f"{k} {min(v, _LARGEST_INT)}\n" for k, v in values.items()))
 
+    @classmethod
+    def for_any_group(cls, source: str, profile: Profile) -> Text:
+        """We check a group's size ourselves, and can then tell where the limit comes from."""
+        text = cls.of(source, profile)
+        if "gl_MaxComputeWorkGroupSize" in source:
+            return text
+        lifted = "".join(f"MaxComputeWorkGroupSize{axis} {_LARGEST_INT}\n" for axis in "XYZ")
+        return text._replace(limits=text.limits + lifted)
+
+
+class CrashError(Error):
+    """glslang ended with no verdict."""
+
 
 def find() -> str | None:
     return shutil.which("glslangValidator") or shutil.which("glslang")
@@ -76,7 +89,7 @@ def _run(files: Mapping[str, str], *options: str) -> tuple[str, bytes]:
     output = (result.stdout + result.stderr).decode(errors="replace")
     if result.returncode and "ERROR" not in output:
         message = f"glslang failed with status {result.returncode}: {output.strip()[-300:]}"
-        raise Error(message, fix=f"{INSTALL}, or pass --no-validate")
+        raise CrashError(message, fix=f"{INSTALL}, or pass --no-validate")
     return output, b"" if result.returncode else binary
 
 
@@ -107,11 +120,11 @@ def logs_of(texts: Sequence[Text]) -> list[str]:
 
 
 @lru_cache(maxsize=256)
-def _spirv(text: Text, *options: str) -> tuple[str, bytes]:
+def _spirv(text: Text) -> tuple[str, bytes]:
     # Subgroup operations came with Vulkan 1.1.
     version = "vulkan1.1" if "GL_KHR_shader_subgroup" in text.source else "vulkan1.0"
     files = _configuration(text.limits) | {"0.comp": text.source}
-    return _run(files, "--target-env", version, *options)
+    return _run(files, "--target-env", version)
 
 
 def newest_spirv(text: Text) -> tuple[str, bytes]:
@@ -124,12 +137,20 @@ def vulkan_log(text: Text) -> str:
     return "" if binary else log
 
 
-def uniform_blocks(text: Text) -> list[tuple[int, bool]]:
-    """For each block that a Vulkan shader uses: its bytes, and whether it is push constants."""
-    report, _ = _spirv(text, "-q", "--reflect-separate-buffers")
-    section = report.partition("Uniform block reflection:")[2].partition("reflection:")[0]
-    blocks = re.findall(r"size (\d+),.* binding (-?\d+)", section)
-    return [(int(size), binding == "-1") for size, binding in blocks]
+@lru_cache(maxsize=16)  # a shader is checked for one device after another
+def compiled(text: Text, *options: str) -> tuple[str, bytes]:
+    """The log, which is empty for a valid shader, and any SPIR-V that the options ask for."""
+    log, binary = _run(_configuration(text.limits) | {"0.comp": text.source}, *options)
+    return (log, b"") if "ERROR" in log and not binary else ("", binary)
+
+
+def predefined(names: Collection[str], version: str, environment: str) -> list[str]:
+    """Those of the macros that glslang defines itself, as it does for each extension it knows."""
+    # It cannot just preprocess for an environment, so each answer comes as a warning.
+    tests = [f"#ifdef {name}\n#extension has_{name} : warn\n#endif" for name in sorted(names)]
+    source = "\n".join([f"#version {version}", *tests, "void main() {}\n"])
+    output, _ = _run({"0.comp": source}, "--target-env", environment)
+    return re.findall(r"has_(\w+)", output)
 
 
 def spirv(shader: Shader) -> bytes:

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from shaderc_tool.devices.profile import Profile
 from shaderc_tool.passes.legalise.fences import fence_objects
 from shaderc_tool.passes.legalise.packed_cells import unpack_cells
 from shaderc_tool.passes.legalise.precision import (
@@ -13,11 +12,10 @@ from shaderc_tool.passes.legalise.precision import (
 from shaderc_tool.passes.legalise.swizzles import subscript_whole_vectors
 from shaderc_tool.passes.legalise.texels import fence_twin_images
 from shaderc_tool.passes.legalise.undefined import truncate_remainders
-from shaderc_tool.targets.glsl import glslang
 from shaderc_tool.targets.glsl.extensions import es_extensions, glsl_extensions
 from shaderc_tool.targets.glsl.printer import write_glsl
 from shaderc_tool.targets.glsl.uniforms import uniform_demands
-from shaderc_tool.targets.target import HostCode, Inspection, Target
+from shaderc_tool.targets.target import HostCode, Target
 
 GLSL_LEGALISATIONS = frozenset(
     {
@@ -29,10 +27,6 @@ GLSL_LEGALISATIONS = frozenset(
         return_through_precise_variables,
     }
 )
-
-
-def _inspect(source: str, profile: Profile) -> Inspection:
-    return Inspection(glslang.logs_of([glslang.Text.of(source, profile)])[0])
 
 
 GLES = Target(
@@ -53,7 +47,6 @@ GLES = Target(
         has_helper_shaders=True,
         refuses_doubles=True,
     ),
-    inspect=_inspect,
 )
 GL = GLES._replace(
     name="gl",

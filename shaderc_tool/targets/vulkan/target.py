@@ -2,23 +2,12 @@
 
 from __future__ import annotations
 
-from shaderc_tool.devices.profile import Profile
-from shaderc_tool.plan.parameters import Block
 from shaderc_tool.targets.glsl import glslang
 from shaderc_tool.targets.glsl.extensions import glsl_extensions
 from shaderc_tool.targets.glsl.printer import write_glsl
 from shaderc_tool.targets.glsl.target import GLSL_LEGALISATIONS
-from shaderc_tool.targets.target import Binary, Inspection, Target
+from shaderc_tool.targets.target import Binary, Target
 from shaderc_tool.targets.vulkan.blocks import block_demands, parameter_blocks
-
-
-def _inspect(source: str, profile: Profile) -> Inspection:
-    text = glslang.Text.of(source, profile)
-    if log := glslang.vulkan_log(text):
-        return Inspection(log)
-    blocks = glslang.uniform_blocks(text)
-    return Inspection("", [Block(None if pushed else 0, size, ()) for size, pushed in blocks])
-
 
 VULKAN = Target(
     name="vulkan",
@@ -33,5 +22,4 @@ VULKAN = Target(
     total_has_samplers=True,
     version_line="450",
     binary=Binary("spirv", ".spv", glslang.spirv),
-    inspect=_inspect,
 )
