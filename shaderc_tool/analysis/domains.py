@@ -77,7 +77,7 @@ _SHIFT = Rule(
     "test the count first, as in `n < 32u ? x << n : 0u`",
     lambda _, count: _at_least(build.convert(count, Numeric("uint")), 32),
 )
-_NAN_OPERAND = Rule(
+NAN_OPERAND = Rule(
     "an operand is NaN, which some devices drop and others keep",
     "look for 0.0 / 0.0 before it, or give it `isnan(x) ? 0.0 : x`",
     lambda *operands: _either(*map(_is_nan, operands)),
@@ -120,8 +120,8 @@ _FLOAT_RULES = {
         ),
     ],
     "mod": [_ZERO_DIVISOR._replace(fix="test it first, as in `y != 0.0 ? mod(x, y) : 0.0`")],
-    "min": [_NAN_OPERAND],
-    "max": [_NAN_OPERAND],
+    "min": [NAN_OPERAND],
+    "max": [NAN_OPERAND],
     "smoothstep": [
         Rule(
             "the first edge {0} is not below the second, {1}",
@@ -179,7 +179,7 @@ _CROSSED_BOUNDS = Rule(
     "put the bounds in order, as in `clamp(x, min(a, b), max(a, b))`",
     lambda _, low, high: _above(low, high),
 )
-_FLOAT_RULES["clamp"] = [_CROSSED_BOUNDS, _NAN_OPERAND]
+_FLOAT_RULES["clamp"] = [_CROSSED_BOUNDS, NAN_OPERAND]
 _INTEGER_RULES = {
     "/": [_ZERO_DIVISOR],
     "%": [_ZERO_DIVISOR._replace(fix="test the divisor first, as in `b != 0 ? a % b : 0`")],
@@ -230,7 +230,7 @@ def breaches(node: n.Node, constants: Values | None = None) -> Iterator[Breach]:
     if len(types) <= len(node.children):
         return  # an extension's type
     if isinstance(node, n.Construct):
-        parts = [part for argument in node.arguments for part in _scalars(argument)]
+        parts = [part for argument in node.arguments for part in scalars_of(argument)]
         for at, part in enumerate(parts[: types[0].components]):
             if part.type in (Numeric("float"), Numeric("double")):
                 for rule in _FLOAT_RULES[name]:
@@ -240,7 +240,7 @@ def breaches(node: n.Node, constants: Values | None = None) -> Iterator[Breach]:
         if rule.takes_whole_operand:
             yield Breach(rule, rule.is_broken(*node.children), (), 0)
             continue
-        columns = list(map(_scalars, node.children))
+        columns = list(map(scalars_of, node.children))
         exponents = flatten(evaluate(node.children[1], constants)) if name == "pow" else [None]
         for at in range(types[0].components):
             if not is_small_and_whole(exponents[at % len(exponents)]):
@@ -248,11 +248,11 @@ def breaches(node: n.Node, constants: Values | None = None) -> Iterator[Breach]:
                 yield Breach(rule, rule.is_broken(*operands), operands, at)
 
 
-def _scalars(value: n.Expr) -> list[n.Expr]:
+def scalars_of(value: n.Expr) -> list[n.Expr]:
     assert isinstance(value.type, Numeric)
     if value.type.is_matrix:
         columns = (build.index(value, at) for at in range(value.type.columns))
-        return [part for column in columns for part in _scalars(column)]
+        return [part for column in columns for part in scalars_of(column)]
     if value.type.is_scalar:
         return [value]
     return [build.component(value, at) for at in range(value.type.rows)]

@@ -6,7 +6,8 @@ from dataclasses import replace
 
 from shaderc_tool.analysis.ownership import contested_fields
 from shaderc_tool.compiler.variant import Environment, Variant
-from shaderc_tool.passes.instrument.accesses import instrument
+from shaderc_tool.passes.instrument.appends import appended_objects
+from shaderc_tool.passes.instrument.kernels import instrument
 from shaderc_tool.passes.schedule import Schedule
 from shaderc_tool.plan.plan import Plan
 
@@ -21,7 +22,10 @@ def instrumented_plan(environment: Environment, variant: Variant, schedule: Sche
     }
     scheduled = variant.scheduled_module(schedule.kernels)
     module, checks = instrument(
-        scheduled, by_field, reports_last=bool(environment.options.optimize)
+        scheduled,
+        by_field,
+        appended_objects(variant.file.module),
+        as_written=not environment.options.optimize,
     )
     as_it_stands = environment._replace(options=environment.options._replace(optimize=0))
     plan = Variant(as_it_stands, module, variant.params, schedule._replace(kernels={})).plan({})

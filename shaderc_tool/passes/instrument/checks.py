@@ -12,7 +12,7 @@ from functools import lru_cache
 from typing import Any
 
 from shaderc_tool.analysis import once
-from shaderc_tool.analysis.effects import effects_of
+from shaderc_tool.analysis.effects import effects_of, own_effects
 from shaderc_tool.front.program import generated_module
 from shaderc_tool.ir import build
 from shaderc_tool.ir import nodes as n
@@ -49,8 +49,9 @@ class Checks:
     """For a module whose objects are only loaded and stored. The first object has the findings."""
 
     def __init__(
-        self, module: n.Module, by_field: Collection[n.Object], reports_last: bool
+        self, module: n.Module, by_field: Collection[n.Object], *, reports_last: bool
     ) -> None:
+        self.by_field = by_field
         self._prefix = "check"
         while any(name.startswith(self._prefix) for name in module.identifiers):
             self._prefix += "X"
@@ -69,8 +70,7 @@ class Checks:
             reread={place for each in effects for place in each.reads & each.writes},
             regions=max(len(followed_between_barriers(kernel)) for kernel in module.kernels),
         )
-        most_sites = len(self.sites) + sum(map(_may_be_site, walk(*module.kernels)))
-        own = _bound(_parsed(text), module.objects, most_sites)
+        own = _bound(_parsed(text), module.objects)
         self.objects, self.globals, self.functions = own.objects, own.globals, own.functions
         self._symbols = {function.symbol.name: function.symbol for function in own.functions}
         self._kernels = {kernel.name: kernel for kernel in own.kernels}
@@ -88,17 +88,27 @@ class Checks:
         """The copies that a schedule makes of an access count as one."""
         return self.sites.setdefault(site, len(self.sites))
 
+    def added_to(self, module: n.Module) -> n.Module:
+        """With the checks' objects. Only now is it known how many sites the findings need."""
+        unsized, *others = self.objects
+        findings = replace(unsized, size=(*unsized.size[:2], build.expr(max(len(self.sites), 1))))
 
-def _may_be_site(node: n.Node) -> bool:
-    is_shared = isinstance(node, n.Name) and node.symbol.kind is n.Kind.SHARED
-    return is_shared or isinstance(node, n.Access | n.Index)
+        def change(node: Any) -> Any:
+            is_finding = isinstance(node, n.Access) and node.object is unsized
+            return replace(node, object=findings) if is_finding else node
+
+        def sized(kernel: n.Kernel) -> n.Kernel:
+            return rewrite(kernel, change, only_in=lambda s: unsized in own_effects(s).touches)
+
+        stages = (s._replace(kernels=tuple(map(sized, s.kernels))) for s in module.stages)
+        return module._replace(objects=(*module.objects, findings, *others), stages=tuple(stages))
 
 
-def _bound(template: n.Module, objects: Sequence[n.Object], sites: int) -> n.Module:
-    """Its parameters are the number of sites and the objects' sizes. Its stand-ins come first."""
+def _bound(template: n.Module, objects: Sequence[n.Object]) -> n.Module:
+    """Its parameters are the objects' sizes. Its stand-ins come first."""
     sizes = [side for object_ in objects for side in build.padded(object_.size)]
     parameters = (param.symbol for param in template.params)
-    values = dict(zip(parameters, [build.expr(sites), *sizes], strict=True))
+    values = dict(zip(parameters, sizes, strict=True))
 
     def sized(size: tuple[n.Expr, ...]) -> tuple[n.Expr, ...]:
         return tuple(substitute(side, values) for side in size)
