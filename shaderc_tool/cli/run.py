@@ -14,6 +14,7 @@ from shaderc_tool import outputs
 from shaderc_tool.cli import flags, inputs
 from shaderc_tool.cli.expectations import differences
 from shaderc_tool.cli.tables import duration
+from shaderc_tool.compiler.compilation import Compilation
 from shaderc_tool.data import files, host
 from shaderc_tool.data.format import HostArray
 from shaderc_tool.diagnostics.errors import CheckError, DataError, UsageError
@@ -49,7 +50,7 @@ _TOLERANCE = click.FloatRange(min=0)
 @click.option("--rtol", type=_TOLERANCE, help="Relative tolerance of --expect.")
 @click.option("--atol", type=_TOLERANCE, help="Absolute tolerance of --expect.")
 @click.option(
-    "--check", is_flag=True, help="Find bad indices, races, unwritten cells and overflow."
+    "--check", is_flag=True, help="Find bad indices, races, unwritten cells and undefined results."
 )
 @click.option(
     "--repeat",
@@ -60,7 +61,7 @@ _TOLERANCE = click.FloatRange(min=0)
     help="Fail if N runs differ.",
 )
 @click.option(
-    "--against-fp32", is_flag=True, help="Report what --half or --mediump costs in accuracy."
+    "--against-fp32", is_flag=True, help="Report what --half and mediump may cost in accuracy."
 )
 @flags.json_option
 def command(
@@ -78,8 +79,6 @@ def command(
 ) -> None:
     """Validate a kernel file and run it. Without FILE: the folder's only .tmpl."""
     chosen = flags.Flags.of(given)
-    if against_fp32 and not (chosen.options["half"] or chosen.options["mediump"]):
-        raise UsageError("--against-fp32 has nothing to compare", fix="add --half or --mediump")
     program = chosen.load(file).check()
     with open_device(inputs.selected(selector, chosen)) as device:
         loaded = inputs.Inputs(device, program, input_paths, chosen)
@@ -96,11 +95,7 @@ def command(
 
         prepared = device.build(loaded.compilation)
         chosen.warn(prepared.plan.warnings)
-        exact = (
-            device.build(loaded.compilation.with_options(half=False, mediump=False))
-            if against_fp32
-            else None
-        )
+        exact = _in_fp32(device, loaded.compilation) if against_fp32 else None
         arrays = loaded.take(prepared.plan, (exact or prepared).plan)
         job = prepared.bind(arrays)
         if runs == 1 and not exact:
@@ -108,7 +103,9 @@ def command(
         seconds, results = _timed(prepared, job)
         if runs > 1:
             CheckError.raise_for(accuracy.unrepeatable(prepared, arrays, results, runs))
-        report = _accuracy(device, exact, arrays, results) if exact else {}
+        report = {}
+        if exact:
+            report = _accuracy(device, loaded.compilation, exact.run(arrays), arrays, results)
 
     DataError.raise_for(
         difference
@@ -174,14 +171,30 @@ def _shapes(prepared: Prepared) -> str:
     return " -> ".join(filter(None, sides))
 
 
-def _accuracy(device: Device, exact: Prepared, arrays: Arrays, results: Arrays) -> dict[str, Any]:
-    losses = {
-        name: accuracy.loss(results[name], array)._asdict()
-        for name, array in exact.run(arrays).items()
-    }
+def _in_fp32(device: Device, compilation: Compilation) -> Prepared:
+    has_mediump = accuracy.has_mediump(compilation.module)
+    if not (has_mediump or compilation.options.half or compilation.options.mediump):
+        raise UsageError("--against-fp32 has nothing to compare", fix="add --half or --mediump")
+    exact = compilation.with_options(half=False, mediump=False, check=False)
+    if accuracy.has_mediump(exact.module):  # the file's own
+        exact = exact.with_options(mediump_bits=32)
+    return device.build(exact)
+
+
+def _accuracy(
+    device: Device, compilation: Compilation, exact: Arrays, inputs: Arrays, results: Arrays
+) -> dict[str, Any]:
+    here = worst = {name: accuracy.loss(results[name], array) for name, array in exact.items()}
+    if accuracy.has_mediump(compilation.module):
+        emulation = compilation.with_options(mediump_bits=16, optimize=0, check=False)
+        worst = {
+            name: accuracy.worse(accuracy.loss(array, exact[name]), here[name])
+            for name, array in device.build(emulation).run(inputs).items()
+        }
     return {
-        "against_fp32": losses,
-        "lowers_mediump": accuracy.lowers_mediump(device, exact.plan.target),
+        "against_fp32": {name: loss._asdict() for name, loss in worst.items()},
+        "on_this_device": {name: loss._asdict() for name, loss in here.items()},
+        "lowers_mediump": accuracy.lowers_mediump(device, compilation.options.target),
     }
 
 
@@ -190,10 +203,16 @@ def _accuracy_text(report: dict[str, Any]) -> str:
         "{}: largest error {largest:.3g} at {at}, relative RMS error {relative_rms:.3g},"
         " {not_finite} overflowed"
     )
-    lines = [line.format(name, **loss) for name, loss in report["against_fp32"].items()]
+
+    def lines(key: str, indent: str) -> list[str]:
+        return [indent + line.format(name, **loss) for name, loss in report[key].items()]
+
     verdict = (
-        "lowers precision: mediump is 16 bits here"
+        "lowers precision: mediump may be 16 bits here"
         if report["lowers_mediump"]
-        else "does not lower precision: mediump is 32 bits here, so a phone may lose more"
+        else "does not lower precision: mediump is 32 bits here"
     )
-    return "\n".join([*lines, f"This device {verdict}."])
+    if report["against_fp32"] == report["on_this_device"]:
+        return "\n".join([*lines("against_fp32", ""), f"This device {verdict}."])
+    explanation = f"That is with all of mediump in 16 bits. This device {verdict}. It gives:"
+    return "\n".join([*lines("against_fp32", ""), explanation, *lines("on_this_device", "  ")])

@@ -141,7 +141,7 @@ class Compilation:
         return self._variants[key]
 
     def _plan_by(self, schedule: Schedule) -> Plan:
-        if not self.options.check:
+        if not (self.options.check or self.options.mediump_bits):
             return self.variant(schedule).plan(schedule.kernels)
         from shaderc_tool.compiler.instrumentation import instrumented_plan
 

@@ -1,4 +1,4 @@
-"""Builds the plan of a checked run: the kernels as scheduled, with their accesses instrumented."""
+"""Builds the plan of a run that is checked, or that fixes the bits of `mediump`."""
 
 from __future__ import annotations
 
@@ -6,13 +6,31 @@ from dataclasses import replace
 
 from shaderc_tool.analysis.ownership import contested_fields
 from shaderc_tool.compiler.variant import Environment, Variant
+from shaderc_tool.ir import nodes as n
 from shaderc_tool.passes.instrument.appends import appended_objects
+from shaderc_tool.passes.instrument.half_precision import in_16_bits
 from shaderc_tool.passes.instrument.kernels import instrument
 from shaderc_tool.passes.schedule import Schedule
 from shaderc_tool.plan.plan import Plan
+from shaderc_tool.targets.registry import TARGETS
 
 
 def instrumented_plan(environment: Environment, variant: Variant, schedule: Schedule) -> Plan:
+    """The kernels are changed as they are scheduled, and then compiled at -O0."""
+    options, module = environment.options, variant.scheduled_module(schedule.kernels)
+    target = options.target
+    if options.mediump_bits:
+        target = TARGETS[target].ignoring_precision or target
+    if options.mediump_bits == 16:
+        stages = (s._replace(kernels=tuple(map(in_16_bits, s.kernels))) for s in module.stages)
+        module = module._replace(stages=tuple(stages))
+
+    def plan_of(module: n.Module) -> Plan:
+        as_it_stands = environment._replace(options=options._replace(optimize=0, target=target))
+        return Variant(as_it_stands, module, variant.params, schedule._replace(kernels={})).plan({})
+
+    if not options.check:
+        return plan_of(module)
     # Invocations may share these objects' cells, which can be told only before scheduling.
     by_field = {
         object_
@@ -20,13 +38,6 @@ def instrumented_plan(environment: Environment, variant: Variant, schedule: Sche
         for object_ in contested_fields(kernel, counts_reads=True)
         if object_.storage != "texture"
     }
-    scheduled = variant.scheduled_module(schedule.kernels)
-    module, checks = instrument(
-        scheduled,
-        by_field,
-        appended_objects(variant.file.module),
-        as_written=not environment.options.optimize,
-    )
-    as_it_stands = environment._replace(options=environment.options._replace(optimize=0))
-    plan = Variant(as_it_stands, module, variant.params, schedule._replace(kernels={})).plan({})
-    return replace(plan, sites=tuple(checks.sites), findings=checks.objects[0].name)
+    appended = appended_objects(variant.file.module)
+    module, checks = instrument(module, by_field, appended, as_written=not options.optimize)
+    return replace(plan_of(module), sites=tuple(checks.sites), findings=checks.objects[0].name)

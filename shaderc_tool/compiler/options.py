@@ -10,6 +10,12 @@ from shaderc_tool.front.declarations import Floats
 from shaderc_tool.targets.registry import DEFAULT_TARGET, TARGETS
 
 STORAGES = ("buffer", "texture", "auto")
+_CHOICES: dict[str, Collection[object]] = {
+    "target": TARGETS,
+    "storage": STORAGES,
+    "mediump_bits": (16, 32),
+    "optimize": (0, 1),
+}
 
 
 class Options(NamedTuple):
@@ -19,6 +25,7 @@ class Options(NamedTuple):
     samplers: bool = False
     half: bool = False
     mediump: bool = False
+    mediump_bits: int | None = None  # for a run: 16 or 32, whatever the device would choose
     optimize: int = 1
     validate: bool = True
     check: bool = False  # instrument the kernels; as a keyword, it also turns the optimiser off
@@ -34,11 +41,12 @@ class Options(NamedTuple):
         for name in keywords.keys() - cls._fields:
             raise UsageError(f"unknown option '{name}'", fix=suggestion(name, cls._fields))
         options = cls(**{name: value for name, value in keywords.items() if value is not None})
-        for name, choices in ("target", TARGETS), ("storage", STORAGES), ("optimize", (0, 1)):
+        for name, choices in _CHOICES.items():
             if (value := getattr(options, name)) not in (*choices, None):
                 fix = f"choose from {', '.join(map(str, choices))}"
                 raise UsageError(f"unknown {name} {value!r}", fix=fix)
-        return options._replace(optimize=0) if options.check else options
+        is_as_written = options.check or options.mediump_bits == 16
+        return options._replace(optimize=0) if is_as_written else options
 
     def inlining(self, names: Collection[str]) -> Options:
         if self.inline and not isinstance(self.inline, Collection):

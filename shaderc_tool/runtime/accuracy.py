@@ -11,6 +11,9 @@ from shaderc_tool.data.compare import compare
 from shaderc_tool.data.format import HostArray
 from shaderc_tool.diagnostics.errors import Diagnostic
 from shaderc_tool.front.program import loads
+from shaderc_tool.ir import nodes as n
+from shaderc_tool.ir.walk import walk
+from shaderc_tool.passes.instrument.half_precision import REDUCED
 from shaderc_tool.runtime.device import Device
 from shaderc_tool.runtime.prepared import Prepared
 
@@ -37,6 +40,21 @@ def loss(actual: HostArray, exact: HostArray) -> Loss:
         index,
         float(relative),
         int((np.isfinite(exact) & ~is_comparable).sum()),
+    )
+
+
+def worse(first: Loss, second: Loss) -> Loss:
+    """By each measure."""
+    return max(first, second)._replace(
+        relative_rms=max(first.relative_rms, second.relative_rms),
+        not_finite=max(first.not_finite, second.not_finite),
+    )
+
+
+def has_mediump(module: n.Module) -> bool:
+    """Whether a kernel computes with anything that is `mediump` or `lowp`."""
+    return any(
+        isinstance(node, n.Expr) and node.precision in REDUCED for node in walk(*module.kernels)
     )
 
 

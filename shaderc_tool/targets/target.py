@@ -76,6 +76,9 @@ class Target(NamedTuple):
     lacks_texture: Callable[[Resource, Profile], bool] | None = None
     slows_on_large_buffers: bool = True  # the quirk `textures_from_bytes` applies
 
+    # If its drivers may heed `mediump`: a target of the same API whose drivers do not.
+    ignoring_precision: str | None = None
+
     # Files.
     version_line: str = ""
     suffix: str = ".comp"
