@@ -150,7 +150,7 @@ def test_commands(cli, folder, gl):
     report = json.loads(cli("run", "-DEND=998", "--mediump", "--against-fp32", "--json").stdout)
     assert (report["against_fp32"]["o"]["relative_rms"] > 1e-4) == report["lowers_mediump"]
     assert "largest error" in cli("run", "-DEND=998", "--half", "--against-fp32").stdout
-    cli("run", "--against-fp32", status=2)
+    cli("run", "-DEND=998", "--against-fp32", status=2)
 
 
 def test_repeat_fails_when_runs_differ(cli, folder, monkeypatch):

@@ -131,6 +131,14 @@ class _Follower:
     def _assignment(self, node: n.Assign) -> n.Body:
         target, value = node.target, node.value
         before = [Evaluate(self._check(target))] if node.op and self._is_followed(target) else []
+        if (
+            variable_of(target) in self.shared
+            and is_aggregate(value.type)
+            and self._is_followed(value)
+        ):
+            # All of the target will count as written, so only a copy of nothing at all is a fault.
+            is_unset = build.binary("==", self._shadow(value), self._filled(value.type, True))
+            return Evaluate(self._count(value, is_unset)), map_children(node, self._unread)
         if variable_of(target) not in self.shadows:
             return *before, replace(node, target=self._unread(target), value=self._visit(value))
         if is_aggregate(target.type):
@@ -172,13 +180,15 @@ class _Follower:
         return self._visit(part)
 
     def _check(self, part: n.Expr) -> n.Expr:
+        if variable_of(part) in self.shared:
+            return self._count(part, build.chain("||", self.shared.calls("isUnset", part)))
+        all_set = self._filled(part.type, False)
+        return self._count(part, build.binary("!=", self._shadow(part), all_set))
+
+    def _count(self, part: n.Expr, is_unset: n.Expr) -> n.Expr:
         root = root_of(part)
         assert isinstance(root, n.Name)
-        if root.symbol in self.shared:
-            is_unset, fix = build.chain("||", self.shared.calls("isUnset", part)), _SHARED_FIX
-        else:
-            is_unset = build.binary("!=", self._shadow(part), self._filled(part.type, False))
-            fix = _ARRAY_FIX
+        fix = _SHARED_FIX if root.symbol in self.shared else _ARRAY_FIX
         name, path = root.symbol.name, _path(part)
         problem = f"'{name}' is read {f'at {path} ' if path else ''}before it is written"
         shown = subscripts(part)[:MOST_VALUES]
