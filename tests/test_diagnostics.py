@@ -77,7 +77,7 @@ TYPES = [
     (body("int ‸x = 1.5;"), "convert it with int(…)"),
     (body("vec2 ‸v = vec3(1.0);"), "choose components, as in .xy"),
     (body("int x = 1; x ‸= true;"), "the type bool where int is due"),
-    (body("int x = 1; x ‸*= 0.5;"), "write `a = int(a * b)`"),
+    (body("int x = 1; x ‸*= 0.5;"), "write `a = int(float(a) * b)`"),
     (body("vec3 v = vec3(1.0) +\n vec3(3.0) ‸+ vec2(1.0) + vec3(4.0);"), "(vec3, vec2)"),
     (body("float x = 5.0 ‸% 2.0;"), "write mod(a, b)"),
     (body("bool b = gid ‸< gid;"), "write lessThan(a, b)"),

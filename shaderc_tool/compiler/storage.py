@@ -116,9 +116,9 @@ class StorageChooser:
             if storage == "texture" and not self.target.holds(element, sampled=sampled):
                 declared = element._replace(channel=FLOAT32) if object_.is_halved else element
                 halved = f" ({declared} under --half)" if object_.is_halved else ""
-                yield Diagnostic(
-                    f"{self.target.title} has no image format for {element}{halved}",
-                    object_.span,
-                    f"make '{object_.name}' a buffer, or a texture of"
-                    f" {declared._replace(components=4)}",
-                )
+                message = f"{self.target.title} has no image format for {element}{halved}"
+                wider = declared._replace(components=4)
+                fix = f"make '{object_.name}' a buffer, or a texture of {wider}"
+                if object_.role == "in" and self.target.holds(element, sampled=True):
+                    fix += ", or read it with --samplers"
+                yield Diagnostic(message, object_.span, fix)

@@ -12,7 +12,8 @@ from shaderc_tool.ir.types import INT, UINT, UNKNOWN, Numeric, is_foreign
 
 
 def example(object_: n.Object) -> str:
-    return f"${object_.name}[{', '.join('xyz'[: len(object_.size)])}]$"
+    indices = ", ".join(f"gid.{axis}" for axis in "xyz"[: len(object_.size)])
+    return f"${object_.name}[{indices}]$"
 
 
 def access(scope: Scope, object_: n.Object, indices: list[n.Expr], span: Span) -> n.Expr:
@@ -23,7 +24,9 @@ def access(scope: Scope, object_: n.Object, indices: list[n.Expr], span: Span) -
         is_integer = isinstance(type_, Numeric) and type_.is_integer
         if type_ != UNKNOWN and not (is_integer and (given == 1 or type_ in (INT, UINT))):
             message = f"an index must be an int or a uint, not a {type_}"
-            return scope.error(message, index.span, "convert it with int(…)")
+            # int(…) would keep only the first of a vector's coordinates.
+            due = Numeric("int", build.part_count(type_) or 1) if given == 1 else INT
+            return scope.error(message, index.span, f"convert it with {due}(…)")
     if given == 1 and isinstance(indices[0].type, Numeric):
         given = indices[0].type.rows
     if given not in (1, rank):
@@ -67,7 +70,8 @@ def check_target(scope: Scope, target: n.Expr, mode: str) -> None:
             message = (
                 f"atomics work on objects and shared variables, and '{symbol.name}' is neither"
             )
-            scope.error(message, root.span, "declare it `shared`, or use plain arithmetic")
+            fix = "make it a global `shared` variable, or use plain arithmetic"
+            scope.error(message, root.span, fix)
         case n.Name() | n.Access():
             pass
         case _ if root.type != UNKNOWN:

@@ -11,6 +11,8 @@ from shaderc_tool.front.scope import Scope
 from shaderc_tool.ir import build
 from shaderc_tool.ir import nodes as n
 from shaderc_tool.ir.arithmetic import cast
+from shaderc_tool.ir.constants import zero
+from shaderc_tool.ir.printer import show
 from shaderc_tool.ir.signatures import may_be_same
 from shaderc_tool.ir.types import BOOL, Numeric, Type, converts
 
@@ -58,7 +60,8 @@ def refuse_in_es(scope: Scope, given: Type, due: Type, span: Span | None, fix: s
 def how_to_convert(given: Type, due: Type) -> str:
     """The fix for a value that does not fit."""
     if isinstance(given, Numeric) and isinstance(due, Numeric):
-        if given.is_scalar or given.components == due.components:
+        is_enough = given.components > due.components and given.base != due.base
+        if given.is_scalar or given.components == due.components or is_enough:
             return f"convert it with {due}(…)"
         if given.components > due.components and not given.is_matrix:
             return f"choose components, as in .{'xyzw'[: due.components]}"
@@ -66,10 +69,15 @@ def how_to_convert(given: Type, due: Type) -> str:
     return f"give a value of the type {due}"
 
 
+def comparison_with_zero(type_: Type) -> str:
+    """An example that GLSL ES takes, which converts no 0."""
+    return f"x != {show(zero(type_))}" if isinstance(type_, Numeric) else "x == y"
+
+
 def condition(scope: Scope, value: n.Expr) -> n.Expr:
     if may_be_same(value.type, BOOL):
         return value
-    fix = "compare it with something, as in `x != 0`"
+    fix = f"compare it with something, as in `{comparison_with_zero(value.type)}`"
     if isinstance(value.type, Numeric) and value.type.base == "bool":
         fix = "write any(…) or all(…)"
     elif isinstance(value, Assignment) and not value.op:

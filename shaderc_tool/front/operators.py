@@ -97,7 +97,10 @@ def _compound(scope: Scope, node: Assignment) -> n.Expr:
     assert isinstance(operation, n.Binary)
     fix = _objection_to_pair(operation)
     if not fix and operation.type != target.type:
-        fix = f"the result has the type {operation.type}; write `a = {target.type}(a {op} b)`"
+        assert isinstance(target.type, Numeric)
+        widened = target.type._replace(base=base_of(operation.type) or "")
+        left = "a" if widened == target.type else f"{widened}(a)"  # GLSL ES converts nothing itself
+        fix = f"the result has the type {operation.type}; write `a = {target.type}({left} {op} b)`"
     if fix:
         return scope.error(f"'{op}=' does not take ({target.type}, {value.type})", node.span, fix)
     if target.type == value.type or op in _SHIFTS:
@@ -148,7 +151,8 @@ def _objection(op: str, operand: Type) -> str | None:
         return "it works on scalars, vectors and matrices"
     if op == "!" or op in build.LOGICAL:
         if operand.base != "bool":
-            return "it works on bool; compare a number first, as in `x != 0`"
+            example = conversions.comparison_with_zero(operand)
+            return f"it works on bool; compare a number first, as in `{example}`"
         return None if operand == BOOL else "for a vector, use not(…), any(…) or all(…)"
     if operand.base == "bool":
         return (

@@ -193,6 +193,8 @@ class _Flow:
             self.reported.add(name.symbol)
             message = f"'{name.symbol.name}' is read before it is written"
             fix = "give it a value where it is declared"
+            if name.symbol.mode == "out":
+                fix = "set it first, or make it `inout`"
             self.errors.append(Diagnostic(message, name.span or name.symbol.span, fix))
 
 

@@ -130,7 +130,7 @@ def _accumulators(kernel: n.Kernel, values: Values, *, half: bool) -> Iterator[D
                 risk, fix = "loses terms below 1/2048 of it in fp16", "sum in a `highp` variable"
             elif half and isinstance(place, n.Symbol) and not _is_declared_highp(place):
                 risk = "may pass 65504 where it is stored as fp16"
-                fix = "scale it, or declare it `highp` if it cannot"
+                fix = "scale it if it can, and then declare it `highp` to say that it is safe"
             else:
                 continue
             if _most_terms(loop, kernel, values) > _HARMLESS_TERMS:

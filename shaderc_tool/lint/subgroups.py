@@ -12,7 +12,7 @@ from shaderc_tool.ir.constants import evaluate
 from shaderc_tool.ir.places import place_of, subscripts
 from shaderc_tool.ir.walk import statements, walk
 
-FIX = "give it a cell for each of gl_NumSubgroups, index it by gl_SubgroupID, and read only those"
+FIX = "size it for the smallest subgroups, index it by gl_SubgroupID, and read gl_NumSubgroups"
 _IDS = (intrinsics.GID, intrinsics.LOCAL_ID, intrinsics.LOCAL_INDEX)
 _REDUCTIONS = {
     f"subgroup{kind}{operator}"

@@ -26,6 +26,5 @@ def lint_usage(module: n.Module) -> Iterator[Diagnostic]:
             message = f"the `out` object '{object_.name}' is never written"
             yield Diagnostic(message, object_.span, "write it, or remove it", "warning")
         elif object_ not in (effects.reads if object_.role == "temp" else effects.touches):
-            yield Diagnostic(
-                f"the object '{object_.name}' is unused", object_.span, "remove it", "warning"
-            )
+            fix = "remove it, and any writes to it" if object_ in effects.writes else "remove it"
+            yield Diagnostic(f"the object '{object_.name}' is unused", object_.span, fix, "warning")

@@ -16,6 +16,7 @@ from shaderc_tool.devices.profile import Profile
 from shaderc_tool.diagnostics.source import Span
 from shaderc_tool.ir import build
 from shaderc_tool.ir import nodes as n
+from shaderc_tool.ir.elements import FLOAT32
 from shaderc_tool.ir.types import Type
 from shaderc_tool.plan.limit_check import Demand
 from shaderc_tool.plan.packing import padded_size
@@ -25,7 +26,7 @@ from shaderc_tool.plan.shader import Shader
 
 # Short of 2^31, so that a grid rounded up to whole groups and tiles still fits in an int.
 _INDEX_LIMIT = Limit(2_000_000_000, "gpushade's 32-bit indices")
-FEWER_PARAMETERS = "inline parameters, or pass large arrays as `in` objects"
+FEWER_PARAMETERS = "bake parameters in with --inline, or pass large arrays as `in` objects"
 
 
 class Interface(NamedTuple):
@@ -62,7 +63,11 @@ def object_demands(resource: Resource, profile: Profile) -> Iterator[Demand]:
     for axis, size in sizes:
         yield _index_demand(f"the {axis} of {name}", size, span, least=1)
     if resource.storage == "buffer":
-        fix = "make it smaller, use a narrower element (--half), or store it as a texture"
+        fix = "make it smaller"
+        if resource.element.channel == FLOAT32:
+            fix += ", or narrow it with --half"
+        if len(sizes) > 1 and resource.element.components != 3:
+            fix += ", or store it as a texture"
         what = f"the size of {name} in bytes"
         yield _device_demand(profile, span, what, resource.bytes, "max_storage_block_bytes", fix)
     else:

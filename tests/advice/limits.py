@@ -1,0 +1,69 @@
+"""Help lines about what a target or a device cannot do."""
+
+from advice.case import COPY, code, command, file, top
+
+LUMA = "in «texture unorm8→buffer unorm8→texture unorm8vec4→texture unorm8» y[8, 8]; out float o[8, 8]; kernel k[8, 8] { $o[gid.xy] = float($y[gid.xy]$)$; }"
+FILL = "out %s; kernel k[8] { $o[gid.x] = 1.0$; }"
+GROUP = "out float o[8]; kernel k[8] workgroup(%s) { $o[gid.x] = 1.0$; }"
+PLAIN = "#version 310 es\nlayout(local_size_x = 1) in;\nvoid main() {}\n"
+
+
+def summing(count):
+    """One kernel that reads so many objects."""
+    objects = "".join(f"in float a{i}[8, 8];" for i in range(count))
+    terms = " + ".join(f"$a{i}[gid.xy]$" for i in range(count))
+    return objects + f"out float o[8, 8]; kernel k[8, 8] {{ $o[gid.xy] = {terms}$; }}"
+
+
+def summing_in_parts(count):
+    objects = "".join(f"in float a{i}[8, 8];" for i in range(count))
+    kernels = [f"kernel k{i}[8, 8] {{ $o[gid.xy] += $a{i}[gid.xy]$$; }}" for i in range(count)]
+    return objects + "out float o[8, 8] = 0;" + "".join(kernels)
+
+
+def alive(count):
+    """A kernel that needs so many values at once."""
+    names = [f"v{i}" for i in range(count)]
+    loads = "".join(f"float {name} = $d[gid.x + {i}]$;" for i, name in enumerate(names))
+    stores = "".join(f"$d[int({name})] = {name}$;" for name in reversed(names))
+    return f"inout float d[512]; kernel k[64] {{ {loads} {stores} }}"
+
+
+MERGED = (
+    "in float a[8, 8, 5]; out float o[8, 8]; kernel k[8, 8] { $o[gid.xy] = $a[gid.x, gid.y, 4]$$; }"
+)
+TABLE = "float t[2000] = float[](" + ", ".join(["1.0"] * 2000) + ");"
+BIG_TABLE = "vec4 t[5000] = vec4[](" + ", ".join(["vec4(1.0)"] * 5000) + ");"
+
+CASES = [
+    file("or read it with --samplers", LUMA, "«→→→--samplers»"),
+    file("a texture of vec4", "out «texture vec3→buffer vec3→texture vec4» o[8, 8]; kernel k[8, 8] { $o[gid.xy] = «vec3→vec3→vec4»(1.0)$; }"),
+    file("or write the whole cell", "out «texture→buffer→texture» vec4 o[2, 1]; kernel k[8] { «$o[gid.x / 4, 0][gid.x % 4] = 1.0$→$o[gid.x / 4, 0][gid.x % 4] = 1.0$→if (gid.x < 2) $o[gid.x, 0] = vec4(1.0)$»; }"),
+    file("make it smaller", FILL % "buffer float o[«40000000→8→40000000»]", "«→→--half»"),
+    file("or store it as a texture", FILL % "«buffer→texture» float o[2048, 2048, 9]"),
+    file("or store it as a buffer", FILL % "«texture→texture→buffer» float o[«9000→8→9000», 1]"),
+    file("or name the device with --device", GROUP % "«256→128→256»", "«→→--device 'Adreno 640'»"),
+    file("work in several parts", "out float o[1] = 0; repeat («2100000000→1000000000») { kernel k[1] { $o[0] += 1.0$; } }"),
+    top("use smaller arrays", "shared float s[«9000→90»]; kernel j[1] workgroup(1) { s[0] = 1.0; }"),
+    file("use a larger workgroup(…)", "out float o[8]; kernel k[«1, 70000→1, 70000→1, 7→70000»] workgroup(«1, 1→1, 2→1, 1→64») { if (gid.y == 0 && gid.x == 0) $o[0] = 1.0$; }"),
+    file("split the kernel, merge objects", f"«{summing(5)}→{summing_in_parts(5)}→{MERGED}→{summing(5)}»", "«→→→--storage texture --samplers»"),
+    file("split the kernel", f"«{summing(17)}→{summing_in_parts(17)}»", "--storage texture --samplers"),
+    code("--inline", "$d[gid.x] = «t[gid.x]→t[gid.x]→$t[gid.x]$»$;", f"«param {TABLE}→param {TABLE}→in float t[2000];»", "«→--inline→»"),
+    code("as `in` objects", "$d[gid.x] = «t[gid.x]→$t[gid.x]$».x$;", f"«const {BIG_TABLE}→in vec4 t[5000];»", "--target opencl"),
+    file("avoid dividing by 0", "param int N = «0→1»;" + FILL % "float o[8 / N]"),
+    file("check the parameters", "param int N = 8;" + FILL % "float o[N]", "-p N=«0→9»"),
+    code("remove `precise`", "«precise→→precise» float x = $d[0]$; $d[gid.x] *= x$;", flags="--device 'V3D 4.2' «→→--target vulkan→--target opencl»"),
+    code("stay within GLSL ES 3.1", "«→→#ifndef __OPENCL_VERSION__»\n$d[gid.x] *= float(«gl_MaxImageUnits→4→gl_MaxImageUnits»)$;\n«→→#endif»", flags="--target opencl"),
+    top("put it, and its uses", "«→#ifndef __OPENCL_VERSION__»\n#extension GL_EXT_gpu_shader5 : require\n«→#endif»", "--target opencl"),
+    command("write it with scalars", "compile k.tmpl -o k.h", tmpl="param int N = 8;" + FILL % "float o[«ivec2(N, 1) == ivec2(8, 1) ? 8 : 9→N == 8 ? 8 : 9»]"),
+    file("give its GL_RENDERER string", COPY, "--device «Pixel→Mali-G76»"),
+    command("`#pragma once` in the includes", "stats k.comp --device 'Adreno 750'", comp=PLAIN + '#include "k.glsl"\n' * 201, glsl="«→#pragma once»" + "\n" * 1000),
+    command("add --device Mali-G76", "stats k.tmpl «→--device 'Adreno 750'»"),
+    command("name an Adreno 6xx", "stats k.tmpl --device «Mali-T880→'Adreno 750'»"),
+    command("choose gles or vulkan", "stats k.tmpl --device 'Adreno 750' --target «opencl→gles→vulkan»"),
+    command("set its macros with -D", "stats k.comp --device 'Adreno 750' «-p →-D»N=1", comp=PLAIN),
+    command("keep fewer values alive", "stats k.tmpl --device 'Adreno 750' --fail-on-spill -O0", tmpl=f"«{alive(400)}→{alive(8)}»"),
+    command("write #version 310 es", "check k.comp", comp=PLAIN.replace("#version 310 es", "«→#version 310 es»")),
+    command("add `void main()", "check k.comp", comp=PLAIN.replace("void main() {}", "«→void main() {}»")),
+    command("lint it with `gpushade check`", "«compile k.comp→check k.comp→compile k.tmpl»", comp=PLAIN),
+]  # fmt: skip
