@@ -190,7 +190,7 @@ SUM = "float sum = 0.0; for (int i = 0; i < %s; ++i) sum += DATA(i & 7); KEEP(su
         ("", "mediump int x = L; int y = x * 1024;", "reaches 64512"),
         (MEDIUMP, SUM % 9, None),
         (MEDIUMP, "highp " + SUM % 4096, None),
-        (MEDIUMP, "highp float x = DATA(1); KEEP(x + 1e-6);", None),
+        (MEDIUMP, "highp float x = DATA(1); KEEP(x + 1e-6); KEEP(DATA(1) + 1e-9);", None),
         (MEDIUMP, "float x = DATA(1) * 4096.0; KEEP(x + 1e-4);", None),
         ("", "mediump uint i = uint(L) * 1024u; mediump float x = float(L * 32); KEEP(x);", None),
     ],

@@ -14,7 +14,7 @@ from shaderc_tool.front.declarations import TopLevel
 from shaderc_tool.front.parse import Tree, Word, parse
 from shaderc_tool.front.plain_syntax import in_our_grammar
 from shaderc_tool.front.preprocess import Preprocessed, preprocess
-from shaderc_tool.front.scope import Scope
+from shaderc_tool.front.scope import PRECISIONS, Scope
 from shaderc_tool.front.sources import Sources
 from shaderc_tool.front.statements import words
 from shaderc_tool.ir import build
@@ -198,14 +198,11 @@ class _ShaderTopLevel(TopLevel):
                 declarations = [
                     Tree("global", [qualifiers, struct, Tree("declarators", [instance])])
                 ]
-        marked = Tree("qualifiers", [storage]) if storage else qualifiers
-        declared = [
-            declaration
-            for tree in declarations
-            for declaration in self.statements.variables(
-                Tree("global", [marked, *tree.children[1:]]), n.Kind.GLOBAL
-            )
-        ]
+        declared: list[n.Declare] = []
+        for own, *parts in (tree.children for tree in declarations):
+            precision = [word for word in words(own) if word in PRECISIONS]
+            marked = Tree("qualifiers", [storage, *precision]) if storage else qualifiers
+            declared += self.statements.variables(Tree("global", [marked, *parts]), n.Kind.GLOBAL)
         self.globals += [replace(d, value=None) if storage else d for d in declared]
         variables = [declaration.symbol for declaration in declared]
         if storage == "buffer":

@@ -35,6 +35,37 @@ MERGED = (
 TABLE = "float t[2000] = float[](" + ", ".join(["1.0"] * 2000) + ");"
 BIG_TABLE = "vec4 t[5000] = vec4[](" + ", ".join(["vec4(1.0)"] * 5000) + ");"
 
+
+def plain(help_, top, body, flags="", version="310 es"):
+    output = "layout(binding = 0) buffer Out { highp vec4 o; };"
+    text = f"#version {version}\nlayout(local_size_x = 1) in; {output}\n{top}\nvoid main() {{ {body} }}"
+    return command(help_, f"check k.comp --validate {flags}", comp=text)
+
+
+def each(count, pattern):
+    return "".join(pattern.replace("@", str(i + 1)) for i in range(count))
+
+
+BUFFERS = each(4, "layout(binding = @) buffer B@ { vec4 b@; };")
+IMAGES = each(5, "layout(rgba8) readonly uniform highp image2D i@;")
+SAMPLERS = "layout(binding = @) uniform highp sampler2D i@;"
+FETCH = "o += texelFetch(i@, ivec2(0), 0);"
+AT = "int(o.x)"
+SPECIALISED = "layout(constant_id = 0) const int N = 2; shared float s[N];"
+
+PLAIN_SHADERS = [
+    plain("merge buffers", f"«{BUFFERS}→layout(binding = 1) buffer B {{ vec4 b1, b2, b3, b4; }};»", each(4, "o += b@;")),
+    plain("read images through samplers", f"«{IMAGES.replace('rgba8', 'rgba8, binding = 1')}→{each(5, SAMPLERS)}»", f"«{each(5, 'o += imageLoad(i@, ivec2(0));')}→{each(5, FETCH)}»"),
+    plain("split the shader", each(17, SAMPLERS.replace("@)", "1)")), f"«{each(17, FETCH)}→{each(8, FETCH)}»"),
+    plain("move large uniforms", "«uniform vec4 t[999];→layout(binding = 1) buffer B { vec4 t[999]; };»", f"o = t[{AT}];"),
+    plain("move some into a uniform block", "layout(«push_constant→binding = 1») uniform P { vec4 t[20]; };", f"o = t[{AT}];", "--target vulkan", "450"),
+    plain("make it a storage block", "layout(binding = 1) «uniform→buffer» P { vec4 t[2000]; };", f"o = t[{AT}];", "--target vulkan", "450"),
+    plain("or pass --target gl", "", "", "--target «gles→gles→gl»", "«450→310 es→450»"),
+    plain("leave out one of the two", "", "", "«--target gl --target-env vulkan1.1→--target gl→--target-env vulkan1.1»", "450"),
+    plain("give a number, true or false", SPECIALISED, "", "--spec N=«two→2»", "450"),
+    plain("give the host's values", SPECIALISED, "for (int i = 0; i < 4; ++i) s[i] = 0.0;", "«→--spec N=4→--spec 0=4»", "450"),
+]  # fmt: skip
+
 CASES = [
     file("or read it with --samplers", LUMA, "«→→→--samplers»"),
     file("a texture of vec4", "out «texture vec3→buffer vec3→texture vec4» o[8, 8]; kernel k[8, 8] { $o[gid.xy] = «vec3→vec3→vec4»(1.0)$; }"),
@@ -63,6 +94,7 @@ CASES = [
     command("choose gles or vulkan", "stats k.tmpl --device 'Adreno 750' --target «opencl→gles→vulkan»"),
     command("set its macros with -D", "stats k.comp --device 'Adreno 750' «-p →-D»N=1", comp=PLAIN),
     command("keep fewer values alive", "stats k.tmpl --device 'Adreno 750' --fail-on-spill -O0", tmpl=f"«{alive(400)}→{alive(8)}»"),
+    *PLAIN_SHADERS,
     command("write #version 310 es", "check k.comp", comp=PLAIN.replace("#version 310 es", "«→#version 310 es»")),
     command("add `void main()", "check k.comp", comp=PLAIN.replace("void main() {}", "«→void main() {}»")),
     command("lint it with `gpushade check`", "«compile k.comp→check k.comp→compile k.tmpl»", comp=PLAIN),

@@ -5,6 +5,7 @@ REASONS = {
         "a void function gives no value",
         "only arrays, vectors and matrices do",
         "the file has none",
+        "this glslang does not know {}, and a newer one may accept the shader",
         "void has no values",
         "this release is known to work with the Mesa of `gpushade stats --install`",
     ],

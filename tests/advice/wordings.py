@@ -70,6 +70,8 @@ class Source:
                 for tree in self.trees.values():
                     for value, _ in assignments(name, [tree]):
                         yield from self.texts(value, (tree,), (*seen, node), part)
+            case ast.Call(ast.Attribute(_, "sub"), [_, replacement, _]):
+                following = [replacement]
             case ast.Call(called, arguments):
                 following = arguments[2:] if name_of(called) == "suggestion" else []
                 found = self.functions.get(name_of(called), [])
