@@ -176,15 +176,32 @@ def test_a_cell_that_is_held_in_a_vector(device, rng, cell):
     np.testing.assert_array_equal(staged(device, text, {"a": a, "b": b}, (2, 1, 1))[0], a @ b)
 
 
+def test_conditions_that_are_no_padding(device, rng):
+    text = """in float a[8, 8]; in float b[8, 8]; out float dst[8, 8];
+    kernel k[8, 8] {
+      float near = 0.0, edges = 0.0, most = -99.0;
+      for (int i = 0; i < 8; ++i) {
+        if ($a[i, gid.y]$ < $b[gid.x, i]$) near += 1.0;
+        edges += $a[i, gid.y]$ > 0.0 ? 100.0 : 0.0;
+        if (i != gid.x) most = max(most, $a[i, gid.y]$ + $b[gid.x, i]$);
+      }
+      $dst[gid.xy] = near + edges + 1000.0 * most$;
+    }"""
+    a, b = numbers(rng, 8, 8), numbers(rng, 8, 8)
+    most = np.where(np.eye(8, dtype=bool), -99, a[:, :, None] + b).max(1)
+    expected = (a[:, :, None] < b).sum(1) + 100 * (a > 0).sum(1, keepdims=True) + 1000 * most
+    np.testing.assert_array_equal(staged(device, text, {"a": a, "b": b}, (2, 2, 1))[0], expected)
+
+
 def test_says_why_a_product_is_not_staged():
     text = """in float a[512, 512]; in float b[512, 512]; out float dst[512, 512];
     kernel k[512, 512] {
       float s = 0.0;
-      for (int i = 0; i < 512; ++i) if (gid.x + gid.y > i) s += $a[i, gid.y]$ * $b[gid.x, i]$;
+      for (int i = 0; i < 512; ++i) s = 0.5 * s + $a[i, gid.y]$ * $b[gid.x, i]$;
       $dst[gid.xy] = s$;
     }"""
     account = "".join(gs.compile(gs.loads(text), device=H100, validate=False).explanation)
-    assert "not staged in shared memory: a condition in its loop is no padding" in account
+    assert "not staged in shared memory: a loop does more than accumulate" in account
 
 
 @pytest.mark.parametrize("seed", range(8))

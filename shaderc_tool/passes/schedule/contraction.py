@@ -28,6 +28,7 @@ from shaderc_tool.ir.types import INT, Numeric, base_of
 from shaderc_tool.ir.walk import is_same, map_children, symbols, walk
 from shaderc_tool.passes import DeclinedError
 from shaderc_tool.passes.optimise.multiply_adds import as_products
+from shaderc_tool.passes.schedule import groups
 from shaderc_tool.passes.schedule.formulas import Formulas, Term, formulas_of
 
 SIDES = 0, 1  # the axes of a block
@@ -56,7 +57,7 @@ def contractions_of(kernel: n.Kernel) -> list[Contraction]:
 
 
 class Contraction:
-    """Its terms have no guards: an operand is 0 where one fails."""
+    """Its terms have no guards: where one fails, an operand is 0, or else the term is neutral."""
 
     def __init__(self, kernel: n.Kernel, formulas: Formulas) -> None:
         self.kernel = kernel
@@ -208,12 +209,19 @@ class Contraction:
 
     def _over_operands(self, term: Term) -> Term:
         guards: dict[int, list[n.Expr]] = {axis: [] for axis in SIDES}
+        choices: list[n.Expr] = []  # the guards that zeros in an operand cannot stand in for
         for guard in term.guards:
             axis = self._side(guard)
             is_cancelled_by_zeros = term.op in ("+", "-") and self._vanishes(term.value, axis)
-            if self.axes_of(guard) == _BOTH or not is_cancelled_by_zeros:
+            is_padding = self.axes_of(guard) != _BOTH and is_cancelled_by_zeros
+            (guards[axis] if is_padding else choices).append(guard)
+        whole = term.value
+        if choices:
+            if whole.type != term.target.type or not is_storable(whole.type):
                 raise DeclinedError("a condition in its loop is no padding with zeros")
-            guards[axis].append(guard)
+            guards = {axis: [] for axis in SIDES}
+            nothing = groups.neutral(term.op, whole.type)
+            whole = build.select(build.chain("&&", term.guards), whole, nothing)
 
         def named(node: n.Expr, *, is_lazy: bool = False) -> n.Expr:
             if self._is_operand(node):
@@ -227,7 +235,7 @@ class Contraction:
                 is_lazy = True
             return map_children(node, lambda child: named(child, is_lazy=is_lazy))
 
-        value = named(term.value)
+        value = named(whole)
         # What is no operand is computed in all rounds, and for cells past the grid's edge too.
         is_guarded = self._is_conditional or bool(term.guards)
         if any(is_guarded or self.axes_of(part) for part in self._subscripts(value)):
