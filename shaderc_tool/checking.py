@@ -34,7 +34,9 @@ def check(
     found: list[Diagnostic] = []
     try:
         if program.is_plain_shader:
-            return _check_plain(program, api.profile(device), target_env, spec or {}, options)
+            profile = api.profile(device)
+            request, is_open = plain_request(program, profile, target_env, spec or {}, options)
+            return check_plain_shader(request, guesses_target=is_open)
         compilation = api.compilation(program, device, params, **options)
         found += compilation.lints(compilation.pinned, thorough=True)
         plan = compilation.plan()
@@ -47,13 +49,14 @@ def check(
     return list(dict.fromkeys(found))
 
 
-def _check_plain(
+def plain_request(
     program: Program,
     device: Profile,
     target_env: str | None,
     spec: Mapping[Any, Any],
     options: dict[str, Any],
-) -> list[Diagnostic]:
+) -> tuple[Request, bool]:
+    """What the options ask of a plain shader, and whether they leave its target open."""
     target = options.get("target")
     if target_env:
         if target_env not in ENVIRONMENTS:
@@ -67,8 +70,7 @@ def _check_plain(
     constants = {str(name): _number(name, value) for name, value in spec.items()}
     # `--target opencl` is for the kernel files that are checked with it.
     guesses_target = target is None or not TARGETS[target].is_glsl
-    request = Request(program, device, chosen, target_env, constants)
-    return check_plain_shader(request, guesses_target=guesses_target)
+    return Request(program, device, chosen, target_env, constants), guesses_target
 
 
 def _number(name: object, value: object) -> float:

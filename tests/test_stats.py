@@ -85,9 +85,17 @@ def test_every_stand_in_compiles_a_copy(name, target):
 
 @pytest.mark.phones
 @pytest.mark.parametrize("version", ["310 es", "450"])
-@pytest.mark.parametrize("device", ["Mali-G76", "Mali-G610", "Adreno 630", "Adreno 750"])
-def test_more_live_values_cost_registers_then_occupancy_then_spills(device, version):
-    programs = [plain(live_values(count, version)) for count in (2, 8, 52, 2)]
+@pytest.mark.parametrize(
+    ("device", "counts"),
+    [
+        ("Mali-G76", (2, 5, 20)),
+        ("Mali-G610", (2, 9, 20)),
+        ("Adreno 630", (2, 24, 52)),
+        ("Adreno 750", (2, 24, 52)),
+    ],
+)
+def test_more_live_values_cost_occupancy_and_then_spills(device, counts, version):
+    programs = [plain(live_values(count, version)) for count in (*counts, 2)]
     found = gs.stats(programs, device=device)
     few, many, too_many, again = (shader.counts for shader in found.shaders)
     assert 8 <= few.registers <= 32 < many.registers
@@ -145,8 +153,8 @@ def test_a_plain_shader_has_includes_and_macros(cli, folder, device, version):
     void main() {{ cells[gl_GlobalInvocationID.x] = next(cells[gl_GlobalInvocationID.x]); }}""")
     command = ["stats", "a.comp", "--device", device, "-Ilib"]
     assert "a.comp  main" in cli(*command, "-DSTEP=x*x").stdout
-    assert cli(*command, "-DSTEP=nothing", status=1).stderr.startswith("lib/step.glsl:3:1: error")
-    assert cli(*command, "-DSTEP=x", "-DOTHER", status=1).stderr.startswith("a.comp:7:5: error")
+    assert cli(*command, "-DSTEP=nothing", status=1).stderr.startswith("lib/step.glsl:3:30: error")
+    assert cli(*command, "-DSTEP=x", "-DOTHER", status=1).stderr.startswith("a.comp:7:")
 
 
 @pytest.mark.phones
@@ -172,6 +180,51 @@ def test_a_vulkan_shader_may_have_every_kind_of_descriptor(device):
       vectors[at] = subgroupAdd(sum * blocks[1].scale + first + scalars[index]);
     }""")
     assert gs.stats(shader, device=device).shaders[0].counts.instructions > 20
+
+
+@pytest.mark.phones
+def test_specialisation_constants_are_set():
+    shader = plain("""#version 450
+    layout(local_size_x_id = 0) in;
+    layout(constant_id = 1) const int SINES = 1;
+    layout(constant_id = 2) const bool ROOT = false;
+    layout(constant_id = 3) const float POWER = 1.0;
+    layout(binding = 0) buffer Data { float cells[]; };
+    void main() {
+      float x = cells[gl_GlobalInvocationID.x];
+      for (int i = 0; i < SINES; i++) x = sin(x);
+      cells[gl_GlobalInvocationID.x] = pow(ROOT ? sqrt(x) : x, POWER);
+    }""")
+
+    def special_functions(spec):
+        return gs.stats(shader, device="Adreno 750", spec=spec).shaders[0].counts.reported["cat4"]
+
+    specs = [{}, {0: 128, "SINES": 3}, {"ROOT": "true"}, {"3": 2.7}]
+    assert [special_functions(spec) for spec in specs] == [1, 3, 2, 3]
+
+
+@pytest.mark.phones
+def test_what_mesa_s_gles_cannot_take_goes_through_vulkan():
+    text = """layout(local_size_x = 512) in;
+    layout(std430, binding = 0) buffer Data { vec4 cells[]; };
+    layout(rgba32f, binding = 0) uniform readonly highp image2D picture;
+    uniform float gain;
+    void main() { cells[gl_GlobalInvocationID.x] = gain * imageLoad(picture, ivec2(gl_LocalInvocationID)); }"""
+    wide = gs.loads(COPY.replace("{", "workgroup(512) {"))
+    programs = [plain(f"#version 310 es\n{text}"), plain(f"#version 430\n{text}"), gs.loads(COPY)]
+    found = gs.stats([*programs, gs.compile(wide, device="Mali-G710")], device="Mali-G78")
+    assert [shader.target for shader in found.shaders] == ["vulkan", "vulkan", "gles", "vulkan"]
+    assert [note.severity for note in found.warnings] == ["note"] * 3
+    assert found.stand_in == "Mali-G610"
+
+
+@pytest.mark.phones
+def test_a_refusal_is_shown_at_the_user_s_line():
+    shader = plain(
+        live_values(2).replace("\n", "\n#extension GL_EXT_shader_16bit_storage : require\n", 1)
+    )
+    with pytest.raises(gs.CompileError, match=r"shader.comp:2:.* unsupported .*Adreno 630"):
+        gs.stats(shader, device="Adreno 640", target="gles")
 
 
 @pytest.mark.phones

@@ -10,8 +10,8 @@ import click
 from shaderc_tool import api
 from shaderc_tool.checking import check
 from shaderc_tool.cli import flags
+from shaderc_tool.cli.plain_flags import plain_options
 from shaderc_tool.cli.tables import table
-from shaderc_tool.compiler.plain_check import DEFAULT_ENVIRONMENT, ENVIRONMENTS
 from shaderc_tool.devices.selectors import LIVE
 from shaderc_tool.diagnostics.errors import Diagnostic, counted
 from shaderc_tool.documents import to_text
@@ -30,18 +30,7 @@ def _verdict(found: list[Diagnostic]) -> str:
 @click.option(
     "--device", "devices", multiple=True, help="A renderer string or a saved profile. Repeatable."
 )
-@click.option(
-    "--target-env",
-    type=click.Choice(list(ENVIRONMENTS)),
-    help=f"What glslang compiles a .comp shader for.  [default for Vulkan: {DEFAULT_ENVIRONMENT}]",
-)
-@click.option(
-    "--spec",
-    multiple=True,
-    metavar="NAME=VALUE",
-    callback=flags.pairs,
-    help="Set a .comp shader's specialisation constant, by its name or its id.",
-)
+@plain_options
 @flags.source_options
 @flags.lowering_options
 @flags.json_option

@@ -8,6 +8,7 @@ from typing import Any
 import click
 
 from shaderc_tool.cli import flags
+from shaderc_tool.cli.plain_flags import plain_options
 from shaderc_tool.cli.tables import table
 from shaderc_tool.diagnostics.errors import Diagnostic, UsageError, counted
 from shaderc_tool.documents import to_text
@@ -68,6 +69,7 @@ def _spills(found: Stats) -> list[Diagnostic]:
 )
 @click.option("--install", is_flag=True, help="Download the drivers, if that is not done yet.")
 @click.option("--mirror", metavar="URL", help="The Debian mirror for --install.")
+@plain_options
 @flags.source_options
 @flags.lowering_options
 @flags.json_option

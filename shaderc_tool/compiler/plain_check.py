@@ -84,22 +84,26 @@ class Request(NamedTuple):
         return judge(self.program, self.options.target, self.profile, self.environment)
 
 
-def check_plain_shader(request: Request, *, guesses_target: bool) -> list[Diagnostic]:
+def judged(request: Request, *, guesses_target: bool) -> tuple[Request, Verdict]:
+    """The request with its target settled, and glslang's verdict for that."""
     sources = request.program.sources
     if guesses_target:
-        request, verdict = _with_likely_target(request)
-    elif "GL_ES" in TARGETS[request.options.target].macros and "es" not in version_of(sources):
+        return _with_likely_target(request)
+    if "GL_ES" in TARGETS[request.options.target].macros and "es" not in version_of(sources):
         message = f"OpenGL ES does not take #version {version_of(sources)}"
         raise CompileError(message, request.start, "write #version 310 es, or pass --target gl")
-    else:
-        verdict = request.verdict()
+    return request, request.verdict()
+
+
+def check_plain_shader(request: Request, *, guesses_target: bool) -> list[Diagnostic]:
+    request, verdict = judged(request, guesses_target=guesses_target)
     found = [*request.profile.warnings(), *verdict.errors]
     if verdict.errors:
         return found
 
     module = spirv.Module(verdict.spirv) if verdict.spirv else None
     if module:
-        found += _unknown_constants(request, module)
+        found += unknown_constants(request, module)
     shader, linted = _read_and_lint(request)
     return [*found, *_limits(request, module, shader), *linted]
 
@@ -121,7 +125,7 @@ def _with_likely_target(request: Request) -> tuple[Request, Verdict]:
     return request, verdict
 
 
-def _unknown_constants(request: Request, module: spirv.Module) -> Iterator[Diagnostic]:
+def unknown_constants(request: Request, module: spirv.Module) -> Iterator[Diagnostic]:
     """No error, since one command may check many shaders, each with its own constants."""
     known = module.specialisation_constants()
     for name in request.constants:

@@ -28,6 +28,7 @@ _DRIVERS_LAYOUT = re.compile(r"(?<=[(,]\n)(shared|packed)(?=\n[,)])")
 class Verdict(NamedTuple):
     errors: list[Diagnostic]
     spirv: bytes = b""  # missing for the few OpenGL shaders that SPIR-V cannot express
+    trace: Trace | None = None  # the preprocessed text, if glslang accepted that
 
 
 def preprocessed_for(
@@ -75,15 +76,15 @@ def judge(program: Program, target: str, profile: Profile, environment: str | No
     except CompileError as error:
         errors = error.diagnostics
     else:
-        log, spirv = _compiled(trace.source, profile, environment)
+        log, spirv = compiled_for(trace.source, profile, environment)
         if not log:
-            return Verdict([], spirv)
+            return Verdict([], spirv, trace)
         errors = _with_advice(diagnose(log, start, trace, "glslang"), log, start)
-    log, spirv = _compiled(_as_written(program), profile, environment, _source_options(program))
+    log, spirv = compiled_for(_as_written(program), profile, environment, _source_options(program))
     return Verdict(errors) if log else Verdict([], spirv)
 
 
-def _compiled(
+def compiled_for(
     source: str, profile: Profile, environment: str | None, options: Iterable[str] = ()
 ) -> tuple[str, bytes]:
     text = glslang.Text.for_any_group(source, profile)

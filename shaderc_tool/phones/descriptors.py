@@ -2,35 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from enum import IntEnum
 from typing import NamedTuple
 
-_HEADER_WORDS = 5
-_STORAGE_BUFFER_CLASS = 12
+from shaderc_tool.targets.glsl.spirv import Decoration, Op, Storage, instructions
+
 _BUFFER_DIMENSION = 5
 _NOT_SAMPLED = 2
-
-
-class _Op(IntEnum):
-    TYPE_IMAGE = 25
-    TYPE_SAMPLER = 26
-    TYPE_SAMPLED_IMAGE = 27
-    TYPE_ARRAY = 28
-    TYPE_RUNTIME_ARRAY = 29
-    TYPE_STRUCT = 30
-    TYPE_POINTER = 32
-    CONSTANT = 43
-    SPEC_CONSTANT = 50
-    VARIABLE = 59
-    DECORATE = 71
-    TYPE_ACCELERATION_STRUCTURE = 5341
-
-
-class _Decoration(IntEnum):
-    BUFFER_BLOCK = 3
-    BINDING = 33
-    DESCRIPTOR_SET = 34
 
 
 class DescriptorType(IntEnum):
@@ -51,14 +30,6 @@ class Descriptor(NamedTuple):
     elements: int
 
 
-def _instructions(words: Sequence[int]) -> Iterator[tuple[int, Sequence[int]]]:
-    position = _HEADER_WORDS
-    while position < len(words):
-        length, opcode = divmod(words[position], 1 << 16)
-        yield opcode, words[position + 1 : position + length]
-        position += length
-
-
 def _image_type(dimension: int, sampled: int) -> DescriptorType:
     if dimension == _BUFFER_DIMENSION:
         if sampled == _NOT_SAMPLED:
@@ -67,43 +38,43 @@ def _image_type(dimension: int, sampled: int) -> DescriptorType:
     return DescriptorType.STORAGE_IMAGE if sampled == _NOT_SAMPLED else DescriptorType.SAMPLED_IMAGE
 
 
-def descriptor_sets(words: Sequence[int]) -> list[list[Descriptor]]:
+def descriptor_sets(binary: bytes) -> list[list[Descriptor]]:
     """One pass is enough, since SPIR-V has decorations first and defines a type before its use."""
     decorations: dict[tuple[int, int], Sequence[int]] = {}
     constants: dict[int, int] = {}
     types: dict[int, tuple[DescriptorType, int]] = {}  # with the number of elements
     sets: dict[int, dict[int, Descriptor]] = {}
-    for opcode, operands in _instructions(words):
+    for opcode, operands in instructions(binary):
         match opcode, *operands:
-            case _Op.DECORATE, target, decoration, *values:
+            case Op.DECORATE, target, decoration, *values:
                 decorations[target, decoration] = values
-            case _Op.CONSTANT | _Op.SPEC_CONSTANT, _, result, value, *_:
+            case Op.CONSTANT | Op.SPEC_CONSTANT, _, result, value, *_:
                 constants[result] = value
-            case _Op.TYPE_IMAGE, result, _, dimension, _, _, _, sampled, *_:
+            case Op.IMAGE, result, _, dimension, _, _, _, sampled, *_:
                 types[result] = _image_type(dimension, sampled), 1
-            case _Op.TYPE_SAMPLER, result:
+            case Op.SAMPLER, result:
                 types[result] = DescriptorType.SAMPLER, 1
-            case _Op.TYPE_SAMPLED_IMAGE, result, image:
+            case Op.SAMPLED_IMAGE, result, image:
                 is_buffer = types[image][0] is DescriptorType.UNIFORM_TEXEL_BUFFER
                 combined = DescriptorType.COMBINED_IMAGE_SAMPLER, 1
                 types[result] = types[image] if is_buffer else combined
-            case _Op.TYPE_ACCELERATION_STRUCTURE, result:
+            case Op.ACCELERATION_STRUCTURE, result:
                 types[result] = DescriptorType.ACCELERATION_STRUCTURE, 1
-            case _Op.TYPE_STRUCT, result, *_ if (result, _Decoration.BUFFER_BLOCK) in decorations:
+            case Op.STRUCT, result, *_ if (result, Decoration.BUFFER_BLOCK) in decorations:
                 types[result] = DescriptorType.STORAGE_BUFFER, 1
-            case _Op.TYPE_STRUCT, result, *_:
+            case Op.STRUCT, result, *_:
                 types[result] = DescriptorType.UNIFORM_BUFFER, 1
-            case _Op.TYPE_ARRAY, result, element, length if element in types:
+            case Op.ARRAY, result, element, length if element in types:
                 types[result] = types[element][0], types[element][1] * constants.get(length, 1)
-            case _Op.TYPE_RUNTIME_ARRAY, result, element if element in types:
+            case Op.RUNTIME_ARRAY, result, element if element in types:
                 types[result] = types[element]
-            case _Op.TYPE_POINTER, result, storage, pointee if pointee in types:
+            case Op.POINTER, result, storage, pointee if pointee in types:
                 types[result] = types[pointee]
-                if storage == _STORAGE_BUFFER_CLASS:
+                if storage == Storage.STORAGE_BUFFER:
                     types[result] = DescriptorType.STORAGE_BUFFER, types[pointee][1]
-            case _Op.VARIABLE, pointer, result, *_ if (result, _Decoration.BINDING) in decorations:
-                (binding,) = decorations[result, _Decoration.BINDING]
-                (number,) = decorations.get((result, _Decoration.DESCRIPTOR_SET), [0])
+            case Op.VARIABLE, pointer, result, *_ if (result, Decoration.BINDING) in decorations:
+                (binding,) = decorations[result, Decoration.BINDING]
+                (number,) = decorations.get((result, Decoration.DESCRIPTOR_SET), [0])
                 # Variables that share a binding are views of one descriptor.
                 sets.setdefault(number, {})[binding] = Descriptor(binding, *types[pointer])
     return [list(sets.get(number, {}).values()) for number in range(max(sets, default=-1) + 1)]

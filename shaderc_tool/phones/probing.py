@@ -17,6 +17,7 @@ from shaderc_tool.phones.drivers import INSTALL, Command
 from shaderc_tool.phones.stand_ins import StandIn
 
 DEFAULT_TIMEOUT = 300.0  # seconds for each shader; an emulated compiler is slow
+Answer = dict[str, Any]
 
 
 class ProbeError(Exception):
@@ -42,7 +43,7 @@ class Probe:
             self._lines.put(line)
         self._lines.put(b"")
 
-    def answer(self, timeout: float = DEFAULT_TIMEOUT) -> dict[str, Any]:
+    def answer(self, timeout: float = DEFAULT_TIMEOUT) -> Answer:
         try:
             line = self._lines.get(timeout=timeout)
         except queue.Empty:

@@ -2,16 +2,19 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, NamedTuple
 
 from shaderc_tool import api
+from shaderc_tool.checking import plain_request
+from shaderc_tool.devices.profile import Profile
 from shaderc_tool.devices.selectors import DeviceLike
 from shaderc_tool.diagnostics.errors import CompileError, DeviceError, Diagnostic
 from shaderc_tool.front.program import Program
 from shaderc_tool.phones import drivers
 from shaderc_tool.phones.counts import Counts, read_counts
-from shaderc_tool.phones.probing import DEFAULT_TIMEOUT, Probe, ProbeError, probe
+from shaderc_tool.phones.probing import DEFAULT_TIMEOUT, Answer, ProbeError, probe
 from shaderc_tool.phones.stand_ins import StandIn, stand_in_for
 from shaderc_tool.phones.subjects import Subject, plain_subject, plan_subjects
 from shaderc_tool.plan.plan import Plan
@@ -19,6 +22,7 @@ from shaderc_tool.plan.shader import Trace
 from shaderc_tool.targets.messages import diagnose
 
 CAVEAT = "These are counts from Mesa's compiler, not the vendor's, and not times."
+_OVER_A_LIMIT = re.compile("exceeds|too many|too much", re.IGNORECASE)
 
 
 class ShaderStats(NamedTuple):
@@ -37,7 +41,7 @@ class Stats(NamedTuple):
     stand_in: str  # the GPU that Mesa compiled for
     mesa: str  # its version
     shaders: list[ShaderStats]
-    warnings: list[Diagnostic]  # from compiling the kernel files
+    warnings: list[Diagnostic]  # and notes
 
     @property
     def spilling(self) -> list[ShaderStats]:
@@ -53,62 +57,82 @@ def stats(
     *,
     device: DeviceLike,
     params: Mapping[str, Any] | None = None,
+    target_env: str | None = None,
+    spec: Mapping[str, Any] | Mapping[int, Any] | None = None,
     timeout: float = DEFAULT_TIMEOUT,
     **options: Any,
 ) -> Stats:
     """A program is compiled with `params` and the options, and a plan is taken as it is.
 
-    Starting a driver is slow, so give many at once. `timeout` is in seconds for each shader.
+    `target_env` and `spec` are for plain shaders, and `timeout` is in seconds for each shader.
+    Starting a driver is slow, so give many at once.
     """
     profile = api.profile(device)
     stand_in_for(profile)  # refuses another GPU before anything is compiled
     if isinstance(programs, Program | Plan | str) or not isinstance(programs, Iterable):
         programs = [programs]
     subjects: list[Subject] = []
-    warnings: list[Diagnostic] = []
     for given in programs:
-        if isinstance(given, Program) and given.is_plain_shader:
-            subjects.append(plain_subject(given, profile, params, options.get("target")))
-            continue
-        if not isinstance(given, Plan):
-            given = api.compile(given, device=profile, params=params, **options)
-        subjects += plan_subjects(given)
-        warnings += given.warnings
+        if isinstance(given, Plan):
+            subjects += plan_subjects(given)
+        elif isinstance(given, Program) and given.is_plain_shader:
+            request, is_open = plain_request(given, profile, target_env, spec or {}, options)
+            subjects.append(plain_subject(request, guesses_target=is_open))
+        else:
+            subjects += plan_subjects(api.compile(given, device=profile, params=params, **options))
+    return _measure(subjects, profile, timeout)
+
+
+def _measure(subjects: Sequence[Subject], profile: Profile, timeout: float) -> Stats:
     needs_vulkan = any(subject.target == "vulkan" for subject in subjects)
     stand_in = stand_in_for(profile, needs_vulkan=needs_vulkan)
-    version, counts = _ask_mesa(subjects, stand_in, timeout)
-    shaders = [ShaderStats(s.file, s.kernel, s.target, counts[s.code]) for s in subjects]
-    return Stats(profile.renderer, stand_in.name, version, shaders, warnings)
+    version, answers = _ask_mesa(subjects, stand_in, timeout)
+    within_limits = [_within_limits(each, answers[each.code], profile) for each in subjects]
+    if within_limits != subjects:
+        return _measure(within_limits, profile, timeout)
+    shaders = [
+        ShaderStats(
+            each.file, each.kernel, each.target, _counts(each, answers[each.code], stand_in)
+        )
+        for each in subjects
+    ]
+    remarks = dict.fromkeys(remark for subject in subjects for remark in subject.remarks)
+    return Stats(profile.renderer, stand_in.name, version, shaders, list(remarks))
 
 
 def _ask_mesa(
     subjects: Sequence[Subject], stand_in: StandIn, timeout: float
-) -> tuple[str, dict[str | bytes, Counts]]:
-    """Mesa's version, and the counts by code. One process takes all the shaders of a target."""
+) -> tuple[str, dict[str | bytes, Answer]]:
+    """Mesa's version, and its answers by code. One process takes all the shaders of a target."""
     command = drivers.probe_command(stand_in)
-    version, counts = "", {}
+    version, answers = "", {}
     for target in dict.fromkeys(subject.target for subject in subjects):
         distinct = {each.code: each for each in subjects if each.target == target}.values()
         with probe(command, stand_in, target, [each.for_probe() for each in distinct]) as running:
             version = running.version
             for subject in distinct:
-                counts[subject.code] = _next_counts(running, subject, stand_in, timeout)
-    return version, counts
+                try:
+                    answers[subject.code] = running.answer(timeout)
+                except ProbeError as error:
+                    message = f"on '{subject.kernel}', {stand_in.compiler} {error}"
+                    raise DeviceError(message, subject.span, error.fix) from None
+    return version, answers
 
 
-def _next_counts(running: Probe, subject: Subject, stand_in: StandIn, timeout: float) -> Counts:
-    compiler = f"Mesa's compiler for the {stand_in.name}"
-    try:
-        answer = running.answer(timeout)
-    except ProbeError as error:
-        message = f"on '{subject.kernel}', {compiler} {error}"
-        raise DeviceError(message, subject.span, error.fix) from None
+def _within_limits(subject: Subject, answer: Answer, profile: Profile) -> Subject:
+    """Mesa's OpenGL ES allows less than the phones', such as 256 invocations on every Mali."""
+    if subject.target == "gles" and _OVER_A_LIMIT.search(answer.get("refusal", "")):
+        return subject.through_vulkan(profile, "it is over a limit of Mesa's OpenGL ES")
+    return subject
+
+
+def _counts(subject: Subject, answer: Answer, stand_in: StandIn) -> Counts:
     if "refusal" in answer:
         trace = subject.trace or Trace("", [])
-        CompileError.raise_for(diagnose(answer["refusal"], subject.span, trace, compiler))
+        CompileError.raise_for(diagnose(answer["refusal"], subject.span, trace, stand_in.compiler))
     try:
         return read_counts(answer, stand_in)
     except KeyError as missing:
-        message = f"for '{subject.kernel}', {compiler} reported no {missing.args[0]}"
-        fix = "this release is known to work with the Mesa of `gpushade stats --install`"
+        message = f"for '{subject.kernel}', {stand_in.compiler} reported no {missing.args[0]}"
+        fix = "use the Mesa of `gpushade stats --install`, or upgrade gpushade"
         raise DeviceError(message, subject.span, fix) from None

@@ -44,6 +44,10 @@ class StandIn(NamedTuple):
     def name(self) -> str:
         return f"Mali-{self.model}" if self.family is MALI else f"Adreno {self.model}"
 
+    @property
+    def compiler(self) -> str:
+        return f"Mesa's compiler for the {self.name}"
+
 
 # The first match wins. The ids are those of Mesa's freedreno_noop.c and pan_model.c. An Adreno goes
 # with one of its generation in freedreno_devices.py, and a Mali with one of its architecture.

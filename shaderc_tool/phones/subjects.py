@@ -2,67 +2,80 @@
 
 from __future__ import annotations
 
-import struct
-from collections.abc import Callable, Mapping
+from array import array
+from collections.abc import Callable
 from typing import Any, NamedTuple
 
+from shaderc_tool.compiler.plain_check import Request, judged, unknown_constants
+from shaderc_tool.compiler.plain_verdict import compiled_for
 from shaderc_tool.devices.profile import Profile
-from shaderc_tool.diagnostics.errors import CompileError, UsageError
+from shaderc_tool.diagnostics.errors import CompileError, Diagnostic, UsageError
 from shaderc_tool.diagnostics.source import Span
-from shaderc_tool.front.plain_shader import target_of
-from shaderc_tool.front.program import Program
 from shaderc_tool.phones.descriptors import descriptor_sets
-from shaderc_tool.phones.plain_text import plain_text
+from shaderc_tool.phones.spirv_edits import specialised, with_distinct_bindings
 from shaderc_tool.plan.plan import Plan
 from shaderc_tool.plan.shader import Shader, Trace
-from shaderc_tool.targets.glsl import glslang
-from shaderc_tool.targets.messages import diagnose
+from shaderc_tool.targets.glsl import glslang, spirv
+
+_CODE_BY_TARGET: dict[str, Callable[[Shader], str | bytes]] = {"gles": str, "vulkan": glslang.spirv}
 
 
 class Subject(NamedTuple):
     file: str
     kernel: str
-    target: str
-    code: str | bytes  # GLSL for OpenGL ES, and SPIR-V for Vulkan
+    code: str | bytes  # GLSL for OpenGL ES, or SPIR-V for Vulkan
     span: Span | None
-    trace: Trace | None = None  # if the lines of the code are the user's own
+    trace: Trace | None = None  # if the lines of the code lead to the user's own
+    remarks: tuple[Diagnostic, ...] = ()
+
+    @property
+    def target(self) -> str:
+        return "gles" if isinstance(self.code, str) else "vulkan"
 
     def for_probe(self) -> dict[str, Any]:
         if isinstance(self.code, str):
             return {"source": self.code}
-        words = [word for (word,) in struct.iter_unpack("=I", self.code)]
-        return {"words": words, "sets": descriptor_sets(words)}
+        return {"words": array("I", self.code).tolist(), "sets": descriptor_sets(self.code)}
+
+    def through_vulkan(self, profile: Profile, reason: str) -> Subject:
+        """An OpenGL shader as SPIR-V. It stays as it is if it cannot be that."""
+        _, binary = compiled_for(str(self.code), profile.for_target("vulkan"), None)
+        return _as_spirv(self, binary, reason) if binary else self
 
 
-_CODE_BY_TARGET: dict[str, Callable[[Shader], str | bytes]] = {"gles": str, "vulkan": glslang.spirv}
-
-
-def _expect_phone_target(target: str) -> None:
-    if target not in _CODE_BY_TARGET:
-        message = f"there are no phone compilers for the target '{target}'"
-        raise UsageError(message, fix=f"choose {' or '.join(_CODE_BY_TARGET)}")
+def _as_spirv(subject: Subject, binary: bytes, reason: str) -> Subject:
+    message = f"'{subject.kernel}' is compiled by the Vulkan driver, since {reason}"
+    remarks = (*subject.remarks, Diagnostic(message, subject.span, severity="note"))
+    return subject._replace(code=with_distinct_bindings(binary), remarks=remarks)
 
 
 def plan_subjects(plan: Plan) -> list[Subject]:
-    _expect_phone_target(plan.target)
+    if plan.target not in _CODE_BY_TARGET:
+        message = f"there are no phone compilers for the target '{plan.target}'"
+        raise UsageError(message, fix=f"choose {' or '.join(_CODE_BY_TARGET)}")
     code_of = _CODE_BY_TARGET[plan.target]
     file = next((shader.span.file.path for shader in plan if shader.span), plan.name)
-    return [Subject(file, each.kernel, plan.target, code_of(each), each.span) for each in plan]
+    return [
+        Subject(file, shader.kernel, code_of(shader), shader.span, remarks=plan.warnings)
+        for shader in plan
+    ]
 
 
-def plain_subject(
-    program: Program, profile: Profile, params: Mapping[str, Any] | None, target: str | None
-) -> Subject:
-    if params:
-        raise UsageError("a plain shader has no parameters", fix="set its macros with -D")
-    if target is None:
-        # Phones have no desktop GL, so they can take its GLSL only through Vulkan.
-        target = "gles" if target_of(program.sources) == "gles" else "vulkan"
-    _expect_phone_target(target)
-    trace, start = plain_text(program), Span(program.sources.main, 0, 1)
-    code: str | bytes = trace.source
-    if target == "vulkan":
-        log, code = glslang.newest_spirv(glslang.Text.of(trace.source, profile.for_target(target)))
-        if not code:
-            CompileError.raise_for(diagnose(log, start, trace, "glslang"))
-    return Subject(str(program.path), "main", target, code, start, trace)
+def plain_subject(request: Request, *, guesses_target: bool) -> Subject:
+    """It is read as `check` reads it, but only glslang has to accept it."""
+    request = request._replace(options=request.options._replace(validate=True))
+    request, verdict = judged(request, guesses_target=guesses_target)
+    CompileError.raise_for(verdict.errors)
+    program = request.program
+    text = verdict.trace.source if verdict.trace else program.sources.main.text
+    subject = Subject(str(program.path), "main", text, request.start, verdict.trace)
+    if request.options.target == "gles" or not verdict.spirv:
+        return subject
+    module = spirv.Module(verdict.spirv)
+    numbers = module.specialisation_constants()
+    given = {numbers[name]: value for name, value in request.constants.items() if name in numbers}
+    binary = specialised(verdict.spirv, given)
+    subject = subject._replace(code=binary, remarks=tuple(unknown_constants(request, module)))
+    if request.options.target == "vulkan":
+        return subject
+    return _as_spirv(subject, binary, "phones have no desktop OpenGL")

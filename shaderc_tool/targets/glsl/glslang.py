@@ -127,11 +127,6 @@ def _spirv(text: Text) -> tuple[str, bytes]:
     return _run(files, "--target-env", version)
 
 
-def newest_spirv(text: Text) -> tuple[str, bytes]:
-    """The log and the SPIR-V of a shader that may use all that Vulkan 1.3 has."""
-    return _run(_configuration(text.limits) | {"0.comp": text.source}, "--target-env", "vulkan1.3")
-
-
 def vulkan_log(text: Text) -> str:
     log, binary = _spirv(text)
     return "" if binary else log

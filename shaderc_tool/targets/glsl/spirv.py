@@ -29,6 +29,7 @@ class Op(IntEnum):
     VECTOR = 23
     MATRIX = 24
     IMAGE = 25
+    SAMPLER = 26
     SAMPLED_IMAGE = 27
     ARRAY = 28
     RUNTIME_ARRAY = 29
@@ -50,6 +51,7 @@ class Op(IntEnum):
     VECTOR_SHUFFLE = 79
     COMPOSITE_EXTRACT = 81
     EXECUTION_MODE_ID = 331
+    ACCELERATION_STRUCTURE = 5341
 
 
 class Decoration(IntEnum):
@@ -73,7 +75,7 @@ class Storage(IntEnum):
     STORAGE_BUFFER = 12
 
 
-_HEADER_WORDS = 5
+HEADER_WORDS = 5
 _LOCAL_SIZE, _LOCAL_SIZE_ID = 17, 38  # execution modes
 _WORKGROUP_SIZE = 25  # a built-in, which overrides them
 _IS_STORAGE_IMAGE = 2  # as an image type's operand "Sampled"
@@ -115,8 +117,8 @@ class Instruction(NamedTuple):
     operands: Sequence[int]
 
 
-def _instructions(binary: bytes) -> Iterator[Instruction]:
-    words, at = array("I", binary), _HEADER_WORDS
+def instructions(binary: bytes) -> Iterator[Instruction]:
+    words, at = array("I", binary), HEADER_WORDS
     while at < len(words):
         length, op = divmod(words[at], 1 << 16)
         yield Instruction(op, words[at + 1 : at + length])
@@ -135,7 +137,7 @@ class Module:
         self._modes: dict[int, Sequence[int]] = {}
         self._used: set[int] = set()
         self._first_indices: dict[int, set[int]] = defaultdict(set)  # of each variable's accesses
-        for op, operands in _instructions(binary):
+        for op, operands in instructions(binary):
             self._read(op, operands)
 
     def _read(self, op: int, operands: Sequence[int]) -> None:
