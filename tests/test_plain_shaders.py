@@ -143,6 +143,12 @@ def test_limits_are_checked_where_our_parser_gives_up():
         ("s[T] = 0.0; v[T] = subgroupAdd(s[T]);", []),
         ("s[T] = 0.0; v[T] = subgroupAdd(s[T ^ 1u]);", ["warning"]),
         ("s[T] = 0.0; v[T] = s[(T + n) % 64u];", ["warning"]),
+        ("if (subgroupAdd(v[T]) > 0.0) barrier();", []),
+        ("if (subgroupInclusiveAdd(v[T]) > 0.0) barrier();", ["warning"]),
+        (
+            "for (uint i = 0; i < n; ++i) " * 4 + "{ s[T] = 0.0; barrier(); v[T] = s[0]; }",
+            ["warning"],
+        ),
         ("for (uint t = T; t < n + 2u * T; ++t) barrier();", ["warning"]),
     ],
 )
@@ -229,6 +235,13 @@ def test_a_group_that_the_host_sets(cli, folder):
     (folder / "a.comp").write_text(text)
     assert cli("check", "a.comp", "--spec", "3=8").stderr == ""
     assert "give a number" in cli("check", "a.comp", "--spec", "3=many", status=2).stderr
+
+
+def test_shared_memory_with_no_group_size_is_left_to_the_host():
+    text = shader(
+        "shared float s[2]; void main() { s[T] = 1.0; barrier(); v[T] = s[1]; }", head=DATA
+    )
+    assert set(severities(text, target="vulkan")) == {"note"}
 
 
 def test_a_default_constant_proves_nothing():

@@ -161,8 +161,11 @@ def _findings(request: Request, shader: PlainShader) -> Iterator[Diagnostic]:
     (kernel,) = shader.module.kernels
     doubted = [each for each in found if each.severity != "note"]
     if shader.assumes_group:
-        assumption = f"if the work group is {'×'.join(map(str, kernel.workgroup or ()))}"
-        message = "the host sets the work group's size, so it is not held to the limits"
+        size = "×".join(map(str, kernel.workgroup or ()))
+        assumption = f"if the work group is {size}"
+        message = (
+            f"the group's size is left to the host: it is not checked, and lints assume {size}"
+        )
         yield Diagnostic(message, kernel.span, _GIVE_VALUES, "note")
     elif shader.assumes_constants and doubted:
         assumption = "with the default specialisation constants"
@@ -175,13 +178,15 @@ def _findings(request: Request, shader: PlainShader) -> Iterator[Diagnostic]:
         assumption, doubted = "", []
     # A missing or skipped barrier is rarely a matter of sizes, as an index out of range often is.
     of_barriers = lint_groups(kernel, {}, finds_races=True) if doubted else []
-    for each in found:
-        if each not in doubted:
-            yield each
-        elif each in of_barriers:
+    yield from (each for each in found if each not in doubted)
+    for each in doubted:
+        if each in of_barriers:
             yield each._replace(message=f"{assumption}, {each.message}", severity="warning")
-        else:
-            yield Diagnostic(f"{assumption}, {each.message}", each.span, _GIVE_VALUES, "note")
+    if others := [each for each in doubted if each not in of_barriers]:
+        message = f"{assumption}, {others[0].message}"
+        if len(others) > 1:
+            message += f" (and {len(others) - 1} more)"
+        yield Diagnostic(message, others[0].span, _GIVE_VALUES, "note")
 
 
 def _limits(

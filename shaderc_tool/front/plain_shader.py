@@ -98,6 +98,11 @@ def resolve_plain_shader(
     kernel = n.Kernel("main", grid, group, (), (), main.body, span=top.span or main.span)
     top.stages.append(n.Stage((kernel,)))
     module = top.module(preprocessed)
+    # Some hosts write the size into the SPIR-V. A group of one has no use for shared memory.
+    if not top.local_size and any(
+        d.symbol.kind is n.Kind.SHARED for d in module.kernels[0].globals
+    ):
+        assumes_group = True
     return PlainShader(
         version_of(sources),
         preprocessed,

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import BinaryIO
 
-from shaderc_tool.diagnostics.errors import CompileError
+from shaderc_tool.diagnostics.errors import CompileError, TooLargeError
 from shaderc_tool.diagnostics.source import SourceFile, Span
 
 MAX_SOURCE_BYTES = 2 << 20
@@ -15,7 +15,7 @@ MAX_SOURCE_BYTES = 2 << 20
 def from_text(name: str, text: str, wanted_at: Span | None = None) -> SourceFile:
     if len(text) > MAX_SOURCE_BYTES:
         message = f"'{name}' is larger than the limit of {MAX_SOURCE_BYTES >> 20} MiB"
-        raise CompileError(message, wanted_at, "pass large tables as `in` objects")
+        raise TooLargeError(message, wanted_at, "pass large tables as `in` objects")
     return SourceFile(name, text.replace("\r\n", "\n").replace("\r", "\n"))
 
 

@@ -182,7 +182,7 @@ class Statements:
         is_set_at_run_time = bool(
             is_unknown_constant and value and not constancy.may_be_constant(self.scope, value)
         )
-        if is_set_at_run_time:
+        if is_set_at_run_time and not self.scope.is_plain_shader:
             # Only desktop GLSL has such a `const`, so it goes on as a plain variable.
             qualifiers = tuple(word for word in qualifiers if word != "const")
         qualifiers = self.scope.qualified(qualifiers, type_)

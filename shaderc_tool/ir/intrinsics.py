@@ -213,6 +213,7 @@ _SUBGROUP = re.compile(
 # Functions of extensions and of textures that write to none of their arguments.
 _WRITES_NO_ARGUMENT = re.compile(
     r"subgroup[A-Z]|tex(el|ture)(?!Footprint)|image[A-Z]|controlBarrier|debugPrintf|dot[A-Z]"
+    r"|\w+Tensor(Layout|View)"
     r"|(un)?pack|\w+BitsTo|coopMatMulAdd|[fiu]?coopmat|b?(float|u?int)\d+_t$|(b?f|[iu])\d+(vec|mat)"
 )
 

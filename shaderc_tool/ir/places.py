@@ -8,7 +8,7 @@ from dataclasses import replace
 from shaderc_tool.ir import build
 from shaderc_tool.ir import nodes as n
 from shaderc_tool.ir.intrinsics import calls_extension, may_write_arguments
-from shaderc_tool.ir.types import UNKNOWN
+from shaderc_tool.ir.types import UNKNOWN, Numeric
 from shaderc_tool.ir.walk import symbols, walk
 
 Place = n.Symbol | n.Object
@@ -36,11 +36,13 @@ def targets(node: n.Node) -> Iterator[tuple[n.Expr, str]]:
         for argument, mode in zip(node.arguments, node.modes, strict=True):
             if mode != "in":
                 yield argument, mode
-            elif _may_write(node) and _is_variable(place_of(argument)):
+            elif _may_write(node, argument) and _is_variable(place_of(argument)):
                 yield argument, "inout"  # an extension's function may write any that it is given
 
 
-def _may_write(call: n.Call) -> bool:
+def _may_write(call: n.Call, argument: n.Expr) -> bool:
+    if call.name.startswith("coop") and isinstance(argument.type, Numeric):
+        return False  # an offset or a stride of a cooperative matrix
     return calls_extension(call) and may_write_arguments(call.name)
 
 

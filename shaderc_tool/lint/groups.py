@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from itertools import combinations, product, zip_longest
 from math import prod
 
@@ -17,6 +18,7 @@ from shaderc_tool.lint.likely_uniformity import LikelyUniformity
 from shaderc_tool.lint.walker import GaveUpError, Touch, Walker
 
 _FIX = "let every invocation reach it, and put the condition around the work instead"
+_ROUNDS = (12, 2)  # of each loop; fewer where deep nests make the walk too long
 
 
 def _sampled_indices(group: n.Triple) -> list[int]:
@@ -27,7 +29,7 @@ def _sampled_indices(group: n.Triple) -> list[int]:
 
 
 def _walk_groups(
-    kernel: n.Kernel, uniformity: Uniformity, values: Values
+    kernel: n.Kernel, uniformity: Uniformity, values: Values, rounds: int
 ) -> Iterator[dict[n.Triple, Walker]]:
     """For the first and the last group, each sampled invocation's walk, by its local id."""
     width, height, _ = size = uniformity.group
@@ -50,7 +52,7 @@ def _walk_groups(
                 if kernel.whole_groups or all(
                     at < (end or 2**31) for at, end in zip(gid, grid, strict=True)
                 ):
-                    walkers[local] = Walker(uniformity, {**values, **known}, guess)
+                    walkers[local] = Walker(uniformity, {**values, **known}, guess, rounds)
                     walkers[local].run((*kernel.globals, *kernel.body))
             yield walkers
             if not any(walker.has_guessed for walker in walkers.values()):
@@ -130,6 +132,20 @@ def _races(walkers: dict[n.Triple, Walker]) -> Iterator[Diagnostic]:
                 yield _race(write, read)
 
 
+def _findings(
+    groups: Iterator[dict[n.Triple, Walker]], *, may_skip: bool, finds_races: bool
+) -> list[Diagnostic]:
+    """One for each place, and each note once."""
+    found: dict[object, Diagnostic] = {}
+    for walkers in groups:
+        skipped = list(_skipped_barriers(walkers)) if may_skip else []
+        if errors := [diagnostic for diagnostic in skipped if diagnostic.severity == "error"]:
+            return errors
+        for each in (*skipped, *(_races(walkers) if finds_races else ())):
+            found.setdefault(each.message if each.severity == "note" else each.span, each)
+    return list(found.values())
+
+
 def lint_groups(kernel: n.Kernel, values: Values, *, finds_races: bool) -> list[Diagnostic]:
     may_race = finds_races and any(d.symbol.kind is n.Kind.SHARED for d in kernel.globals)
     if not (kernel.whole_groups or may_race):
@@ -138,16 +154,11 @@ def lint_groups(kernel: n.Kernel, values: Values, *, finds_races: bool) -> list[
     may_skip = uniformity.may_divide_a_barrier()
     if not (may_skip or may_race):
         return []
-    found: dict[object, Diagnostic] = {}
-    try:
-        for walkers in _walk_groups(kernel, uniformity, values):
-            skipped = list(_skipped_barriers(walkers)) if may_skip else []
-            if errors := [diagnostic for diagnostic in skipped if diagnostic.severity == "error"]:
-                return errors
-            for each in (*skipped, *(_races(walkers) if finds_races else ())):
-                found.setdefault(each.message if each.severity == "note" else each.span, each)
-    except GaveUpError:
-        if finds_races:
-            message = "barriers and races are not checked, as an invocation takes too many steps"
-            found[message] = Diagnostic(message, kernel.span, severity="note")
-    return list(found.values())
+    for rounds in _ROUNDS:
+        with suppress(GaveUpError):
+            groups = _walk_groups(kernel, uniformity, values, rounds)
+            return _findings(groups, may_skip=may_skip, finds_races=finds_races)
+    if not finds_races:
+        return []
+    message = "barriers and races are not checked, as an invocation takes too many steps"
+    return [Diagnostic(message, kernel.span, severity="note")]

@@ -7,7 +7,9 @@ Both sides of this test vary, but by the same amount, so all invocations count t
 
 from __future__ import annotations
 
+import re
 from collections import Counter, defaultdict
+from math import prod
 
 from shaderc_tool.analysis.uniformity import VARIES, Marks, Uniformity
 from shaderc_tool.ir import build
@@ -19,6 +21,12 @@ from shaderc_tool.ir.types import INT, UINT
 from shaderc_tool.ir.walk import symbols, walk
 
 _MOST_TERMS = 200  # that are looked at for one comparison
+_WIDEST_SUBGROUP = 64
+_OF_A_BALLOT = re.compile("subgroupBallot(BitCount|FindLSB|FindMSB)")  # plain arithmetic
+# What gives all of a subgroup one result.
+_AGREED = re.compile(
+    "subgroup(All|Any|AllEqual|Ballot|Broadcast|BroadcastFirst|Add|Mul|Min|Max|And|Or|Xor)"
+)
 
 
 class LikelyUniformity(Uniformity):
@@ -43,6 +51,10 @@ class LikelyUniformity(Uniformity):
                 return self.of(call)
             case n.Call(callees=[callee]) if "inout" not in node.modes and "out" not in node.modes:
                 return self.marks.get(callee, 0)  # an argument matters if it reaches the result
+            case n.Call(name, [ballot, *_]) if _OF_A_BALLOT.fullmatch(name):
+                return self.of(ballot)
+            case n.Call(name) if prod(self.group) <= _WIDEST_SUBGROUP and _AGREED.fullmatch(name):
+                return 0  # so small a group is most likely meant to be one subgroup
             case n.Binary(op, left, right) if self._cancels and op in build.COMPARISONS:
                 marks = super().of(node)
                 if marks & VARIES and self._vary_alike(left, right):

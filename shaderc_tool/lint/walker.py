@@ -19,7 +19,7 @@ from shaderc_tool.ir.places import place_of, root_of, subscripts, targets
 from shaderc_tool.ir.types import Array, Numeric
 from shaderc_tool.ir.walk import declared_by, map_children, statements
 
-_ROUNDS, _ROUNDS_AROUND_A_BARRIER, _STATEMENTS = 12, 4096, 20_000
+_ROUNDS_AROUND_A_BARRIER, _STATEMENTS = 4096, 20_000
 _SUBGROUP_BARRIERS = ("subgroupBarrier", "subgroupMemoryBarrier", "subgroupMemoryBarrierShared")
 
 
@@ -43,8 +43,14 @@ class GaveUpError(Exception):
 
 
 class Walker:
-    def __init__(self, uniformity: Uniformity, values: dict[n.Symbol, Value], guess: bool) -> None:
-        """`guess` is taken for conditions that are unknown, but the same for the whole group."""
+    def __init__(
+        self, uniformity: Uniformity, values: dict[n.Symbol, Value], guess: bool, rounds: int
+    ) -> None:
+        """`guess` is taken for conditions that are unknown, but the same for the whole group.
+
+        A loop is followed for `rounds`, unless invocations may differ in the barriers that it has.
+        """
+        self.rounds = rounds
         self.uniformity = uniformity
         self.effects = uniformity.effects.of
         self.values = values
@@ -142,7 +148,7 @@ class Walker:
         synchronises = self.uniformity.has_barrier(node)
         is_critical = synchronises and self.uniformity.of(node.condition) & VARIES
         doubts = len(self.doubts)
-        for done in range(_ROUNDS_AROUND_A_BARRIER if is_critical else _ROUNDS):
+        for done in range(_ROUNDS_AROUND_A_BARRIER if is_critical else self.rounds):
             goes_on = (node.tests_last and not done) or self._test(node, node.condition)
             if goes_on is None:
                 self._maybe(node, node.body)
