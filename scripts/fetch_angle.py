@@ -1,6 +1,6 @@
-"""fetch_angle.py FOLDER: unpacks ANGLE, the GLES of new Android phones, and SwiftShader.
+"""fetch_angle.py FOLDER: unpacks ANGLE, the OpenGL ES of new Android phones.
 
-They come from the Chromium of Debian 12's last point release. Later ones have ANGLE inside the
+It comes from the Chromium of Debian 12's last point release. Later ones have ANGLE inside the
 browser's executable, and empty libraries in its place.
 """
 
@@ -11,15 +11,13 @@ from pathlib import Path
 
 from shaderc_tool.phones import debian, drivers
 
-SUITE, PREVIOUS_SUITE = "bookworm", "bullseye"
+SUITE = "bookworm"
 PACKAGES = ["chromium-common", "libxnvctrl0"]
 # The names that an app loads, and the files that have them.
 FILES = {
     "libEGL.so.1": "libEGL.so",
     "libGLESv2.so": "libGLESv2.so",
     "libvulkan.so.1": "libvulkan.so.1",
-    "libvk_swiftshader.so": "libvk_swiftshader.so",
-    "vk_swiftshader_icd.json": "vk_swiftshader_icd.json",
     "libXNVCtrl.so.0": "libXNVCtrl.so.0",
 }
 
@@ -27,7 +25,7 @@ FILES = {
 def fetch(folder):
     with tempfile.TemporaryDirectory() as name:
         scratch, mirror = Path(name), debian.usual_mirror()
-        keyring = debian.keyring_for(SUITE, PREVIOUS_SUITE, mirror, scratch)
+        keyring = debian.trusted_keyring(mirror, scratch)
         architecture = drivers.host_architecture().name
         archive = debian.Archive(scratch / "apt", mirror, keyring, [SUITE], architecture)
         for package in archive.download_alone(PACKAGES):

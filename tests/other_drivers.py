@@ -13,11 +13,14 @@ APPS = Path(__file__).with_name("apps")
 ANGLE = Path(os.environ.get("GPUSHADE_ANGLE", ROOT / ".venv" / "angle"))
 LINKING = {"gles": ["-lEGL", "-lGLESv2"], "opencl": ["-DOPENCL", "-lOpenCL"]}
 OCLGRIND = ["oclgrind", "--data-races", "--check-api", "--local-mem-size", "49152"]
+# It misreads some of what its own optimiser makes of comparisons, and then reports false findings.
+OCLGRIND += ["--build-options", "-cl-opt-disable"]
 
 
 def angle_environment():
+    """ANGLE on the system's Vulkan. SwiftShader takes minutes to compile a shader with many branches."""
     assert (ANGLE / "libEGL.so.1").exists(), "ANGLE is missing: run `make test-phones`"
-    return os.environ | {"LD_LIBRARY_PATH": str(ANGLE), "ANGLE_DEFAULT_PLATFORM": "swiftshader"}
+    return os.environ | {"LD_LIBRARY_PATH": str(ANGLE), "ANGLE_DEFAULT_PLATFORM": "vulkan"}
 
 
 def run_in_app(folder, plan, inputs, sizes, blank_outputs):
@@ -37,7 +40,7 @@ def run_in_app(folder, plan, inputs, sizes, blank_outputs):
     given = [inputs[o.name].tobytes() for o in plan.objects if o.name in inputs]
     stream = b"".join(data + bytes(-len(data) % 4) for data in given)
     result = subprocess.run(
-        command, input=stream, env=environment, capture_output=True, timeout=300
+        command, input=stream, env=environment, capture_output=True, timeout=120
     )
     complaints = result.stderr.decode()
     assert result.returncode == 0, complaints

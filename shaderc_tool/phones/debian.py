@@ -5,7 +5,6 @@ apt's state is kept in a folder of our own, so this needs no root and leaves the
 
 from __future__ import annotations
 
-import getpass
 import platform
 import shutil
 import subprocess
@@ -85,7 +84,7 @@ class Archive:
             "Dir::Cache::archives": state / "archives",
             "APT::Architecture": architecture,
             "APT::Architectures::": architecture,
-            "APT::Sandbox::User": getpass.getuser(),  # apt's own user could not write here
+            "APT::Sandbox::User": "root",  # who otherwise becomes a user that cannot write here
         }
         self._apt: list[str | Path] = ["apt-get", "-qq", "-c", state / "apt.conf"]
         self._apt += [f"--option={name}={value}" for name, value in settings.items()]
@@ -106,8 +105,8 @@ def unpack(package: Path, root: Path) -> None:
     _call("dpkg-deb", "--extract", package, root)
 
 
-def keyring_for(suite: str, previous_suite: str, mirror: str, scratch: Path) -> Path:
-    """Debian's keys, by a chain of signatures that starts at those which this system trusts."""
+def trusted_keyring(mirror: str, scratch: Path) -> Path:
+    """Keys for Debian 12 and 13, by a chain of signatures that starts at those which this system trusts."""
     root = Path("/")
     if not (root / _KEYRING).exists():
         root = scratch / "system-keys"
@@ -118,9 +117,9 @@ def keyring_for(suite: str, previous_suite: str, mirror: str, scratch: Path) -> 
             fix = f"run `sudo apt update && sudo apt install {_KEYRING_PACKAGE}`"
             raise DeviceError("apt cannot get Debian's keys", fix=fix) from None
         unpack(next(root.glob("*.deb")), root)
-    if not any((root / _KEYRING).parent.glob(f"debian-archive-{suite}-*")):
-        # A release is also signed with the key of the one before, and holds that of the next.
-        archive = Archive(scratch / "keys", mirror, root / _KEYRING, [previous_suite], "amd64")
+    if not any((root / _KEYRING).parent.glob("debian-archive-bookworm-*")):
+        # Debian 12's key also signs 13. Older systems, such as Ubuntu 22.04, get it from 11.
+        archive = Archive(scratch / "keys", mirror, root / _KEYRING, ["bullseye"], "amd64")
         root = scratch / "newer-keys"
         for package in archive.download([_KEYRING_PACKAGE]):
             unpack(package, root)

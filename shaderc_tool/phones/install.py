@@ -16,7 +16,7 @@ from shaderc_tool.phones.drivers import Architecture
 from shaderc_tool.phones.probing import start_once
 from shaderc_tool.phones.stand_ins import STAND_INS
 
-_SUITE, _PREVIOUS_SUITE = "trixie", "bookworm"
+_SUITE = "trixie"
 _PACKAGES = (
     "mesa-drm-shim",
     "mesa-vulkan-drivers",
@@ -83,7 +83,7 @@ def _fill(folder: Path, host: Architecture, mirror: str, tell: Callable[[str], N
     architectures = dict.fromkeys([host, drivers.ARM64])
     with tempfile.TemporaryDirectory(prefix="gpushade-") as name:
         scratch = Path(name)
-        keyring = debian.keyring_for(_SUITE, _PREVIOUS_SUITE, mirror, scratch)
+        keyring = debian.trusted_keyring(mirror, scratch)
         for architecture in architectures:
             tell(f"Downloading Mesa for {architecture.name} from Debian")
             packages = list(_PACKAGES)
