@@ -94,3 +94,12 @@ def test_against_fp32_tells_what_this_driver_hides(cli, folder, selector, qualif
     exact = np.arange(4000) + 0.5
     assert report["against_fp32"]["d"]["largest"] == abs(half(exact) - exact).max()
     assert cli(*command).stdout.startswith("d: largest error 0.5 at [1024]")
+
+
+def test_a_loop_too_long_for_the_driver_is_emulated_as_scheduled(cli, folder):
+    (folder / "k.tmpl").write_text("""in float a[200000]; out float o[1];
+    kernel k[1] { float s = 0.0;
+      for (int i = 0; i < 200000; ++i) { mediump float x = $a[i]$; s += x * x; } $o[0] = s$; }""")
+    np.save(folder / "a.npy", np.full(200000, 2.0**-8, np.float32))  # its square is subnormal
+    report = json.loads(cli("run", "-i", "a=a.npy", "--against-fp32", "--json").stdout)
+    assert report["against_fp32"]["o"]["largest"] == 200000 * 2.0**-16

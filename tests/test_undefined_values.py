@@ -46,7 +46,7 @@ UNDEFINED = [
     ("inverse(mat2(z))[0].x", "the matrix is singular", "determinant(m) != 0.0 ?",
      "(determinant(mat2(z)) != 0.0 ? inverse(mat2(z)) : mat2(z))[0].x"),
     ("ldexp(x, 129 - i)", "ldexp(-1.5, 129)", "min(exponent, 127)", "ldexp(x, min(129 - i, 127))"),
-    ("frexp(1.0 / z, i)", "infinity is not finite", "isinf(x) ? 0.0 : x", "frexp(isinf(1.0 / z) ? 0.0 : 1.0 / z, i)"),
+    ("frexp(1.0 / z, e)", "infinity is not finite", "isinf(x) ? 0.0 : x", "frexp(isinf(1.0 / z) ? 0.0 : 1.0 / z, e)"),
     ("float(uint(x))", "uint(-1.5)", "uint(clamp(x, 0.0, 4e9))", "float(uint(clamp(x, 0.0, 4e9)))"),
     ("float(ivec2(1, x * 2e9).y)", "does not fit an int", "clamp(x, -2e9, 2e9)", "float(int(clamp(x * 2e9, -2e9, 2e9)))"),
     ("float(7 / i)", "7 / 0 is undefined: the divisor is 0", "b != 0 ? a / b : 0", "float(i != 0 ? 7 / i : 0)"),
@@ -62,7 +62,9 @@ def kernel_of(expressions):
     """Each is on a line of its own, from line 4, and its NaN is hidden from the output."""
     lines = (f"s += clamp({each}, 0.0, 1.0);" for each in expressions)
     return (
-        HEAD.replace("uint n", "float s = 0.0; uint n") + "\n".join(lines) + "$o[gid.x] = 0.0$; }"
+        HEAD.replace("uint n", "float s = 0.0; int e; uint n")
+        + "\n".join(lines)
+        + "$o[gid.x] = 0.0$; }"
     )
 
 
@@ -110,6 +112,7 @@ def test_what_is_defined_or_never_used_is_no_finding(run):
     body = """float s = 0.0, e = 3.0, root = sqrt(x), twice = root * 2.0;
     s += pow(x, 2.0) + pow(x, -e) + pow(z, 0.0) + pow(vec2(x, z), vec2(2.0, 0.5)).x + atan(z);
     s += float(-7 % (i + 2)) + float(uint(x * 0.5)) + float(bitfieldExtract(n, 32, 0));
+    int exponent; s += frexp(x, exponent); s += float(exponent);
     s += x > 0.0 ? twice : 0.0;
     if (i != 0 && 8 / i > 1 || x < 0.0 || log(x) > 0.0) s += 1.0;
     if (n < 32u) s += float(1u << n >> 31);

@@ -186,10 +186,9 @@ def _accuracy(
 ) -> dict[str, Any]:
     here = worst = {name: accuracy.loss(results[name], array) for name, array in exact.items()}
     if accuracy.has_mediump(compilation.module):
-        emulation = compilation.with_options(mediump_bits=16, optimize=0, check=False)
         worst = {
             name: accuracy.worse(accuracy.loss(array, exact[name]), here[name])
-            for name, array in device.build(emulation).run(inputs).items()
+            for name, array in accuracy.emulated(device, compilation, inputs).items()
         }
     return {
         "against_fp32": {name: loss._asdict() for name, loss in worst.items()},

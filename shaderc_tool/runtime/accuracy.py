@@ -7,9 +7,10 @@ from typing import NamedTuple
 
 import numpy as np
 
+from shaderc_tool.compiler.compilation import Compilation
 from shaderc_tool.data.compare import compare
 from shaderc_tool.data.format import HostArray
-from shaderc_tool.diagnostics.errors import Diagnostic
+from shaderc_tool.diagnostics.errors import DeviceError, Diagnostic
 from shaderc_tool.front.program import loads
 from shaderc_tool.ir import nodes as n
 from shaderc_tool.ir.walk import walk
@@ -56,6 +57,18 @@ def has_mediump(module: n.Module) -> bool:
     return any(
         isinstance(node, n.Expr) and node.precision in REDUCED for node in walk(*module.kernels)
     )
+
+
+def emulated(
+    device: Device, compilation: Compilation, inputs: Mapping[str, HostArray]
+) -> dict[str, HostArray]:
+    """The outputs with all of `mediump` in 16 bits."""
+    compilation = compilation.with_options(mediump_bits=16, check=False)
+    try:
+        # As written, since another device may get another schedule.
+        return device.build(compilation.with_options(optimize=0)).run(inputs)
+    except DeviceError:  # a driver may end a loop that no schedule has split
+        return device.build(compilation).run(inputs)
 
 
 def lowers_mediump(device: Device, target: str) -> bool:

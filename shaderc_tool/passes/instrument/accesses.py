@@ -1,4 +1,4 @@
-"""Sends each access to an object, and each subscript of an array, through a check.
+"""Sends each access to an object, and each subscript of a variable, through a check.
 
 $o[x, y] = table[i]$;   →   store(ivec3(x, y, 0), site, table[within(i, 4, site)]);
 """

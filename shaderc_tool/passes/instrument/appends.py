@@ -55,6 +55,8 @@ class _Flow:
     def __init__(self) -> None:
         self.sources: dict[Place | None, _Source] = {}
         self.has_grown = True
+        self.kernel = ""  # the one that is being followed
+        self.parameters: dict[n.Symbol, tuple[n.Symbol, ...]] = {}
         self.indices: dict[n.Object, list[tuple[str, _Source]]] = {}  # of each store, by kernel
         self.filters: set[str] = set()  # the kernels that branch on data
 

@@ -18,7 +18,7 @@ from shaderc_tool.front.program import generated_module
 from shaderc_tool.ir import build
 from shaderc_tool.ir import nodes as n
 from shaderc_tool.ir.constants import evaluate, flatten, to_expr
-from shaderc_tool.ir.places import place_of, subscripts, with_subscripts, without_operator
+from shaderc_tool.ir.places import root_of, subscripts, with_subscripts, without_operator
 from shaderc_tool.ir.types import Numeric, base_of
 from shaderc_tool.ir.walk import map_body, map_children
 from shaderc_tool.passes.instrument.formulas import Formula, formula_of
@@ -89,7 +89,7 @@ class _Rounder:
             value = node.with_children((self._at(node.children[0], precision), exponent))
         elif precision in REDUCED and (formula := formula_of(node)):
             return self._by_steps(node, formula)
-        elif isinstance(node, n.Field | n.Index) and place_of(node):
+        elif isinstance(node, n.Field | n.Index) and isinstance(root_of(node), n.Name):
             value = self._target(node)
         else:
             value = self._with_operands(node, precision)

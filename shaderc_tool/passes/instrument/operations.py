@@ -27,7 +27,7 @@ from shaderc_tool.ir import build
 from shaderc_tool.ir import nodes as n
 from shaderc_tool.ir.arithmetic import COMPONENTWISE
 from shaderc_tool.ir.constants import evaluate, zero
-from shaderc_tool.ir.places import without_operator
+from shaderc_tool.ir.places import targets, without_operator
 from shaderc_tool.ir.types import BOOL, Numeric, Type, base_of
 from shaderc_tool.ir.walk import map_bodies, map_body, map_children
 from shaderc_tool.passes.instrument import Wording
@@ -118,7 +118,9 @@ class _Checker:
 
         changed = map_children(node, operand)
         if self._breaches(changed):
-            changed = map_children(changed, lambda child: self._saved(child, before))
+            outputs = [target for target, _ in targets(changed)]
+            saved = (c if c in outputs else self._saved(c, before) for c in changed.children)
+            changed = changed.with_children(tuple(saved))
             doubts += self._doubts(changed, before)
             changed = _without_zero_divisor(changed)
         doubts = list(dict.fromkeys(doubts))
