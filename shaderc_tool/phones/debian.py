@@ -106,7 +106,7 @@ def unpack(package: Path, root: Path) -> None:
 
 
 def trusted_keyring(mirror: str, scratch: Path) -> Path:
-    """Keys for Debian 12 and 13, by a chain of signatures that starts at those which this system trusts."""
+    """Keys for Debian 12 and 13, by a chain of signatures from those that this system trusts."""
     root = Path("/")
     if not (root / _KEYRING).exists():
         root = scratch / "system-keys"
