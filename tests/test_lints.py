@@ -7,7 +7,7 @@ from shaderc_tool.devices.renderers import identify
 from shaderc_tool.devices.subgroups import subgroup_sizes
 
 HELPERS = """#define L int(gl_LocalInvocationID.x)
-shared float s[64]; shared uint bins[16]; shared float tile[8][8];
+shared float s[64]; shared uint bins[16]; shared float tile[8][8]; shared uint total;
 uint mask(uint bits) { return (1u << bits) - 1u; }
 int wrapped(int i, int end) { if (i >= end) return 0; return i; }
 void fill(out float v[4]) { for (int i = 0; i < 4; ++i) v[i] = 1.0; }
@@ -93,6 +93,7 @@ V = "float v[4]; fill(v); "
         (V + "for (int i = 0; i < 9; ++i) { if (i > 4) break; KEEP(v[i]); }", "the index 4"),
         (V + "if (L > UNKNOWN) return; for (int i = 0; i < 5; ++i) KEEP(v[i]);", "warning: the"),
         (V + "for (int j = 0; j < UNKNOWN; ++j) for (int i = 0; i < 5; ++i) KEEP(v[i]);", "4"),
+        (V + "int i = 0; do KEEP(v[i]); while (++i != 5);", "the index 4"),
         ("for (int i = 0; i < 100000; ++i) KEEP(DATA(i));", "the index 128"),
         ("for (int i = 0; i < 100000; ++i) if (i <= 128) KEEP(DATA(i));", "the index 128"),
         ("for (int i = 0; i < 3; ++i) KEEP(DATA(L + 64 * i));", "the index 128"),
@@ -145,6 +146,7 @@ def test_overruns_through_the_grid(body, message):
     [
         ("atomicAdd(bins[UNKNOWN], 1u);", "error: 'bins' is read before it is written"),
         ("KEEP(s[L]); barrier(); s[L] = 1.0;", "'s[0]' is read"),
+        ("uint slot = atomicAdd(total, 1u);", "'total' is read"),
         ("s[L] += 1.0;", "'s[0]' is read"),
         ("if (L < 32) s[L] = 1.0; barrier(); KEEP(s[L]);", "'s[63]' is read"),
         ("float v[4]; if (L > 2) KEEP(v[UNKNOWN]);", "'v' is read"),
@@ -189,6 +191,7 @@ SUM = "float sum = 0.0; for (int i = 0; i < %s; ++i) sum += DATA(i & 7); KEEP(su
         ("", "for (mediump int i = 0; i < 40000; ++i) {}", "reaches 40000"),
         ("", "mediump int x = L; int y = x * 1024;", "reaches 64512"),
         (MEDIUMP, SUM % 9, None),
+        (MEDIUMP, "s[L] = 0.0; for (int i = L; i < 4096; i += 64) s[i % 64] += 1.0;", None),
         (MEDIUMP, "highp " + SUM % 4096, None),
         (MEDIUMP, "highp float x = DATA(1); KEEP(x + 1e-6); KEEP(DATA(1) + 1e-9);", None),
         (MEDIUMP, "float x = DATA(1) * 4096.0; KEEP(x + 1e-4);", None),
@@ -235,6 +238,12 @@ def test_a_plain_shader_is_taken_to_run_on_a_photograph(tmp_path, body, due):
     assert [due and due in d.message for d in found] == ([True] if due else [])
 
 
+def test_a_group_of_no_declared_size_may_be_larger_than_one(tmp_path):
+    text = PLAIN_SHADER % ("", HELPERS, "s[L] = 1.0; barrier(); KEEP(s[L + 1]);")
+    (path := tmp_path / "k.comp").write_text(text.replace("layout(local_size_x = 64) in;", ""))
+    assert gs.check(gs.load(path), validate=False) == []
+
+
 SUBGROUPS = "#extension GL_KHR_shader_subgroup_arithmetic : require\nshared float part[%d];\n"
 BY_ID = "float v = subgroupAdd(DATA(L)); if (subgroupElect()) part[gl_SubgroupID] = v; barrier();"
 BY_32 = "float v = subgroupAdd(DATA(L)); int w = L >> 5; if (L % 32 == 0) part[w] = v; barrier();"
@@ -262,6 +271,18 @@ def test_assumed_subgroup_sizes(expect, length, body, device, due):
 def test_subgroup_sizes_come_from_the_narrowest_row():
     names = "Mali-G72", "Mali-G52", "Immortalis-G720", "Adreno (TM) 750", "Mali-T880"
     assert [subgroup_sizes(identify(name)) for name in names] == [(4,), (8,), (16,), (64, 128), ()]
+
+
+@pytest.mark.parametrize(
+    "head",
+    [
+        "for (int i = 0; i < 1000; ++i) {",
+        "switch (UNKNOWN) { case 0: case 1: case 2:",
+        "while (true) {",
+    ],
+)
+def test_deep_nests_are_not_followed_down_every_path(expect, head):
+    expect(head * 30 + "KEEP(1);" + "}" * 30, None, MEDIUMP)
 
 
 def test_compile_only_warns(cli, folder):

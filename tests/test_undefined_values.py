@@ -51,8 +51,8 @@ UNDEFINED = [
     ("float(ivec2(1, x * 2e9).y)", "does not fit an int", "clamp(x, -2e9, 2e9)", "float(int(clamp(x * 2e9, -2e9, 2e9)))"),
     ("float(7 / i)", "7 / 0 is undefined: the divisor is 0", "b != 0 ? a / b : 0", "float(i != 0 ? 7 / i : 0)"),
     ("float((ivec2(7) % ivec2(2, i)).y)", "7 % 0", "b != 0 ? a % b : 0", "float(i != 0 ? 7 % i : 0)"),
-    ("float(1u << n)", "1 << 32", "n < 32u ? x << n : 0u", "float(n < 32u ? 1u << n : 0u)"),
-    ("float(8 >> i - 1)", "8 >> -1", "n < 32u ? x >> n : 0u", "float(uint(i - 1) < 32u ? 8 >> i - 1 : 0)"),
+    ("float(1u << n)", "1 << 32", "uint(n) < 32u ? x << n : 0u", "float(n < 32u ? 1u << n : 0u)"),
+    ("float(8 >> i - 1)", "8 >> -1", "uint(n) < 32u ? x >> n : 0u", "float(uint(i - 1) < 32u ? 8 >> i - 1 : 0)"),
     ("float(bitfieldExtract(n, 25 - i, 8))", "8 bits from bit 25", "32 or less", "float(bitfieldExtract(n, 24 - i, 8))"),
     ("float(bitfieldInsert(n, 1u, 0, i - 1))", "-1 bits from bit 0", "0 or more", "float(bitfieldInsert(n, 1u, 0, i))"),
 ]  # fmt: skip

@@ -69,12 +69,12 @@ _PAST_ONE = Rule(
 )
 _ZERO_DIVISOR = Rule(
     "the divisor is 0",
-    "test the divisor first, as in `b != 0 ? a / b : 0`",
+    "test the divisor first, as in `b != 0 ? a / b : 0`, with `0u` for a uint",
     lambda _, b: _equal(b, 0),
 )
 _SHIFT = Rule(
     "the shift count {1} is outside 0 to 31",
-    "test the count first, as in `n < 32u ? x << n : 0u`",
+    "test the count first, as in `uint(n) < 32u ? x << n : 0u`, with `0` for an int",
     lambda _, count: _at_least(build.convert(count, Numeric("uint")), 32),
 )
 NAN_OPERAND = Rule(
@@ -182,9 +182,17 @@ _CROSSED_BOUNDS = Rule(
 _FLOAT_RULES["clamp"] = [_CROSSED_BOUNDS, NAN_OPERAND]
 _INTEGER_RULES = {
     "/": [_ZERO_DIVISOR],
-    "%": [_ZERO_DIVISOR._replace(fix="test the divisor first, as in `b != 0 ? a % b : 0`")],
+    "%": [
+        _ZERO_DIVISOR._replace(
+            fix="test the divisor first, as in `b != 0 ? a % b : 0`, with `0u` for a uint"
+        )
+    ],
     "<<": [_SHIFT],
-    ">>": [_SHIFT._replace(fix="test the count first, as in `n < 32u ? x >> n : 0u`")],
+    ">>": [
+        _SHIFT._replace(
+            fix="test the count first, as in `uint(n) < 32u ? x >> n : 0u`, with `0` for an int"
+        )
+    ],
     "clamp": [_CROSSED_BOUNDS],
     "bitfieldExtract": [
         Rule(

@@ -23,12 +23,12 @@ class Doubts:
         return len(self._by_kind[kind])
 
     def concern(self, sources: Sources) -> bool:
-        if not sources:
-            return False
-        return any(sources & doubt for doubts in self._by_kind.values() for doubt in doubts)
+        return any(sources & doubts[-1] for doubts in self._by_kind.values() if doubts)
 
     def add(self, kind: str, sources: Sources) -> None:
-        self._by_kind[kind].append(sources)
+        """Each doubt includes the earlier ones, so only the last is ever asked."""
+        doubts = self._by_kind[kind]
+        doubts.append(sources.union(*doubts[-1:]))
 
     @contextmanager
     def scope(self, kind: str) -> Iterator[list[Sources]]:

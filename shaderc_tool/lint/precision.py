@@ -11,7 +11,7 @@ from shaderc_tool.ir import build
 from shaderc_tool.ir import nodes as n
 from shaderc_tool.ir.constants import Values, evaluate, flatten
 from shaderc_tool.ir.elements import FLOAT16
-from shaderc_tool.ir.places import place_of
+from shaderc_tool.ir.places import place_of, subscripts
 from shaderc_tool.ir.types import base_of
 from shaderc_tool.ir.walk import declared_by, statements
 from shaderc_tool.lint.counters import count_of
@@ -20,6 +20,8 @@ _LARGEST, _SMALLEST_NORMAL, _SMALLEST = 65504.0, 2.0**-14, 2.0**-24
 _ROUNDS_TO_INFINITY = 65520.0
 _HARMLESS_TERMS = 32  # such as the taps of a small filter
 _NARROW = ("mediump", "lowp")
+
+Depths = dict[object, int]  # for each variable, how many loops are around its declaration
 
 
 def _is_declared_highp(place: object) -> bool:
@@ -97,16 +99,36 @@ class _Constants:
             return
 
 
-def _most_terms(loop: n.Loop, kernel: n.Kernel, values: Values) -> float:
-    """How often a statement in it may run."""
+def _rounds(loop: n.Loop, kernel: n.Kernel, values: Values) -> float:
     known = dict(values)
     for node in loop.start:
         if isinstance(node, n.Declare) and node.value:
             known[node.symbol] = evaluate(node.value, values)
     count = count_of(loop, known, effects_in(kernel))
-    inner = [node for node in statements(*loop.body) if isinstance(node, n.Loop)]
-    deepest = max((_most_terms(node, kernel, values) for node in inner), default=1)
-    return len(count.rounds) * deepest if count else math.inf
+    return len(count.rounds) if count else math.inf
+
+
+def _changed_by(loop: n.Loop) -> set[object]:
+    return {*own_effects(loop).writes, *map(declared_by, loop.body)}
+
+
+def _sums(
+    node: n.Statement, kernel: n.Kernel, values: Values, loops: tuple[n.Loop, ...], depths: Depths
+) -> Iterator[tuple[n.Assign, float]]:
+    """Each with its number of terms. `loops` are those around the node."""
+    if symbol := declared_by(node):
+        depths[symbol] = len(loops)
+    if isinstance(node, n.Assign) and _is_sum(node):
+        # `a[i] += x` adds to another element in each round of the loop that steps `i`.
+        moving = own_effects(*subscripts(node.target)).reads
+        outside = loops[depths.get(place_of(node.target), 0) :]
+        repeating = [loop for loop in outside if moving.isdisjoint(_changed_by(loop))]
+        yield node, math.prod(_rounds(loop, kernel, values) for loop in repeating)
+    if isinstance(node, n.Loop):
+        loops = (*loops, node)
+    for part in node.children:
+        if isinstance(part, n.Statement):
+            yield from _sums(part, kernel, values, loops, depths)
 
 
 def _is_sum(node: n.Assign) -> bool:
@@ -119,23 +141,18 @@ def _is_sum(node: n.Assign) -> bool:
 
 
 def _accumulators(kernel: n.Kernel, values: Values, *, half: bool) -> Iterator[Diagnostic]:
-    for loop in (node for node in statements(kernel) if isinstance(node, n.Loop)):
-        own = set(map(declared_by, statements(loop)))
-        for node in statements(*loop.body):
-            if not (isinstance(node, n.Assign) and _is_sum(node)):
-                continue
-            if not (place := place_of(node.target)) or place in own:
-                continue
-            if node.target.precision in _NARROW or _is_fp16(place):
-                risk, fix = "loses terms below 1/2048 of it in fp16", "sum in a `highp` variable"
-            elif half and isinstance(place, n.Symbol) and not _is_declared_highp(place):
-                risk = "may pass 65504 where it is stored as fp16"
-                fix = "scale it if it can, and then declare it `highp` to say that it is safe"
-            else:
-                continue
-            if _most_terms(loop, kernel, values) > _HARMLESS_TERMS:
-                message = f"'{place.name}' accumulates in a loop, and {risk}"
-                yield Diagnostic(message, node.span, fix, "warning")
+    for node, terms in _sums(kernel, kernel, values, (), {}):
+        if not (terms > _HARMLESS_TERMS and (place := place_of(node.target))):
+            continue
+        if node.target.precision in _NARROW or _is_fp16(place):
+            risk, fix = "loses terms below 1/2048 of it in fp16", "sum in a `highp` variable"
+        elif half and isinstance(place, n.Symbol) and not _is_declared_highp(place):
+            risk = "may pass 65504 where it is stored as fp16"
+            fix = "scale it if it can, and then declare it `highp` to say that it is safe"
+        else:
+            continue
+        message = f"'{place.name}' accumulates in a loop, and {risk}"
+        yield Diagnostic(message, node.span, fix, "warning")
 
 
 def lint_clears(module: n.Module) -> Iterator[Diagnostic]:

@@ -13,6 +13,7 @@ from __future__ import annotations
 
 from collections.abc import Collection, Iterable
 from contextlib import suppress
+from itertools import pairwise
 
 from shaderc_tool.analysis.effects import Effects, effects_in
 from shaderc_tool.analysis.uniformity import is_in_memory
@@ -39,12 +40,13 @@ from shaderc_tool.lint.trace import (
 _ROUNDS = 140  # that a nest of loops runs in full
 # After so many expressions, each loop runs only at its ends; then loops and calls are left out.
 _STEPS_IN_FULL, _STEPS = 5000, 10_000
+MOST_STEPS = 30_000  # here a trace ends
 _NONE: Sources = frozenset()
 _NARROW = ("mediump", "lowp")
 
 
 class _EnoughError(Exception):
-    """The last phase that was asked for has ended."""
+    """The last phase that was asked for has ended, or the steps are used up."""
 
 
 class Tracer:
@@ -104,6 +106,8 @@ class _Run:
         return None
 
     def _statement(self, node: n.Statement) -> str | None:
+        if self.trace.steps > MOST_STEPS:
+            raise _EnoughError
         match node:
             case n.Declare(symbol, value):
                 self._declare(node, symbol, value)
@@ -179,7 +183,9 @@ class _Run:
         chosen, jump = self._value(node.selector), None
         with self.doubts.scope("break") as breaks:
             if chosen is None or None in starts:
-                self._undecided(node, node.selector, *(node.body[at:] for at, _ in cases))
+                labels = pairwise([*(at for at, _ in cases), len(node.body)])
+                self._undecided(node, node.selector, *(node.body[a:b] for a, b in labels))
+                self._forget(node)  # what it writes after falling through
             else:
                 start = starts.get(chosen, starts.get("default", len(node.body)))
                 jump = self._decided(node, node.selector, node.body[start:])

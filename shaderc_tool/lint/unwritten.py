@@ -10,9 +10,7 @@ from shaderc_tool.ir import nodes as n
 from shaderc_tool.ir.types import dimensions
 from shaderc_tool.lint.invocations import Dispatch
 from shaderc_tool.lint.trace import Path, Touch, Trace
-from shaderc_tool.lint.tracer import Tracer
-
-_STEPS = 40_000  # that the search through a group for a write may take
+from shaderc_tool.lint.tracer import MOST_STEPS, Tracer
 
 
 def _covers(write: Path, read: Path) -> bool:
@@ -65,7 +63,7 @@ def _by_no_other(
             trace = tracer.trace(dispatch.invocation(gid), max(read.phase for read in reads))
             reads = _not_written_in(trace, reads)
             steps += trace.steps
-            if steps > _STEPS:
+            if steps > MOST_STEPS:
                 return []
     return reads
 

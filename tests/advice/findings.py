@@ -65,9 +65,9 @@ DOMAINS = [
     domain("0.0, 4e9", "float x = -2.0", "uint(«x→clamp(x, 0.0, 4e9)»)"),
     domain("put the bounds in order", "float a = 1.0, b = 0.0", "clamp(0.5, «a, b→min(a, b), max(a, b)»)"),
     domain("a / b", "int a = 1, b = 0", "«a / b→b != 0 ? a / b : 0»"),
-    domain("a % b", "int a = 1, b = 0", "«a % b→b != 0 ? a % b : 0»"),
-    domain("x << n", "uint x = 1u, n = 32u", "«x << n→n < 32u ? x << n : 0u»"),
-    domain("x >> n", "uint x = 1u, n = 32u", "«x >> n→n < 32u ? x >> n : 0u»"),
+    domain("a % b", "uint a = 1u, b = 0u", "«a % b→b != 0u ? a % b : 0u»"),
+    domain("x << n", "uint x = 1u, n = 32u", "«x << n→uint(n) < 32u ? x << n : 0u»"),
+    domain("x >> n", "int x = 1, n = -1", "«x >> n→uint(n) < 32u ? x >> n : 0»"),
     domain("keep the offset and the count", "int x = 1", "bitfieldExtract(x, 30, «4→2»)"),
 ]  # fmt: skip
 
@@ -86,6 +86,9 @@ AT_RUN_TIME = [
     checked("put a barrier() between the two", "s[gid.x] = x; barrier(); s[gid.x] += x; «→barrier();» $o[gid.x] = s[7 - gid.x]$;", "out float o[8];" + SHARED),
     checked("look for a division by 0", "$o[gid.x] = 1.0 / «x→max(x, 1.0)»$;"),
     checked("clamp the value, or use a wider", "x *= 1e4; $o[gid.x] = «x→min(x, 6e4)→x»$;", "out «float16_t→float16_t→float» o[8];"),
+    checked("`shared` memory does not start at zero", "«→s[gid.x] = 0.0; barrier();» $o[gid.x] = s[int(x)]$;", "out float o[8];" + SHARED),
+    checked("arrays do not start at zero", "float v[2]; v[0] = x; «→v[1] = x;» $o[gid.x] = v[int(x) & 1]$;"),
+    checked("append from cell 0", "if (x > 3.0) $o[atomicAdd($n[0]$, 1) «+ 1→→+ 1»] = x$;", "out int n[1] = 0; out float o[8] «→→= 0»;"),
     checked("cover it with the grid", "$o[gid.x] = x$;", "out float o[«9]→8]→9] = 0»;"),
 ]  # fmt: skip
 
