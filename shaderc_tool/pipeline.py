@@ -83,6 +83,7 @@ from shaderc_tool.passes.workarounds.loop_budget import watch_loop_budget
 from shaderc_tool.passes.workarounds.loop_exits import leave_loops_at_the_top, split_compound_steps
 from shaderc_tool.passes.workarounds.narrow_groups import launch_as_row, widen_pair
 from shaderc_tool.passes.workarounds.rejoin import rejoin, rejoin_uneven_loops
+from shaderc_tool.passes.workarounds.stale_subscripts import copy_subscripts
 from shaderc_tool.passes.workarounds.wide_loops import hide_wide_counts
 from shaderc_tool.passes.workarounds.wrapping_abs import spell_out_abs
 from shaderc_tool.passes.workarounds.wrapping_counters import hide_steps
@@ -180,6 +181,7 @@ WINDOW = (
 WINDOW_ON_LINES = (Step(stage_lines), Step(widen, when=_is_tiled), Step(simplify))
 WORK_AROUND = (
     _for_quirk("abs_is_never_negative", spell_out_abs),
+    _for_quirk("reads_stale_subscripts", copy_subscripts),
     _for_quirk("misconverts_halves", convert_halves_as_floats),
     _for_quirk("fragile_folding", pick_components_first),
     _for_quirk("fragile_folding", copy_tables_of_atomics),

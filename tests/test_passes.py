@@ -1064,6 +1064,26 @@ def test_hide_wide_counts_of_steps_that_wrap_when_unrolled():
     )
 
 
+def test_copy_subscripts():
+    assert_gives(
+        "copy_subscripts",
+        """kernel k[64] {
+          float v[3] = float[](1.0, 2.0, 3.0);
+          vec2 pair = vec2(4.0);
+          v[P] = v[1] + pair[P];
+          $o[0] = v[0]$;
+        }""",
+        """
+        kernel k[64] {
+          float v[3] = float[3](1.0, 2.0, 3.0);
+          vec2 pair = vec2(4.0);
+          v[min(P, 2)] = v[1] + pair[P];
+          $o[0]$ = v[0];
+        }
+        """,
+    )
+
+
 def test_hide_negated_bounds():
     assert_gives(
         "count_loops hide_negated_bounds",

@@ -581,3 +581,25 @@ def test_each_invocation_of_a_narrow_group_runs_once(run, group):
     assert (result["count"] == 3).all()
     expected = np.stack([x % w, y % h, z % d, x % w + w * (y % h + h * (z % d))], -1)
     np.testing.assert_array_equal(result["ids"], expected)
+
+
+@pytest.mark.parametrize("optimize", [0, 1])
+@pytest.mark.parametrize(
+    "inner",
+    [
+        "for (int j = i; j > 0 && v[j - 1] > v[j]; --j) { SWAP }",
+        "for (int j = i; j > 0; --j) if (v[j] < v[j - 1]) { SWAP }",
+        "for (int j = i; j > 0; --j) { float t = v[j], u = v[j - 1]; v[j] = max(t, u); v[j - 1] = min(t, u); }",
+    ],
+)
+def test_insertion_sort_in_a_local_array(run, rng, inner, optimize):
+    inner = inner.replace("SWAP", "float t = v[j]; v[j] = v[j - 1]; v[j - 1] = t;")
+    text = f"""param int COUNT = 7; in float a[7, 16]; out float o[7, 16];
+    kernel k[16] {{
+      float v[7];
+      for (int i = 0; i < 7; ++i) v[i] = $a[i, gid.x]$;
+      for (int i = 1; i < COUNT; ++i) {inner}
+      for (int i = 0; i < 7; ++i) $o[i, gid.x] = v[i]$;
+    }}"""
+    a = rng.random((16, 7), np.float32)
+    np.testing.assert_array_equal(run(text, {"a": a}, optimize=optimize)["o"], np.sort(a))

@@ -138,6 +138,12 @@ _TABLE = (
         Quirk(True, "llvmpipe waits at a barrier even in a branch that no invocation takes"),
     ),
     (
+        "reads_stale_subscripts",
+        "llvmpipe",
+        ".*",
+        Quirk(True, "llvmpipe may subscript a local array by its variable's next value"),
+    ),
+    (
         "misconverts_halves",
         "llvmpipe",
         ".*",
@@ -219,6 +225,7 @@ KEPT_UNLESS_ZERO = (
     "no_precise",
     "no_single_layer_arrays",
     "overlooks_wrapping",
+    "reads_stale_subscripts",
     "unshares_variables",
     "waits_at_skipped_barriers",
 )
