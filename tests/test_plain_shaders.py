@@ -143,6 +143,14 @@ def test_limits_are_checked_where_our_parser_gives_up():
         ("s[T] = 0.0; v[T] = subgroupAdd(s[T]);", []),
         ("s[T] = 0.0; v[T] = subgroupAdd(s[T ^ 1u]);", ["warning"]),
         ("s[T] = 0.0; v[T] = s[(T + n) % 64u];", ["warning"]),
+        ("if (T < 32u) s[T] = 0.0; v[T] = s[32u + uint(v[T]) % 32u];", ["note"]),
+        (
+            "s[T] = 0.0; v[T] = s[gl_SubgroupID * gl_SubgroupSize + gl_SubgroupInvocationID];",
+            ["note"],
+        ),
+        ("if (subgroupElect()) s[gl_SubgroupID] = 1.0; v[T] = s[0];", ["warning"]),
+        ("if (n > 0u) s[T] = 0.0; if (n == 0u) v[T] = s[0];", ["note"]),
+        ("if (n > 0u) s[T] = 0.0; if (n > 0u) v[T] = s[0];", ["warning"]),
         ("if (subgroupAdd(v[T]) > 0.0) barrier();", []),
         ("if (subgroupInclusiveAdd(v[T]) > 0.0) barrier();", ["warning"]),
         (
@@ -155,6 +163,30 @@ def test_limits_are_checked_where_our_parser_gives_up():
 def test_races_and_barriers(body, expected):
     code = f"uniform uint n; shared float s[64]; void main() {{ {body} }}"
     assert severities(shader(code, "KHR_shader_subgroup_arithmetic")) == expected
+
+
+@pytest.mark.parametrize(
+    "start",
+    [
+        "uint g = gl_GlobalInvocationID.x, x = g / 64u;",
+        "uint x = gl_GlobalInvocationID.x - T;",
+        "uint x = T; v[x] = 0.0; x = n / 2u;",
+        "uint x = ceiling(n); v[ceiling(T)] = 0.0;",
+        "uvec2 both = uvec2(T + n, n); uint x = both.g;",
+        "Pair pair; pair.a = T; pair.b = n; uint x = pair.b;",
+        "uint a, x; split(T, n, a, x);",
+    ],
+)
+def test_only_a_value_that_truly_differs_may_skip_a_barrier(start):
+    def text(before):
+        return shader(f"""uniform uint n; struct Pair {{ uint a, b; }};
+        uint ceiling(uint i) {{ return (i + 3u) / 4u; }}
+        void split(uint i, uint j, out uint a, out uint b) {{ a = i; b = j; }}
+        void main() {{ {start} {before} if (x >= n) return; barrier(); }}""")
+
+    assert severities(text(""), validate=False) == []
+    assert severities(text("if (v[T] > 0.0) x++;"), validate=False) == ["warning"]
+    assert severities(text("x += T;"), validate=False) == ["warning"]
 
 
 def test_the_target_is_honoured():

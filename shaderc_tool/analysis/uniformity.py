@@ -77,7 +77,7 @@ class Uniformity:
                 return self._along(axes)
             case n.Field(n.Name(symbol), name) if symbol is LOCAL_ID:
                 return self._along(build.swizzle_positions(name) or ())
-            case n.Name(symbol) if symbol is LOCAL_ID or _is_by_lane(symbol.name):
+            case n.Name(symbol) if symbol is LOCAL_ID or is_by_lane(symbol.name):
                 return VARIES
             case n.Name(symbol):
                 return USES_UNIFORM if symbol.kind is n.Kind.PARAM else self.marks.get(symbol, 0)
@@ -160,7 +160,7 @@ def is_in_memory(place: Place) -> bool:
     return place.kind is n.Kind.SHARED or not {"buffer", "uniform"}.isdisjoint(place.qualifiers)
 
 
-def _is_by_lane(name: str) -> bool:
+def is_by_lane(name: str) -> bool:
     return is_subgroup_name(name) and not name.endswith(("Size", "groups"))
 
 

@@ -125,7 +125,7 @@ class _ShaderTopLevel(TopLevel):
     def __init__(self, scope: Scope, constants: Constants, takes_defaults: bool) -> None:
         super().__init__(scope, {})
         self.takes_defaults = takes_defaults
-        self.has_taken_default = False
+        self.has_taken_default = self.has_shared_block = False
         self.constants = dict(constants)
         self.defaults: dict[str, float] = {}  # of the specialisation constants, by constant_id
         self.local_size: dict[str, int] = {}  # under `local_size_x`, `local_size_x_id` and so on
@@ -198,6 +198,10 @@ class _ShaderTopLevel(TopLevel):
         if item.data == "interface_block":
             name, *members, instance = rest
             declarations = members
+            if "shared" in words(qualifiers):
+                if self.has_shared_block:
+                    self.scope.error("several `shared` blocks lie in the same memory", name.span)
+                self.has_shared_block = True
             if instance:
                 struct = Tree("struct", [name, None, *members])
                 declarations = [

@@ -2,20 +2,21 @@
 
 from __future__ import annotations
 
-from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
-from itertools import combinations, product, zip_longest
+from itertools import combinations, zip_longest
 from math import prod
 
 from shaderc_tool.analysis.uniformity import Uniformity
 from shaderc_tool.devices.workgroups import ceil_div
 from shaderc_tool.diagnostics.errors import Diagnostic
+from shaderc_tool.diagnostics.source import Span
 from shaderc_tool.ir import build, intrinsics
 from shaderc_tool.ir import nodes as n
 from shaderc_tool.ir.constants import Values, evaluate
 from shaderc_tool.lint.likely_uniformity import LikelyUniformity
-from shaderc_tool.lint.walker import GaveUpError, Touch, Walker
+from shaderc_tool.lint.races import races
+from shaderc_tool.lint.walker import GaveUpError, Walker
 
 _FIX = "let every invocation reach it, and put the condition around the work instead"
 _ROUNDS = (12, 2)  # of each loop; fewer where deep nests make the walk too long
@@ -59,6 +60,12 @@ def _walk_groups(
                 break
 
 
+def _agree(walkers: Iterable[Walker], condition: Span | None) -> bool:
+    """Whether all that test it compute it alike, each time."""
+    tests = [walker.tested[condition] for walker in walkers]
+    return all(len(set(origins) - {None}) == 1 for origins in zip_longest(*tests))
+
+
 def _skipped_barriers(walkers: dict[n.Triple, Walker]) -> Iterator[Diagnostic]:
     for (first, one), (second, other) in combinations(walkers.items(), 2):
         for mine, theirs in zip_longest(one.barriers, other.barriers):
@@ -67,69 +74,16 @@ def _skipped_barriers(walkers: dict[n.Triple, Walker]) -> Iterator[Diagnostic]:
                 message = "local invocation {} reaches this barrier() when {} does not".format(*ids)
                 yield Diagnostic(message, (mine or theirs).span, _FIX)
                 return
-    for walker in walkers.values():
-        for condition, phase in walker.doubts:
-            if phase < len(walker.barriers):
-                message = "this condition may differ within a group, so that some skip a barrier()"
-                yield Diagnostic(message, condition.span, _FIX, "warning")
-
-
-def _may_overlap(first: Sequence[object], second: Sequence[object]) -> bool:
-    for a, b in zip(first, second, strict=False):
-        positions = [
-            build.swizzle_positions(part) if isinstance(part, str) else None for part in (a, b)
-        ]
-        if (
-            a is not None
-            and b is not None
-            and a != b
-            and not set(positions[0] or ()) & set(positions[1] or ())
-        ):
-            return False
-    return True
-
-
-def _not_followed(what: str, node: n.Node) -> Diagnostic:
-    return Diagnostic(f"races are not checked {what}", node.span, severity="note")
-
-
-def _race(write: Touch, read: Touch) -> Diagnostic:
-    """For a write and another invocation's read that may meet, with no barrier between."""
-    name = read.variable.name
-    unknowns = [pair.count(None) for pair in zip(write.path, read.path, strict=False)]
-    # After a loop that we cut short, an unknown index may be one that we merely lost track of.
-    if 2 in unknowns or (1 in unknowns and write.cuts != read.cuts):
-        return _not_followed(f"on '{name}' where its indices are set at run time", read.node)
-    if write.subgroup_phase != read.subgroup_phase:
-        return _not_followed(f"on '{name}' across a subgroup's barrier", read.node)
-    line = write.node.span and write.node.span.line
-    return Diagnostic(
-        f"this reads what another invocation writes to '{name}' on line {line},"
-        " with no barrier() between",
-        read.node.span,
-        "put a barrier() between the write and the read",
-        "warning",
-    )
-
-
-def _races(walkers: dict[n.Triple, Walker]) -> Iterator[Diagnostic]:
-    by_phase: dict[object, dict[tuple[n.Triple, Touch], None]] = defaultdict(dict)
-    for local, walker in walkers.items():
-        for call in dict.fromkeys(walker.unfollowed):
-            yield _not_followed(f"on the shared memory that {call.name}() is given", call)
-        for touch in walker.touches:
-            by_phase[touch.phase, touch.variable][local, touch] = None
-    for touches in by_phase.values():
-        writes = [(local, touch) for local, touch in touches if touch.mode != "in"]
-        for (writer, write), (reader, read) in product(writes, touches):
-            is_read = read.mode != "out" and not write.mode == read.mode == "atomic"
-            if (
-                is_read
-                and writer != reader
-                and (write.is_certain or read.is_certain)
-                and _may_overlap(write.path, read.path)
-            ):
-                yield _race(write, read)
+    doubted = {
+        condition.span: None
+        for walker in walkers.values()
+        for condition, phase in walker.doubts
+        if phase < len(walker.barriers)
+    }
+    for span in doubted:
+        if not _agree(walkers.values(), span):
+            message = "this condition may differ within a group, so that some skip a barrier()"
+            yield Diagnostic(message, span, _FIX, "warning")
 
 
 def _findings(
@@ -141,9 +95,10 @@ def _findings(
         skipped = list(_skipped_barriers(walkers)) if may_skip else []
         if errors := [diagnostic for diagnostic in skipped if diagnostic.severity == "error"]:
             return errors
-        for each in (*skipped, *(_races(walkers) if finds_races else ())):
+        for each in (*skipped, *(races(walkers) if finds_races else ())):
             found.setdefault(each.message if each.severity == "note" else each.span, each)
-    return list(found.values())
+    # A warning is kept under its span, and says more than a note at the same place.
+    return [each for each in found.values() if each.severity != "note" or each.span not in found]
 
 
 def lint_groups(kernel: n.Kernel, values: Values, *, finds_races: bool) -> list[Diagnostic]:
