@@ -110,3 +110,14 @@ def test_a_helper_with_an_out_parameter_is_fused_into_a_stencil(gl, rng):
     with gs.open_device(gl.name, like=H100) as imitation:
         actual = imitation.run(program, {"a": a})["o"]
     np.testing.assert_array_equal(actual, t - np.vstack([t[:1], t[:-1]]))
+
+
+def test_a_loop_may_break_where_it_meets_its_mirror_image(run, rng):
+    text = """param int N = 45; in int a[N]; out int o[1];
+    kernel k[1] {
+      int s = 0;
+      for (int i = 0; i < N; ++i) { int j = N - 1 - i; if (i >= j) break; s += $a[i]$ * $a[j]$; }
+      $o[0] = s$;
+    }"""
+    a = rng.integers(-4, 9, 45)
+    assert run(text, {"a": a})["o"] == (a * a[::-1])[:22].sum()

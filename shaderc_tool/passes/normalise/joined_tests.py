@@ -45,7 +45,7 @@ def _joined(test: n.Expr, loop: n.For | n.Loop, kernel: n.Kernel) -> n.Binary | 
     for one, other in (first, right), (right, first):
         match one:
             case n.Binary("<", n.Name(counter), end) if counter in changing and end.type == INT:
-                reads = own_effects(one, other).reads - {counter}
+                reads = (own_effects(other).reads - {counter}) | own_effects(end).reads
                 if not is_speculable(right) or not reads.isdisjoint(changing):
                     continue
                 if bound := _nearer_end(end, other, counter, ranges_in(kernel)):
