@@ -121,3 +121,18 @@ def test_a_loop_may_break_where_it_meets_its_mirror_image(run, rng):
     }"""
     a = rng.integers(-4, 9, 45)
     assert run(text, {"a": a})["o"] == (a * a[::-1])[:22].sum()
+
+
+def test_the_case_of_a_constant_switch_may_break_early(run):
+    text = """param int mode = 2; in int a[4]; out int o[4];
+    kernel k[4] {
+      int v = $a[gid.x]$;
+      switch (mode) {
+        case 1: v = 0;
+        case 2: if (v < 0) { v = -v; if (v > 5) break; } v += 100;
+        default: v *= 2;
+      }
+      $o[gid.x] = v$;
+    }"""
+    actual = run(text, {"a": np.array([-9, -1, 0, 7])}, inline=True)["o"]
+    np.testing.assert_array_equal(actual, [9, 202, 200, 214])

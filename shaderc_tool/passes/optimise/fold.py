@@ -81,6 +81,8 @@ class _Folder:
                 return (n.Loop(first, condition, body, steps, tests_last, span=node.span),)
             case n.Switch(selector, body):
                 if (taken := _taken_cases(evaluate(self.expr(selector)), body)) is not None:
+                    # A `break` under a condition has become a flag, which is a new variable.
+                    self.written = self.written | own_effects(*taken).writes
                     return scoped(self.body(taken))
         # In a switch, what follows a jump may have a label, and so stays.
         return (map_children(node, self._part),)
