@@ -103,3 +103,15 @@ def test_the_real_drivers_extensions_are_not_the_imitated_devices():
     for like, expected in (None, 1), ("Mali-G76", 0):
         with gs.open_device("gl", like=like) as device:
             assert device.run(program, validate=False)["o"].tolist() == [expected]
+
+
+@pytest.mark.parametrize("selector", ["gl", "cl"])
+def test_a_loop_may_copy_an_array_of_integers_where_steps_are_hidden(selector):
+    program = gs.loads("""in int a[3]; out int o[3];
+    kernel k[3] {
+      int pair[2] = int[](0, 1);
+      while (pair[1] < $a[gid.x]$) pair = int[](pair[1], pair[0] + pair[1]);
+      $o[gid.x] = pair[1]$;
+    }""")
+    with gs.open_device(selector, like="NVIDIA H100") as device:
+        assert device.run(program, {"a": np.array([1, 6, 100])})["o"].tolist() == [1, 8, 144]

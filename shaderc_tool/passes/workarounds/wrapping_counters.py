@@ -17,7 +17,7 @@ from shaderc_tool.ir import nodes as n
 from shaderc_tool.ir.constants import to_expr
 from shaderc_tool.ir.intrinsics import GROUP_ID
 from shaderc_tool.ir.places import place_of, without_operator
-from shaderc_tool.ir.types import INT, UINT, base_of
+from shaderc_tool.ir.types import INT, UINT, Array, base_of
 from shaderc_tool.ir.walk import rewrite_statements, statements
 from shaderc_tool.passes import jumps
 from shaderc_tool.passes.context import Context
@@ -57,6 +57,8 @@ def _is_step(node: n.Statement) -> bool:
     """Whether it may give an integer variable a sum, perhaps by way of other variables."""
     if not isinstance(node, n.Assign) or base_of(node.target.type) not in ("int", "uint"):
         return False
+    if isinstance(node.target.type, Array):
+        return False  # `^` takes no array
     place = place_of(node.target)
     is_own = isinstance(place, n.Symbol) and place.kind in (n.Kind.LOCAL, n.Kind.GLOBAL)
     return is_own and node.op in ("", "+", "-") and bool(own_effects(node).reads)
