@@ -287,7 +287,7 @@ def test_gather_flags():
         """
         kernel k[64] {
           bool is_sorted = true, is_valid = true;
-          for (int i = 1; i < N; ++i) is_sorted = is_sorted && $a[i - 1]$ < $a[i]$;
+          for (int i = 1; i < N; ++i) is_sorted = is_sorted && $plane[i, 0]$ < $a[i]$;
           for (int i = 0; i < N; ++i) is_valid = is_valid && $a[$ints[i]$]$ > 0.0;
           $ints[0] = int(is_sorted && is_valid)$;
         }
@@ -298,7 +298,7 @@ def test_gather_flags():
           bool is_valid = true;
           int is_sorted_hits = 0;
           for i in 1 .. N {
-            reduce is_sorted_hits |= int(is_sorted && !($a[i - 1]$ < $a[i]$));
+            reduce is_sorted_hits |= int(is_sorted && !($plane[i, 0]$ < (uint(i) < uint(64) ? $a[i]$ : 0.0)));
           }
           if (is_sorted_hits != 0) is_sorted = false;
           for i in 0 .. N {

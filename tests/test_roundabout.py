@@ -4,6 +4,7 @@ from functools import cache
 
 import numpy as np
 import pytest
+import seeds
 from roundabout import FAMILIES, SHAPES, kernel_text
 
 import shaderc_tool as gs
@@ -136,3 +137,19 @@ def test_the_case_of_a_constant_switch_may_break_early(run):
     }"""
     actual = run(text, {"a": np.array([-9, -1, 0, 7])}, inline=True)["o"]
     np.testing.assert_array_equal(actual, [9, 202, 200, 214])
+
+
+@pytest.mark.parametrize(
+    "body",
+    [
+        "ended = ended || $text[4 * gid.x + k]$ == 0;",
+        "ended = ended || 4 * gid.x + k >= 24; ended = ended || $text[4 * gid.x + k]$ > 20;",
+    ],
+)
+def test_a_flag_still_keeps_a_search_inside_its_object(gl, body):
+    program = gs.loads(f"""param int K = 4096; in int text[24]; out int o[6];
+    kernel k[6] {{ bool ended = false; for (int k = 0; k < K; ++k) {{ {body} }} $o[gid.x] = int(ended)$; }}""")
+    inputs, expected = {"text": np.arange(24)[::-1]}, {"o": np.ones(6)}
+    with gs.open_device(gl.name, like=H100) as device:
+        compilation = api.compilation(program, device, None, **device.options()._asdict())
+        assert "a team of" in seeds.compare(device, compilation, Schedule(), inputs, expected, body)

@@ -284,13 +284,18 @@ def plus(base: n.Expr, offset: int) -> n.Expr:
     return binary("+" if offset > 0 else "-", base, abs(offset)) if offset else base
 
 
+def scalar_indices(cell: n.Access, axes: int) -> list[n.Expr]:
+    """One for each of the object's axes, or else one linear index."""
+    indices = list(cell.indices)
+    if len(indices) == 1 and indices[0].type != INT and axes > 1:
+        vector = convert(indices[0], Numeric("int", axes))
+        return [component(vector, axis) for axis in range(axes)]
+    return indices
+
+
 def linear_index(cell: n.Access, size: Sequence[Operand]) -> n.Expr:
     """The cell's position in an object of this size."""
-    indices = list(cell.indices)
-    if len(indices) == 1 and indices[0].type != INT and len(size) > 1:
-        vector = convert(indices[0], Numeric("int", len(size)))
-        indices = [component(vector, axis) for axis in range(len(size))]
-    return position_in(indices, size)
+    return position_in(scalar_indices(cell, len(size)), size)
 
 
 def chosen_component(vector: n.Expr, at: n.Expr) -> n.Expr:

@@ -6,23 +6,29 @@ for (k < K) if (f(k)) any = true;
 
 from __future__ import annotations
 
+from typing import Any
+
+from shaderc_tool.analysis.bounds import Bounds
 from shaderc_tool.analysis.effects import may_fault, own_effects
 from shaderc_tool.analysis.nests import carried_by
 from shaderc_tool.ir import build
 from shaderc_tool.ir import nodes as n
-from shaderc_tool.ir.types import BOOL, INT
-from shaderc_tool.ir.walk import is_same, replaced, statements, walk
+from shaderc_tool.ir.constants import zero
+from shaderc_tool.ir.types import BOOL, INT, UINT
+from shaderc_tool.ir.walk import is_same, replaced, rewrite, statements, walk
 from shaderc_tool.passes import jumps
 from shaderc_tool.passes.context import Context
 from shaderc_tool.passes.normalise.loop_walk import with_outermost_loops_changed
 
 
-def gather_flags(kernel: n.Kernel, _: Context) -> n.Kernel:
+def gather_flags(kernel: n.Kernel, context: Context) -> n.Kernel:
     """For a kernel whose calls are inlined."""
-    return with_outermost_loops_changed(kernel, _with_flags_gathered)
+    return with_outermost_loops_changed(
+        kernel, lambda loop: _with_flags_gathered(loop, kernel, context)
+    )
 
 
-def _with_flags_gathered(original: n.For) -> n.Body:
+def _with_flags_gathered(original: n.For, kernel: n.Kernel, context: Context) -> n.Body:
     """It pays only if nothing else ties the rounds together."""
     has_flag = any(isinstance(p, n.Symbol) and p.type == BOOL for p in own_effects(original).writes)
     if not has_flag or jumps.may_jump(original.body, "break", "return"):
@@ -30,9 +36,10 @@ def _with_flags_gathered(original: n.For) -> n.Body:
     before: list[n.Statement] = []
     after: list[n.Statement] = []
     loop = original
+    bounds = Bounds(kernel, (node for node in statements(loop) if isinstance(node, n.For)))
     for flag in sorted(carried_by(original).others, key=lambda each: each.name):
         hits = build.local(f"{flag.name.rstrip('_')}_hits", INT)
-        if not (found := _gathered(loop, flag, hits)):
+        if not (found := _gathered(loop, flag, hits, bounds, context)):
             return (original,)
         loop, value = found
         before.append(n.Declare(hits, build.expr(0)))
@@ -40,7 +47,9 @@ def _with_flags_gathered(original: n.For) -> n.Body:
     return *before, loop, *after
 
 
-def _gathered(loop: n.For, flag: n.Symbol, hits: n.Symbol) -> tuple[n.For, bool] | None:
+def _gathered(
+    loop: n.For, flag: n.Symbol, hits: n.Symbol, bounds: Bounds, context: Context
+) -> tuple[n.For, bool] | None:
     """If the loop can only ever turn the flag to one value, which this gives too."""
     updates: dict[n.Assign, n.Reduce] = {}
     values = set()
@@ -58,8 +67,8 @@ def _gathered(loop: n.For, flag: n.Symbol, hits: n.Symbol) -> tuple[n.For, bool]
                 if not _is_safe_in_every_round(right, loop):
                     return None
                 # The flag now keeps its first value, which may be what makes `right` safe.
-                value = op == "||"
-                turned = (build.negation(name), right) if value else (name, build.negation(right))
+                value, test = op == "||", _with_loads_in_range(right, bounds, context)
+                turned = (build.negation(name), test) if value else (name, build.negation(test))
                 is_hit = build.chain("&&", turned)
             case _:
                 return None
@@ -80,6 +89,30 @@ def _is_safe_in_every_round(test: n.Expr, loop: n.For) -> bool:
             reads = own_effects(node).reads
             if any(isinstance(place, n.Object) or place in loaded for place in reads):
                 loaded.add(node.symbol)
-    risky = (node for node in walk(test) if may_fault(node))
+    risky = [node for node in walk(test) if may_fault(node)]
+    if any(isinstance(node, n.Index) for node in risky):
+        return False  # only an object's indices are kept in range
     reads = own_effects(*(part for node in risky for part in node.children)).reads
     return not any(isinstance(place, n.Object) or place in loaded for place in reads)
+
+
+def _with_loads_in_range(test: n.Expr, bounds: Bounds, context: Context) -> n.Expr:
+    """A search may count on its flag to stop it before an object's end, as at a terminator.
+
+    A load past that end then gives 0. The flag has turned by then, so the value does not matter.
+    """
+
+    def guarded(node: Any) -> Any:
+        if not isinstance(node, n.Access):
+            return node
+        size = context.sizes[node.object]
+        indices = build.scalar_indices(node, len(size))
+        sides = size if len(indices) == len(size) else [build.chain("*", size)]
+        tests = [
+            build.binary("<", build.convert(index, UINT), build.convert(side, UINT))
+            for index, side in zip(indices, sides, strict=True)
+            if not bounds.is_within(index, side)
+        ]
+        return build.select(build.chain("&&", tests), node, zero(node.type)) if tests else node
+
+    return rewrite(test, guarded)
