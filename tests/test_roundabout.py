@@ -153,3 +153,16 @@ def test_a_flag_still_keeps_a_search_inside_its_object(gl, body):
     with gs.open_device(gl.name, like=H100) as device:
         compilation = api.compilation(program, device, None, **device.options()._asdict())
         assert "a team of" in seeds.compare(device, compilation, Schedule(), inputs, expected, body)
+
+
+@pytest.mark.parametrize("shift", ["0", "gid.x"])
+def test_a_running_index_follows_a_counter_across_most_of_an_int(device, shift):
+    program = gs.loads(f"""out ivec2 o[4];
+    kernel k[4] {{
+      int at = 0, s = 0;
+      for (int k = {shift} - 2000000000; k < {shift} + 2000000000; k += 1000000) {{ s += at; at++; }}
+      $o[gid.x] = ivec2(s, at)$;
+    }}""")
+    schedule = Schedule(kernels={"k": gs.KernelSchedule(gs.Tile((2, 1, 1)), (2, 1, 1))})
+    with device.prepare(program, {}, schedule=schedule) as prepared:
+        assert prepared.run({})["o"].tolist() == [[sum(range(4000)), 4000]] * 4

@@ -18,7 +18,7 @@ from shaderc_tool.ir import build
 from shaderc_tool.ir import nodes as n
 from shaderc_tool.ir.constants import Values, evaluate
 from shaderc_tool.ir.intrinsics import GID
-from shaderc_tool.ir.types import Numeric, Type, base_of
+from shaderc_tool.ir.types import INT, UINT, Numeric, Type, base_of
 from shaderc_tool.ir.walk import declared_by, is_same, statements
 
 _MIRRORED = {"<": ">", ">": "<", "<=": ">=", ">=": "<="}
@@ -59,12 +59,22 @@ def count_of(loop: n.For) -> n.Expr:
         return build.expr(rounds)
     step = evaluate(loop.step)
     span = as_constant(Numbering().form(build.binary("-", loop.end, loop.start))[0])
-    if step and span:
+    if step and span and span > 0:  # a negative one may have wrapped
         return build.expr(len(range(0, span, step)))
     if evaluate(loop.start) == 0 and evaluate(loop.step) == 1:
         return build.builtin("max", loop.end, 0)
-    last = build.binary("/", build.plus(build.binary("-", loop.end, loop.start), -1), loop.step)
+    last = steps_within(build.plus(build.binary("-", loop.end, loop.start), -1), loop)
     return build.select(build.binary(">", loop.end, loop.start), build.plus(last, 1), 0)
+
+
+def steps_within(distance: n.Expr, loop: n.For) -> n.Expr:
+    """The whole steps in a distance from the loop's start."""
+    start = evaluate(loop.start)
+    if evaluate(loop.step) == 1 or (start is not None and start >= 0):
+        return build.binary("/", distance, loop.step)
+    # From a negative start, the distance may be too long for an `int`.
+    steps = build.binary("/", build.convert(distance, UINT), build.convert(loop.step, UINT))
+    return build.convert(steps, INT)
 
 
 def has_rising_step(loop: n.For) -> bool:

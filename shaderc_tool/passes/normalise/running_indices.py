@@ -9,7 +9,7 @@ from dataclasses import replace
 
 from shaderc_tool.analysis.effects import effects_in, is_speculable, own_effects
 from shaderc_tool.analysis.loops import reductions_of
-from shaderc_tool.analysis.nests import count_of, has_full_precision, has_rising_step
+from shaderc_tool.analysis.nests import count_of, has_full_precision, has_rising_step, steps_within
 from shaderc_tool.ir import build
 from shaderc_tool.ir import nodes as n
 from shaderc_tool.ir.types import INT, UINT
@@ -61,7 +61,7 @@ def _first_step_in(loop: n.For) -> int | None:
 
 def _without_step(loop: n.For, at: int, step: n.Reduce) -> n.For:
     assert isinstance(step.target, n.Name)
-    done = build.binary("/", build.binary("-", loop.counter, loop.start), loop.step)
+    done = steps_within(build.binary("-", loop.counter, loop.start), loop)
     before = build.binary(step.op, step.target, _times(done, step.value))
     after = build.binary(step.op, before, step.value)
     first = substitute(n.Block(loop.body[:at]), {step.target.symbol: before})
