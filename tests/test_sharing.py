@@ -147,7 +147,7 @@ def test_what_a_guard_skips_does_not_reach_a_staged_sum(run_as_gpu, rng):
         ("PRODUCT * tap(k * k * k * k * k % 29)", [2, 3, 5]),
     ],
 )
-def test_what_zeros_cannot_cancel_is_not_staged(run_as_gpu, rng, term, weights):
+def test_what_zeros_cannot_cancel_is_not_padded(run_as_gpu, rng, term, weights):
     """Where the guard fails, an infinity would reach an integer, or a subscript be out of range."""
     kind = "int" if term.startswith("int") else "float"
     text = f"""in float a[40, 32]; in float b[32, 40]; out {kind} dst[32, 32];
@@ -161,7 +161,8 @@ def test_what_zeros_cannot_cancel_is_not_staged(run_as_gpu, rng, term, weights):
     a, b = rng.integers(1, 5, (32, 40)).astype(float), rng.integers(1, 5, (40, 32)).astype(float)
     a[:, 30] = np.inf
     result, explanation = run_as_gpu(text, {"a": a, "b": b})
-    assert "staged its" not in explanation
+    # The integer term keeps its condition inside the block. A stray subscript rules out staging.
+    assert ("staged its" in explanation) == (kind == "int")
     np.testing.assert_array_equal(result["dst"], a[:, :3] * weights @ b[:3])
 
 
