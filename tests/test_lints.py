@@ -241,7 +241,7 @@ def test_a_plain_shader_is_taken_to_run_on_a_photograph(tmp_path, body, due):
 def test_a_group_of_no_declared_size_may_be_larger_than_one(tmp_path):
     text = PLAIN_SHADER % ("", HELPERS, "s[L] = 1.0; barrier(); KEEP(s[L + 1]);")
     (path := tmp_path / "k.comp").write_text(text.replace("layout(local_size_x = 64) in;", ""))
-    assert gs.check(gs.load(path), validate=False) == []
+    assert {d.severity for d in gs.check(gs.load(path), validate=False)} == {"note"}
 
 
 SUBGROUPS = "#extension GL_KHR_shader_subgroup_arithmetic : require\nshared float part[%d];\n"

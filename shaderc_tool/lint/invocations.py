@@ -6,7 +6,6 @@ from collections.abc import Collection, Iterator
 from math import prod
 from typing import NamedTuple
 
-from shaderc_tool.analysis.effects import own_effects
 from shaderc_tool.devices.workgroups import ceil_div
 from shaderc_tool.ir import build, intrinsics
 from shaderc_tool.ir import nodes as n
@@ -22,10 +21,6 @@ class Invocation(NamedTuple):
     subgroup: dict[str, Value]  # by name, since each mention of these is a symbol of its own
 
 
-def _uses_local_id(kernel: n.Kernel) -> bool:
-    return not own_effects(kernel).reads.isdisjoint([intrinsics.LOCAL_ID, intrinsics.LOCAL_INDEX])
-
-
 class Dispatch:
     """A plain shader's grid is the host's choice, so only its first group is sure to run."""
 
@@ -39,13 +34,11 @@ class Dispatch:
         self.grid = [
             own if side is None else side for side, own in zip(grid, self.group, strict=True)
         ]
-        # Some hosts, such as ncnn, write the group's size into SPIR-V that declares none.
-        self.knows_group = not (is_plain and self.group == (1, 1, 1) and _uses_local_id(kernel))
         counts = tuple(map(ceil_div, self.grid, self.group))
         self.values = {
             **values,
             **dict(zip(intrinsics.WORKLOAD, grid, strict=True)),
-            intrinsics.GROUP_SIZE: kernel.workgroup if self.knows_group else None,
+            intrinsics.GROUP_SIZE: kernel.workgroup,
             intrinsics.GROUP_COUNT: None if None in grid else counts,
         }
         # How many invocations run along each axis.
@@ -66,7 +59,7 @@ class Dispatch:
             intrinsics.GROUP_ID: tuple(at // own for at, own in zip(gid, self.group, strict=True)),
         }
         subgroup: dict[str, Value] = {}
-        if self.knows_group and (size := self.subgroup_size):
+        if size := self.subgroup_size:
             subgroup = {
                 "gl_SubgroupSize": size,
                 "gl_NumSubgroups": ceil_div(prod(self.group), size),

@@ -66,7 +66,7 @@ def _findings(
         trace = tracer.trace(invocation)
         yield from undefined_operations(trace, invocation, tracer.folder, is_plain=is_plain)
         yield from unwritten_locals(trace)
-        if dispatch.knows_group and invocation.gid in readers:
+        if invocation.gid in readers:
             yield from unwritten_shared(trace, readers[invocation.gid], tracer, dispatch)
         yield from too_large_for_16_bits(trace)
     if is_plain and (gid := far_invocation(tracer.kernel)):

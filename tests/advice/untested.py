@@ -7,7 +7,6 @@ REASONS = {
         "the file has none",
         "this glslang does not know {}, and a newer one may accept the shader",
         "void has no values",
-        "this release is known to work with the Mesa of `gpushade stats --install`",
     ],
     "It says where to look, and the change depends on what is found": [
         "an index out of range is the usual cause; find it with `gpushade run --check`",
@@ -32,6 +31,7 @@ REASONS = {
         "run `sudo apt update && sudo apt install {}`",
         "upgrade gpushade",
         "use a Debian container",
+        "use the Mesa of `gpushade stats --install`, or upgrade gpushade",
     ],
     "It comes only once memory or the stack is used up, which would harm the other tests": [
         "use fewer levels of calls or types",
