@@ -7,7 +7,6 @@ from contextlib import suppress
 from itertools import combinations, zip_longest
 from math import prod
 
-from shaderc_tool.analysis.uniformity import Uniformity
 from shaderc_tool.devices.workgroups import ceil_div
 from shaderc_tool.diagnostics.errors import Diagnostic
 from shaderc_tool.diagnostics.source import Span
@@ -30,7 +29,7 @@ def _sampled_indices(group: n.Triple) -> list[int]:
 
 
 def _walk_groups(
-    kernel: n.Kernel, uniformity: Uniformity, values: Values, rounds: int
+    kernel: n.Kernel, uniformity: LikelyUniformity, values: Values, rounds: int
 ) -> Iterator[dict[n.Triple, Walker]]:
     """For the first and the last group, each sampled invocation's walk, by its local id."""
     width, height, _ = size = uniformity.group

@@ -9,6 +9,7 @@ from __future__ import annotations
 
 import re
 from collections import Counter, defaultdict
+from functools import cache
 from math import prod
 
 from shaderc_tool.analysis.uniformity import VARIES, Marks, Uniformity
@@ -44,6 +45,7 @@ class LikelyUniformity(Uniformity):
         self._cancels = False
         super().__init__(kernel)
         self._cancels = True  # only now is it known what varies
+        self.of_condition = cache(self.of)  # a walk asks in each round, for each invocation
 
     def of(self, node: n.Node) -> Marks:
         match node:

@@ -16,7 +16,7 @@ from shaderc_tool.analysis.effects import Effects
 from shaderc_tool.analysis.uniformity import is_by_lane, is_in_memory
 from shaderc_tool.ir import build
 from shaderc_tool.ir import nodes as n
-from shaderc_tool.ir.constants import Values, evaluate
+from shaderc_tool.ir.constants import Value, Values, evaluate
 from shaderc_tool.ir.types import Numeric, Struct
 
 
@@ -24,6 +24,11 @@ class Origin(NamedTuple):
     key: int
     has_data: bool = False  # it depends on memory or a uniform, so it may have any value
     parts: tuple[tuple[str, Origin], ...] = ()  # the fields that are known apart from the whole
+    is_known: bool = False
+
+
+def of_value(value: Value) -> Origin:
+    return Origin(hash(repr(value)), is_known=True)
 
 
 def combined(label: object, origins: Iterable[Origin]) -> Origin:
@@ -46,11 +51,13 @@ class Origins:
 
     def of(self, node: n.Expr) -> Origin:
         """For an expression that calls none of the shader's functions."""
-        if (value := evaluate(node, self.values)) is not None:
-            return Origin(hash(repr(value)))
+        operands = [self.of(child) for child in node.children]
+        # The first operand may settle `?:` and `&&`, and nothing is known without it.
+        may_be_known = not operands or operands[0].is_known
+        if may_be_known and (value := evaluate(node, self.values)) is not None:
+            return of_value(value)
         if isinstance(node, n.Name):
             return self._of_variable(node.symbol)
-        operands = [self.of(child) for child in node.children]
         match node:
             case n.Field(base, name) if part := dict(operands[0].parts).get(_field(base, name)):
                 return part
@@ -64,7 +71,7 @@ class Origins:
 
     def _of_variable(self, symbol: n.Symbol) -> Origin:
         if (value := self.values.get(symbol)) is not None:
-            return Origin(hash(repr(value)))
+            return of_value(value)
         if symbol in self.variables and not is_in_memory(symbol):
             return self.variables[symbol]
         if symbol.kind is n.Kind.BUILTIN:

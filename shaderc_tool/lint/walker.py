@@ -11,7 +11,7 @@ from dataclasses import replace
 from typing import NamedTuple
 
 from shaderc_tool.analysis.effects import JUMPS, Effects, own_effects
-from shaderc_tool.analysis.uniformity import USES_UNIFORM, VARIES, Uniformity
+from shaderc_tool.analysis.uniformity import USES_UNIFORM, VARIES
 from shaderc_tool.diagnostics.source import Span
 from shaderc_tool.ir import build
 from shaderc_tool.ir import nodes as n
@@ -20,7 +20,8 @@ from shaderc_tool.ir.intrinsics import calls_extension
 from shaderc_tool.ir.places import place_of, root_of, subscripts, targets
 from shaderc_tool.ir.types import Array, Numeric
 from shaderc_tool.ir.walk import declared_by, map_children, statements
-from shaderc_tool.lint.origins import Origin, Origins, combined
+from shaderc_tool.lint.likely_uniformity import LikelyUniformity
+from shaderc_tool.lint.origins import Origin, Origins, combined, of_value
 
 _ROUNDS_AROUND_A_BARRIER, _STATEMENTS = 4096, 20_000
 _SUBGROUP_BARRIERS = ("subgroupBarrier", "subgroupMemoryBarrier", "subgroupMemoryBarrierShared")
@@ -57,7 +58,7 @@ class GaveUpError(Exception):
 
 class Walker:
     def __init__(
-        self, uniformity: Uniformity, values: dict[n.Symbol, Value], guess: bool, rounds: int
+        self, uniformity: LikelyUniformity, values: dict[n.Symbol, Value], guess: bool, rounds: int
     ) -> None:
         """`guess` is taken for conditions that are unknown, but the same for the whole group.
 
@@ -132,7 +133,7 @@ class Walker:
         return self._decided(node, condition, self._computed(condition))
 
     def _decided(self, node: n.Node, condition: n.Expr, computed: _Computed) -> Value:
-        value, marks = computed.value, self.uniformity.of(condition)
+        value, marks = computed.value, self.uniformity.of_condition(condition)
         if not condition.span:  # it stands for a call's result
             condition = replace(condition, span=node.span)
         if marks & VARIES and (value is None or marks & USES_UNIFORM):
@@ -187,7 +188,7 @@ class Walker:
     def _loop(self, node: n.Loop) -> None:
         self.run(node.start, ())
         synchronises = self.uniformity.has_barrier(node)
-        is_critical = synchronises and self.uniformity.of(node.condition) & VARIES
+        is_critical = synchronises and self.uniformity.of_condition(node.condition) & VARIES
         doubts = len(self.doubts)
         for done in range(_ROUNDS_AROUND_A_BARRIER if is_critical else self.rounds):
             goes_on = (node.tests_last and not done) or self._test(node, node.condition)
@@ -207,7 +208,8 @@ class Walker:
         return self._evaluated(self._resolved(node))
 
     def _evaluated(self, resolved: n.Expr) -> _Computed:
-        return _Computed(evaluate(resolved, self.values), self.origins.of(resolved))
+        value = evaluate(resolved, self.values)
+        return _Computed(value, self.origins.of(resolved) if value is None else of_value(value))
 
     def _standing_for(self, like: n.Expr, computed: _Computed) -> n.Expr:
         """A constant, or else a new variable that is unknown."""
