@@ -14,7 +14,7 @@ from shaderc_tool.diagnostics.errors import Diagnostic
 from shaderc_tool.ir import build
 from shaderc_tool.ir import nodes as n
 from shaderc_tool.ir.constants import evaluate, zero
-from shaderc_tool.ir.places import place_of, root_of, subscripts, targets
+from shaderc_tool.ir.places import Place, place_of, root_of, subscripts, targets
 from shaderc_tool.ir.types import Numeric, Struct, Type
 from shaderc_tool.ir.walk import rewrite_statements, statements
 
@@ -42,7 +42,9 @@ def with_locals_set(
     outputs = [parameter for parameter in parameters if "out" in parameter.qualifiers]
     if not outputs and all(node.value for node in statements(*body) if isinstance(node, n.Declare)):
         return body
-    flow = _Flow(errors)
+    calls = (node.call for node in statements(*body) if isinstance(node, n.Invoke))
+    lent = {place_of(target) for call in calls for target, mode in targets(call) if mode == "inout"}
+    flow = _Flow(errors, lent)
     end = flow.body(body, _State(frozenset(outputs), frozenset(outputs)))
     # The caller reads an `out` parameter, whether or not it was set.
     if returned := _joined(end, *flow.jumps["return"]):
@@ -73,8 +75,9 @@ def start_value(variable: n.Symbol) -> n.Expr | None:
 
 
 class _Flow:
-    def __init__(self, errors: list[Diagnostic]) -> None:
+    def __init__(self, errors: list[Diagnostic], lent: set[Place | None]) -> None:
         self.errors = errors
+        self.lent = lent  # to functions, as `inout`
         self.doubtful: set[n.Symbol] = set()  # may be read while unset
         self.reported: set[n.Symbol] = set()
         self.jumps: dict[str, list[_State]] = {"break": [], "continue": [], "return": []}
@@ -183,6 +186,8 @@ class _Flow:
                 return part is first
             case n.Call(callees=[_, *_]):
                 return not isinstance(part, n.Name) or isinstance(part.type, Numeric)
+            case n.Declare(copy, n.Index() | n.Field()) if copy in self.lent:
+                return False  # a part is passed through a copy
             case n.Assign(target, value, "") if self.loop_depth:
                 # A sliding window starts by shifting values that it will never use.
                 return not all(isinstance(root_of(side), n.Name) for side in (target, value))
