@@ -79,7 +79,7 @@ def _is_only_added_to(variable: n.Symbol, body: n.Body) -> bool:
 
 
 def _surely_writes(body: n.Body, variable: n.Symbol, kernel: n.Kernel) -> bool:
-    """Where it might not, the cell may be out of range, or another invocation's."""
+    """The store after the loop always runs, so the cell must be one that is written anyway."""
     for node in body:
         if own_effects(node).jumps:
             break

@@ -52,7 +52,7 @@ def _starts_as_a_number(node: n.Statement) -> TypeGuard[n.Declare]:
 
 
 def _without_copies(body: n.Body) -> n.Body:
-    """A variable that ends by being copied to another gives way to that one."""
+    """Where a variable's last use is `total = copy`, computes in `total` from the start."""
     at = len(body)
     while (at := at - 1) > 0:
         match body[at]:

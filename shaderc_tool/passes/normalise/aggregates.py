@@ -30,7 +30,7 @@ from shaderc_tool.passes.schedule.unroll import written_out
 
 _MOST_SCALARS = 64  # more would not stay in registers
 _MOST_ROUNDS, _MOST_NODES = 32, 4000  # of a loop that is unrolled
-_MOST_LEVELS = 4  # of nesting, each of which takes a turn
+_MOST_LEVELS = 4  # of nested aggregates, which are split one level at a time
 _MOST_CHOICES = 16  # of a subscript that stays variable, since each costs a comparison
 
 

@@ -82,7 +82,7 @@ def _gathered(
 
 
 def _is_safe_in_every_round(test: n.Expr, loop: n.For) -> bool:
-    """An earlier result may be there to keep it from an index or a divisor that data gave."""
+    """Not if data gives it an index or a divisor: the flag may be what skips the bad ones."""
     loaded: set[object] = set(own_effects(loop).writes)
     for node in statements(loop):
         if isinstance(node, n.Declare):

@@ -19,7 +19,10 @@ from shaderc_tool.passes.normalise.loop_walk import with_outermost_loops_changed
 
 
 def compute_running_indices(kernel: n.Kernel, _: Context) -> n.Kernel:
-    """For a kernel whose calls are inlined. An inner loop leaves a step for the outer one."""
+    """For a kernel whose calls are inlined.
+
+    Inner loops go first: the `at += K * W` after one is then a step of the loop around it.
+    """
 
     def changed(loop: n.For) -> n.Body:
         loop = with_outermost_loops_changed(loop, changed)
