@@ -294,7 +294,7 @@ def test_a_local_that_is_surely_unset_is_an_error(body):
         ("for (int i = 0; i < gid.x; ++i) x = 1; $o[0] = x$;", 0, True),
         ("switch (gid.x) { case 1: x = 1; } $o[0] = x$;", 0, True),
         ("add(x); $o[0] = x$;", 2, True),
-        ("add(v.y); $o[0] = v.y$;", 2, True),
+        ("add(v.y); add(x); $o[0] = v.y + x$;", 4, True),
         ("if (gid.x == 0) ++x; $o[0] = x$;", 1, True),
         ("$o[0] = gid.x > 0 && x > 0 ? x : 3$;", 3, True),
         ("$o[0] = 5$; for (int i = 0; i < 0; ++i) $o[0] += x$;", 5, True),
