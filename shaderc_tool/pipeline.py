@@ -79,11 +79,14 @@ from shaderc_tool.passes.workarounds.fragile_folding import (
 )
 from shaderc_tool.passes.workarounds.guessed_counts import hide_guessed_counts
 from shaderc_tool.passes.workarounds.half_conversions import convert_halves_as_floats
+from shaderc_tool.passes.workarounds.local_subscripts import (
+    copy_subscripts,
+    hide_falling_subscripts,
+)
 from shaderc_tool.passes.workarounds.loop_budget import watch_loop_budget
 from shaderc_tool.passes.workarounds.loop_exits import leave_loops_at_the_top, split_compound_steps
 from shaderc_tool.passes.workarounds.narrow_groups import launch_as_row, widen_pair
 from shaderc_tool.passes.workarounds.rejoin import rejoin, rejoin_uneven_loops
-from shaderc_tool.passes.workarounds.stale_subscripts import copy_subscripts
 from shaderc_tool.passes.workarounds.wide_loops import hide_wide_counts
 from shaderc_tool.passes.workarounds.wrapping_abs import spell_out_abs
 from shaderc_tool.passes.workarounds.wrapping_counters import hide_steps
@@ -182,6 +185,7 @@ WINDOW_ON_LINES = (Step(stage_lines), Step(widen, when=_is_tiled), Step(simplify
 WORK_AROUND = (
     _for_quirk("abs_is_never_negative", spell_out_abs),
     _for_quirk("reads_stale_subscripts", copy_subscripts),
+    _for_quirk("misplaces_falling_subscripts", hide_falling_subscripts),
     _for_quirk("misconverts_halves", convert_halves_as_floats),
     _for_quirk("fragile_folding", pick_components_first),
     _for_quirk("fragile_folding", copy_tables_of_atomics),

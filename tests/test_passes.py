@@ -1084,6 +1084,36 @@ def test_copy_subscripts():
     )
 
 
+def test_hide_falling_subscripts():
+    assert_gives(
+        "count_loops hide_falling_subscripts",
+        """kernel k[64] {
+          float v[3] = float[](1.0, 2.0, 3.0);
+          for (int j = P; j > 0; --j) v[j] = v[j - 1];
+          for (int i = 0; i < P; ++i) v[i] = 0.0;
+          for (int k = 2; k > 0; --k) v[k] = 1.0;
+          $o[0] = v[0]$;
+        }""",
+        """
+        kernel k[64] {
+          float v[3] = float[3](1.0, 2.0, 3.0);
+          for round in 0 .. P {
+            int j = P - round;
+            v[min(j, 2)] = v[min(j - 1, 2)];
+          }
+          for i in 0 .. P {
+            v[i] = 0.0;
+          }
+          for round in 0 .. 2 {
+            int k = 2 - round;
+            v[k] = 1.0;
+          }
+          $o[0]$ = v[0];
+        }
+        """,
+    )
+
+
 def test_hide_negated_bounds():
     assert_gives(
         "count_loops hide_negated_bounds",

@@ -168,6 +168,12 @@ _TABLE = (
         Quirk(True, "NVIDIA's compilers miscount a loop whose counter wraps"),
     ),
     (
+        "misplaces_falling_subscripts",
+        "nvidia",
+        ".*",
+        Quirk(True, "NVIDIA's OpenCL may store to the wrong element as a loop goes down an array"),
+    ),
+    (
         "fragile_folding",
         "nvidia",
         ".*",
@@ -219,6 +225,7 @@ KEPT_UNLESS_ZERO = (
     "max_branch_depth",
     "misconverts_halves",
     "miscounts_wide_loops",
+    "misplaces_falling_subscripts",
     "no_compound_steps",
     "no_half_scalar_images",
     "no_narrow_groups",
