@@ -300,7 +300,7 @@ def test_vulkan_counts_the_bindings_in_use():
         "max_storage_blocks": 5,
         "max_images": 5,
         "max_samplers": 17,
-        "max_uniform_block_bytes": 1024 * 16 + 4,
+        "max_uniform_block_bytes": 1025 * 16,
         "max_push_constant_bytes": 96 + 48,
     }
 

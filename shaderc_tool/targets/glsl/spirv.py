@@ -264,7 +264,7 @@ class Module:
         raise UnknownSizeError
 
     def _extent(self, type_: int, member: Mapping[int, int]) -> int:
-        """Up to the last byte of a type in a block. `member` has the decorations around it."""
+        """The bytes that a type takes in a block. `member` has the decorations around it."""
         match self._type(type_):
             case Op.STRUCT, members:
                 layouts = [self._decorations[type_, index] for index in range(len(members))]
@@ -272,9 +272,9 @@ class Module:
                     layout.get(Decoration.OFFSET, 0) + self._extent(each, layout)
                     for each, layout in zip(members, layouts, strict=True)
                 )
-            case Op.ARRAY, [element, length]:
+            case Op.ARRAY, [_, length]:
                 stride = self._decorations[type_].get(Decoration.ARRAY_STRIDE, 0)
-                return int(stride * (self._value(length) - 1) + self._extent(element, member))
+                return int(stride * self._value(length))
             case Op.RUNTIME_ARRAY, _:
                 return 0
             case Op.MATRIX, [column, columns]:
