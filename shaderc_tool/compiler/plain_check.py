@@ -66,10 +66,17 @@ class Request(NamedTuple):
         return self.device.for_target(self.options.target)
 
     @property
+    def takes_spirv(self) -> bool:
+        return TARGETS[self.options.target].binary is not None
+
+    @property
+    def is_es(self) -> bool:
+        return "GL_ES" in TARGETS[self.options.target].macros
+
+    @property
     def environment(self) -> str | None:
         """What glslang compiles for; None where that is left to the driver."""
-        makes_spirv = TARGETS[self.options.target].binary is not None
-        return self.target_env or (DEFAULT_ENVIRONMENT if makes_spirv else None)
+        return self.target_env or (DEFAULT_ENVIRONMENT if self.takes_spirv else None)
 
     @property
     def start(self) -> Span:
@@ -89,7 +96,7 @@ def judged(request: Request, *, guesses_target: bool) -> tuple[Request, Verdict]
     sources = request.program.sources
     if guesses_target:
         return _with_likely_target(request)
-    if "GL_ES" in TARGETS[request.options.target].macros and "es" not in version_of(sources):
+    if request.is_es and "es" not in version_of(sources):
         message = f"OpenGL ES does not take #version {version_of(sources)}"
         raise CompileError(message, request.start, "write #version 310 es, or pass --target gl")
     return request, request.verdict()
@@ -113,9 +120,9 @@ def _with_likely_target(request: Request) -> tuple[Request, Verdict]:
     request = request.for_target(target_of(request.program.sources))
     verdict = request.verdict()  # which reads the includes
     as_vulkan = request.for_target("vulkan")
-    if request.options.target == "vulkan":
+    if request.takes_spirv:
         return request, verdict
-    if target_of(request.program.sources) == "vulkan":
+    if request.for_target(target_of(request.program.sources)).takes_spirv:
         return as_vulkan, as_vulkan.verdict()
     # Types such as texture2D and coopmat exist only in Vulkan. A device's limit is no such sign.
     if verdict.errors and not any("gl_Max" in error.message for error in verdict.errors):

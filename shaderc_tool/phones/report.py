@@ -84,7 +84,7 @@ def stats(
 
 
 def _measure(subjects: Sequence[Subject], profile: Profile, timeout: float) -> Stats:
-    needs_vulkan = any(subject.target == "vulkan" for subject in subjects)
+    needs_vulkan = any(subject.is_spirv for subject in subjects)
     stand_in = stand_in_for(profile, needs_vulkan=needs_vulkan)
     version, answers = _ask_mesa(subjects, stand_in, timeout)
     within_limits = [_within_limits(each, answers[each.code], profile) for each in subjects]
@@ -121,7 +121,7 @@ def _ask_mesa(
 
 def _within_limits(subject: Subject, answer: Answer, profile: Profile) -> Subject:
     """Mesa's OpenGL ES allows less than the phones', such as 256 invocations on every Mali."""
-    if subject.target == "gles" and _OVER_A_LIMIT.search(answer.get("refusal", "")):
+    if not subject.is_spirv and _OVER_A_LIMIT.search(answer.get("refusal", "")):
         return subject.through_vulkan(profile, "it is over a limit of Mesa's OpenGL ES")
     return subject
 

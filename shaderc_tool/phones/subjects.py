@@ -29,8 +29,12 @@ class Subject(NamedTuple):
     remarks: tuple[Diagnostic, ...] = ()
 
     @property
+    def is_spirv(self) -> bool:
+        return isinstance(self.code, bytes)
+
+    @property
     def target(self) -> str:
-        return "gles" if isinstance(self.code, str) else "vulkan"
+        return "vulkan" if self.is_spirv else "gles"
 
     def for_probe(self) -> dict[str, Any]:
         if isinstance(self.code, str):
@@ -69,13 +73,13 @@ def plain_subject(request: Request, *, guesses_target: bool) -> Subject:
     program = request.program
     text = verdict.trace.source if verdict.trace else program.sources.main.text
     subject = Subject(str(program.path), "main", text, request.start, verdict.trace)
-    if request.options.target == "gles" or not verdict.spirv:
+    if request.is_es or not verdict.spirv:
         return subject
     module = spirv.Module(verdict.spirv)
     numbers = module.specialisation_constants()
     given = {numbers[name]: value for name, value in request.constants.items() if name in numbers}
     binary = specialised(verdict.spirv, given)
     subject = subject._replace(code=binary, remarks=tuple(unknown_constants(request, module)))
-    if request.options.target == "vulkan":
+    if request.takes_spirv:
         return subject
     return _as_spirv(subject, binary, "phones have no desktop OpenGL")
