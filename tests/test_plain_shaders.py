@@ -314,3 +314,9 @@ def test_opengl_counts_its_uniforms(validate):
         "max_uniform_components": 1100,
         "max_shared_memory_bytes": 17600,
     }
+
+
+def test_a_huge_group_is_refused_without_listing_its_invocations():
+    head = "layout(local_size_x = 100000, local_size_y = 100000) in;\n" + DATA
+    text = shader("shared float s[2]; void main() { v[0] = s[1]; }", head=head)
+    assert exceeded(text)["max_invocations"] > 1024

@@ -55,16 +55,17 @@ def _by_no_other(
 ) -> list[Touch]:
     """Those that no other invocation of the first group serves; none if that takes too long."""
     total, steps = prod(dispatch.group), 0
-    others = dict.fromkeys(index for index in range(total) if index != reader)
-    while reads and others:
+    tried = {reader}
+    others = (index for index in range(total) if index not in tried)
+    while reads and len(tried) < total:
         likely = _position(reads[0]) % total
-        del others[index := likely if likely in others else next(iter(others))]
+        tried.add(index := next(others) if likely in tried else likely)
         if dispatch.runs(gid := dispatch.in_first_group(index)):
             trace = tracer.trace(dispatch.invocation(gid), max(read.phase for read in reads))
             reads = _not_written_in(trace, reads)
             steps += trace.steps
-            if steps > MOST_STEPS:
-                return []
+        if steps + len(tried) > MOST_STEPS:
+            return []
     return reads
 
 
