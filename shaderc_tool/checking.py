@@ -80,7 +80,7 @@ def _number(name: object, value: object) -> float:
     with suppress(ValueError):
         return int(text.removesuffix("u"), 0)
     with suppress(ValueError):
-        if math.isfinite(number := float(text)):
+        if math.isfinite(number := float(text.removesuffix("f"))):
             return number
     message = f"the specialisation constant '{name}' cannot be '{value}'"
     raise UsageError(message, fix="give a number, true or false")

@@ -320,3 +320,21 @@ def test_a_huge_group_is_refused_without_listing_its_invocations():
     head = "layout(local_size_x = 100000, local_size_y = 100000) in;\n" + DATA
     text = shader("shared float s[2]; void main() { v[0] = s[1]; }", head=head)
     assert exceeded(text)["max_invocations"] > 1024
+
+
+@pytest.mark.parametrize(
+    ("spec", "problem"),
+    [
+        ({0: -1}, "'0' cannot hold -1"),
+        ({0: 2**32 + 64}, "cannot hold 4294967360"),
+        ({"N": "1.5f"}, "'N' cannot hold 1.5"),
+        ({"N": 2**31}, "cannot hold 2147483648"),
+        ({"WIDE": 2}, "'WIDE' cannot hold 2"),
+        ({0: 0}, "the size 0"),
+        ({"N": -3}, "the size -3"),
+    ],
+)
+def test_constants_that_no_driver_would_take(spec, problem):
+    (found,) = check(SPECIALISED, spec=spec)
+    assert found.severity == "error"
+    assert problem in found.message

@@ -9,6 +9,7 @@ from __future__ import annotations
 import re
 from collections import Counter
 from collections.abc import Iterator
+from contextlib import suppress
 from math import prod
 from typing import NamedTuple
 
@@ -108,7 +109,7 @@ def check_plain_shader(request: Request, *, guesses_target: bool) -> list[Diagno
     if verdict.errors:
         return found
 
-    module = spirv.Module(verdict.spirv) if verdict.spirv else None
+    module = specialised_module(request, verdict.spirv) if verdict.spirv else None
     if module:
         found += unknown_constants(request, module)
     shader, linted = _read_and_lint(request)
@@ -130,6 +131,23 @@ def _with_likely_target(request: Request) -> tuple[Request, Verdict]:
         if not second.errors:
             return as_vulkan, second
     return request, verdict
+
+
+def specialised_module(request: Request, binary: bytes) -> spirv.Module:
+    """With the request's constants. Values that no driver would take are refused."""
+    module = spirv.Module(binary)
+    numbers = module.specialisation_constants()
+    constants = {name: value for name, value in request.constants.items() if name in numbers}
+    for name, value in constants.items():
+        if not module.can_hold(numbers[name], value):
+            message = f"the type of the specialisation constant '{name}' cannot hold {value}"
+            raise CompileError(message, request.start, _GIVE_VALUES)
+    module.specialise({numbers[name]: value for name, value in constants.items()})
+    with suppress(spirv.UnknownSizeError):
+        if constants and (least := module.least_size()) < 1:
+            message = f"these specialisation constants give a group or an array the size {least}"
+            raise CompileError(message, request.start, _GIVE_VALUES)
+    return module
 
 
 def unknown_constants(request: Request, module: spirv.Module) -> Iterator[Diagnostic]:
@@ -202,10 +220,8 @@ def _limits(
     span = shader.module.kernels[0].span if shader else request.start
     target, profile = TARGETS[request.options.target], request.profile
     if module:
-        numbers = module.specialisation_constants()
-        given = {numbers[k]: value for k, value in request.constants.items() if k in numbers}
         try:
-            needs = module.needs(given, shares_bindings=target.descriptor_set is not None)
+            needs = module.needs(shares_bindings=target.descriptor_set is not None)
         except spirv.UnknownSizeError:
             message = "no limit was checked, as a size is undefined with these constants"
             return [Diagnostic(message, span, _GIVE_VALUES, "note")]

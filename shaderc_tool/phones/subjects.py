@@ -6,7 +6,7 @@ from array import array
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
-from shaderc_tool.compiler.plain_check import Request, judged, unknown_constants
+from shaderc_tool.compiler.plain_check import Request, judged, specialised_module, unknown_constants
 from shaderc_tool.compiler.plain_verdict import compiled_for
 from shaderc_tool.devices.profile import Profile
 from shaderc_tool.diagnostics.errors import CompileError, Diagnostic, UsageError
@@ -15,7 +15,7 @@ from shaderc_tool.phones.descriptors import descriptor_sets
 from shaderc_tool.phones.spirv_edits import specialised, with_distinct_bindings
 from shaderc_tool.plan.plan import Plan
 from shaderc_tool.plan.shader import Shader, Trace
-from shaderc_tool.targets.glsl import glslang, spirv
+from shaderc_tool.targets.glsl import glslang
 
 _CODE_BY_TARGET: dict[str, Callable[[Shader], str | bytes]] = {"gles": str, "vulkan": glslang.spirv}
 
@@ -75,10 +75,8 @@ def plain_subject(request: Request, *, guesses_target: bool) -> Subject:
     subject = Subject(str(program.path), "main", text, request.start, verdict.trace)
     if request.is_es or not verdict.spirv:
         return subject
-    module = spirv.Module(verdict.spirv)
-    numbers = module.specialisation_constants()
-    given = {numbers[name]: value for name, value in request.constants.items() if name in numbers}
-    binary = specialised(verdict.spirv, given)
+    module = specialised_module(request, verdict.spirv)
+    binary = specialised(verdict.spirv, module.given)
     subject = subject._replace(code=binary, remarks=tuple(unknown_constants(request, module)))
     if request.takes_spirv:
         return subject

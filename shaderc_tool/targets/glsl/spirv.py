@@ -173,9 +173,29 @@ class Module:
                 found[str(number)] = found[self._names.get(constant, str(number))] = number
         return found
 
-    def needs(self, given: Mapping[int, float], *, shares_bindings: bool) -> Needs:
-        """Only what the code uses counts. In Vulkan, several variables may share one binding."""
+    def can_hold(self, number: int, value: float) -> bool:
+        """Whether the value is one of the type that the constants with this constant_id have."""
+        for constant, (_, (type_, *_)) in self._constants.items():
+            if self._decorations[constant].get(Decoration.SPEC_ID) == number:
+                match self._type(type_):
+                    case Op.BOOL, _ if value not in (0, 1):
+                        return False
+                    case Op.INT, [bits, is_signed]:
+                        least = -(2 ** (bits - 1)) if is_signed else 0
+                        if value % 1 or not least <= value < least + 2**bits:
+                            return False
+        return True
+
+    def specialise(self, given: Mapping[int, float]) -> None:
         self.given, self._values = given, {}
+
+    def least_size(self) -> int:
+        """Of the group's sides and the arrays' lengths."""
+        lengths = [operands[1] for op, operands in self._types.values() if op == Op.ARRAY]
+        return min(*self._group(), *map(self._signed, lengths))
+
+    def needs(self, *, shares_bindings: bool) -> Needs:
+        """Only what the code uses counts. In Vulkan, several variables may share one binding."""
         used = {id_: pointer for id_, pointer in self._variables.items() if id_ in self._used}
         bound: dict[object, tuple[Access, int]] = {}
         blocks: list[Block] = []
