@@ -7,6 +7,7 @@ from pathlib import Path
 import pytest
 
 import shaderc_tool as gs
+from shaderc_tool.targets.glsl import glslang
 
 DATA = "layout(binding = 0) buffer B { float v[]; };\n"
 GROUP = "layout(local_size_x = 64) in;\n"
@@ -338,3 +339,8 @@ def test_constants_that_no_driver_would_take(spec, problem):
     (found,) = check(SPECIALISED, spec=spec)
     assert found.severity == "error"
     assert problem in found.message
+
+
+def test_an_environment_that_glslang_does_not_know_yet():
+    with pytest.raises(gs.Error, match="too old for vulkan9"):
+        glslang.compiled(glslang.Text(shader("void main() {}"), ""), "--target-env", "vulkan9")

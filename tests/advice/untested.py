@@ -26,6 +26,7 @@ REASONS = {
         "name a new or empty folder in {}",
         "on Debian or Ubuntu: `sudo apt install libegl1 libgl1 libgl1-mesa-dri`",
         "on Linux, install it with `pip install moderngl`; compiling works without it",
+        "put a newer glslang on the PATH, or choose an older --target-env",
         "remove '{}', and {}",
         "run `gpushade stats --install`, which needs no root",
         "run `sudo apt update && sudo apt install {}`",

@@ -87,6 +87,10 @@ def _run(files: Mapping[str, str], *options: str) -> tuple[str, bytes]:
         fix = "check it, and the temporary folder"
         raise Error(f"cannot run glslang: {error}", fix=fix) from None
     output = (result.stdout + result.stderr).decode(errors="replace")
+    if result.returncode and "--target-env expected" in output:
+        environment = options[options.index("--target-env") + 1]
+        fix = "put a newer glslang on the PATH, or choose an older --target-env"
+        raise Error(f"this glslang is too old for {environment}", fix=fix)
     if result.returncode and "ERROR" not in output:
         message = f"glslang failed with status {result.returncode}: {output.strip()[-300:]}"
         raise CrashError(message, fix=f"{INSTALL}, or pass --no-validate")
