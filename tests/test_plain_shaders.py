@@ -344,3 +344,9 @@ def test_constants_that_no_driver_would_take(spec, problem):
 def test_an_environment_that_glslang_does_not_know_yet():
     with pytest.raises(gs.Error, match="too old for vulkan9"):
         glslang.compiled(glslang.Text(shader("void main() {}"), ""), "--target-env", "vulkan9")
+
+
+@pytest.mark.parametrize("target", ["gl", "vulkan"])
+def test_an_error_with_no_line_is_given_alone(target):
+    (found,) = check(shader(""), target=target)
+    assert re.fullmatch(r"glslang refused this kernel: Linking .* one entry point", found.message)

@@ -17,6 +17,10 @@ _ERROR_LINES = (
     r"^error: .*?:(?P<line>\d+):\d+(?: <.*?>)?: (?P<text>.*)",  # PoCL
 )
 _NOISE = re.compile("compilation terminated|missing #endif")
+# What glslang prints around an error that has no line: our temporary file's name, and a summary.
+_FRAME = re.compile(
+    r"^(\d+\.comp|ERROR: (\d+ compilation errors.*)?|SPIR-V is not generated.*)", re.MULTILINE
+)
 
 
 def diagnose(log: str, fallback: Span | None, trace: Trace, judge: str) -> list[Diagnostic]:
@@ -30,5 +34,5 @@ def diagnose(log: str, fallback: Span | None, trace: Trace, judge: str) -> list[
                 text = "this is nested too deeply to parse"
             if not _NOISE.search(text):
                 found.setdefault(span, Diagnostic(f"{text} [{judge}]", span))
-    whole_log = Diagnostic(f"{judge} refused this kernel: {' '.join(log.split())}", fallback)
-    return list(found.values()) or [whole_log]
+    reason = " ".join(_FRAME.sub("", log).split())
+    return list(found.values()) or [Diagnostic(f"{judge} refused this kernel: {reason}", fallback)]
