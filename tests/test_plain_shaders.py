@@ -350,3 +350,12 @@ def test_an_environment_that_glslang_does_not_know_yet():
 def test_an_error_with_no_line_is_given_alone(target):
     (found,) = check(shader(""), target=target)
     assert re.fullmatch(r"glslang refused this kernel: Linking .* one entry point", found.message)
+
+
+@pytest.mark.parametrize("name", ["a.glsl", "a.comp.glsl", "a.cs"])
+def test_a_shader_under_another_suffix(cli, folder, name):
+    text = "// café\n/* a * b */\n" + shader("void main() { v[T] = float(1 << 32); }")
+    (folder / name).write_text(text, encoding="utf-8-sig", newline="\r\n")
+    assert "shift count 32" in cli("check", name, status=1).stderr
+    (folder / name).write_text("// #version\nout int d[1]; kernel k[1] { $d[0] = 1$; }")
+    assert cli("check", name).stderr == ""

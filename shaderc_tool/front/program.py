@@ -20,6 +20,15 @@ from shaderc_tool.ir import nodes as n
 StrPath = str | os.PathLike[str]
 Macros = Mapping[str, str]
 _PREDEFINED = re.compile(r"\b(GL_\w+|__VERSION__|__OPENCL_VERSION__|VULKAN)\b")
+_OPENS_WITH_VERSION = re.compile(r"(\s|//.*\n|/\*([^*]|\*(?!/))*\*/)*#[ \t]*version\b")
+
+
+def _is_plain_shader(path: Path, text: str) -> bool:
+    """Projects also name them .glsl, .comp.glsl or .cs. A kernel file has no #version."""
+    suffix = path.suffix.lower()
+    if suffix in (".tmpl", ""):
+        return False
+    return suffix == ".comp" or _OPENS_WITH_VERSION.match(text) is not None
 
 
 @lru_cache(maxsize=64)  # it is asked for each module, and a long file takes long to search
@@ -40,7 +49,7 @@ class Program:
     ) -> None:
         self.path = Path(file.path)
         self.name = self.path.stem
-        self.is_plain_shader = self.path.suffix.lower() == ".comp"  # which only `check` takes
+        self.is_plain_shader = _is_plain_shader(self.path, file.text)  # which only `check` takes
         # Text that came from no file has no tuning file.
         self.tuning_path = self.path.with_name(f"{self.name}.tune.json") if is_file else None
         self.sources = sources.Sources(file, [Path(folder) for folder in include_dirs])
