@@ -359,3 +359,18 @@ def test_a_shader_under_another_suffix(cli, folder, name):
     assert "shift count 32" in cli("check", name, status=1).stderr
     (folder / name).write_text("// #version\nout int d[1]; kernel k[1] { $d[0] = 1$; }")
     assert cli("check", name).stderr == ""
+
+
+@pytest.mark.parametrize("target", ["gles", "gl", "vulkan"])
+def test_uniform_blocks_are_counted_and_measured(target):
+    def over(others, length, device=None):
+        code = f"""layout(binding = 1) uniform Large {{ vec4 table[{length}]; }};
+        layout(binding = 2) uniform Unused {{ vec4 unused[2000]; }};
+        layout(binding = 3) uniform Small {{ float x; }} small[{others}];
+        void main() {{ v[T] = table[T].x + small[0].x; }}"""
+        text = shader(code, version="310 es" if target == "gles" else "450")
+        return exceeded(text, target=target, device=device)
+
+    assert over(11, 1024) == over(13, 4096, "Adreno 640") == {}
+    assert over(12, 1025) == {"max_uniform_blocks": 13, "max_uniform_block_bytes": 16400}
+    assert over(1, 4097, "Adreno 640") == {"max_uniform_block_bytes": 65552}

@@ -10,6 +10,7 @@ import re
 from collections import Counter
 from collections.abc import Iterator
 from contextlib import suppress
+from functools import partial
 from math import prod
 from typing import NamedTuple
 
@@ -17,6 +18,7 @@ from shaderc_tool.compiler.lints import lint
 from shaderc_tool.compiler.options import Options
 from shaderc_tool.compiler.plain_verdict import Verdict, judge, preprocessed_for
 from shaderc_tool.devices.profile import Profile
+from shaderc_tool.devices.uniform_blocks import uniform_block_limits
 from shaderc_tool.diagnostics.errors import CompileError, Diagnostic, suggestion
 from shaderc_tool.diagnostics.source import Span
 from shaderc_tool.front.plain_shader import (
@@ -30,8 +32,8 @@ from shaderc_tool.front.program import Program
 from shaderc_tool.ir import nodes as n
 from shaderc_tool.ir.types import dimensions
 from shaderc_tool.lint.groups import lint_groups
-from shaderc_tool.plan.demands import Interface, Needs, group_demands, shared_bytes
-from shaderc_tool.plan.limit_check import violations
+from shaderc_tool.plan.demands import Interface, Needs, group_demands, kernel_demand, shared_bytes
+from shaderc_tool.plan.limit_check import Demand, violations
 from shaderc_tool.plan.resource import Access
 from shaderc_tool.targets.glsl import spirv
 from shaderc_tool.targets.registry import TARGETS
@@ -234,6 +236,7 @@ def _limits(
     demands = [
         *group_demands(kernel, profile, needs.shared_bytes),
         *target.interface_demands(kernel, profile, needs.interface),
+        *_uniform_block_demands(kernel, profile, needs),
     ]
     found = []
     # A shader has one position for all its limits, so each is reported by itself.
@@ -241,6 +244,17 @@ def _limits(
         fix = re.sub("^[^;]*", _FIXES.get(demand.limit_name, r"\g<0>"), demand.fix)
         found += violations([demand._replace(fix=fix)], {})
     return found
+
+
+def _uniform_block_demands(kernel: n.Kernel, profile: Profile, needs: Needs) -> Iterator[Demand]:
+    """Those that no kernel file makes, so that the targets and the profiles lack them."""
+    limits = uniform_block_limits(profile)
+    demand = partial(kernel_demand, kernel, profile._replace(limits=limits))
+    count = needs.uniform_blocks
+    yield demand("the number of uniform blocks", count, "max_uniform_blocks", "merge blocks")
+    if (limit := "max_uniform_block_bytes") in limits:
+        for block in needs.interface.blocks:
+            yield demand("the uniform block's size in bytes", block.bytes, limit, _FIXES[limit])
 
 
 def _needs_by_our_front_end(shader: PlainShader) -> Needs:

@@ -43,6 +43,7 @@ class Needs(NamedTuple):
     group: n.Triple
     shared_bytes: int
     interface: Interface
+    uniform_blocks: int = 0  # how many, with each element of an array of them
 
 
 def _index_demand(what: str, amount: n.Expr, span: Span | None, least: int) -> Demand:

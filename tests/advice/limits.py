@@ -57,6 +57,7 @@ PLAIN_SHADERS = [
     plain("merge buffers", f"«{BUFFERS}→layout(binding = 1) buffer B {{ vec4 b1, b2, b3, b4; }};»", each(4, "o += b@;")),
     plain("read images through samplers", f"«{IMAGES.replace('rgba8', 'rgba8, binding = 1')}→{each(5, SAMPLERS)}»", f"«{each(5, 'o += imageLoad(i@, ivec2(0));')}→{each(5, FETCH)}»"),
     plain("split the shader", each(17, SAMPLERS.replace("@)", "1)")), f"«{each(17, FETCH)}→{each(8, FETCH)}»"),
+    plain("merge blocks", "layout(binding = 1) uniform U «{ vec4 t; } u[13]→{ vec4 t[13]; } u»;", "o = «u[0].t→u.t[0]»;"),
     plain("move large uniforms", "«uniform vec4 t[999];→layout(binding = 1) buffer B { vec4 t[999]; };»", f"o = t[{AT}];"),
     plain("move some into a uniform block", "layout(«push_constant→binding = 1») uniform P { vec4 t[20]; };", f"o = t[{AT}];", "--target vulkan", "450"),
     plain("make it a storage block", "layout(binding = 1) «uniform→buffer» P { vec4 t[2000]; };", f"o = t[{AT}];", "--target vulkan", "450"),

@@ -199,6 +199,7 @@ class Module:
         used = {id_: pointer for id_, pointer in self._variables.items() if id_ in self._used}
         bound: dict[object, tuple[Access, int]] = {}
         blocks: list[Block] = []
+        uniform_blocks: dict[object, int] = {}
         uniforms: list[Type] = []
         shared: list[int] = []
         for variable, (storage, type_) in used.items():
@@ -208,21 +209,26 @@ class Module:
                 element, count = self._descriptors(type_)
                 decorations = self._decorations[variable]
                 binding = decorations.get(Decoration.BINDING)
+                place: object = variable
+                if shares_bindings:
+                    place = decorations.get(Decoration.DESCRIPTOR_SET), binding
                 if self._names.get(element) == _PLAIN_UNIFORMS:
                     members = self._type(element).operands
                     indices = map(self._value, self._first_indices[variable])
                     uniforms += [self._as_glsl(members[index]) for index in indices]
                 elif access := self._access(storage, element):
-                    place = access, decorations.get(Decoration.DESCRIPTOR_SET), binding
-                    bound[place if shares_bindings else variable] = access, count
-                elif storage in (Storage.UNIFORM, Storage.PUSH_CONSTANT):
-                    slot = None if storage == Storage.PUSH_CONSTANT else binding or 0
-                    blocks.append(Block(slot, self._extent(element, {}), ()))
+                    bound[access, place] = access, count
+                elif storage == Storage.PUSH_CONSTANT:
+                    blocks.append(Block(None, self._extent(element, {}), ()))
+                elif storage == Storage.UNIFORM and not self._holds_atomic_counters(element):
+                    blocks.append(Block(binding or 0, self._extent(element, {}), ()))
+                    uniform_blocks[place] = count
         objects: Counter[Access] = Counter()
         for access, count in bound.values():
             objects[access] += count
+        interface = Interface(objects, uniforms, blocks)
         return Needs(
-            self._group(), self._shared_bytes(shared), Interface(objects, uniforms, blocks)
+            self._group(), self._shared_bytes(shared), interface, sum(uniform_blocks.values())
         )
 
     def _group(self) -> tuple[int, int, int]:
@@ -243,9 +249,12 @@ class Module:
         element, count = self._descriptors(operands[0])
         return element, count * self._value(operands[1]) if op == Op.ARRAY else count
 
+    def _holds_atomic_counters(self, type_: int) -> bool:
+        return self._names.get(type_, "").startswith(_ATOMIC_COUNTERS)
+
     def _access(self, storage: int, type_: int) -> Access | None:
         op, operands = self._type(type_)
-        if self._names.get(type_, "").startswith(_ATOMIC_COUNTERS):
+        if self._holds_atomic_counters(type_):
             return None
         if storage == Storage.STORAGE_BUFFER or Decoration.BUFFER_BLOCK in self._decorations[type_]:
             return Access.BUFFER
