@@ -374,3 +374,13 @@ def test_uniform_blocks_are_counted_and_measured(target):
     assert over(11, 1024) == over(13, 4096, "Adreno 640") == {}
     assert over(12, 1025) == {"max_uniform_blocks": 13, "max_uniform_block_bytes": 16400}
     assert over(1, 4097, "Adreno 640") == {"max_uniform_block_bytes": 65552}
+
+
+@pytest.mark.parametrize(("last", "expected"), [("barrier();", []), ("", ["warning"])])
+def test_a_race_between_rows_that_each_take_a_loop_of_barriers(last, expected):
+    code = f"""layout(push_constant) uniform Push {{ uint rows; }}; shared float s[64];
+    void main() {{ for (uint row = 0; row < rows; ++row) {{
+      s[T] = v[T]; barrier();
+      for (uint o = 32; o > 0; o /= 2) {{ if (T < o) s[T] += s[T + o]; barrier(); }}
+      v[T] = s[0]; {last} }} }}"""
+    assert severities(shader(code)) == expected

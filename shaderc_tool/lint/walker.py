@@ -8,6 +8,7 @@ from __future__ import annotations
 from collections import defaultdict
 from collections.abc import Collection
 from dataclasses import replace
+from functools import cache
 from typing import NamedTuple
 
 from shaderc_tool.analysis.effects import JUMPS, Effects, own_effects
@@ -24,6 +25,7 @@ from shaderc_tool.lint.likely_uniformity import LikelyUniformity
 from shaderc_tool.lint.origins import Origin, Origins, combined, of_value
 
 _ROUNDS_AROUND_A_BARRIER, _STATEMENTS = 4096, 20_000
+_ROUNDS_AROUND_A_NEST = 3  # enough for a buffer of two halves to come round again
 _SUBGROUP_BARRIERS = ("subgroupBarrier", "subgroupMemoryBarrier", "subgroupMemoryBarrierShared")
 
 
@@ -66,7 +68,7 @@ class Walker:
         """
         self.rounds = rounds
         self.uniformity = uniformity
-        self.effects = uniformity.effects.of
+        self.effects = cache(uniformity.effects.of)  # it is asked in each round
         self.values = values
         self.origins = Origins(values)
         self.guess = guess
@@ -189,8 +191,12 @@ class Walker:
         self.run(node.start, ())
         synchronises = self.uniformity.has_barrier(node)
         is_critical = synchronises and self.uniformity.of_condition(node.condition) & VARIES
-        doubts = len(self.doubts)
-        for done in range(_ROUNDS_AROUND_A_BARRIER if is_critical else self.rounds):
+        doubts, rounds = len(self.doubts), self.rounds
+        if is_critical:
+            rounds = _ROUNDS_AROUND_A_BARRIER
+        elif synchronises and self._repeats_a_nest(node):
+            rounds = min(rounds, _ROUNDS_AROUND_A_NEST)
+        for done in range(rounds):
             goes_on = (node.tests_last and not done) or self._test(node, node.condition)
             if goes_on is None:
                 self._maybe(node, node.body)
@@ -203,6 +209,10 @@ class Walker:
                 self._cuts += 1
         if not synchronises and not own_effects(node).jumps:
             del self.doubts[doubts:]  # its jumps end with it
+
+    def _repeats_a_nest(self, loop: n.Loop) -> bool:
+        """Whether it runs other loops an unknown number of times, as for each row of a matrix."""
+        return self.effects(*loop.body).loops and evaluate(loop.condition, self.values) is None
 
     def _computed(self, node: n.Expr) -> _Computed:
         return self._evaluated(self._resolved(node))
