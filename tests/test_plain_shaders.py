@@ -384,3 +384,20 @@ def test_a_race_between_rows_that_each_take_a_loop_of_barriers(last, expected):
       for (uint o = 32; o > 0; o /= 2) {{ if (T < o) s[T] += s[T + o]; barrier(); }}
       v[T] = s[0]; {last} }} }}"""
     assert severities(shader(code)) == expected
+
+
+@pytest.mark.parametrize(
+    ("declaration", "expected"),
+    [
+        ("vec2 uv = (vec2(p) + 0.5) / size", ["warning"]),
+        ("highp vec2 uv = (vec2(p) + 0.5) / size", []),
+        ("vec2 uv = vec2(p % 64) / 64.0", []),
+        ("vec2 uv = texelFetch(map, p, 0).xy", []),
+        ("vec2 uv = vec2(v[p.x])", []),
+    ],
+)
+def test_a_texture_coordinate_in_mediump(declaration, expected):
+    code = f"""precision mediump float; uniform mediump sampler2D map; uniform highp vec2 size;
+    void main() {{ ivec2 p = ivec2(gl_GlobalInvocationID.xy); {declaration};
+      v[p.x] = textureLod(map, uv, 0.0).x; }}"""
+    assert severities(shader(code, version="310 es")) == expected

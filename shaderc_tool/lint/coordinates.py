@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterator
 
 from shaderc_tool.analysis.effects import first_qualified, own_effects
@@ -17,6 +18,9 @@ _RANGES = {"int": range(-32_768, 32_768), "uint": range(65_536)}
 _PHOTOGRAPH = (4031, 3023, 0)  # the last pixel of 12 megapixels
 _LONG_ARRAY = (99_999, 0, 0)
 _IDS = (intrinsics.GID, intrinsics.GLOBAL_ID, intrinsics.GROUP_ID)
+_SAMPLING = re.compile("texture(Lod|Grad|Gather)?(Offset)?")
+_SCALING = {"+", "-", "*", "/"}
+_FIX = "declare it `highp`, and what is computed from it"
 
 
 def far_invocation(kernel: n.Kernel) -> n.Triple | None:
@@ -39,8 +43,28 @@ def too_large_for_16_bits(trace: Trace) -> Iterator[Diagnostic]:
         is_float = narrowing.base == "float"
         if is_float not in reported and (message := _problem(narrowing)):
             reported.add(is_float)
-            fix = "declare it `highp`, and what is computed from it"
-            yield Diagnostic(message, narrowing.node.span, fix, "warning")
+            yield Diagnostic(message, narrowing.node.span, _FIX, "warning")
+
+
+def narrow_texture_coordinates(kernel: n.Kernel) -> Iterator[Diagnostic]:
+    """A position that is scaled to 0..1 stays small, but fp16 has only 2048 steps for it."""
+    sampled_at = {
+        symbol
+        for node in walk(kernel)
+        if isinstance(node, n.Call) and _SAMPLING.fullmatch(node.name)
+        for symbol in symbols(*node.arguments[1:2])
+    }
+    positions = {intrinsics.GID, intrinsics.GLOBAL_ID}
+    for node in walk(kernel):
+        if isinstance(node, n.Declare) and node.value:
+            effects, symbol = own_effects(node.value), node.symbol
+            if effects.reads.isdisjoint(positions) or effects.callees or effects.names - _SCALING:
+                continue
+            positions.add(symbol)
+            if symbol in sampled_at and symbol.precision in ("mediump", "lowp"):
+                message = "in fp16, this texture coordinate skips pixels where a side passes 2048"
+                yield Diagnostic(message, node.span, _FIX, "warning")
+                return
 
 
 def _problem(narrowing: Narrowing) -> str | None:

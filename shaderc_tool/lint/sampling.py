@@ -14,7 +14,11 @@ from shaderc_tool.ir import nodes as n
 from shaderc_tool.ir.constants import Values, evaluate
 from shaderc_tool.ir.types import dimensions
 from shaderc_tool.lint import subgroups
-from shaderc_tool.lint.coordinates import far_invocation, too_large_for_16_bits
+from shaderc_tool.lint.coordinates import (
+    far_invocation,
+    narrow_texture_coordinates,
+    too_large_for_16_bits,
+)
 from shaderc_tool.lint.invocations import Dispatch
 from shaderc_tool.lint.tracer import Tracer
 from shaderc_tool.lint.undefined import undefined_operations
@@ -72,6 +76,7 @@ def _findings(
     if is_plain and (gid := far_invocation(tracer.kernel)):
         for found in too_large_for_16_bits(tracer.trace(dispatch.invocation(gid))):
             yield found._replace(message=f"if a dispatch has invocation {gid}, {found.message}")
+        yield from narrow_texture_coordinates(tracer.kernel)
 
 
 def _one_for_each_place(diagnostics: Iterable[Diagnostic]) -> Findings:
