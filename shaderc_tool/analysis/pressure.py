@@ -13,7 +13,7 @@ from shaderc_tool.ir import build
 from shaderc_tool.ir import nodes as n
 from shaderc_tool.ir.constants import evaluate
 from shaderc_tool.ir.places import Place
-from shaderc_tool.ir.types import words_of
+from shaderc_tool.ir.types import REDUCED, words_of
 from shaderc_tool.ir.walk import declared_by, statements
 
 _UNROLLED_ROUNDS = 4
@@ -103,4 +103,4 @@ class _Walker:
 
 def _registers(variable: n.Symbol) -> float:
     words = words_of(variable.type)
-    return max(words * _HALF, 1) if variable.precision in ("mediump", "lowp") else words
+    return max(words * _HALF, 1) if variable.precision in REDUCED else words

@@ -16,6 +16,7 @@ from shaderc_tool.ir.types import (
     BOOL,
     FLOAT,
     INT,
+    REDUCED,
     UNKNOWN,
     Array,
     Numeric,
@@ -52,7 +53,7 @@ def expr(operand: Operand, span: Span | None = None) -> n.Expr:
 
 def local(name: str, type_: Type, precision: str | None = None) -> n.Symbol:
     """A new variable, which is `highp` unless it is given less."""
-    is_less = precision in ("mediump", "lowp") and base_of(type_) in ("float", "int", "uint")
+    is_less = precision in REDUCED and base_of(type_) in ("float", "int", "uint")
     return n.Symbol(name, n.Kind.LOCAL, type_, (precision,) if precision and is_less else ())
 
 

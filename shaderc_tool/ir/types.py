@@ -10,6 +10,7 @@ if TYPE_CHECKING:
 
 # In the order of desktop GLSL's implicit conversions.
 VECTOR_PREFIXES = {"bool": "b", "int": "i", "uint": "u", "float": "", "double": "d"}
+REDUCED = ("mediump", "lowp")  # phones have one 16-bit format for both
 
 
 class Numeric(NamedTuple):

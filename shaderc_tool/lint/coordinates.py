@@ -10,6 +10,7 @@ from shaderc_tool.diagnostics.errors import Diagnostic
 from shaderc_tool.ir import intrinsics
 from shaderc_tool.ir import nodes as n
 from shaderc_tool.ir.constants import flatten
+from shaderc_tool.ir.types import REDUCED
 from shaderc_tool.ir.walk import symbols, walk
 from shaderc_tool.lint.trace import Narrowing, Trace
 
@@ -25,7 +26,7 @@ _FIX = "declare it `highp`, and what is computed from it"
 
 def far_invocation(kernel: n.Kernel) -> n.Triple | None:
     """One that an ordinary dispatch of this plain shader would have, if that may matter."""
-    if not first_qualified(kernel, "mediump", "lowp") or own_effects(kernel).reads.isdisjoint(_IDS):
+    if not first_qualified(kernel, *REDUCED) or own_effects(kernel).reads.isdisjoint(_IDS):
         return None
     ids = [node for node in walk(kernel) if isinstance(node, n.Name) and node.symbol in _IDS]
     along_x = [
@@ -61,7 +62,7 @@ def narrow_texture_coordinates(kernel: n.Kernel) -> Iterator[Diagnostic]:
             if effects.reads.isdisjoint(positions) or effects.callees or effects.names - _SCALING:
                 continue
             positions.add(symbol)
-            if symbol in sampled_at and symbol.precision in ("mediump", "lowp"):
+            if symbol in sampled_at and symbol.precision in REDUCED:
                 message = "in fp16, this texture coordinate skips pixels where a side passes 2048"
                 yield Diagnostic(message, node.span, _FIX, "warning")
                 return

@@ -12,14 +12,13 @@ from shaderc_tool.ir import nodes as n
 from shaderc_tool.ir.constants import Values, evaluate, flatten
 from shaderc_tool.ir.elements import FLOAT16
 from shaderc_tool.ir.places import place_of, subscripts
-from shaderc_tool.ir.types import base_of
+from shaderc_tool.ir.types import REDUCED, base_of
 from shaderc_tool.ir.walk import declared_by, statements
 from shaderc_tool.lint.counters import count_of
 
 _LARGEST, _SMALLEST_NORMAL, _SMALLEST = 65504.0, 2.0**-14, 2.0**-24
 _ROUNDS_TO_INFINITY = 65520.0
 _HARMLESS_TERMS = 32  # such as the taps of a small filter
-_NARROW = ("mediump", "lowp")
 
 Depths = dict[object, int]  # for each variable, how many loops are around its declaration
 
@@ -51,7 +50,7 @@ class _Constants:
         elif isinstance(node, n.Declare | n.Jump):
             holder = node.symbol if isinstance(node, n.Declare) else result
         place = place_of(holder) if isinstance(holder, n.Expr) else holder
-        is_narrow = (holder is not None and holder.precision in _NARROW) or _is_fp16(place)
+        is_narrow = (holder is not None and holder.precision in REDUCED) or _is_fp16(place)
         for part in node.children:
             if isinstance(part, n.Expr):
                 yield from self._within(part, is_narrow, _is_declared_highp(place))
@@ -59,7 +58,7 @@ class _Constants:
     def _within(self, node: n.Expr, is_narrow: bool, is_spared: bool) -> Iterator[Diagnostic]:
         if base_of(node.type) == "float" and (value := evaluate(node, self.values)) is not None:
             if not (
-                isinstance(node, n.Name) and node.symbol.constant and node.precision in _NARROW
+                isinstance(node, n.Name) and node.symbol.constant and node.precision in REDUCED
             ):
                 yield from self._judged(node, flatten(value), is_narrow, is_spared)
             return  # a narrow `const` is judged where it is declared
@@ -67,11 +66,11 @@ class _Constants:
             parameters = self.functions[node.callees[0]].parameters
             for parameter, argument in zip(parameters, node.arguments, strict=True):
                 is_highp = _is_declared_highp(parameter)
-                yield from self._within(argument, parameter.precision in _NARROW, is_highp)
+                yield from self._within(argument, parameter.precision in REDUCED, is_highp)
             return
         floats = [part for part in node.children if base_of(part.type) == "float"]
         if precision := build.highest_precision(part.precision for part in floats):
-            is_narrow = precision in _NARROW
+            is_narrow = precision in REDUCED
         if precision == "highp" and not is_spared:
             is_spared = any(map(_is_declared_highp, own_effects(*floats).reads))
         for part in node.children:
@@ -144,7 +143,7 @@ def _accumulators(kernel: n.Kernel, values: Values, *, half: bool) -> Iterator[D
     for node, terms in _sums(kernel, kernel, values, (), {}):
         if not (terms > _HARMLESS_TERMS and (place := place_of(node.target))):
             continue
-        if node.target.precision in _NARROW or _is_fp16(place):
+        if node.target.precision in REDUCED or _is_fp16(place):
             risk, fix = "loses terms below 1/2048 of it in fp16", "sum in a `highp` variable"
         elif half and isinstance(place, n.Symbol) and not _is_declared_highp(place):
             risk = "may pass 65504 where it is stored as fp16"
@@ -170,7 +169,7 @@ def lint_precision(
     kernel: n.Kernel, values: Values, *, half: bool, mediump: bool
 ) -> Iterator[Diagnostic]:
     constants = _Constants(kernel, values, half=half, mediump=mediump)
-    narrow_globals = [node for node in kernel.globals if node.symbol.precision in _NARROW]
+    narrow_globals = [node for node in kernel.globals if node.symbol.precision in REDUCED]
     for node in statements(*narrow_globals, *kernel.body):
         yield from constants.in_statement(node, None)
     for function in kernel.functions:

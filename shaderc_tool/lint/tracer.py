@@ -21,7 +21,7 @@ from shaderc_tool.ir import build, intrinsics
 from shaderc_tool.ir import nodes as n
 from shaderc_tool.ir.constants import Value, evaluate
 from shaderc_tool.ir.places import root_of, targets
-from shaderc_tool.ir.types import Array, Numeric, Opaque, Type, base_of
+from shaderc_tool.ir.types import REDUCED, Array, Numeric, Opaque, Type, base_of
 from shaderc_tool.lint.counters import count_of
 from shaderc_tool.lint.doubts import Doubts
 from shaderc_tool.lint.folding import Folder
@@ -42,7 +42,6 @@ _ROUNDS = 140  # that a nest of loops runs in full
 _STEPS_IN_FULL, _STEPS = 5000, 10_000
 MOST_STEPS = 30_000  # here a trace ends
 _NONE: Sources = frozenset()
-_NARROW = ("mediump", "lowp")
 
 
 class _EnoughError(Exception):
@@ -314,7 +313,7 @@ class _Run:
     def _narrow(
         self, node: n.Node, holder: n.Symbol | n.Expr, value: Value, sources: Sources
     ) -> None:
-        if value is not None and holder.precision in _NARROW and isinstance(holder.type, Numeric):
+        if value is not None and holder.precision in REDUCED and isinstance(holder.type, Numeric):
             self.trace.narrowings.append(Narrowing(node, holder.type.base, value, sources))
 
     # Expressions
@@ -349,7 +348,7 @@ class _Run:
     def _apply(self, node: n.Expr, given: list[Value]) -> Value:
         self._note(node, node.children, given)
         value = self.tracer.folder.value(node, given)
-        if value is not None and node.precision in _NARROW:
+        if value is not None and node.precision in REDUCED:
             self._narrow(node, node, value, self._sources(node))
         return value
 

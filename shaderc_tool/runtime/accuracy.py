@@ -13,8 +13,8 @@ from shaderc_tool.data.format import HostArray
 from shaderc_tool.diagnostics.errors import DeviceError, Diagnostic
 from shaderc_tool.front.program import loads
 from shaderc_tool.ir import nodes as n
+from shaderc_tool.ir.types import REDUCED
 from shaderc_tool.ir.walk import walk
-from shaderc_tool.passes.instrument.half_precision import REDUCED
 from shaderc_tool.runtime.device import Device
 from shaderc_tool.runtime.prepared import Prepared
 

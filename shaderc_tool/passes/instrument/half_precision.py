@@ -19,13 +19,11 @@ from shaderc_tool.ir import build
 from shaderc_tool.ir import nodes as n
 from shaderc_tool.ir.constants import evaluate, flatten, to_expr
 from shaderc_tool.ir.places import root_of, subscripts, with_subscripts, without_operator
-from shaderc_tool.ir.types import Numeric, base_of
+from shaderc_tool.ir.types import REDUCED, Numeric, base_of
 from shaderc_tool.ir.walk import map_body, map_children
 from shaderc_tool.passes.instrument.formulas import Formula, formula_of
 from shaderc_tool.passes.legalise.helpers import Helpers, named_for, needs_constant
 from shaderc_tool.render import render
-
-REDUCED = ("mediump", "lowp")  # phones have one 16-bit format for both
 
 
 @cache

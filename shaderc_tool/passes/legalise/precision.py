@@ -17,12 +17,11 @@ from shaderc_tool.ir import nodes as n
 from shaderc_tool.ir.constants import evaluate
 from shaderc_tool.ir.intrinsics import FUNCTIONS
 from shaderc_tool.ir.places import without_operator
-from shaderc_tool.ir.types import Numeric, Struct, base_of
+from shaderc_tool.ir.types import REDUCED, Numeric, Struct, base_of
 from shaderc_tool.ir.walk import map_bodies, map_children, rewrite, rewrite_statements
 from shaderc_tool.passes.context import Context
 from shaderc_tool.passes.legalise.helpers import Helpers, needs_constant
 
-_LESS = ("lowp", "mediump")
 # GLSL ES gives their results less than 32 bits, whatever the arguments.
 _NARROW_RESULTS = {
     "bitCount",
@@ -35,8 +34,8 @@ _NARROW_RESULTS = {
 
 
 def restore_precisions(kernel: n.Kernel, _: Context) -> n.Kernel:
-    reads_less = any(place.precision in _LESS for place in effects_of(kernel).reads)
-    if not reads_less and not first_qualified(kernel, *_LESS):
+    reads_less = any(place.precision in REDUCED for place in effects_of(kernel).reads)
+    if not reads_less and not first_qualified(kernel, *REDUCED):
         return kernel
     restorer = _Restorer()
     changed = rewrite(kernel, restorer.restored, only_in=lambda s: not needs_constant(s))
@@ -133,7 +132,7 @@ class _Restorer:
         operands = _operands(node)
         if not any(part.precision == "highp" for part in (node, *operands)):
             return node
-        weak = [part for part in operands if self.inferred(part) in _LESS]
+        weak = [part for part in operands if self.inferred(part) in REDUCED]
         # Drivers drop the arm of a constant `?:` before they infer anything.
         is_decided = isinstance(node, n.Select) and evaluate(node.condition) is not None
         if not weak or (not is_decided and "highp" in map(self.inferred, operands)):

@@ -24,7 +24,7 @@ from shaderc_tool.ir import build
 from shaderc_tool.ir import nodes as n
 from shaderc_tool.ir.constants import Values, evaluate, zero
 from shaderc_tool.ir.places import place_of
-from shaderc_tool.ir.types import INT, Numeric, base_of
+from shaderc_tool.ir.types import INT, REDUCED, Numeric, base_of
 from shaderc_tool.ir.walk import is_same, map_children, symbols, walk
 from shaderc_tool.passes import DeclinedError
 from shaderc_tool.passes.optimise.multiply_adds import as_products
@@ -256,7 +256,7 @@ class Contraction:
         key = self._numbering.form(value), value.type, may_be_skipped
         if key not in self._operands:
             parts = list(walk(value))
-            if any(p.precision in ("mediump", "lowp") for p in parts if isinstance(p, n.Expr)):
+            if any(p.precision in REDUCED for p in parts if isinstance(p, n.Expr)):
                 raise DeclinedError("its operands have less than full precision")
             if may_be_skipped and any(self._subscripts(value)):
                 raise DeclinedError(_STRAY_SUBSCRIPT)

@@ -20,7 +20,7 @@ from shaderc_tool.ir import build
 from shaderc_tool.ir import nodes as n
 from shaderc_tool.ir.constants import evaluate, flatten, zero
 from shaderc_tool.ir.places import place_of
-from shaderc_tool.ir.types import Numeric
+from shaderc_tool.ir.types import REDUCED, Numeric
 from shaderc_tool.ir.walk import rewrite, substitute
 from shaderc_tool.passes import DeclinedError
 from shaderc_tool.passes.schedule.shareable import long_loops
@@ -63,7 +63,7 @@ def formulas_of(kernel: n.Kernel) -> list[Formulas]:
             raise DeclinedError("a loop does more than accumulate")
     if not 0 < len(loops) <= _MOST_LOOPS:
         raise DeclinedError(f"it has no long loop, or more than {_MOST_LOOPS}")
-    if first_qualified(kernel, "precise", "mediump", "lowp"):
+    if first_qualified(kernel, "precise", *REDUCED):
         raise DeclinedError("its sums may not be regrouped in full precision")
     reader = _Reader(kernel, loops)
     reader.body(kernel.body, {}, ())
