@@ -16,12 +16,12 @@ from shaderc_tool.analysis.loops import reductions_of, round_count
 from shaderc_tool.analysis.numbering import Numbering, as_constant
 from shaderc_tool.ir import build
 from shaderc_tool.ir import nodes as n
+from shaderc_tool.ir.arithmetic import MIRRORED
 from shaderc_tool.ir.constants import Values, evaluate
 from shaderc_tool.ir.intrinsics import GID
 from shaderc_tool.ir.types import INT, UINT, Numeric, Type, base_of
 from shaderc_tool.ir.walk import declared_by, is_same, statements
 
-_MIRRORED = {"<": ">", ">": "<", "<=": ">=", ">=": "<="}
 _MOST_COMPONENTS = 4
 _MOST_SKIPPED_ROUNDS = 64
 
@@ -200,13 +200,13 @@ def _search(node: n.If) -> Search | None:
             case _:
                 return None
     test = node.condition
-    if node.otherwise or not isinstance(test, n.Binary) or test.op not in _MIRRORED:
+    if node.otherwise or not isinstance(test, n.Binary) or test.op not in MIRRORED:
         return None
     if not own_effects(*settings.values()).reads.isdisjoint(settings):
         return None
     for op, value, best in (
         (test.op, test.left, test.right),
-        (_MIRRORED[test.op], test.right, test.left),
+        (MIRRORED[test.op], test.right, test.left),
     ):
         if isinstance(best, n.Name) and best.symbol in settings:
             is_exact = build.highest_precision([value.precision, best.precision]) == best.precision

@@ -9,6 +9,8 @@ from collections.abc import Callable
 from typing import Any
 
 Scalar = bool | int | float
+# What a comparison becomes when its sides change places.
+MIRRORED = {"<": ">", "<=": ">=", ">": "<", ">=": "<="}
 LONG_SHIFT = "GLSL leaves a shift by 32 or more bits undefined"
 
 

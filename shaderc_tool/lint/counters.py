@@ -7,9 +7,8 @@ from typing import NamedTuple
 from shaderc_tool.analysis.effects import EffectsWithCalls
 from shaderc_tool.ir import build
 from shaderc_tool.ir import nodes as n
+from shaderc_tool.ir.arithmetic import MIRRORED
 from shaderc_tool.ir.constants import Values, evaluate
-
-_MIRRORED = {"<": ">", ">": "<", "<=": ">=", ">=": "<="}
 
 
 class Count(NamedTuple):
@@ -26,12 +25,12 @@ def count_of(loop: n.Loop, values: Values, effects: EffectsWithCalls) -> Count |
             return None
     match following, loop.condition:
         case n.Binary("+" | "-" as sign, n.Name(moved), stride), n.Binary(op, left, end):
-            if moved is not counter or op not in _MIRRORED:
+            if moved is not counter or op not in MIRRORED:
                 return None
         case _:
             return None
     if isinstance(end, n.Name) and end.symbol is counter:
-        op, left, end = _MIRRORED[op], end, left
+        op, left, end = MIRRORED[op], end, left
     if not (isinstance(left, n.Name) and left.symbol is counter):
         return None
     changing = effects.of(*loop.body).writes

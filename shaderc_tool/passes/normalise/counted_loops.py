@@ -17,6 +17,7 @@ from shaderc_tool.analysis.liveness import read_by_a_round, step_back
 from shaderc_tool.analysis.ranges import ANY_INT
 from shaderc_tool.ir import build
 from shaderc_tool.ir import nodes as n
+from shaderc_tool.ir.arithmetic import MIRRORED
 from shaderc_tool.ir.constants import evaluate
 from shaderc_tool.ir.places import Place
 from shaderc_tool.ir.types import INT, UINT
@@ -25,7 +26,7 @@ from shaderc_tool.passes.context import Context
 from shaderc_tool.passes.normalise.loop_counts import Count, as_for
 from shaderc_tool.passes.normalise.loop_heads import with_test_in_head
 
-MIRRORED = {"<": ">", "<=": ">=", ">": "<", ">=": "<=", "!=": "!="}
+_TESTS = MIRRORED | {"!=": "!="}  # of a counter, each with its mirror image
 
 
 def count_loops(kernel: n.Kernel, _: Context) -> n.Kernel:
@@ -102,12 +103,12 @@ class _Counter:
 
     def _recognised(self, loop: n.Loop) -> Count | None:
         match loop.condition:
-            case n.Binary(op, left, right) if op in MIRRORED and left.type in (INT, UINT):
+            case n.Binary(op, left, right) if op in _TESTS and left.type in (INT, UINT):
                 changed = self.effects.of(*loop.body, *loop.step)
             case _:
                 return None
         if not (isinstance(left, n.Name) and left.symbol in changed.writes):
-            op, left, right = MIRRORED[op], right, left
+            op, left, right = _TESTS[op], right, left
         if not isinstance(left, n.Name) or left.symbol.kind is not n.Kind.LOCAL:
             return None
         counter = left.symbol

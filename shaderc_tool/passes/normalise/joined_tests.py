@@ -12,11 +12,11 @@ from shaderc_tool.analysis.effects import is_speculable, own_effects
 from shaderc_tool.analysis.ranges import Ranges, ranges_in
 from shaderc_tool.ir import build
 from shaderc_tool.ir import nodes as n
+from shaderc_tool.ir.arithmetic import MIRRORED
 from shaderc_tool.ir.constants import evaluate
 from shaderc_tool.ir.types import INT
 from shaderc_tool.ir.walk import declared_by, map_body, statements, substitute
 from shaderc_tool.passes.context import Context
-from shaderc_tool.passes.normalise.counted_loops import MIRRORED
 from shaderc_tool.passes.normalise.loop_heads import NEGATED
 from shaderc_tool.passes.normalise.loop_walk import with_bodies_changed
 
@@ -55,7 +55,7 @@ def _joined(test: n.Expr, loop: n.For | n.Loop, kernel: n.Kernel) -> n.Binary | 
 
 def _nearer_end(end: n.Expr, test: n.Expr, counter: n.Symbol, ranges: Ranges) -> n.Expr | None:
     """The first value of the counter that reaches the end, or fails the test."""
-    if not isinstance(test, n.Binary) or test.op not in ("<", "<=", ">", ">="):
+    if not isinstance(test, n.Binary) or test.op not in MIRRORED:
         return None
     op, side, limit = test.op, test.left, test.right
     if counter in own_effects(limit).reads:
