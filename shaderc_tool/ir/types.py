@@ -129,6 +129,10 @@ def precision_of(type_: Type, qualifiers: tuple[str, ...]) -> str | None:
     return "mediump" if "mediump" in qualifiers else "lowp" if "lowp" in qualifiers else "highp"
 
 
+def is_vector(type_: Type) -> bool:
+    return isinstance(type_, Numeric) and not (type_.is_scalar or type_.is_matrix)
+
+
 def is_foreign(type_: Type) -> bool:
     """Whether it is an extension's type, or that of a faulty expression: nothing is checked."""
     return isinstance(type_, Opaque) and type_ != VOID

@@ -28,7 +28,7 @@ from shaderc_tool.ir import nodes as n
 from shaderc_tool.ir.arithmetic import COMPONENTWISE
 from shaderc_tool.ir.constants import evaluate, zero
 from shaderc_tool.ir.places import targets, without_operator
-from shaderc_tool.ir.types import BOOL, Numeric, Type, base_of
+from shaderc_tool.ir.types import BOOL, Numeric, base_of, is_vector
 from shaderc_tool.ir.walk import map_bodies, map_body, map_children
 from shaderc_tool.passes.instrument import Wording
 from shaderc_tool.passes.instrument.tallies import Tallies, after, only_if, setting
@@ -198,7 +198,7 @@ def _passed_on(doubts: list[Doubt], operand: n.Expr, result: n.Expr) -> list[Dou
 
 def _sources(operand: n.Expr, result: n.Expr) -> list[int] | None:
     """For each component of the result, that of the operand which decides it. None if all may."""
-    if not _is_vector(operand.type):
+    if not is_vector(operand.type):
         return None
     match result:
         case n.Field(_, letters):
@@ -207,15 +207,11 @@ def _sources(operand: n.Expr, result: n.Expr) -> list[int] | None:
             return list(range(rows))
         case n.Call(name) if name not in COMPONENTWISE:
             return None
-        case n.Call() | n.Binary() | n.Unary() if _is_vector(result.type):
+        case n.Call() | n.Binary() | n.Unary() if is_vector(result.type):
             types = (child.type for child in result.children)
             if not any(isinstance(each, Numeric) and each.is_matrix for each in types):
                 return list(range(build.part_count(result.type) or 0))
     return None
-
-
-def _is_vector(type_: Type) -> bool:
-    return isinstance(type_, Numeric) and not (type_.is_scalar or type_.is_matrix)
 
 
 def _without_zero_divisor(node: n.Expr) -> n.Expr:
@@ -223,7 +219,7 @@ def _without_zero_divisor(node: n.Expr) -> n.Expr:
     if not (isinstance(node, n.Binary) and node.op in ("/", "%")):
         return node
     divisor, nothing = node.right, zero(node.right.type)
-    if _is_vector(divisor.type):
+    if is_vector(divisor.type):
         is_zero: n.Expr = build.builtin("equal", divisor, nothing)
     else:
         is_zero = build.binary("==", divisor, nothing)

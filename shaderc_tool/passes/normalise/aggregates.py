@@ -20,7 +20,7 @@ from shaderc_tool.ir import build
 from shaderc_tool.ir import nodes as n
 from shaderc_tool.ir.constants import evaluate
 from shaderc_tool.ir.places import place_of, root_of
-from shaderc_tool.ir.types import INT, Array, Numeric, Struct, Type
+from shaderc_tool.ir.types import INT, Array, Numeric, Struct, Type, is_vector
 from shaderc_tool.ir.walk import declared_by, map_body, map_children, replaced, statements, walk
 from shaderc_tool.passes.context import Context
 from shaderc_tool.passes.normalise.accumulators import respell_accumulations
@@ -55,11 +55,11 @@ def _aggregates_in(kernel: n.Kernel) -> set[n.Symbol]:
     declared = {node.symbol for node in statements(*kernel.body) if isinstance(node, n.Declare)}
     small = {v for v in declared if not v.constant and _scalars_in(v.type) <= _MOST_SCALARS}
     small -= {v for v in small if isinstance(v.type, Numeric) and v.type.is_scalar}
-    vectors = {variable for variable in small if _is_vector(variable.type)}
+    vectors = {variable for variable in small if is_vector(variable.type)}
     by_component: set[n.Symbol] = set()
     as_vectors: set[n.Symbol] = set()
     for variable, target in _changed_by_loops(kernel, vectors):
-        (as_vectors if _is_vector(target.type) else by_component).add(variable)
+        (as_vectors if is_vector(target.type) else by_component).add(variable)
     return (small - vectors) | (by_component - as_vectors)
 
 
@@ -85,10 +85,6 @@ def _accumulators_of(kernel: n.Kernel) -> set[n.Symbol]:
             carried = carried_by(loop)
             found.update(carried.reductions, (search.best for search in carried.searches))
     return found
-
-
-def _is_vector(type_: Type) -> bool:
-    return isinstance(type_, Numeric) and not type_.is_scalar and not type_.is_matrix
 
 
 def _scalars_in(type_: Type) -> float:
@@ -160,7 +156,7 @@ def _first_step(target: n.Expr) -> n.Expr:
 
 
 def _is_swizzle(node: n.Expr) -> bool:
-    return isinstance(node, n.Field) and _is_vector(node.base.type) and _is_vector(node.type)
+    return isinstance(node, n.Field) and is_vector(node.base.type) and is_vector(node.type)
 
 
 def _parts_of(value: n.Expr) -> list[n.Expr]:
@@ -168,14 +164,14 @@ def _parts_of(value: n.Expr) -> list[n.Expr]:
     parts: list[n.Expr]
     if isinstance(type_, Struct):
         parts = [build.field(value, name) for name in type_.members]
-    elif _is_vector(type_):
+    elif is_vector(type_):
         parts = [build.component(value, at) for at in range(build.part_count(type_) or 0)]
     else:
         parts = [build.index(value, at) for at in range(build.part_count(type_) or 0)]
     if isinstance(value, n.Construct):
         if [each.type for each in value.arguments] == [each.type for each in parts]:
             return list(value.arguments)
-        if [each.type for each in value.arguments] == [parts[0].type] and _is_vector(type_):
+        if [each.type for each in value.arguments] == [parts[0].type] and is_vector(type_):
             return [value.arguments[0]] * len(parts)
     return parts
 
