@@ -124,6 +124,15 @@ def rewrite_statements(root: N, change: Change) -> N:
     return result
 
 
+def with_own_bodies(node: S, change: Callable[[n.Body], n.Body]) -> S:
+    """Applies `change` to its body or its arms. A switch is left alone, for its labels."""
+    if not isinstance(node, n.Kernel | n.Block | n.If | n.For | n.Loop):
+        return node
+    names = ("then", "otherwise") if isinstance(node, n.If) else ("body",)
+    new: dict[str, Any] = {name: change(getattr(node, name)) for name in names}
+    return node if all(new[name] == getattr(node, name) for name in names) else replace(node, **new)
+
+
 def map_bodies(kernel: n.Kernel, change: Callable[[n.Body, n.Function | None], n.Body]) -> n.Kernel:
     """Changes the body of each function, and the kernel's own."""
 

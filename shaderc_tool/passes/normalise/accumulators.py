@@ -21,9 +21,10 @@ from shaderc_tool.ir.walk import (
     is_same,
     statements,
     substitute,
+    with_own_bodies,
 )
 from shaderc_tool.passes.context import Context
-from shaderc_tool.passes.normalise.loop_walk import with_outermost_loops_changed, with_own_bodies
+from shaderc_tool.passes.normalise.loop_walk import with_outermost_loops_changed
 
 
 def respell_accumulations(kernel: n.Kernel, _: Context) -> n.Kernel:

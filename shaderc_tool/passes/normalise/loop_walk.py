@@ -3,23 +3,10 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from dataclasses import replace
-from typing import Any, TypeVar
 
 from shaderc_tool.analysis.effects import own_effects
 from shaderc_tool.ir import nodes as n
-from shaderc_tool.ir.walk import map_body
-
-S = TypeVar("S", bound=n.Statement)
-
-
-def with_own_bodies(node: S, change: Callable[[n.Body], n.Body]) -> S:
-    """Applies `change` to its body or its arms. A switch is left alone, for its labels."""
-    if not isinstance(node, n.Kernel | n.Block | n.If | n.For | n.Loop):
-        return node
-    names = ("then", "otherwise") if isinstance(node, n.If) else ("body",)
-    new: dict[str, Any] = {name: change(getattr(node, name)) for name in names}
-    return node if all(new[name] == getattr(node, name) for name in names) else replace(node, **new)
+from shaderc_tool.ir.walk import S, map_body, with_own_bodies
 
 
 def with_bodies_changed(node: S, change: Callable[[n.Body], n.Body]) -> S:

@@ -8,27 +8,17 @@ registers for that, and Mesa's compilers for phones would sooner spill than move
 
 from __future__ import annotations
 
-from dataclasses import replace
-from typing import Any
+from functools import partial
 
 from shaderc_tool.analysis.effects import EffectsWithCalls, effects_in
 from shaderc_tool.ir import nodes as n
-from shaderc_tool.ir.walk import rewrite_statements
+from shaderc_tool.ir.walk import rewrite_statements, with_own_bodies
 from shaderc_tool.passes.context import Context
 
 
 def sink_loads(kernel: n.Kernel, _: Context) -> n.Kernel:
-    effects = effects_in(kernel)
-
-    def change(node: Any) -> Any:
-        if not isinstance(node, n.Kernel | n.Block | n.If | n.For | n.Loop):
-            return node
-        names = ("then", "otherwise") if isinstance(node, n.If) else ("body",)
-        changes: dict[str, Any] = {name: _sunk(getattr(node, name), effects) for name in names}
-        is_same = all(body == getattr(node, name) for name, body in changes.items())
-        return node if is_same else replace(node, **changes)
-
-    return rewrite_statements(kernel, change)
+    sunk = partial(_sunk, effects=effects_in(kernel))
+    return rewrite_statements(kernel, partial(with_own_bodies, change=sunk))
 
 
 def _sunk(body: n.Body, effects: EffectsWithCalls) -> n.Body:
