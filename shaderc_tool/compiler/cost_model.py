@@ -15,6 +15,7 @@ from shaderc_tool.ir import nodes as n
 from shaderc_tool.passes.schedule import Tile
 from shaderc_tool.passes.schedule.packing import Packing
 
+SECTOR = 32  # bytes; neighbours that lie further apart do not share a transfer
 _LEAST_GAIN = 1.2  # a prediction is rough, so a smaller one leaves the kernel as it is
 _CELL_PENALTY = 0.1
 _FEW_WORDS, _SLIGHT_PENALTY = 6, 1.7

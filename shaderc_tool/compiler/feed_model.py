@@ -18,6 +18,7 @@ from shaderc_tool.analysis.nests import typical_values
 from shaderc_tool.analysis.ownership import accesses_in
 from shaderc_tool.analysis.variance import variance_in
 from shaderc_tool.compiler.block_model import BlockModel
+from shaderc_tool.compiler.cost_model import SECTOR
 from shaderc_tool.compiler.scheduler import Scheduler
 from shaderc_tool.compiler.workload import Workload
 from shaderc_tool.ir import nodes as n
@@ -36,7 +37,6 @@ _SLOW_COST = 8
 _SLOW_FUNCTIONS = re.compile(
     r"mod|pow|(exp|log)2?|.*sqrt|length|distance|normalize|a?(sin|cos|tan)h?"
 )
-_SECTOR = 32  # bytes; neighbours that lie further apart do not share a transfer
 # An input of so few bytes, or so many times smaller than the `temp`, stays in the cache.
 _SMALL_BYTES, _SMALL_SHARE = 32_768, 8
 
@@ -104,7 +104,7 @@ class FeedModel:
                 formula = indices.expression(form.strides.get(0, frozenset()))
                 stride = evaluate(formula, context.values) if formula else None
                 is_regular = stride is not None and form.irregular.isdisjoint({0, None})
-                if not is_regular or abs(stride or 0) * object_.element.bytes > _SECTOR:
+                if not is_regular or abs(stride or 0) * object_.element.bytes > SECTOR:
                     raise DeclinedError(f"'{object_.name}' is not read in the order of its cells")
 
     def _require_walk_in_order(self) -> None:

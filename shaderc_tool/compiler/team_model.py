@@ -10,7 +10,7 @@ from typing import NamedTuple
 from shaderc_tool.analysis.indices import Axis, IndexForm, indices_in
 from shaderc_tool.analysis.nests import nest_of, typical_values
 from shaderc_tool.analysis.variance import variance_in
-from shaderc_tool.compiler.cost_model import power_above, power_below
+from shaderc_tool.compiler.cost_model import SECTOR, power_above, power_below
 from shaderc_tool.compiler.cpu_split_model import cpu_split
 from shaderc_tool.compiler.workload import Workload
 from shaderc_tool.devices.workgroups import ceil_div
@@ -21,7 +21,6 @@ from shaderc_tool.passes.schedule import KernelSchedule, Sharing, Tile
 from shaderc_tool.passes.schedule.shareable import shareable_loops
 from shaderc_tool.passes.schedule.split import Split
 
-_SECTOR = 32  # bytes; neighbours that lie further apart do not share a transfer
 _SCALAR = 4  # bytes
 _LEAST_ROUNDS = 16  # for a loop to be worth sharing
 _ROUNDS_PER_LANE = 8  # so many are unrolled, which keeps a row in registers
@@ -111,7 +110,7 @@ class TeamModel:
                 lanes = min(lanes, largest // cells, power_above(wanted // self.cells))
             if (is_few or keeps_row) and lanes > 1:
                 yield KernelSchedule(Tile(), (cells, lanes, 1), unroll, Sharing.COLUMNS)
-        elif is_few or (stream.along_rounds <= _SECTOR and not stream.is_reused):
+        elif is_few or (stream.along_rounds <= SECTOR and not stream.is_reused):
             if len(self.loops) == 1 and self.cells * min(lanes, largest) > wanted // 2:
                 # With no row to keep in registers, more lanes only take longer to add up.
                 lanes = min(max(power_below(stream.rounds / 16), min(lanes, _COLUMNS)), 256)
@@ -131,11 +130,11 @@ class TeamModel:
 
     def _breadth(self, stream: _Stream) -> float:
         """How many cores' share of memory's speed one large team can use."""
-        return _WIDE_BREADTH if _VECTOR <= stream.along_rounds <= _SECTOR else 1
+        return _WIDE_BREADTH if _VECTOR <= stream.along_rounds <= SECTOR else 1
 
     def _has_columns(self, stream: _Stream) -> bool:
         """Whether neighbouring cells, rather than neighbouring rounds, should be neighbours."""
-        return stream.along_cells <= _SECTOR and self.cells >= 8
+        return stream.along_cells <= SECTOR and self.cells >= 8
 
     def split_of(self, loop: n.For) -> Split:
         """It has one part where the loop should stay whole."""
