@@ -85,7 +85,11 @@ class _Walker:
         """What one round needs from the last is live all the way round."""
         head = own_effects(loop.condition, *loop.step).reads
         needed = _Walker(self.functions).back(loop.body, head) | head
-        return self.back(loop.start, self.back(loop.body, needed | after) | needed | after)
+        live = needed | after
+        # This walk only counts. Without the test, each level of a nest would double the work.
+        if self.counted:
+            self.back(loop.body, live)
+        return self.back(loop.start, live)
 
     def _plain(self, statement: n.Statement, live: set[Place]) -> None:
         callees = [self.functions[callee] for callee in own_effects(statement).callees]
