@@ -6,7 +6,7 @@ from collections.abc import Collection
 from typing import Any, NamedTuple
 
 from shaderc_tool.diagnostics.errors import UsageError, suggestion
-from shaderc_tool.front.declarations import Floats
+from shaderc_tool.front.objects import Floats
 from shaderc_tool.targets.registry import DEFAULT_TARGET, TARGETS
 
 STORAGES = ("buffer", "texture", "auto")

@@ -1,35 +1,28 @@
-"""Resolves the top level of a file: parameters, objects, functions and kernels."""
+"""Resolves the top level of a file, one declaration after the other."""
 
 from __future__ import annotations
 
 from collections.abc import Mapping
 from dataclasses import replace
-from typing import NamedTuple
 
-from shaderc_tool.diagnostics.errors import CompileError, suggestion
-from shaderc_tool.front import constancy, control_flow, variables
+from shaderc_tool.diagnostics.errors import CompileError
+from shaderc_tool.front import control_flow, objects, parameters, variables
 from shaderc_tool.front.link import link
+from shaderc_tool.front.objects import FULL_FLOATS, Floats
 from shaderc_tool.front.parse import Tree, Word, first_span, words_in
 from shaderc_tool.front.preprocess import Preprocessed
 from shaderc_tool.front.scope import ObjectSize, Scope
+from shaderc_tool.front.stages import Stages, Steps
 from shaderc_tool.front.statements import Statements, words
 from shaderc_tool.front.unset_locals import start_value
 from shaderc_tool.ir import build
 from shaderc_tool.ir import nodes as n
-from shaderc_tool.ir.arithmetic import cast
-from shaderc_tool.ir.constants import evaluate, flatten, to_expr
-from shaderc_tool.ir.elements import ELEMENTS, UNORM8, Element
-from shaderc_tool.ir.intrinsics import ITERATION
+from shaderc_tool.ir.constants import evaluate
 from shaderc_tool.ir.signatures import Signature
 from shaderc_tool.ir.types import (
     INT,
-    UNKNOWN,
     VOID,
     Array,
-    Numeric,
-    Type,
-    converts,
-    dimensions,
 )
 from shaderc_tool.ir.walk import symbols
 
@@ -37,16 +30,6 @@ _IN_PLACE_OF = {
     "layout": "declare objects as `in vec4 src[W, H];` and groups as `workgroup(8, 8)`",
     "uniform": "declare it as `param float gain = 1.0;`",
 }
-
-
-class Floats(NamedTuple):
-    """The options that decide what `float` means."""
-
-    half: bool = False  # objects store 16 bits
-    mediump: bool = False  # the default precision
-
-
-FULL_FLOATS = Floats()
 
 
 def resolve(
@@ -84,8 +67,8 @@ class TopLevel:
         self.objects: list[n.Object] = []
         self.globals: list[n.Declare] = []
         self.functions: dict[n.Symbol, n.Function] = {}
-        self.stages: list[n.Stage] = []
-        self.kernel_names: set[str] = set()
+        self.stages = Stages()
+        self.steps = Steps(self.statements, self.stages)
         # The constants and object sizes that depend on a `tune` constant.
         self.tune_dependent: set[str] = set()
 
@@ -105,7 +88,7 @@ class TopLevel:
             tuple(self.objects),
             tuple(self.globals),
             tuple(self.functions.values()),
-            tuple(self.stages),
+            self.stages.finished(),
             identifiers,
             self.scope.es_errors.remaining(
                 [text for text, _ in preprocessed.extensions], identifiers
@@ -131,11 +114,15 @@ class TopLevel:
                     self._tune(*item.children)
             case "object":
                 with self.scope.es_errors.ignored():
-                    self._object(item)
+                    self._object(objects.ObjectTree(*item.children))
             case "kernel":
-                self.stages.append(n.Stage((self._kernel(item, in_repeat=False),)))
+                self.steps.kernel(item)
             case "repeat":
-                self._repeat(*item.children)
+                self.steps.repeat(item, self._add_repeated)
+            case "invocation":
+                self._invocation(item)
+            case "import" | "let" | "unsized":
+                self.scope.error("this is not supported yet", first_span(item))
             case "function" | "prototype":
                 self._function(*item.children)
             case "global":
@@ -147,6 +134,21 @@ class TopLevel:
             case "precision":
                 self.statements.set_precision(item)
 
+    def _add_repeated(self, item: Tree) -> None:
+        if item.data in ("kernel", "repeat", "invocation"):
+            self.add(item)
+        else:
+            self.scope.error(
+                "only kernels, calls, `swap` and `repeat` can be repeated", first_span(item)
+            )
+
+    def _invocation(self, item: Tree) -> None:
+        _, name, arguments = item.children
+        if name == "swap":
+            self.steps.swap(name, arguments.children if arguments else [])
+        else:
+            self.scope.error(f"no file was imported as '{name}'", name.span)
+
     def _with_start_value(self, declaration: n.Declare) -> n.Declare:
         """A global with no initialiser starts at zero, as a local that may be read unset does."""
         symbol = declaration.symbol
@@ -156,38 +158,18 @@ class TopLevel:
         return declaration
 
     def _param(self, qualifiers: Tree, specifier: Tree, declarator: Tree) -> None:
-        name = declarator.children[0]
-        type_, value = self.statements.declarator(declarator, self.expressions.type(specifier))
-        element, lengths = dimensions(type_)
-        is_sized = len(lengths) <= 1 and all(isinstance(length, int) for length in lengths)
-        if element != UNKNOWN and not (isinstance(element, Numeric) and is_sized):
-            fix = "use a scalar, a vector, a matrix, or an array of one with a constant length"
-            self.scope.error(f"a parameter cannot be a {type_}", name.span, fix)
-        precision = tuple(word for word in words(qualifiers) if word.endswith("p"))
-        precision = self.scope.qualified(precision, type_)
-        symbol = n.Symbol(str(name), n.Kind.PARAM, type_, precision, name.span)
-        self.scope.declare(symbol.name, symbol, name.span)
-        self.params.append(n.Param(symbol, value and self._constant(value, type_, name)))
-
-    def _constant(self, value: n.Expr, type_: Type, name: Word) -> n.Expr | None:
-        if UNKNOWN in (value.type, type_) and self.scope.errors:
-            return None
-        if not converts(value.type, type_):
-            message = f"'{name}' is a {type_}, but its value is a {value.type}"
-            self.scope.error(message, value.span, f"write it as {type_}(…)")
-        elif (result := evaluate(build.convert(value, type_))) is None:
-            fix = "use numbers, constants and built-in functions"
-            self.scope.error(f"the value of '{name}' must be a constant", value.span, fix)
-        else:
-            constancy.refuse_overflow(self.scope, value, result)
-            return to_expr(result, type_)
-        return None
+        param = parameters.declared(self.statements, qualifiers, specifier, declarator)
+        self.scope.declare(param.symbol.name, param.symbol, param.symbol.span)
+        self.params.append(param)
 
     def _tune(self, specifier: Tree, name: Word, braces: Tree) -> None:
         if self.expressions.type(specifier) != INT:
             self.scope.error("a `tune` constant must be an int", name.span)
         items = [item for item in braces.children[1:] if item.data != "braces"]
-        values = [self._constant(self.expressions.resolve(item), INT, name) for item in items]
+        values = [
+            parameters.constant(self.scope, self.expressions.resolve(item), INT, name)
+            for item in items
+        ]
         choices = tuple(dict.fromkeys(evaluate(value) for value in values if value)) or (1,)
         value = build.expr(self.tuned.get(name, choices[0]))
         symbol = n.Symbol(str(name), n.Kind.GLOBAL, INT, ("const",), name.span, value)
@@ -197,55 +179,21 @@ class TopLevel:
         self.tune_dependent.add(symbol.name)
         self.globals.append(n.Declare(symbol, value, span=name.span))
 
-    def _sizes(self, sizes: Tree, owner: Word, *, in_repeat: bool = False) -> tuple[n.Expr, ...]:
-        if len(sizes.children) > 3:
-            fix = "merge two of them, as in [W, H, D * N]"
-            self.scope.error(f"'{owner}' has more than three sizes", owner.span, fix)
-        given = self.expressions.each(sizes)[:3]
-        return tuple(constancy.size(self.scope, size, in_repeat=in_repeat) for size in given)
-
-    def _object(self, tree: Tree) -> None:
-        roles, storages, element_name, name, sizes, initial = tree.children
-        (role,), storage = words(roles), "".join(words(storages)) or None
-        if element_name not in ELEMENTS:
-            hint = suggestion(element_name, ELEMENTS, "use float, int, uint or a vector of them")
-            self.scope.error(f"'{element_name}' is not an element type", element_name.span, hint)
-        element = ELEMENTS.get(element_name, ELEMENTS["vec4"])
+    def _object(self, tree: objects.ObjectTree) -> None:
+        object_ = objects.declared(self.expressions, tree, self.floats)
+        name = object_.name
         size_names = [f"{name}_{suffix}" for suffix in "whd"]
-        for word in [word for word in words_in(sizes) if word in self.tune_dependent]:
+        for word in [word for word in words_in(tree.sizes) if word in self.tune_dependent]:
             self.tune_dependent.update(size_names)
-            if role != "temp":
-                message = f"'{word}' is up to the tuner, so it cannot size the `{role}` '{name}'"
+            if object_.role != "temp":
+                message = (
+                    f"'{word}' is up to the tuner, so it cannot size the `{object_.role}` '{name}'"
+                )
                 self.scope.error(message, word.span, "use a `param` or a `const`")
-        clear = initial and self._clear_value(self.expressions.resolve(initial), element, role)
-        size = self._sizes(sizes, name)
-        stored = element.stored(half=self.floats.half)
-        is_narrow_float = stored.is_narrow and stored.type.base == "float"
-        precision = "mediump" if self.floats.mediump and is_narrow_float else "highp"
-        object_ = n.Object(
-            str(name), role, storage, stored, size, clear, name.span, stored != element, precision
-        )
-        self.scope.declare(object_.name, object_, name.span)
-        for size_name, value in zip(size_names, build.padded(size), strict=True):
-            self.scope.declare(size_name, ObjectSize(object_, value), name.span)
+        self.scope.declare(name, object_, object_.span)
+        for size_name, value in zip(size_names, build.padded(object_.size), strict=True):
+            self.scope.declare(size_name, ObjectSize(object_, value), object_.span)
         self.objects.append(object_)
-
-    def _clear_value(self, value: n.Expr, element: Element, role: str) -> int | float:
-        number, *others = flatten(evaluate(value))
-        low, high = (0, 1) if element.channel == UNORM8 else element.channel.range
-        is_bounded = element.type.is_integer or element.channel == UNORM8
-        if role not in ("out", "temp"):
-            self.scope.error(f"an `{role}` object gets its values from the host", value.span)
-        elif number is None or any(other != number for other in others):
-            self.scope.error("an object is cleared to one constant number", value.span, "write = 0")
-        elif (is_bounded and not low <= number <= high) or (element.type.is_integer and number % 1):
-            self.scope.error(f"{number} does not fit in a {element}", value.span)
-        elif element.type.is_integer:
-            return int(number)
-        else:
-            constancy.refuse_overflow(self.scope, value, cast(number, "float"))
-            return float(number)
-        return 0
 
     def _function(
         self, qualifiers: Tree, specifier: Tree, name: Word, listed: Tree, body: Tree | None = None
@@ -306,34 +254,3 @@ class TopLevel:
         else:
             variables.check_declaration(self.scope, "parameter", name, words(qualifiers), type_)
         return replace(symbol, name=str(name), type=type_, span=name.span)
-
-    def _kernel(self, tree: Tree, *, in_repeat: bool) -> n.Kernel:
-        name, sizes, workgroup, body = tree.children
-        # Each kernel gets a file, and some file systems ignore case.
-        if name.lower() in self.kernel_names:
-            self.scope.error(f"there is already a kernel '{name}'", name.span, "rename it")
-        self.kernel_names.add(name.lower())
-        with self.scope.es_errors.ignored():
-            grid = self._sizes(sizes, name, in_repeat=in_repeat)
-            group = workgroup and self._workgroup(workgroup.children[0], name)
-        with self.scope.nested():
-            statements = self.statements.body(body, None)
-        return n.Kernel(str(name), grid, group, (), (), statements, span=name.span)
-
-    def _workgroup(self, listed: Tree, kernel: Word) -> n.Triple:
-        given = self.expressions.each(listed)
-        sizes = [constancy.positive_constant(self.scope, size, "a group's size") for size in given]
-        known = [size for size in sizes if isinstance(size, int)]
-        if len(sizes) > 3 or known != sizes:
-            self.scope.error("a work group is one to three constant integers", kernel.span)
-        x, y, z, *_ = *known, 1, 1, 1
-        return x, y, z
-
-    def _repeat(self, keyword: Word, count: Tree, *kernels: Tree) -> None:
-        if self.scope.names["iteration"] is not ITERATION:
-            fix = "rename your own 'iteration'"
-            self.scope.error("`repeat` needs the name 'iteration' for its count", keyword.span, fix)
-        with self.scope.es_errors.ignored():
-            times = constancy.size(self.scope, self.expressions.resolve(count))
-        resolved = tuple(self._kernel(kernel, in_repeat=True) for kernel in kernels)
-        self.stages.append(n.Stage(resolved, replace(times, span=keyword.span)))

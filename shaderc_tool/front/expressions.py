@@ -68,6 +68,8 @@ class Expressions:
                 condition, then = self.resolve(c[0]), self.resolve(c[2])
                 choice = build.select(condition, then, self.resolve(c[4]), c[1].span)
                 return operators.checked(self.scope, choice)
+            case "string":
+                return self.scope.error("GLSL has no strings", c[0].span)
             case "boolean":
                 return build.expr(c[0] == "true", c[0].span)
         return self._update(tree, in_dollars=False)

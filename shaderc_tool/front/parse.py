@@ -25,6 +25,9 @@ PRECEDENCE = {text: level for level, texts in enumerate(_LEVELS) for text in tex
 
 _CONTEXTUAL = {"param", "tune", "temp", "kernel", "repeat", "buffer", "texture", "workgroup"}
 _CONTEXTUAL |= {"layout", "uniform", "readonly", "writeonly", "restrict"}
+_CONTEXTUAL |= {"import", "as", "let", "external", "wrap"}
+# These stand where a type may, so a struct of the same name wins.
+_YIELD_TO_STRUCTS = {"import", "let", "external"}
 # The terminal of a token that the grammar does not spell out, by its kind.
 _OPEN_ENDED = {lexer.IDENTIFIER: "IDENT", lexer.NUMBER: "NUMBER", None: ""}
 
@@ -137,6 +140,7 @@ class _Parser:
         self.pending = deque(tokens)
         self.previous = self.first = _word(";", ";", Span(file, 0, 0))  # first: of the statement
         self.errors: list[Diagnostic] = []
+        self.struct_names: set[str] = set()  # those among _YIELD_TO_STRUCTS
 
     def run(self) -> Tree:
         pending, stack = self.pending, self.state.state_stack
@@ -145,8 +149,10 @@ class _Parser:
             token = pending[0]
             word = Word(text := token.value)
             word.type, word.span = self.terminals.get(text) or _OPEN_ENDED[token.kind], token.span
-            if text in _CONTEXTUAL and word.type not in self.lalr.choices():
+            if text in _CONTEXTUAL and not self._is_keyword_here(word):
                 word.type = "IDENT"
+            elif text[0] == '"' and len(text) > 1:
+                word.type = "STRING"
             if self.previous in {";", "{", "}"}:
                 self.first = word
             # This refuses early what the finished tree would be refused for.
@@ -168,6 +174,11 @@ class _Parser:
                 self.errors.append(Diagnostic(message, self.previous.span.just_after()))
         CompileError.raise_for(self.errors)
         return tree
+
+    def _is_keyword_here(self, word: Word) -> bool:
+        if self.previous == "struct" and word in _YIELD_TO_STRUCTS:
+            self.struct_names.add(word)
+        return word.type in self.lalr.choices() and word not in self.struct_names
 
     def _accepts(self, *texts: str) -> bool:
         """Tries the tokens on a copy, as LALR's lookahead sets promise too much."""

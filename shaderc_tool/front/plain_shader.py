@@ -96,7 +96,7 @@ def resolve_plain_shader(
     group, assumes_group = top.group()
     grid = tuple(build.expr(build.local(f"grid_{axis}", INT)) for axis in "xyz")  # the host's
     kernel = n.Kernel("main", grid, group, (), (), main.body, span=top.span or main.span)
-    top.stages.append(n.Stage((kernel,)))
+    top.stages.add_kernel(kernel)
     module = top.module(preprocessed)
     # Some hosts write the size into the SPIR-V. A group of one has no use for shared memory.
     if not top.local_size and any(

@@ -12,7 +12,8 @@ from typing import NamedTuple
 from shaderc_tool.diagnostics.errors import CompileError, Diagnostic, UsageError
 from shaderc_tool.diagnostics.source import SourceFile, Span
 from shaderc_tool.front import sources
-from shaderc_tool.front.declarations import FULL_FLOATS, Floats, resolve
+from shaderc_tool.front.declarations import resolve
+from shaderc_tool.front.objects import FULL_FLOATS, Floats
 from shaderc_tool.front.parse import Tree, parse
 from shaderc_tool.front.preprocess import Preprocessed, as_text, preprocess
 from shaderc_tool.ir import nodes as n

@@ -1,0 +1,86 @@
+"""Resolves the declarations of objects, such as `in vec4 src[W, H];`."""
+
+from __future__ import annotations
+
+from typing import NamedTuple
+
+from shaderc_tool.diagnostics.errors import suggestion
+from shaderc_tool.front import constancy
+from shaderc_tool.front.expressions import Expressions
+from shaderc_tool.front.parse import Tree, Word, first_span
+from shaderc_tool.front.scope import Scope
+from shaderc_tool.front.statements import words
+from shaderc_tool.ir import nodes as n
+from shaderc_tool.ir.arithmetic import cast
+from shaderc_tool.ir.constants import evaluate, flatten
+from shaderc_tool.ir.elements import ELEMENTS, UNORM8, Element
+
+
+class Floats(NamedTuple):
+    """The options that decide what `float` means."""
+
+    half: bool = False  # objects store 16 bits
+    mediump: bool = False  # the default precision
+
+
+FULL_FLOATS = Floats()
+
+
+class ObjectTree(NamedTuple):
+    """The children of the grammar's `object`."""
+
+    role: Tree
+    external: Word | None
+    storage: Tree | None
+    element: Word
+    name: Word
+    sizes: Tree
+    wrap: Tree | None
+    initial: Tree | None
+
+
+def declared(expressions: Expressions, tree: ObjectTree, floats: Floats) -> n.Object:
+    scope, name = expressions.scope, tree.name
+    (role,), storage = words(tree.role), "".join(words(tree.storage)) or None
+    if tree.external or tree.wrap:
+        scope.error("this is not supported yet", first_span(tree.wrap) or name.span)
+    if tree.element not in ELEMENTS:
+        hint = suggestion(tree.element, ELEMENTS, "use float, int, uint or a vector of them")
+        scope.error(f"'{tree.element}' is not an element type", tree.element.span, hint)
+    element = ELEMENTS.get(tree.element, ELEMENTS["vec4"])
+    clear = None
+    if tree.initial:
+        clear = _clear_value(scope, expressions.resolve(tree.initial), element, role)
+    size = tuple(constancy.size(scope, size) for size in up_to_three(expressions, tree.sizes, name))
+    stored = element.stored(half=floats.half)
+    is_narrow_float = stored.is_narrow and stored.type.base == "float"
+    precision = "mediump" if floats.mediump and is_narrow_float else "highp"
+    return n.Object(
+        str(name), role, storage, stored, size, clear, name.span, stored != element, precision
+    )
+
+
+def up_to_three(expressions: Expressions, sizes: Tree, owner: Word) -> list[n.Expr]:
+    """The sizes of an object or a grid."""
+    if len(sizes.children) > 3:
+        fix = "merge two of them, as in [W, H, D * N]"
+        expressions.scope.error(f"'{owner}' has more than three sizes", owner.span, fix)
+    return expressions.each(sizes)[:3]
+
+
+def _clear_value(scope: Scope, value: n.Expr, element: Element, role: str) -> int | float:
+    number, *others = flatten(evaluate(value))
+    low, high = (0, 1) if element.channel == UNORM8 else element.channel.range
+    is_bounded = element.type.is_integer or element.channel == UNORM8
+    if role not in ("out", "temp"):
+        scope.error(f"an `{role}` object gets its values from the host", value.span)
+    elif number is None or any(other != number for other in others):
+        scope.error("an object is cleared to one constant number", value.span, "write = 0")
+    elif (is_bounded and not low <= number <= high) or (element.type.is_integer and number % 1):
+        scope.error(f"{number} does not fit in a {element}", value.span)
+    elif element.type.is_integer:
+        return int(number)
+    else:
+        constancy.refuse_overflow(scope, value, cast(number, "float"))
+        return float(number)
+    return 0
