@@ -11,6 +11,7 @@ if TYPE_CHECKING:
     from shaderc_tool.api import profile as profile
     from shaderc_tool.artifacts.header import header as header
     from shaderc_tool.artifacts.manifest import manifest as manifest
+    from shaderc_tool.artifacts.weights import pack as pack
     from shaderc_tool.checking import check as check
     from shaderc_tool.data.slices import from_slices as from_slices
     from shaderc_tool.data.slices import to_slices as to_slices
@@ -49,6 +50,7 @@ _EXPORTS = {
     "artifacts.header": "header",
     "targets.glsl.glslang": "spirv",
     "artifacts.manifest": "manifest",
+    "artifacts.weights": "pack",
     "plan.plan": "Plan",
     "plan.shader": "Shader",
     "checking": "check",

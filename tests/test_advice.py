@@ -7,11 +7,11 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 import pytest
-from advice import commands, findings, language, limits
+from advice import commands, debugging, findings, language, limits
 from advice.untested import UNTESTED
 from advice.wordings import help_lines, is_worded
 
-CASES = [*language.CASES, *limits.CASES, *findings.CASES, *commands.CASES]
+CASES = [*debugging.CASES, *language.CASES, *limits.CASES, *findings.CASES, *commands.CASES]
 
 
 @cache

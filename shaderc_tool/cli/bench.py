@@ -8,6 +8,7 @@ import click
 
 from shaderc_tool.cli import flags, inputs
 from shaderc_tool.cli.tables import duration, table
+from shaderc_tool.data.given import InputPaths
 from shaderc_tool.documents import to_text
 from shaderc_tool.runtime.device import open_device
 from shaderc_tool.tuning.bench import measure
@@ -17,7 +18,7 @@ from shaderc_tool.tuning.bench import measure
 @inputs.options
 @flags.json_option
 def command(
-    file: str | None, selector: str, input_paths: dict[str, str], as_json: bool, **given: Any
+    file: str | None, selector: str, input_paths: InputPaths, as_json: bool, **given: Any
 ) -> None:
     """Time each kernel, beside its plain lowering."""
     chosen = flags.Flags.of(given)

@@ -12,6 +12,7 @@ from shaderc_tool.diagnostics.errors import Error, UsageError, suggestion
 _COMMANDS = (
     "compile",
     "run",
+    "pack",
     "check",
     "stats",
     "tune",

@@ -17,6 +17,7 @@ from shaderc_tool.cli.tables import duration
 from shaderc_tool.compiler.compilation import Compilation
 from shaderc_tool.data import files, host
 from shaderc_tool.data.format import HostArray
+from shaderc_tool.data.given import InputPaths
 from shaderc_tool.diagnostics.errors import CheckError, DataError, UsageError
 from shaderc_tool.documents import to_text
 from shaderc_tool.runtime import accuracy
@@ -67,7 +68,7 @@ _TOLERANCE = click.FloatRange(min=0)
 def command(
     file: str | None,
     selector: str,
-    input_paths: dict[str, str],
+    input_paths: InputPaths,
     output_paths: dict[str, str],
     expected_paths: dict[str, str],
     rtol: float | None,
@@ -89,8 +90,8 @@ def command(
         for name, path in output_paths.items():
             files.check_writable(Path(path), wanted[name])
         # An `inout` may be updated in place.
-        kept = [path for name, path in input_paths.items() if name not in output_paths]
-        sources = [*program.inputs, *map(Path, (*kept, *expected_paths.values()))]
+        kept = input_paths.but_for(output_paths)
+        sources = [*program.inputs, *kept, *map(Path, expected_paths.values())]
         outputs.check_distinct(map(Path, output_paths.values()), sources)
 
         prepared = device.build(loaded.compilation)

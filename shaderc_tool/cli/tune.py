@@ -11,6 +11,7 @@ import click
 from shaderc_tool.cli import flags, inputs
 from shaderc_tool.cli.tables import duration, table
 from shaderc_tool.compiler.tuning_file import TuningFile
+from shaderc_tool.data.given import InputPaths
 from shaderc_tool.diagnostics.errors import UsageError, counted
 from shaderc_tool.documents import to_text
 from shaderc_tool.runtime.device import open_device
@@ -31,7 +32,7 @@ from shaderc_tool.tuning.tuner import Tuner, save
 def command(
     file: str | None,
     selector: str,
-    input_paths: dict[str, str],
+    input_paths: InputPaths,
     budget: float,
     as_json: bool,
     **given: Any,

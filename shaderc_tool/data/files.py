@@ -9,6 +9,7 @@ from typing import BinaryIO, NamedTuple
 
 import numpy as np
 
+from shaderc_tool.data import archives
 from shaderc_tool.data.format import Format, HostArray
 from shaderc_tool.data.images.encoding import Encoding
 from shaderc_tool.diagnostics.errors import DataError, Diagnostic
@@ -35,6 +36,9 @@ def is_image(path: Path) -> bool:
 
 def read(path: Path, object_: n.Object) -> Loaded:
     """A `.bin` comes back as bytes. Files are mapped, so that an upload is their only copy."""
+    if archives.is_archive(path):
+        archive = archives.open_archive(path)
+        return Loaded(archive.read(archive.chosen_for(object_)))
     try:
         if is_image(path):
             return _read_image(path, object_)

@@ -1,0 +1,32 @@
+"""Files of many arrays, weights files, `printf` and `assert`."""
+
+import ml_dtypes
+import numpy as np
+from safetensors.numpy import save_file
+
+import shaderc_tool as gs
+from advice.case import COPY, command
+
+ONES = np.ones(8, np.float32)
+
+
+def npz(**arrays):
+    return lambda path: np.savez(path, **arrays)
+
+
+def safetensors(dtype):
+    return lambda path: save_file({"a": ONES.astype(dtype)}, path)
+
+
+def packed(**options):
+    return lambda path: path.write_bytes(gs.pack(gs.loads(COPY), {"a": ONES}, **options))
+
+
+# fmt: off
+CASES = [
+    command("save it again", "run k.tmpl -i «cut→k».npz", {"cut.npz": "PK"}, npz=npz(a=ONES)),
+    command("save it as F32", "run k.tmpl -i «f8→k».safetensors", {"f8.safetensors": safetensors(ml_dtypes.float8_e4m3fn)}, safetensors=safetensors(ml_dtypes.bfloat16)),
+    command("choose one with -i a=PATH", "run k.tmpl -i k.npz -i «→a=»j.npz", {"j.npz": npz(a=ONES)}, npz=npz(a=ONES)),
+    command("name the object of raw bytes", "run k.tmpl -i «→a=»k.bin", bin="0" * 32),
+    command("pack it again", "run k.tmpl -i «half→k».bin", {"half.bin": packed(half=True)}, bin=packed()),
+]
