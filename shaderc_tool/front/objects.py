@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import NamedTuple
 
 from shaderc_tool.diagnostics.errors import suggestion
-from shaderc_tool.front import constancy
+from shaderc_tool.front import constancy, records
 from shaderc_tool.front.expressions import Expressions
 from shaderc_tool.front.parse import Tree, Word, first_span
 from shaderc_tool.front.scope import Scope
@@ -44,10 +44,7 @@ def declared(expressions: Expressions, tree: ObjectTree, floats: Floats) -> n.Ob
     (role,), storage = words(tree.role), "".join(words(tree.storage)) or None
     if tree.external or tree.wrap:
         scope.error("this is not supported yet", first_span(tree.wrap) or name.span)
-    if tree.element not in ELEMENTS:
-        hint = suggestion(tree.element, ELEMENTS, "use float, int, uint or a vector of them")
-        scope.error(f"'{tree.element}' is not an element type", tree.element.span, hint)
-    element = ELEMENTS.get(tree.element, ELEMENTS["vec4"])
+    element = _element(scope, tree.element)
     clear = None
     if tree.initial:
         clear = _clear_value(scope, expressions.resolve(tree.initial), element, role)
@@ -55,9 +52,20 @@ def declared(expressions: Expressions, tree: ObjectTree, floats: Floats) -> n.Ob
     stored = element.stored(half=floats.half)
     is_narrow_float = stored.is_narrow and stored.type.base == "float"
     precision = "mediump" if floats.mediump and is_narrow_float else "highp"
-    return n.Object(
+    object_ = n.Object(
         str(name), role, storage, stored, size, clear, name.span, stored != element, precision
     )
+    records.check_object(scope, object_)
+    return object_
+
+
+def _element(scope: Scope, word: Word) -> Element:
+    if element := records.element_named(scope, word) or ELEMENTS.get(word):
+        return element
+    known = [*ELEMENTS, *(struct.name for struct in scope.structs)]
+    fix = "use float, int, uint, a vector of them, a matrix, or a struct that is declared above"
+    scope.error(f"'{word}' is not an element type", word.span, suggestion(word, known, fix))
+    return ELEMENTS["vec4"]
 
 
 def up_to_three(expressions: Expressions, sizes: Tree, owner: Word) -> list[n.Expr]:

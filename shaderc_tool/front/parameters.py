@@ -2,14 +2,14 @@
 
 from __future__ import annotations
 
-from shaderc_tool.front import constancy
+from shaderc_tool.front import constancy, records
 from shaderc_tool.front.parse import Tree, Word
 from shaderc_tool.front.scope import Scope
 from shaderc_tool.front.statements import Statements, words
 from shaderc_tool.ir import build
 from shaderc_tool.ir import nodes as n
 from shaderc_tool.ir.constants import evaluate, to_expr
-from shaderc_tool.ir.types import UNKNOWN, Numeric, Type, converts, dimensions
+from shaderc_tool.ir.types import UNKNOWN, Numeric, Struct, Type, converts, dimensions
 
 
 def declared(
@@ -19,8 +19,12 @@ def declared(
     type_, value = statements.declarator(declarator, statements.expressions.type(specifier))
     element, lengths = dimensions(type_)
     is_sized = len(lengths) <= 1 and all(isinstance(length, int) for length in lengths)
-    if element != UNKNOWN and not (isinstance(element, Numeric) and is_sized):
-        fix = "use a scalar, a vector, a matrix, or an array of one with a constant length"
+    if isinstance(element, Struct):
+        records.check_parameter(scope, type_, name)
+    elif element != UNKNOWN and not (isinstance(element, Numeric) and is_sized):
+        fix = (
+            "use a scalar, a vector, a matrix, a struct, or a fixed-length array of one"
+        )
         scope.error(f"a parameter cannot be a {type_}", name.span, fix)
     precision = tuple(word for word in words(qualifiers) if word.endswith("p"))
     symbol = n.Symbol(str(name), n.Kind.PARAM, type_, scope.qualified(precision, type_), name.span)

@@ -216,7 +216,7 @@ def index(base: Operand, subscript: Operand, span: Span | None = None) -> n.Expr
 
 
 def access(object_: n.Object, *indices: Operand, span: Span | None = None) -> n.Access:
-    type_, given = object_.element.type, tuple(map(expr, indices))
+    type_, given = object_.element.cell_type, tuple(map(expr, indices))
     return n.Access(object_, given, type=type_, precision=object_.precision, span=span)
 
 

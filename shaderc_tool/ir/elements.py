@@ -6,7 +6,8 @@ import struct
 from math import gcd
 from typing import NamedTuple
 
-from shaderc_tool.ir.types import Numeric
+from shaderc_tool.ir.records import bases_in
+from shaderc_tool.ir.types import Numeric, Struct, words_of
 
 
 class Channel(NamedTuple):
@@ -52,11 +53,21 @@ CHANNELS = (
 class Element(NamedTuple):
     channel: Channel
     components: int
+    record: Numeric | Struct | None = None  # a matrix or a struct, whose words are the components
 
     @property
     def type(self) -> Numeric:
-        """What an access reads and writes."""
+        """The components, as one vector."""
         return Numeric(self.channel.base, self.components)
+
+    @property
+    def cell_type(self) -> Numeric | Struct:
+        """What an access reads and writes."""
+        return self.record or self.type
+
+    @property
+    def is_scalar(self) -> bool:
+        return self.components == 1 and not self.record
 
     @property
     def bytes(self) -> int:
@@ -69,7 +80,7 @@ class Element(NamedTuple):
     @property
     def is_packed(self) -> bool:
         """Whether a buffer of it is no array of a 32-bit type. One of vec3 would be padded."""
-        return self.is_narrow or self.components == 3
+        return self.is_narrow or (self.components == 3 and not self.record)
 
     @property
     def shares_words(self) -> bool:
@@ -90,10 +101,13 @@ class Element(NamedTuple):
         return "rgba"[: self.components] + self.channel.format_suffix
 
     def stored(self, *, half: bool) -> Element:
-        """With or without --half."""
-        return self._replace(channel=FLOAT16) if half and self.channel == FLOAT32 else self
+        """With or without --half. A record keeps the layout of the host's own struct."""
+        is_halved = half and self.channel == FLOAT32 and not self.record
+        return self._replace(channel=FLOAT16) if is_halved else self
 
     def __str__(self) -> str:
+        if self.record:
+            return str(self.record)
         if self.components == 1:
             return self.channel.scalar_name
         return f"{self.channel.vector_prefix}vec{self.components}"
@@ -103,3 +117,10 @@ ELEMENTS = {
     str(element): element
     for element in (Element(channel, n) for channel in CHANNELS for n in (1, 2, 3, 4))
 }
+
+
+def record_element(type_: Numeric | Struct) -> Element:
+    """Words of mixed types are `uint`s, since a device may change the bits of a float."""
+    bases = bases_in(type_)
+    base = bases.pop() if bases in ({"float"}, {"int"}) else "uint"
+    return Element(ELEMENTS[base].channel, words_of(type_), type_)
