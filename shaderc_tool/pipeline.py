@@ -56,6 +56,8 @@ from shaderc_tool.passes.optimise.inline import inline_calls, inline_helpers, re
 from shaderc_tool.passes.optimise.multiply_adds import chain_multiply_adds
 from shaderc_tool.passes.optimise.repeated_indices import name_repeated_indices
 from shaderc_tool.passes.optimise.simplify import simplify
+from shaderc_tool.passes.records.buffers import access_records_as_words
+from shaderc_tool.passes.records.parameters import unpack_parameters
 from shaderc_tool.passes.schedule import Sharing
 from shaderc_tool.passes.schedule.bins import count_in_shared_memory
 from shaderc_tool.passes.schedule.blocks import stage_operands
@@ -183,6 +185,7 @@ WINDOW = (
 # For Sharing.LINES, in place of WINDOW.
 WINDOW_ON_LINES = (Step(stage_lines), Step(widen, when=_is_tiled), Step(simplify))
 WORK_AROUND = (
+    Step(access_records_as_words),  # first, since drivers may trip over what it writes too
     _for_quirk("abs_is_never_negative", spell_out_abs),
     _for_quirk("reads_stale_subscripts", copy_subscripts),
     _for_quirk("misplaces_falling_subscripts", hide_falling_subscripts),
@@ -220,6 +223,7 @@ LEGALISE = (
     _if_target_needs(fence_twin_images),
     Step(access_whole_texels),
     _if_target_needs(unpack_cells),
+    Step(unpack_parameters),
     # Arithmetic
     Step(multiply_out_powers),
     Step(saturate_tanh),

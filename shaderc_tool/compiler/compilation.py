@@ -42,7 +42,7 @@ class Compilation:
     ) -> None:
         self.program = program
         self.options = options
-        self.given = given
+        self.given = given = values.by_parameter(given)
         self.profile = profile
         self.live = live
         self.macros = predefined_macros(options.target, profile)
@@ -78,7 +78,7 @@ class Compilation:
             name, inline = symbol.name, self.options.inline
             value = default and evaluate(default)
             if name in self.given:
-                value = values.convert(symbol, self.given[name])
+                value = values.convert(symbol, self.given[name], value)
             inlined = inline if isinstance(inline, bool) else name in inline
             if value is None and (inlined or self.live):
                 message = f"the parameter '{name}' has no default, so it needs a value"

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Collection
 from typing import Any, NamedTuple
 
+from shaderc_tool.compiler.values import parameter_of
 from shaderc_tool.diagnostics.errors import UsageError, suggestion
 from shaderc_tool.front.objects import Floats
 from shaderc_tool.targets.registry import DEFAULT_TARGET, TARGETS
@@ -51,4 +52,4 @@ class Options(NamedTuple):
     def inlining(self, names: Collection[str]) -> Options:
         if self.inline and not isinstance(self.inline, Collection):
             return self._replace(inline=True)
-        return self._replace(inline=frozenset({*(self.inline or ()), *names}))
+        return self._replace(inline=frozenset({*(self.inline or ()), *map(parameter_of, names)}))

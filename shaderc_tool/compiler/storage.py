@@ -74,7 +74,7 @@ class StorageChooser:
 
     def _choose(self, object_: n.Object, tuned: str | None, buffers: Collection[Place]) -> Resource:
         buffer, texture = self._as(object_, "buffer"), self._as(object_, "texture")
-        if self._cannot_be_had(texture):
+        if object_.element.record or self._cannot_be_had(texture):
             return buffer
         if object_.storage:
             return texture if object_.storage == "texture" else buffer

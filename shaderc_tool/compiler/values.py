@@ -2,18 +2,25 @@
 
 from __future__ import annotations
 
+import json
 import math
 import re
-from collections.abc import Iterable, Iterator, Mapping
-from typing import Any
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from typing import Any, NamedTuple
 
 from shaderc_tool.diagnostics.errors import DataError, counted, suggestion
+from shaderc_tool.diagnostics.source import Span
 from shaderc_tool.ir import nodes as n
 from shaderc_tool.ir.arithmetic import Scalar, cast
-from shaderc_tool.ir.constants import Value
-from shaderc_tool.ir.types import INT, Array, Numeric
+from shaderc_tool.ir.build import part_count, part_type
+from shaderc_tool.ir.constants import Value, flatten
+from shaderc_tool.ir.records import holds_struct
+from shaderc_tool.ir.types import INT, Array, Numeric, Struct, Type, dimensions, is_vector, words_of
 
 Given = Mapping[str, Any]
+_STEPS = re.compile(r"(?=[.\[])")  # parts `lights[1].colour` before each step
 
 
 def _number(text: str) -> Scalar:
@@ -50,28 +57,121 @@ def _exact(number: Any, base: str) -> Scalar:
     return held
 
 
-def convert(symbol: n.Symbol, given: Any) -> Value:
-    """`given` is a number, text such as "2,2", or nested sequences with a matrix's columns."""
-    type_ = symbol.type
-    element, length = type_ if isinstance(type_, Array) else (type_, 1)
-    assert isinstance(element, Numeric) and isinstance(length, int)
-    width = element.components
-    try:
-        numbers = [_exact(number, element.base) for number in _scalars(given)]
-    except (ValueError, TypeError, OverflowError):
-        message = f"the {type_} parameter '{symbol.name}' cannot hold {given!r:.60}"
-        raise DataError(
-            message, symbol.span, f"give numbers that fit in a {element.base}"
-        ) from None
-    if len(numbers) != width * length:
-        raise DataError(
-            f"the {type_} parameter '{symbol.name}' takes {counted(width * length, 'number')},"
-            f" not {len(numbers)}",
-            symbol.span,
-            "separate numbers with commas, and write fractions with a point",
-        )
-    items = numbers if width == 1 else list(zip(*[iter(numbers)] * width, strict=True))
-    return tuple(items) if isinstance(type_, Array) else items[0]
+def convert(symbol: n.Symbol, given: Any, current: Value = None) -> Value:
+    """`given` is a number, text such as "2,2", or nested sequences with a matrix's columns.
+
+    A struct is a mapping, a NumPy record, JSON, or its members in order. Where some are left out,
+    they are those of the `current` value.
+    """
+    whole = _Target(symbol.name, symbol.type, symbol.span)
+    for steps, part in given.edits if isinstance(given, _Edits) else [((), given)]:
+        current = whole.edited(current, steps, part)
+    if unset := whole.first_unset(current):
+        message = f"the parameter '{symbol.name}' has no default, so '{unset}' needs a value too"
+        raise DataError(message, symbol.span, f"set it with -p {unset}=VALUE")
+    return current
+
+
+class _Target(NamedTuple):
+    """A parameter, or a part of one. In its value, None stands for a part that has none yet."""
+
+    name: str
+    type: Type
+    span: Span | None
+
+    def _error(self, problem: str, fix: str | None = None) -> DataError:
+        return DataError(f"the {self.type} parameter '{self.name}' {problem}", self.span, fix)
+
+    def _parts(self) -> dict[str, _Target]:
+        """By the step that leads to each: `.name` or `[index]`."""
+        if isinstance(self.type, Struct):
+            types = {f".{name}": member.type for name, member in self.type.members.items()}
+        elif isinstance(self.type, Array):
+            types = {f"[{at}]": self.type.element for at in range(part_count(self.type) or 0)}
+        elif is_vector(self.type):
+            types = {f".{x}": part_type(self.type) for x in "xyzw"[: part_count(self.type)]}
+        else:
+            types = {}
+        return {step: _Target(self.name + step, type_, self.span) for step, type_ in types.items()}
+
+    def first_unset(self, value: Value) -> str | None:
+        if value is None or None not in flatten(value):
+            return self.name if value is None else None
+        pairs = zip(self._parts().values(), value, strict=True)
+        return next(filter(None, (part.first_unset(item) for part, item in pairs)))
+
+    def edited(self, current: Value, steps: Sequence[str], given: Any) -> Value:
+        """The value, with the part that the steps lead to set to what is given."""
+        if not steps and not holds_struct(self.type):
+            return self._numbers(given)
+        parts = self._parts()
+        values = dict(zip(parts, current or [None] * len(parts), strict=True))
+        for step, item in ({steps[0]: given} if steps else self._items(given)).items():
+            if step not in parts:
+                raise self._error(f"has no part {step}", suggestion(step, parts))
+            values[step] = parts[step].edited(values[step], steps[1:], item)
+        return tuple(values.values())
+
+    def _items(self, given: Any) -> Mapping[str, Any]:
+        """What is given for each part of a struct, or of an array of them."""
+        steps = list(self._parts())
+        if isinstance(given, str):
+            with suppress(ValueError, RecursionError):
+                given = json.loads(given)
+        fields = getattr(getattr(given, "dtype", None), "names", None)
+        if isinstance(self.type, Struct) and fields and not given.shape:
+            if missing := [name for name in self.type.members if name not in fields]:
+                raise self._error(f"is given a record with no field '{missing[0]}'")
+            given = {name: given[name] for name in self.type.members}
+        if isinstance(self.type, Struct) and isinstance(given, Mapping):
+            return {f".{name}": item for name, item in given.items()}
+        has_axes = getattr(given, "ndim", 0) > 0
+        if (has_axes or isinstance(given, list | tuple)) and len(given) == len(steps):
+            return dict(zip(steps, given, strict=True))
+        fix = f"give a value for each part, or set one, as in -p '{self.name}{steps[0]}=VALUE'"
+        raise self._error(f"cannot hold {given!r:.60}", fix)
+
+    def _numbers(self, given: Any) -> Value:
+        element, lengths = dimensions(self.type)
+        assert isinstance(element, Numeric)
+        try:
+            items: list[Value] = [_exact(number, element.base) for number in _scalars(given)]
+        except (ValueError, TypeError, OverflowError):
+            fix = f"give numbers that fit in a {element.base}"
+            raise self._error(f"cannot hold {given!r:.60}", fix) from None
+        if len(items) != (due := words_of(self.type)):
+            fix = "separate numbers with commas, and write fractions with a point"
+            raise self._error(f"takes {counted(due, 'number')}, not {len(items)}", fix)
+        sides = lengths if element.is_scalar else [*lengths, element.components]
+        for side in reversed(sides):
+            assert isinstance(side, int)
+            items = [tuple(items[at : at + side]) for at in range(0, len(items), side)]
+        return items[0]
+
+
+@dataclass(frozen=True)
+class _Edits:
+    """Values for parts of one parameter, in order, each after the steps that lead to its part."""
+
+    edits: tuple[tuple[Sequence[str], Any], ...]
+
+
+def parameter_of(key: str) -> str:
+    """`lights` for `lights[1].colour`."""
+    return _STEPS.split(str(key))[0]
+
+
+def by_parameter(given: Given) -> dict[str, Any]:
+    """Joins keys such as `cam.fov` and `lights[1].colour` into one value for each parameter."""
+    found: dict[str, list[tuple[Sequence[str], Any]]] = {}
+    for key, value in given.items():
+        name, *steps = _STEPS.split(str(key))
+        edits = value.edits if isinstance(value, _Edits) else [(steps, value)]
+        found.setdefault(name, []).extend(edits)
+    return {
+        name: _Edits(tuple(edits)) if any(steps for steps, _ in edits) else edits[0][1]
+        for name, edits in found.items()
+    }
 
 
 def check_names(given: Iterable[str], known: list[str]) -> None:

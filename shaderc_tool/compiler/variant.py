@@ -114,7 +114,7 @@ class Variant:
             sizes={object_: resource.size for object_, resource in resources.items()},
             textures={o for o, resource in resources.items() if resource.storage == "texture"},
         )
-        uniforms = params
+        uniforms = tuple(param.packed for param in params)
         if any(stage.repeat for stage in stages):
             uniforms += (Parameter(ITERATION, 0, False, ITERATION.name),)
         flag = {FLAG: Resource(FLAG, "buffer", FLAG.element, FLAG.size)}

@@ -8,7 +8,9 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from shaderc_tool.ir.elements import Element
+from shaderc_tool.data.records import dtype_of, struct_for
+from shaderc_tool.ir.elements import Element, record_element, scalar_element
+from shaderc_tool.ir.records import shape_of
 from shaderc_tool.plan.plan import Plan, compute
 from shaderc_tool.plan.resource import Storage
 
@@ -16,8 +18,15 @@ HostArray = NDArray[Any]
 
 
 def cell_shape(element: Element) -> tuple[int, ...]:
-    """A vector's components are an array's last axis. A scalar adds none."""
-    return (element.components,) if element.components > 1 else ()
+    """An array's last axes: a vector's components, or a matrix's columns and rows."""
+    return shape_of(element.cell_type)
+
+
+def element_for(dtype: np.dtype[Any]) -> Element:
+    """The one that holds such numbers or structs, where 64 bits become 32."""
+    if dtype.names:
+        return record_element(struct_for(dtype))
+    return scalar_element(np.dtype(f"{dtype.kind.replace('b', 'i')}{min(dtype.itemsize, 4)}").char)
 
 
 class Format(NamedTuple):
@@ -33,7 +42,8 @@ class Format(NamedTuple):
 
     @property
     def dtype(self) -> np.dtype[Any]:
-        return np.dtype(self.element.channel.code)
+        record = self.element.record
+        return dtype_of(record) if record else np.dtype(self.element.channel.code)
 
     @property
     def bytes(self) -> int:

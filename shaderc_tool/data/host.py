@@ -9,10 +9,11 @@ import numpy as np
 from numpy.typing import DTypeLike
 
 from shaderc_tool.data.format import Format, HostArray, cell_shape
+from shaderc_tool.data.records import matched, plain_arrays
 from shaderc_tool.diagnostics.errors import DataError, Diagnostic, suggestion
 from shaderc_tool.diagnostics.source import Span
 from shaderc_tool.ir import nodes as n
-from shaderc_tool.ir.elements import FLOAT16, UNORM8
+from shaderc_tool.ir.elements import FLOAT16, UNORM8, Element, scalar_element
 from shaderc_tool.ir.printer import show
 
 SEED = 0
@@ -74,7 +75,7 @@ def as_array(name: str, data: Any) -> HostArray:
         array = np.asarray(data)
     except (ValueError, TypeError, RuntimeError) as error:
         raise DataError(f"'{name}' is not an array of numbers: {error}") from None
-    if array.dtype.kind not in "biuf":
+    if array.dtype.kind not in "biuf" and not array.dtype.names:
         raise DataError(f"'{name}' holds {array.dtype}", fix="give real numbers or integers")
     return array
 
@@ -84,7 +85,17 @@ def converted(name: str, data: Any, format_: Format, span: Span | None = None) -
     array = as_array(name, data)
     if array.shape != format_.shape:
         raise wrong_shape(name, array.shape, format_.shape, span)
-    element = format_.element._replace(components=1)
+    if not (array.dtype.names or format_.dtype.names):
+        return _numbers(name, array, Element(format_.element.channel, 1), span)
+    if array.dtype == format_.dtype:
+        return np.ascontiguousarray(array)
+    result = np.empty(format_.shape, format_.dtype)
+    for label, given, field in matched(name, array, result, span):
+        field[...] = _numbers(label, as_array(label, given), scalar_element(field.dtype.char), span)
+    return result
+
+
+def _numbers(name: str, array: HostArray, element: Element, span: Span | None) -> HostArray:
     misfits: HostArray | None
     fix = "use a wider element, or clip and round the array first"
     with np.errstate(all="ignore"):
@@ -92,7 +103,7 @@ def converted(name: str, data: Any, format_: Format, span: Span | None = None) -
             result, misfits = quantised(array, np.uint8), outside_unit_range(array, 255)
             fix = "floats for unorm8 go from 0 to 1: divide by 255, or give integers"
         else:
-            result = np.ascontiguousarray(array, format_.dtype)
+            result = np.ascontiguousarray(array, element.channel.code)
             misfits = _changed(array, result)
             if element.channel == FLOAT16:
                 fix = "fp16 ends at 65504: scale the values, or use `float` without --half"
@@ -138,11 +149,19 @@ def random_inputs(
 ) -> dict[str, HostArray]:
     generator = np.random.default_rng(SEED)
 
+    def numbers(shape: tuple[int, ...], dtype: np.dtype[Any], end: int) -> HostArray:
+        if dtype.kind == "f":
+            return generator.random(shape, np.float32).astype(dtype, copy=False)
+        return np.asarray(generator.integers(0, end, shape, dtype))
+
     def draw(format_: Format) -> HostArray:
-        if format_.dtype.kind == "f":
-            return generator.random(format_.shape, np.float32).astype(format_.dtype, copy=False)
         # Small, so that a kernel that uses them as counts ends soon.
         end = 256 if format_.element.channel == UNORM8 else 16
-        return np.asarray(generator.integers(0, end, format_.shape, format_.dtype))
+        if not format_.dtype.names:
+            return numbers(format_.shape, format_.dtype, end)
+        structs = np.empty(format_.shape, format_.dtype)
+        for _, field in plain_arrays("", structs):
+            field[...] = numbers(field.shape, field.dtype, end)
+        return structs
 
     return {o.name: draw(formats[o.name]) for o in objects if o.role in INPUT_ROLES}

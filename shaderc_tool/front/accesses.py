@@ -52,6 +52,10 @@ def check_target(scope: Scope, target: n.Expr, mode: str) -> None:
         case n.Access(object_) if object_.role == "in":
             message = f"cannot write to '{object_.name}', which is declared `in`"
             scope.error(message, root.span, "declare it `inout`, or write to an `out` object")
+        case n.Access(object_) if mode == "atomic" and object_.element.record:
+            if target.type not in (INT, UINT, UNKNOWN):
+                message = f"atomics need an int or uint field, but this is a {target.type}"
+                scope.error(message, root.span, "make the member an `int` or a `uint`")
         case n.Access(object_) if mode == "atomic":
             element = object_.element
             is_word = element.type.is_integer or scope.has_extensions

@@ -22,9 +22,7 @@ def declared(
     if isinstance(element, Struct):
         records.check_parameter(scope, type_, name)
     elif element != UNKNOWN and not (isinstance(element, Numeric) and is_sized):
-        fix = (
-            "use a scalar, a vector, a matrix, a struct, or a fixed-length array of one"
-        )
+        fix = "use a scalar, a vector, a matrix, a struct, or a fixed-length array of one"
         scope.error(f"a parameter cannot be a {type_}", name.span, fix)
     precision = tuple(word for word in words(qualifiers) if word.endswith("p"))
     symbol = n.Symbol(str(name), n.Kind.PARAM, type_, scope.qualified(precision, type_), name.span)

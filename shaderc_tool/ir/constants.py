@@ -54,7 +54,9 @@ def to_expr(value: Value, type_: Type) -> n.Expr:
 
 
 def zero(type_: Type) -> n.Expr:
-    """Of a number, a vector, a matrix, or a struct of them."""
+    """Of a number, a vector, a matrix, or a struct or an array of them."""
+    if isinstance(type_, Array):
+        return build.construct(type_, *[zero(type_.element)] * (build.part_count(type_) or 0))
     if isinstance(type_, Struct):
         return build.construct(type_, *(zero(member.type) for member in type_.members.values()))
     assert isinstance(type_, Numeric)

@@ -8,7 +8,9 @@ from typing import Any, NamedTuple
 from shaderc_tool.ir import nodes as n
 from shaderc_tool.ir.arithmetic import shortest_float
 from shaderc_tool.ir.constants import Value
-from shaderc_tool.ir.types import base_of
+from shaderc_tool.ir.records import holds_struct
+from shaderc_tool.ir.types import Array, Struct, Type, base_of
+from shaderc_tool.passes.records.parameters import packed_symbol, packed_value
 
 
 class Parameter(NamedTuple):
@@ -21,18 +23,30 @@ class Parameter(NamedTuple):
     def name(self) -> str:
         return self.symbol.name
 
+    @property
+    def packed(self) -> Parameter:
+        """As shaders take it, which for a struct is as words."""
+        if not holds_struct(self.symbol.type):
+            return self
+        value = self.value and packed_value(self.value)
+        return self._replace(symbol=packed_symbol(self.symbol), value=value)
 
-def _as_json(value: Value, base: str) -> Any:
+
+def _as_json(value: Value, type_: Type) -> Any:
+    if isinstance(value, tuple) and isinstance(type_, Struct):
+        pairs = zip(value, type_.members.items(), strict=True)
+        return {name: _as_json(part, member.type) for part, (name, member) in pairs}
     if isinstance(value, tuple):
-        return [_as_json(part, base) for part in value]
+        item = type_.element if isinstance(type_, Array) else type_
+        return [_as_json(part, item) for part in value]
     if isinstance(value, float):
         # JSON has no infinity.
-        return shortest_float(value, base) if math.isfinite(value) else str(value)
+        return shortest_float(value, base_of(type_) or "") if math.isfinite(value) else str(value)
     return value
 
 
 def json_value(param: Parameter) -> Any:
-    return _as_json(param.value, base_of(param.symbol.type) or "")
+    return _as_json(param.value, param.symbol.type)
 
 
 class BlockMember(NamedTuple):

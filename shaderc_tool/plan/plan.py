@@ -11,6 +11,7 @@ from shaderc_tool.diagnostics.errors import Diagnostic
 from shaderc_tool.ir import nodes as n
 from shaderc_tool.ir.constants import Value, Values, evaluate
 from shaderc_tool.passes.instrument import Site
+from shaderc_tool.passes.records.parameters import packed_symbol
 from shaderc_tool.passes.workarounds.loop_budget import FLAG
 from shaderc_tool.plan.barriers import with_barriers_for_app, with_full_barriers
 from shaderc_tool.plan.commands import Command, clears_of, shaders_of
@@ -85,7 +86,8 @@ class Plan:
 
     def block_member(self, symbol: n.Symbol) -> BlockMember | None:
         members = (member for block in self.blocks for member in block.members)
-        return next((member for member in members if member.param.symbol is symbol), None)
+        packed = packed_symbol(symbol)
+        return next((member for member in members if member.param.symbol is packed), None)
 
     def __iter__(self) -> Iterator[Shader]:
         return iter(self.shaders)

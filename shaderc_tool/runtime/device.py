@@ -6,19 +6,16 @@ from collections.abc import Mapping
 from copy import copy
 from typing import Any
 
-import numpy as np
-
 from shaderc_tool.compiler.compilation import Compilation, predefined_macros
 from shaderc_tool.compiler.options import Options
 from shaderc_tool.compiler.validation import validate
 from shaderc_tool.data import host
-from shaderc_tool.data.format import Format, HostArray
+from shaderc_tool.data.format import Format, HostArray, element_for
 from shaderc_tool.devices.profile import Profile
 from shaderc_tool.devices.selectors import DeviceLike, find_profile
 from shaderc_tool.diagnostics.errors import DataError, DeviceError
 from shaderc_tool.front.program import Program, expect_program
 from shaderc_tool.ir import nodes as n
-from shaderc_tool.ir.elements import CHANNELS, UNORM8, Element
 from shaderc_tool.ir.walk import symbols
 from shaderc_tool.passes.schedule import Schedule
 from shaderc_tool.plan.plan import Plan
@@ -63,9 +60,7 @@ class Device:
     def array(self, data: Any) -> DeviceArray:
         """A buffer with the data; 64-bit numbers become 32-bit."""
         array = host.as_array("the array", data)
-        dtype = np.dtype(f"{array.dtype.kind.replace('b', 'i')}{min(array.itemsize, 4)}")
-        channel = next(c for c in CHANNELS if np.dtype(c.code) == dtype and c != UNORM8)
-        format_ = Format("buffer", Element(channel, 1), array.shape[::-1])
+        format_ = Format("buffer", element_for(array.dtype), array.shape[::-1])
         if not 0 < format_.bytes <= (limit := self.profile.limit("max_storage_block_bytes")):
             raise DataError(f"a buffer here has 1 to {limit} bytes, not {format_.bytes}")
         return DeviceArray(self.stream, format_, host.converted("the array", array, format_))

@@ -48,11 +48,12 @@ class LoadedPlan:
 
         Returns the values that the counts of groups and rounds depend on.
         """
+        given = values.by_parameter(given)
         values.check_names(given, list(self._params))
         changes = {p.symbol: p.value for p in self.plan.params if p.symbol in self._overridden}
         for name, value in given.items():
             symbol, own, inlined, _ = self._params[name]
-            changes[symbol] = values.convert(symbol, value)
+            changes[symbol] = values.convert(symbol, value, own)
             if (inlined or symbol in self._sizing) and changes[symbol] != own:
                 message = f"'{name}' is baked into the prepared program, as {own}"
                 raise DataError(
@@ -64,10 +65,12 @@ class LoadedPlan:
             self.values |= changes
             self.version = object()
             self._overridden = {self._params[name].symbol for name in given}
+            changed = (self._params[s.name]._replace(value=v).packed for s, v in changes.items())
+            uniforms = {param.symbol: param.value for param in changed}
             for shader, executable in self.executables.items():
                 for param in shader.uniforms:
-                    if param.symbol in changes:
-                        executable.set(param, changes[param.symbol])
+                    if param.symbol in uniforms:
+                        executable.set(param, uniforms[param.symbol])
         return [self.values.get(symbol) for symbol in self._counting]
 
     def release(self) -> None:

@@ -103,7 +103,7 @@ def _cell_function(temp: n.Object, axes: int, work: n.Body, store: n.Statement) 
     coordinates: list[build.Operand] = [*parameters, 0, 0]
     cell = build.temporary("cell", build.construct(IVEC3, *coordinates[:3]))
     body = fresh_copy((*work, n.Jump("return", store.value)), {GID: build.expr(cell.symbol)})
-    result = build.local(f"{temp.name}_at", temp.element.type, temp.precision)
+    result = build.local(f"{temp.name}_at", temp.element.cell_type, temp.precision)
     return n.Function(replace(result, kind=n.Kind.FUNCTION), parameters, (cell, *body))
 
 
