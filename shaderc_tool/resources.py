@@ -11,6 +11,7 @@ from pathlib import Path
 
 GRAMMARS = Path(__file__).with_name("grammars")
 TEMPLATES = Path(__file__).with_name("templates")
+LIBRARY = Path(__file__).with_name("library")  # the kernel files for `import <name>;`
 INTEGRATION = Path(__file__).with_name("integration")
 
 

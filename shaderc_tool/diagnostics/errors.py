@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from typing import Literal, NamedTuple
 
 from shaderc_tool.diagnostics.source import Span
@@ -18,19 +18,37 @@ class Diagnostic(NamedTuple):
     severity: Literal["error", "warning", "note"] = "error"
 
     def __str__(self) -> str:
+        notes = [Diagnostic(text, span, severity="note") for text, span in self._origins()]
+        return "\n".join(line for each in (self, *notes) for line in each._own_lines())
+
+    def _own_lines(self) -> list[str]:
         lines = [f"{self.span or 'gpushade'}: {self.severity}: {self.message}"]
         if self.span:
             lines += _excerpt(self.span)
         if self.fix:
             lines.append(f"  help: {self.fix}")
-        if self.span and self.span.spelled_at:
-            lines.append(str(Diagnostic("from this macro", self.span.spelled_at, None, "note")))
-        return "\n".join(lines)
+        return lines
+
+    def _origins(self) -> Iterator[tuple[str, Span]]:
+        """The macros and the calls through which the code at its span came to be compiled."""
+        span = self.span
+        while span:
+            macro = span
+            while macro.spelled_at:
+                yield "from this macro", (macro := macro.spelled_at)
+            if span := span.file.called_at:
+                yield "used from here", span
 
     def to_json(self) -> dict[str, object]:
-        span = self.span
-        place = {"file": span.file.path, "line": span.line, "column": span.column} if span else {}
-        return {"severity": self.severity, "message": self.message, **place, "help": self.fix}
+        place = _place(self.span) if self.span else {}
+        found = {"severity": self.severity, "message": self.message, **place, "help": self.fix}
+        if notes := [{"message": text, **_place(span)} for text, span in self._origins()]:
+            found["notes"] = notes
+        return found
+
+
+def _place(span: Span) -> dict[str, object]:
+    return {"file": span.file.path, "line": span.line, "column": span.column}
 
 
 def _excerpt(span: Span) -> list[str]:

@@ -8,6 +8,7 @@ from typing import NamedTuple
 class SourceFile(NamedTuple):
     path: str
     text: str
+    called_at: Span | None = None  # the call that this copy of its code is compiled for
 
 
 class Span(NamedTuple):

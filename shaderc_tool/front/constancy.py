@@ -8,6 +8,7 @@ from itertools import islice
 
 from shaderc_tool.front.effectful import Assignment, Comma
 from shaderc_tool.front.scope import Scope
+from shaderc_tool.front.size_formulas import simplified
 from shaderc_tool.ir import build
 from shaderc_tool.ir import nodes as n
 from shaderc_tool.ir.constants import Value, evaluate, flatten, to_expr
@@ -113,6 +114,7 @@ def positive_constant(scope: Scope, expression: n.Expr, place: str) -> int | n.E
 
 def size(scope: Scope, expression: n.Expr, *, in_repeat: bool = False) -> n.Expr:
     """A size of an object or a grid, as a formula in parameters, which a host can compute."""
+    written, expression = expression, scope.spelled_out(expression)
     if next(islice(walk(expression), MAX_FORMULA, None), None):
         message = f"this size has more than the limit of {MAX_FORMULA:,} terms"
         return scope.error(message, expression.span, "make it a parameter")
@@ -136,4 +138,5 @@ def size(scope: Scope, expression: n.Expr, *, in_repeat: bool = False) -> n.Expr
                 "use int parameters, constants, earlier objects' sizes, min, max and ?:",
             )
             return build.expr(1)
-    return without_constants(build.convert(formula, INT))
+    formula = without_constants(build.convert(formula, INT))
+    return formula if expression is written else simplified(formula)

@@ -14,11 +14,12 @@ from shaderc_tool.front import (
     constructors,
     effectful,
     literals,
+    object_calls,
     operators,
     parts,
 )
 from shaderc_tool.front.parse import Tree, Word, first_span
-from shaderc_tool.front.scope import Meaning, ObjectSize, Scope
+from shaderc_tool.front.scope import Meaning, ObjectSize, Scope, Unsized
 from shaderc_tool.ir import build
 from shaderc_tool.ir import nodes as n
 from shaderc_tool.ir.elements import ELEMENTS
@@ -181,6 +182,10 @@ class Expressions:
                 problem = "needs an index" if in_dollars else "is only accessed between dollars"
                 fix = f"write {accesses.example(meaning)}"
                 return self.scope.error(f"the object '{word}' {problem}", word.span, fix)
+            case Unsized():
+                message = f"'{word}' has no element or size yet, as no call above writes it"
+                fix = f"move this below such a call, or declare it as in `temp vec4 {word}[W, H];`"
+                return self.scope.error(message, word.span, fix)
             case list() if self.scope.is_plain_shader:  # a callback, as coopMatReduceNV takes
                 return n.Literal(0, type=UNKNOWN, span=word.span)
             case None if word.startswith("gl_") and (self.scope.has_extensions or "Max" in word):
@@ -193,6 +198,14 @@ class Expressions:
                 return self.scope.error(f"unknown name '{word}'", word.span, hint)
         return self.scope.error(f"'{word}' is not a variable", word.span)
 
+    def _named_object(self, tree: Tree) -> n.Object | None:
+        """That of an argument such as `$src$`."""
+        match tree:
+            case Tree("dollars", [_, Tree("name", [word])]):
+                meaning = self.scope.top_level.get(word)
+                return meaning if isinstance(meaning, n.Object) else None
+        return None
+
     def _call(self, callee: Tree, given: Tree | None) -> n.Expr:
         if callee.data == "field":
             if callee.children[1] == "length" and given is None:
@@ -200,9 +213,15 @@ class Expressions:
             return self.scope.error("the only method is length()", callee.children[1].span)
         if given and given.children == [Tree("name", ["void"])]:
             given = None
-        arguments, span = self.each(given), first_span(callee)
         word: Any = callee.children[0] if callee.data == "name" else ""
         meaning = self.scope.names.get(word)
+        if isinstance(meaning, list) and word in self.scope.object_functions and given:
+            objects = list(map(self._named_object, given.children))
+            if any(objects) or not (meaning or word in FUNCTIONS):
+                pairs = zip(objects, given.children, strict=True)
+                mixed = [object_ or self.resolve(tree) for object_, tree in pairs]
+                return object_calls.resolved(self.scope, word, mixed)
+        arguments, span = self.each(given), first_span(callee)
         is_narrow = word in ELEMENTS and meaning is None
         if not word or word in BUILTIN_TYPES or is_narrow or isinstance(meaning, Struct):
             type_ = sized_like(self.type(callee), arguments)

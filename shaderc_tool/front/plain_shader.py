@@ -17,6 +17,7 @@ from shaderc_tool.front.preprocess import Preprocessed, preprocess
 from shaderc_tool.front.scope import PRECISIONS, Scope
 from shaderc_tool.front.sources import Sources
 from shaderc_tool.front.statements import words
+from shaderc_tool.front.whole import Whole
 from shaderc_tool.ir import build
 from shaderc_tool.ir import nodes as n
 from shaderc_tool.ir.arithmetic import cast
@@ -89,15 +90,17 @@ def resolve_plain_shader(
     top = _ShaderTopLevel(scope, constants, takes_defaults)
     for item in parse(in_our_grammar(preprocessed.tokens), sources.main).children:
         top.add(item)
-    main = next((f for f in top.functions.values() if f.symbol.name == "main"), None)
+    main = next((f for f in top.whole.functions.values() if f.symbol.name == "main"), None)
     if main is None:
         span = Span(sources.main, 0, 1)
         raise CompileError("the shader has no main", span, "add `void main() { … }`")
     group, assumes_group = top.group()
     grid = tuple(build.expr(build.local(f"grid_{axis}", INT)) for axis in "xyz")  # the host's
     kernel = n.Kernel("main", grid, group, (), (), main.body, span=top.span or main.span)
-    top.stages.add_kernel(kernel)
-    module = top.module(preprocessed)
+    top.whole.stages.add_kernel(kernel)
+    top.whole.identifiers.update(token.value for token in preprocessed.tokens)
+    top.finish(preprocessed, top.whole.identifiers)
+    module = top.whole.module(is_kernel_file=False)
     # Some hosts write the size into the SPIR-V. A group of one has no use for shared memory.
     if not top.local_size and any(
         d.symbol.kind is n.Kind.SHARED for d in module.kernels[0].globals
@@ -123,7 +126,7 @@ class _ShaderTopLevel(TopLevel):
     writes_main = False
 
     def __init__(self, scope: Scope, constants: Constants, takes_defaults: bool) -> None:
-        super().__init__(scope, {})
+        super().__init__(scope, Whole({}))
         self.takes_defaults = takes_defaults
         self.has_taken_default = self.has_shared_block = False
         self.constants = dict(constants)
@@ -189,7 +192,7 @@ class _ShaderTopLevel(TopLevel):
             symbol = self.scope.names[symbol.name] = replace(symbol, constant=value)
             if value is None:
                 self.scope.foreign_constants.add(symbol)
-            self.globals.append(n.Declare(symbol, value, span=declaration.span))
+            self.whole.globals.append(n.Declare(symbol, value, span=declaration.span))
 
     def _resource(self, item: Tree) -> None:
         qualifiers, *rest = item.children
@@ -212,7 +215,7 @@ class _ShaderTopLevel(TopLevel):
             precision = [word for word in words(own) if word in PRECISIONS]
             marked = Tree("qualifiers", [storage, *precision]) if storage else qualifiers
             declared += self.statements.variables(Tree("global", [marked, *parts]), n.Kind.GLOBAL)
-        self.globals += [replace(d, value=None) if storage else d for d in declared]
+        self.whole.globals += [replace(d, value=None) if storage else d for d in declared]
         variables = [declaration.symbol for declaration in declared]
         if storage == "buffer":
             self.resources.append(Resource("buffer", variables))

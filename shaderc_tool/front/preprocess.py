@@ -47,8 +47,13 @@ class _OpenIf(NamedTuple):
 
 
 def preprocess(
-    sources: Sources, macros: Mapping[str, str], *, has_version: bool = False
+    sources: Sources,
+    macros: Mapping[str, str],
+    *,
+    has_version: bool = False,
+    file: SourceFile | None = None,
 ) -> Preprocessed:
+    """Of the main file, unless another is given."""
     allow_deep_recursion()
     preprocessor = _Preprocessor(sources, has_version)
     for name, value in macros.items():
@@ -57,7 +62,7 @@ def preprocess(
         first, *rest = tokenize(SourceFile("<command line>", f"{name} {value}"))
         preprocessor.macros.define(first, rest)
     try:
-        preprocessor.read(sources.main, depth=0)
+        preprocessor.read(file or sources.main, depth=0)
     except CompileError as error:
         type(error).raise_for([*preprocessor.errors, *error.diagnostics])
     CompileError.raise_for(preprocessor.errors)
@@ -163,7 +168,11 @@ class _Preprocessor:
         if depth > MAX_INCLUDE_DEPTH:
             message = f"includes are nested more than {MAX_INCLUDE_DEPTH} deep"
             raise TooLargeError(message, span, "put #pragma once in a file that includes itself")
-        file = self.sources.include(text[1:-1], arguments[0].span, quoted=text[0] == '"')
+        name, wanted_at = text[1:-1], arguments[0].span
+        if not (file := self.sources.find(name, wanted_at, quoted=text[0] == '"')):
+            raise CompileError(
+                f"cannot find the include '{name}'", wanted_at, "add its folder with -I"
+            )
         if self.read_once and Path(file.path).resolve() in self.read_once:
             return
         self.included_bytes += max(len(file.text), _LEAST_INCLUDE_BYTES)

@@ -12,9 +12,9 @@ from typing import NamedTuple
 from shaderc_tool.diagnostics.errors import CompileError, Diagnostic, UsageError
 from shaderc_tool.diagnostics.source import SourceFile, Span
 from shaderc_tool.front import sources
-from shaderc_tool.front.declarations import resolve
+from shaderc_tool.front.files import require_kernel, resolve
+from shaderc_tool.front.imports import ParsedFile, parse_with_imports
 from shaderc_tool.front.objects import FULL_FLOATS, Floats
-from shaderc_tool.front.parse import Tree, parse
 from shaderc_tool.front.preprocess import Preprocessed, as_text, preprocess
 from shaderc_tool.ir import nodes as n
 
@@ -58,12 +58,12 @@ class Program:
             name: str(int(value) if isinstance(value, bool) else value)
             for name, value in (defines or {}).items()
         }
-        self._parsed: dict[object, tuple[Preprocessed, Tree]] = {}
+        self._parsed: dict[object, ParsedFile] = {}
         self._modules: dict[object, n.Module] = {}
 
     @property
     def inputs(self) -> list[Path]:
-        """The files that it depends on: itself, what it has included so far, and its tuning."""
+        """The files that it depends on: itself, what it has read so far, and its tuning."""
         tuning = [self.tuning_path] if self.tuning_path and self.tuning_path.exists() else []
         itself = [self.path] if self.tuning_path else []
         return [*itself, *self.sources.includes, *tuning]
@@ -93,25 +93,29 @@ class Program:
     def preprocessed(self, predefined: Macros) -> str:
         return as_text(self._preprocess(predefined))
 
-    def _parse(self, predefined: Macros) -> tuple[Preprocessed, Tree]:
+    def _parse(self, predefined: Macros) -> ParsedFile:
         def key() -> object:
             return tuple(predefined.items()) if self._depends_on_target() else ()
 
         if key() not in self._parsed:
-            preprocessed = self._preprocess(predefined)
-            # The key is asked for again, since includes were read in between.
-            self._parsed[key()] = preprocessed, parse(preprocessed.tokens, self.sources.main)
+            parsed = parse_with_imports(self.sources, self._preprocess(predefined), predefined)
+            # The key is asked for again, since more files were read in between.
+            self._parsed[key()] = parsed
         return self._parsed[key()]
 
+    def _each_preprocessed(self, predefined: Macros) -> list[Preprocessed]:
+        return [file.preprocessed for file in self._parse(predefined).with_imports()]
+
     def warnings(self, predefined: Macros) -> list[Diagnostic]:
-        return self._parse(predefined)[0].warnings
+        return [found for each in self._each_preprocessed(predefined) for found in each.warnings]
 
     def tokens(self, predefined: Macros) -> list[str]:
-        """What the file says, without its comments and layout."""
-        preprocessed = self._parse(predefined)[0]
-        return [text for text, _ in preprocessed.extensions] + [
-            t.value for t in preprocessed.tokens
-        ]
+        """What the file and its imports say, without comments and layout."""
+        tokens: list[str] = []
+        for preprocessed in self._each_preprocessed(predefined):
+            tokens += (text for text, _ in preprocessed.extensions)
+            tokens += (token.value for token in preprocessed.tokens)
+        return tokens
 
     def module(
         self,
@@ -119,13 +123,10 @@ class Program:
         tuned: Mapping[str, int] | None = None,
         floats: Floats = FULL_FLOATS,
     ) -> n.Module:
-        preprocessed, tree = self._parse(predefined)
-        key = id(tree), frozenset((tuned or {}).items()), floats
+        parsed = self._parse(predefined)
+        key = parsed, frozenset((tuned or {}).items()), floats
         if key not in self._modules:
-            module = resolve(tree, preprocessed, tuned or {}, floats)
-            if not module.stages:
-                fix = "add one, as in `kernel copy[N] { $dst[gid.x] = $src[gid.x]$$; }`"
-                raise CompileError("the file has no kernel", Span(self.sources.main, 0, 1), fix)
+            require_kernel(module := resolve(parsed, tuned or {}, floats), parsed)
             self._modules[key] = module
         if "GL_ES" in predefined:
             CompileError.raise_for(self._modules[key].es_errors)
@@ -136,7 +137,7 @@ def generated_module(text: str) -> n.Module:
     """For code of ours that is written in the kernel language."""
     file = SourceFile("<generated>", text)
     preprocessed = preprocess(sources.Sources(file, ()), {})
-    return resolve(parse(preprocessed.tokens, file), preprocessed, {}, FULL_FLOATS)
+    return resolve(ParsedFile(file, preprocessed), {}, FULL_FLOATS)
 
 
 class Source(NamedTuple):

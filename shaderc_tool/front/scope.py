@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 from collections import ChainMap
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from typing import NamedTuple
+from typing import NamedTuple, Protocol, TypeVar
 
 from shaderc_tool.diagnostics.errors import MAX_ERRORS, CompileError, Diagnostic
 from shaderc_tool.diagnostics.source import Span
 from shaderc_tool.front.es_errors import EsErrors
+from shaderc_tool.ir import build
 from shaderc_tool.ir import nodes as n
 from shaderc_tool.ir.intrinsics import VARIABLES
 from shaderc_tool.ir.signatures import Signature
@@ -21,7 +22,9 @@ from shaderc_tool.ir.types import (
     base_of,
     has_qualified_member,
 )
+from shaderc_tool.ir.walk import substitute
 
+N = TypeVar("N", bound=n.Node)
 PRECISIONS = ("highp", "mediump", "lowp")
 
 
@@ -32,7 +35,29 @@ class ObjectSize(NamedTuple):
     value: n.Expr
 
 
-Meaning = n.Symbol | n.Object | ObjectSize | Struct | list[Signature]
+def sizes_by_name(name: str, object_: n.Object) -> dict[str, ObjectSize]:
+    sizes = zip("whd", build.padded(object_.size), strict=True)
+    return {f"{name}_{suffix}": ObjectSize(object_, value) for suffix, value in sizes}
+
+
+class Unsized(NamedTuple):
+    """A `temp` that takes its element and size from the call that first writes it."""
+
+    name: str  # in the module
+    storage: str | None
+    span: Span
+
+
+class OverObjects(Protocol):
+    """A function with objects among its parameters."""
+
+    positions: tuple[int, ...]  # of those parameters
+    signature: Signature  # without them
+
+    def copy_for(self, objects: Sequence[n.Object], caller: Scope, call: Span) -> Signature: ...
+
+
+Meaning = n.Symbol | n.Object | ObjectSize | Unsized | Struct | list[Signature]
 
 
 class Scope:
@@ -51,6 +76,15 @@ class Scope:
         self.foreign_constants: set[n.Symbol] = set()  # whose values only the driver knows
         self.references: set[Type] = set()  # a plain shader's types of buffer references
         self.run_time_constants: set[n.Symbol] = set()  # `const int i = gid.x;`
+        self.formulas: dict[n.Symbol, n.Expr] = {}  # see formulas.py
+        self.object_functions: dict[str, list[OverObjects]] = {}
+        self.copy_depth = 0  # how many copies of those are being made around this point
+        # Files that declare a struct alike mean one type, so that they can pass it to each other.
+        self.struct_by_content: dict[object, Struct] = {}
+
+    def spelled_out(self, node: N) -> N:
+        """With each name that stands for a formula replaced by it."""
+        return substitute(node, self.formulas) if self.formulas else node
 
     @contextmanager
     def nested(self) -> Iterator[None]:

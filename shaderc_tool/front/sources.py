@@ -1,4 +1,4 @@
-"""Reads a kernel file and its includes, each once."""
+"""Reads a kernel file and its includes and imports, each once."""
 
 from __future__ import annotations
 
@@ -35,19 +35,22 @@ def from_path(path: Path, wanted_at: Span | None = None) -> SourceFile:
 
 
 class Sources:
-    """A kernel file, and the includes that were read for it so far."""
+    """A kernel file, and the includes and imports that were read for it so far."""
 
     def __init__(self, main: SourceFile, include_dirs: Sequence[Path]) -> None:
         self.main = main
         self.include_dirs = include_dirs
         self.includes: dict[Path, SourceFile] = {}
 
-    def include(self, name: str, wanted_at: Span, *, quoted: bool) -> SourceFile:
+    def find(self, name: str, wanted_at: Span, *, quoted: bool) -> SourceFile | None:
         """Searches as gcc does: beside the including file for "name", then along -I."""
         beside = [Path(wanted_at.file.path).parent] if quoted else []
         for path in (folder / name for folder in (*beside, *self.include_dirs)):
-            if path not in self.includes and path.is_file():
-                self.includes[path] = from_path(path, wanted_at)
-            if path in self.includes:
-                return self.includes[path]
-        raise CompileError(f"cannot find the include '{name}'", wanted_at, "add its folder with -I")
+            if path in self.includes or path.is_file():
+                return self.read(path, wanted_at)
+        return None
+
+    def read(self, path: Path, wanted_at: Span) -> SourceFile:
+        if path not in self.includes:
+            self.includes[path] = from_path(path, wanted_at)
+        return self.includes[path]

@@ -38,7 +38,7 @@ class Statements:
     def body(self, tree: Tree, function: n.Symbol | None) -> n.Body:
         """That of a function, or of a kernel."""
         self.function = function
-        return self.sequence(tree.children)
+        return tuple(map(self.scope.spelled_out, self.sequence(tree.children)))
 
     def sequence(self, trees: list[Tree]) -> n.Body:
         return tuple([statement for tree in trees for statement in self._statement(tree)])
@@ -211,6 +211,9 @@ class Statements:
         if struct.all_members > MAX_MEMBERS:
             message = f"this struct has more than the limit of {MAX_MEMBERS:,} members in all"
             raise CompileError(message, struct.span, "use arrays")
+        if name and self.scope.names is self.scope.top_level:
+            content = struct.name, *members.items()
+            struct = self.scope.struct_by_content.setdefault(content, struct)
         self.scope.structs.append(struct)
         if name:
             self.scope.declare(struct.name, struct, name.span)

@@ -457,8 +457,17 @@ class Param(NamedTuple):
     default: Expr | None
 
 
+class EqualSizes(NamedTuple):
+    """Two sizes that a call needs to be equal, where that depends on the parameters' values."""
+
+    difference: str  # in words
+    given: Expr
+    due: Expr
+    span: Span
+
+
 class Module(NamedTuple):
-    """A kernel file."""
+    """A kernel file, with its calls expanded."""
 
     extensions: tuple[tuple[str, Span], ...]  # the text after each `#extension`
     structs: tuple[Struct, ...]
@@ -470,6 +479,7 @@ class Module(NamedTuple):
     stages: tuple[Stage, ...]
     identifiers: frozenset[str]  # all that the user wrote, which generated names avoid
     es_errors: tuple[Diagnostic, ...] = ()  # where it is valid only as desktop GLSL
+    equal_sizes: tuple[EqualSizes, ...] = ()
 
     @property
     def kernels(self) -> list[Kernel]:
