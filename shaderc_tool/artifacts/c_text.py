@@ -5,7 +5,7 @@ from __future__ import annotations
 import hashlib
 import math
 import re
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 
 from shaderc_tool.diagnostics.errors import CompileError
 from shaderc_tool.ir import build
@@ -13,6 +13,10 @@ from shaderc_tool.ir import nodes as n
 from shaderc_tool.ir.arithmetic import Scalar, shortest_float
 from shaderc_tool.ir.constants import evaluate, flatten
 from shaderc_tool.ir.types import BOOL, Array, Numeric
+
+# C text, a number, or the parts of an array or a struct.
+Initialiser = str | int | Sequence["Initialiser"] | Mapping[str, "Initialiser"]
+Row = dict[str, Initialiser]  # a struct's fields, in order
 
 TYPES = {
     "bool": "int32_t",
@@ -66,6 +70,20 @@ def number(value: Scalar, base: str) -> str:
     if math.isinf(value):
         return "-INFINITY" if value < 0 else "INFINITY"
     return f"{shortest_float(value, base)!r}{'f' if base == 'float' else ''}"
+
+
+def bits(value: int) -> str:
+    return f"0x{value:x}u" if value else "0"
+
+
+def initialiser(value: Initialiser) -> str:
+    """Fields go by position, since C++ has no designators before C++20."""
+    if isinstance(value, str):
+        return value
+    if isinstance(value, int):
+        return str(int(value))
+    parts = value.values() if isinstance(value, Mapping) else value
+    return "{" + ", ".join(map(initialiser, parts)) + "}"
 
 
 def formula(node: n.Expr, names: Mapping[n.Symbol, str], position: int = 0) -> str:

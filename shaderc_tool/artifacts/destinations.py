@@ -78,13 +78,16 @@ class Destination(NamedTuple):
         path = self.path
         if self.kind == "/":
             path /= ".".join(filter(None, [plan.name, self.variant, "json"]))
-        names = {shader: self._file_name(shader, plan, path) for shader in plan}
+        names: dict[str, str] = {}  # by source, so that equal shaders are one file
         shaders: dict[Path, str | bytes] = {}
-        for shader, name in names.items():
+        for shader in plan:
+            if shader.source in names:
+                continue
+            name = names[shader.source] = self._file_name(shader, plan, path)
             shaders[path.with_name(name)] = shader.source
             if binary := TARGETS[plan.target].binary:
                 shaders[path.with_name(name).with_suffix(binary.suffix)] = binary.compile(shader)
-        text = to_text(manifest(plan, names))
+        text = to_text(manifest(plan, {shader: names[shader.source] for shader in plan}))
         return Files(text if self.prints_manifest else "", shaders, {path: text})
 
     def _file_name(self, shader: Shader, plan: Plan, manifest_path: Path) -> str:

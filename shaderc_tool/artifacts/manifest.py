@@ -39,7 +39,7 @@ def manifest(plan: Plan, files: Mapping[Shader, str] | None = None) -> Json:
         "params": [_param(param, plan) for param in plan.params],
         "parameter_blocks": [_block(block) for block in plan.blocks],
         "tuned": plan.tuned,
-        "objects": [_object(resource, values) for resource in plan.allocations],
+        "objects": [_object(resource, plan, values) for resource in plan.allocations],
         "loop_flag": flag.name if flag else None,
         "dispatches": [
             _dispatch(shader, (files or {}).get(shader, shader.name), barrier_names(waiting), plan)
@@ -82,7 +82,7 @@ def _param(param: Parameter, plan: Plan) -> Json:
     }
 
 
-def _object(resource: Resource, values: Values) -> Json:
+def _object(resource: Resource, plan: Plan, values: Values) -> Json:
     is_texture = resource.storage == "texture"
     return {
         "name": resource.name,
@@ -91,6 +91,7 @@ def _object(resource: Resource, values: Values) -> Json:
         "element": str(resource.element),
         "size": _numbers(resource.size, values),
         "bytes": evaluate(resource.bytes, values, wrap=False),
+        "memory": plan.memories[resource.name],
         "clear": resource.clear_word is not None,
         "clear_word": resource.clear_word,
         "bind_as": resource.access.value,

@@ -89,13 +89,13 @@ def _full_barriers_between(
 
 
 def with_barriers_for_app(
-    commands: Sequence[Command], resources: Sequence[Resource]
+    commands: Sequence[Command], resources: Sequence[Resource], memories: Memories
 ) -> tuple[Command, ...]:
     """Ends with a barrier after which the app may use any output, or start the next execution."""
-    names, hazards = {resource.name: resource.name for resource in resources}, Hazards()
-    placed = with_barriers(commands, names, hazards)
+    hazards = Hazards()
+    placed = with_barriers(commands, memories, hazards)
     work = (command for command in flattened(placed) if not isinstance(command, Barrier))
-    next_uses = [use for command in work for use in uses_of(command, names)]
+    next_uses = [use for command in work for use in uses_of(command, memories)]
     for resource in resources:
         if resource.object.role != "temp":
             next_uses.append(Use(resource.name, TRANSFER_ACCESS[resource.storage], True))

@@ -19,6 +19,7 @@ from shaderc_tool.plan.limit_check import Demand
 from shaderc_tool.plan.parameters import Block, BlockMember, Parameter
 from shaderc_tool.plan.resource import Resource
 from shaderc_tool.plan.shader import Shader
+from shaderc_tool.plan.sharing import share_temps
 
 
 def compute(formulas: Sequence[n.Expr], values: Values) -> tuple[int, ...] | None:
@@ -50,11 +51,20 @@ class Plan:
 
     @cached_property
     def commands(self) -> tuple[Command, ...]:
-        """One execution, for a host that gives each resource its own memory."""
+        """One execution, with barriers that hold whether or not the host follows `memories`."""
         work = (*clears_of(self.allocations), *self.steps)
         if self.full_barriers:
             return with_full_barriers(work)
-        return with_barriers_for_app(work, self.allocations)
+        return with_barriers_for_app(work, self.allocations, self.memories)
+
+    @cached_property
+    def memories(self) -> dict[str, str]:
+        """For each allocation, the one whose memory it can use, whatever the parameters' values."""
+        memories = {resource.name: resource.name for resource in self.allocations}
+        if not self.full_barriers:
+            for names in share_temps(self.steps, self.values, may_change=True):
+                memories |= dict.fromkeys(names, names[0])
+        return memories
 
     @cached_property
     def shaders(self) -> list[Shader]:

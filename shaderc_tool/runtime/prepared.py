@@ -11,11 +11,11 @@ from shaderc_tool.data import host
 from shaderc_tool.data.format import HostArray, formats_of
 from shaderc_tool.diagnostics.errors import CheckError, DataError, UsageError
 from shaderc_tool.plan.plan import Plan
+from shaderc_tool.plan.sharing import share_temps
 from shaderc_tool.runtime.array import DeviceArray
 from shaderc_tool.runtime.findings import Finding, describe
 from shaderc_tool.runtime.job import Job
 from shaderc_tool.runtime.loaded import LoadedPlan
-from shaderc_tool.runtime.sharing import share_temps
 from shaderc_tool.runtime.stream import Stream
 
 _CACHED_JOBS = 4  # enough for arrays that swap roles; each keeps its arrays alive
@@ -96,7 +96,7 @@ class Prepared:
     def _internal_arrays(self) -> dict[str, DeviceArray]:
         if self._temps is None:
             self._temps = {}
-            groups = share_temps(self.plan, self.formats)
+            groups = share_temps(self.plan.steps, self.plan.values, may_change=False)
             if not self._shares_temps:
                 groups = [[name] for group in groups for name in group]
             for names in groups:
