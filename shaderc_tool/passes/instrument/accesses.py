@@ -19,21 +19,27 @@ from shaderc_tool.ir.types import INT, IVEC3, Array
 from shaderc_tool.ir.walk import map_children
 from shaderc_tool.passes.instrument import Site
 from shaderc_tool.passes.instrument.checks import Checks, followed_between_barriers
+from shaderc_tool.passes.instrument.records import CheckedWords
+from shaderc_tool.passes.records.parts import Part, is_in_record_cell
+from shaderc_tool.passes.records.rewriting import RecordRewriter
+from shaderc_tool.passes.records.words import Address, Words
 
 
 def check_accesses(
     kernel: n.Kernel, original: n.Kernel, checks: Checks, *, as_written: bool
 ) -> n.Kernel:
     """`original` is the kernel before any check was added."""
-    return map_children(kernel, _Instrumenter(original, checks, as_written).visit)
+    instrumenter = _Instrumenter(original, checks, as_written)
+    return instrumenter.with_accessors(map_children(kernel, instrumenter.visit))
 
 
 def _is_in_object(target: n.Expr) -> bool:
     return isinstance(place_of(target), n.Object)
 
 
-class _Instrumenter:
+class _Instrumenter(RecordRewriter):
     def __init__(self, kernel: n.Kernel, checks: Checks, as_written: bool) -> None:
+        super().__init__()
         self.kernel = kernel
         self.checks = checks
         self.as_written = as_written
@@ -47,18 +53,49 @@ class _Instrumenter:
             return part.base.object in self.checks.by_field
         return isinstance(part, n.Access)
 
+    def _arguments(self, access: n.Access, name: str, *, reports: bool = True) -> list[n.Expr]:
+        """What a check is told of a cell: its coordinates, if they are linear, site and region."""
+        indices, object_ = list(map(self.visit, access.indices)), access.object
+        given = sum(build.part_count(index.type) or 1 for index in indices)
+        at = build.construct(IVEC3, *indices, *[0] * (3 - given))
+        site = self._site(name, access.span, given) if reports else -1
+        region = self.followed.index(object_) if object_ in self.followed else -1
+        return [at, *map(build.expr, (given == 1, site, region))]
+
     def _checked(self, target: n.Expr, verb: str, *value: n.Expr) -> n.Expr:
         access = root_of(target)
         assert isinstance(access, n.Access)
         part = self.visit(target.index) if isinstance(target, n.Index) else 0
-        indices, object_ = list(map(self.visit, access.indices)), access.object
-        given = sum(build.part_count(index.type) or 1 for index in indices)
-        at = build.construct(IVEC3, *indices, *[0] * (3 - given))
-        site = self._site(object_.name, access.span, given)
-        region = self.followed.index(object_) if object_ in self.followed else -1
-        return self.checks.call(verb, at, part, given == 1, site, region, *value, of=object_)
+        at, *others = self._arguments(access, access.object.name, reports=verb != "peek")
+        return self.checks.call(verb, at, part, *others, *value, of=access.object)
 
-    def visit(self, node: Any) -> Any:
+    def _within(self, index: n.Expr, end: build.Operand, name: str, span: Span | None) -> n.Expr:
+        given = build.convert(self.visit(index), INT)
+        return self.checks.call("within", given, end, self._site(name, span, 1))
+
+    def is_in_record(self, node: n.Expr) -> bool:
+        return is_in_record_cell(node)
+
+    def locate(self, part: Part) -> tuple[Words, Address]:
+        if place_of(part.root) in effects_of(self.kernel).writes:
+            return self._checked_word(part, "load")
+        # A schedule loads a whole cell where it needs one field, so the others may be unwritten.
+        is_whole = part.type == part.root.type
+        return self._checked_word(part, "peek" if is_whole and not self.as_written else "read")
+
+    def atomic_word(self, part: Part) -> tuple[Words, Address]:
+        return self._checked_word(part, "atomic")
+
+    def _checked_word(self, part: Part, verb: str) -> tuple[Words, Address]:
+        assert isinstance(part.root, n.Access)
+        object_ = part.root.object
+        name = ".".join((object_.name, *part.path))
+        arguments = self._arguments(part.root, name)
+        part = part.with_subscripts(lambda s: self._within(s.value, s.end, name, s.span))
+        words = self.memories.setdefault((object_, verb), CheckedWords(self.checks, object_, verb))
+        return words, Address(part.start(1), 0, tuple(arguments))
+
+    def visit_other(self, node: Any) -> Any:
         match node:
             case n.Assign(target, value, "") if self._is_checked(target):
                 return Evaluate(self._checked(target, "store", self.visit(value)))
@@ -70,9 +107,7 @@ class _Instrumenter:
                 return replace(node, arguments=(self._atomic(target), *map(self.visit, rest)))
             case n.Index(base, index) if end := self._doubtful_end(base, index):
                 if place := place_of(base):
-                    given = build.convert(self.visit(index), INT)
-                    site = self._site(place.name, node.span, 1)
-                    safe = self.checks.call("within", given, end, site)
+                    safe = self._within(index, end, place.name, node.span)
                     return replace(node, base=self.visit(base), index=safe)
         return map_children(node, self.visit)
 

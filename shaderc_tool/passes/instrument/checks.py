@@ -6,7 +6,7 @@ file's objects. Here the real objects take their places.
 
 from __future__ import annotations
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
 from functools import lru_cache
 from typing import Any
@@ -20,6 +20,7 @@ from shaderc_tool.ir.places import Place
 from shaderc_tool.ir.walk import rewrite, substitute, walk
 from shaderc_tool.passes.instrument import FAULTS, Site
 from shaderc_tool.passes.legalise.fences import shared_across_barriers
+from shaderc_tool.passes.records.buffers import view_as_words
 from shaderc_tool.render import render
 
 # How a cell is touched, in the order of its marks.
@@ -70,7 +71,9 @@ class Checks:
             reread={place for each in effects for place in each.reads & each.writes},
             regions=max(len(followed_between_barriers(kernel)) for kernel in module.kernels),
         )
-        own = _bound(_parsed(text), module.objects)
+        records = (object_ for object_ in module.objects if object_.element.record)
+        self.views = {object_: view_as_words(object_, "uint", 1) for object_ in records}
+        own = _bound(_parsed(text), module.objects, self.views)
         self.objects, self.globals, self.functions = own.objects, own.globals, own.functions
         self._symbols = {function.symbol.name: function.symbol for function in own.functions}
         self._kernels = {kernel.name: kernel for kernel in own.kernels}
@@ -104,7 +107,9 @@ class Checks:
         return module._replace(objects=(*module.objects, findings, *others), stages=tuple(stages))
 
 
-def _bound(template: n.Module, objects: Sequence[n.Object]) -> n.Module:
+def _bound(
+    template: n.Module, objects: Sequence[n.Object], views: Mapping[n.Object, n.Object]
+) -> n.Module:
     """Its parameters are the objects' sizes. Its stand-ins come first."""
     sizes = [side for object_ in objects for side in build.padded(object_.size)]
     parameters = (param.symbol for param in template.params)
@@ -114,7 +119,7 @@ def _bound(template: n.Module, objects: Sequence[n.Object]) -> n.Module:
         return tuple(substitute(side, values) for side in size)
 
     own = [replace(each, size=sized(each.size)) for each in template.objects[len(objects) :]]
-    real = dict(zip(template.objects, [*objects, *own], strict=True))
+    real = dict(zip(template.objects, [*(views.get(o, o) for o in objects), *own], strict=True))
 
     def change(node: Any) -> Any:
         match node:

@@ -38,14 +38,15 @@ def instrument(
     *,
     as_written: bool,
 ) -> tuple[n.Module, Checks]:
-    """The components of the objects `by_field` are followed one by one.
+    """The components of the objects `by_field` are followed one by one, as are records' words.
 
     Unless the kernels are `as_written`, undefined values are no faults, since a schedule computes
     some ahead that it never uses. And an invocation reports only its last fault of each kind, as
     it ends: a tile has hundreds of accesses, and a driver takes minutes to compile a report into
     each.
     """
-    whole = [object_ for object_ in module.objects if object_ not in by_field]
+    by_field = [object_ for object_ in by_field if not object_.element.record]
+    whole = [o for o in module.objects if o not in by_field and not o.element.record]
 
     def as_loads_and_stores(kernel: n.Kernel) -> n.Kernel:
         return by_components(with_whole_cells(_as_if_written(kernel), whole), by_field)

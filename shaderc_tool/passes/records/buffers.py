@@ -62,10 +62,8 @@ def access_records_as_words(kernel: n.Kernel, context: Context) -> n.Kernel:
     }
     if not memories:
         return kernel
-    kernel = map_children(kernel, _Rewriter(memories, context).visit)
-    for words in memories.values():
-        kernel = words.added_to(kernel)
-    return kernel
+    rewriter = _Rewriter(memories, context)
+    return rewriter.with_accessors(map_children(kernel, rewriter.visit))
 
 
 def _base(kernel: n.Kernel, object_: n.Object) -> str:
@@ -108,7 +106,8 @@ def _parts_used(node: n.Node, object_: n.Object) -> Iterable[Part]:
 
 class _Rewriter(RecordRewriter):
     def __init__(self, memories: dict[n.Object, BufferWords], context: Context) -> None:
-        self.memories = memories
+        super().__init__()
+        self.memories.update(memories.items())
         self.sizes = context.sizes
 
     def is_in_record(self, node: n.Expr) -> bool:

@@ -43,10 +43,7 @@ def unpack_parameters(kernel: n.Kernel, _: Context) -> n.Kernel:
     if not any(map(_is_struct_parameter, own_effects(kernel).reads)):
         return kernel
     rewriter = _Rewriter()
-    kernel = map_children(kernel, rewriter.visit)
-    for words in rewriter.memories.values():
-        kernel = words.added_to(kernel)
-    return kernel
+    return rewriter.with_accessors(map_children(kernel, rewriter.visit))
 
 
 def _is_struct_parameter(place: object) -> bool:
@@ -72,9 +69,6 @@ class _UniformWords(Words):
 
 
 class _Rewriter(RecordRewriter):
-    def __init__(self) -> None:
-        self.memories: dict[tuple[n.Symbol, int], Words] = {}
-
     def is_in_record(self, node: n.Expr) -> bool:
         return _is_struct_parameter(place_of(node))
 

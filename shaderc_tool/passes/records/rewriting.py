@@ -18,6 +18,14 @@ from shaderc_tool.passes.records.words import Address, Words
 class RecordRewriter(ABC):
     """A subclass says which expressions are in records, and where their words are."""
 
+    def __init__(self) -> None:
+        self.memories: dict[object, Words] = {}  # all that `locate` has given
+
+    def with_accessors(self, kernel: n.Kernel) -> n.Kernel:
+        """With the functions that the loads and stores call."""
+        added = [f for words in self.memories.values() for f in words.functions.values()]
+        return replace(kernel, functions=(*added, *kernel.functions)) if added else kernel
+
     @abstractmethod
     def is_in_record(self, node: n.Expr) -> bool: ...
 

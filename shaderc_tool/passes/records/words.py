@@ -10,7 +10,6 @@ from __future__ import annotations
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import replace
 from typing import NamedTuple
 
 from shaderc_tool.ir import build
@@ -77,9 +76,6 @@ class Words(ABC):
             symbol = n.Symbol(f"{self.name}_{verb}_{type_}", n.Kind.FUNCTION, result)
             self.functions[key] = n.Function(symbol, (at, *extra, *given), statements)
         return build.call(self.functions[key].symbol, address.vector, *address.extra, *values)
-
-    def added_to(self, kernel: n.Kernel) -> n.Kernel:
-        return replace(kernel, functions=(*self.functions.values(), *kernel.functions))
 
     def _is_in_one_vector(self, type_: Type, address: Address) -> bool:
         return _is_scalar_or_vector(type_) and address.lane + words_of(type_) <= self.width
