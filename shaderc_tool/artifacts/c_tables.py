@@ -12,6 +12,7 @@ from typing import NamedTuple
 from shaderc_tool.artifacts import c_text
 from shaderc_tool.artifacts.c_params import Field, fields_of
 from shaderc_tool.artifacts.c_sources import Sources, digest
+from shaderc_tool.artifacts.c_structs import CStructs
 from shaderc_tool.artifacts.c_text import Initialiser, Row
 from shaderc_tool.artifacts.gl_helpers import Helpers
 from shaderc_tool.artifacts.listing import listing
@@ -43,13 +44,15 @@ class Tables:
         """The plan's functions start with `prefix`. `resources` gives the objects their indices."""
         self.plan, self.prefix, self.resources = plan, prefix, resources
         self.fields = fields_of(plan)
+        cells = (each.element.cell_type for each in resources if each.object.role != "temp")
+        self.structs = CStructs(sources.prefix, [*cells, *(p.symbol.type for p in plan.params)])
         self.listing = listing(plan)
         self.demands = [demand for demand in plan.demands if symbols(demand.amount)]
         self.tables: list[Table] = []
         self._target, self._sources = TARGETS[plan.target], sources
         self._helpers = Helpers(self._target)
         self._object_indices = {resource.name: i for i, resource in enumerate(resources)}
-        self._param_indices = {field.param.symbol: i for i, field in enumerate(self.fields)}
+        self._param_indices = {field.param.packed.symbol: i for i, field in enumerate(self.fields)}
         self._first_with_source: dict[str, int] = {}
         self._names = {field.param.symbol: f"p->{field.name}" for field in self.fields}
         self._names[ITERATION] = "iteration"

@@ -12,7 +12,9 @@ from shaderc_tool.ir import build
 from shaderc_tool.ir import nodes as n
 from shaderc_tool.ir.arithmetic import Scalar, shortest_float
 from shaderc_tool.ir.constants import evaluate, flatten
-from shaderc_tool.ir.types import BOOL, Array, Numeric
+from shaderc_tool.ir.namer import Namer
+from shaderc_tool.ir.records import holds_struct, member_offsets
+from shaderc_tool.ir.types import BOOL, Struct, Type, base_of, words_of
 
 # C text, a number, or the parts of an array or a struct.
 Initialiser = str | int | Sequence["Initialiser"] | Mapping[str, "Initialiser"]
@@ -40,6 +42,23 @@ _FUNCTIONS = {"*": "mul", "/": "div", "%": "mod", "<<": "shl", ">>": "shr"}
 
 def is_reserved(name: str, *, is_global: bool) -> bool:
     return _RESERVED.fullmatch(name) is not None
+
+
+def member_name(struct: Struct, name: str) -> str:
+    """`near_` for `near`, which C or C++ may have taken."""
+    is_taken = is_reserved(name, is_global=False)
+    return Namer((), is_reserved).member(name, struct.members) if is_taken else name
+
+
+def _path_to(type_: Type, word: int) -> str:
+    """The members and subscripts that lead to this word of a struct, such as `.size[1]`."""
+    if isinstance(type_, Struct):
+        start, name = max((at, name) for name, at in member_offsets(type_).items() if at <= word)
+        return f".{member_name(type_, name)}{_path_to(type_.members[name].type, word - start)}"
+    if not build.part_count(type_):
+        return ""
+    item = build.part_type(type_)
+    return f"[{word // words_of(item)}]{_path_to(item, word % words_of(item))}"
 
 
 def identifier(name: str) -> str:
@@ -90,19 +109,23 @@ def formula(node: n.Expr, names: Mapping[n.Symbol, str], position: int = 0) -> s
     """One component, in 64 bits, with helpers for the operations that could overflow or trap."""
 
     def part(operand: n.Expr) -> str:
-        return formula(operand, names, position if build.part_count(operand.type) else 0)
+        return formula(operand, names, position if words_of(operand.type) > 1 else 0)
 
     if (value := evaluate(node, wrap=False)) is not None:
         return f"INT64_C({int(flatten(value)[position])})"
     match node:
+        case n.Name(symbol) if holds_struct(node.type):
+            return f"(int64_t){names[symbol]}{_path_to(node.type, position)}"
         case n.Name(symbol):
             subscript = f"[{position}]" if build.part_count(node.type) else ""
             return f"(int64_t){names[symbol]}{subscript}"
+        case n.Field(base, name) if isinstance(base.type, Struct):
+            return formula(base, names, member_offsets(base.type)[name] + position)
         case n.Field(base, name) if positions := build.swizzle_positions(name):
             return formula(base, names, positions[position])
         case n.Index(base, index):
             count = build.part_count(base.type) or 1
-            stride = node.type.rows if isinstance(node.type, Numeric) else 1
+            stride = words_of(node.type)
             options = [formula(base, names, i * stride + position) for i in range(count)]
             if (known := evaluate(index)) in range(count):
                 return str(options[known])
@@ -110,16 +133,16 @@ def formula(node: n.Expr, names: Mapping[n.Symbol, str], position: int = 0) -> s
                 f"{formula(index, names)} == {i} ? {option} : " for i, option in enumerate(options)
             )
             return f"({''.join(tests)}0)"
-        case n.Construct(arguments) if not isinstance(node.type, Array):
-            parts = [(a, i) for a in arguments for i in range(build.part_count(a.type) or 1)]
+        case n.Construct(arguments):
+            parts = [(a, i) for a in arguments for i in range(words_of(a.type))]
             argument, i = parts[position % len(parts)]
             text = formula(argument, names, i)
-            return f"({text} != 0)" if str(node.type)[0] == "b" else text
+            return f"({text} != 0)" if base_of(node.type) == "bool" else text
         case n.Unary(op, operand):
             return f"({op}{part(operand)})"
         case n.Binary(op, left, right) if op in _FUNCTIONS:
             return f"gpushade_{_FUNCTIONS[op]}({part(left)}, {part(right)})"
-        case n.Binary(op, left, right) if node.type != BOOL or not build.part_count(left.type):
+        case n.Binary(op, left, right) if node.type != BOOL or words_of(left.type) == 1:
             return f"({part(left)} {op.replace('^^', '!=')} {part(right)})"
         case n.Select(condition, then, otherwise):
             return f"({formula(condition, names)} ? {part(then)} : {part(otherwise)})"

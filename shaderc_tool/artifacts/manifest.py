@@ -13,6 +13,8 @@ from shaderc_tool.ir import nodes as n
 from shaderc_tool.ir.constants import Values, evaluate
 from shaderc_tool.ir.intrinsics import ITERATION
 from shaderc_tool.ir.printer import show
+from shaderc_tool.ir.records import WORD_BYTES, bytes_of, member_offsets
+from shaderc_tool.ir.types import Struct, Type, dimensions
 from shaderc_tool.ir.walk import symbols
 from shaderc_tool.plan.limit_check import largest_value
 from shaderc_tool.plan.parameters import Block, BlockMember, Parameter, json_value
@@ -74,9 +76,11 @@ def _param(param: Parameter, plan: Plan) -> Json:
     return {
         "name": param.name,
         "type": str(param.symbol.type),
+        "layout": _layout(param.symbol.type),
         "value": json_value(param),
         "inlined": param.inlined,
         "uniform": None if param.inlined else param.uniform,
+        "uniform_type": None if param.inlined else str(param.packed.symbol.type),
         "max": largest_value(param, plan.demands, plan.values),
         **(_placement(member) if member else {}),
     }
@@ -89,6 +93,7 @@ def _object(resource: Resource, plan: Plan, values: Values) -> Json:
         "role": resource.object.role,
         "storage": resource.storage,
         "element": str(resource.element),
+        "layout": _layout(resource.element.cell_type),
         "size": _numbers(resource.size, values),
         "bytes": evaluate(resource.bytes, values, wrap=False),
         "memory": plan.memories[resource.name],
@@ -99,6 +104,25 @@ def _object(resource: Resource, plan: Plan, values: Values) -> Json:
         "size_formula": [show(size) for size in resource.size],
         "bytes_formula": show(resource.bytes),
     }
+
+
+def _layout(type_: Type) -> Json | None:
+    """Of one struct, where the type is that or an array of them."""
+    struct = dimensions(type_)[0]
+    if not isinstance(struct, Struct):
+        return None
+    offsets = member_offsets(struct)
+    fields = [
+        {
+            "name": name,
+            "type": str(member.type),
+            "offset": WORD_BYTES * offsets[name],
+            "bytes": bytes_of(member.type),
+            "layout": _layout(member.type),
+        }
+        for name, member in struct.members.items()
+    ]
+    return {"bytes": bytes_of(struct), "fields": fields}
 
 
 def _block(block: Block) -> Json:
