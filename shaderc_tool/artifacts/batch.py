@@ -10,10 +10,13 @@ from typing import Any, NamedTuple
 
 from shaderc_tool import api
 from shaderc_tool.artifacts.destinations import Destination, Files
+from shaderc_tool.artifacts.manifest import manifest
+from shaderc_tool.artifacts.variants import labels
 from shaderc_tool.compiler.compilation import Compilation
 from shaderc_tool.compiler.validation import to_check, validate
 from shaderc_tool.devices.profile import Profile
 from shaderc_tool.diagnostics.errors import MAX_ERRORS, Diagnostic, Error, UsageError
+from shaderc_tool.documents import to_text
 from shaderc_tool.front.program import Source
 from shaderc_tool.plan.plan import Plan
 from shaderc_tool.targets.glsl import glslang
@@ -95,3 +98,28 @@ def build_all(requests: Sequence[Request]) -> list[Result]:
                 errors += error.diagnostics
     Error.raise_for(errors)
     return [result for _, result in built]
+
+
+def build_one_header(requests: Sequence[Request]) -> Result:
+    """Of all the variants of one file. Plans cannot leave a process, so this takes one core."""
+    from shaderc_tool.artifacts.c_variants import Variant
+    from shaderc_tool.artifacts.header import header_of_variants
+
+    variants, inputs = [], []
+    for request in requests:
+        compilation, plan = request.compiled()
+        if compilation.options.validate:
+            validate(plan)
+        variants.append(Variant(plan, *labels(compilation.options)))
+        inputs += compilation.program.inputs
+    plans, destination = [variant.plan for variant in variants], requests[0].destination
+    assert destination.path
+    printed = to_text(list(map(manifest, plans))) if destination.prints_manifest else ""
+    return Result(
+        Files(printed, {}, {destination.path: header_of_variants(variants, destination.path.stem)}),
+        [],
+        list(dict.fromkeys(inputs)),
+        tuple(warning for plan in plans for warning in plan.warnings),
+        tuple(line for plan in plans for line in plan.explanation),
+        "\n\n".join(plan.dump for plan in plans),
+    )

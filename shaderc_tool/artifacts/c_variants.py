@@ -5,16 +5,62 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import NamedTuple
 
+from shaderc_tool.artifacts import c_text
+from shaderc_tool.devices.limits import lowest_known
+from shaderc_tool.diagnostics.errors import CompileError, UsageError
+from shaderc_tool.plan.parameters import json_value
 from shaderc_tool.plan.plan import Plan
 from shaderc_tool.plan.resource import Resource
 
 
 class Variant(NamedTuple):
     plan: Plan
+    storage: str = ""  # these two as `--vary` spells them
+    precision: str = ""
 
 
-def check_one_interface(variants: Sequence[Variant]) -> None:
-    assert len(variants) == 1
+def _interface(plan: Plan) -> dict[str, str]:
+    """What an app's code relies on, by name."""
+    params = {
+        param.name: f"a parameter of type {param.symbol.type} and default {json_value(param)}"
+        for param in plan.params
+        if not param.inlined
+    }
+    objects = (object_ for object_ in plan.objects if object_.role != "temp")
+    return params | {object_.name: f"an `{object_.role}` object" for object_ in objects}
+
+
+def check_one_interface(plans: Sequence[Plan]) -> None:
+    """They may differ through `#if`, as devices define macros."""
+    first = _interface(plans[0])
+    for plan in plans[1:]:
+        if plan.target != plans[0].target:
+            message = f"one header cannot hold both {plans[0].target} and {plan.target}"
+            raise UsageError(message, fix="choose one with --target")
+        other = _interface(plan)
+        for name in first | other:
+            if first.get(name) != other.get(name):
+                raise CompileError(
+                    f"'{name}' is {first.get(name, 'missing')} in one variant of the header,"
+                    f" and {other.get(name, 'missing')} in another",
+                    fix="declare it alike in all variants, or write them to a folder",
+                )
+
+
+def variant_row(variant: Variant, prefix: str) -> c_text.Row:
+    """Its `gpushade_variant`. Its functions start with `prefix`."""
+    profile = variant.plan.profile
+    return {
+        "pipeline": f"{prefix}_pipeline",
+        "storage": c_text.string(variant.storage),
+        "precision": c_text.string(variant.precision),
+        "renderer": c_text.string(profile.renderer),
+        "vendor": c_text.string(profile.identity.vendor),
+        "family": c_text.string(profile.identity.family or ""),
+        "model": c_text.string(profile.identity.model or ""),
+        # Limits that were read from one device say nothing of others.
+        "suits_kin": profile.limits == lowest_known(profile.identity, variant.plan.target),
+    }
 
 
 def common_objects(plans: Sequence[Plan]) -> list[str]:

@@ -26,6 +26,7 @@ def _targets_by_suffix() -> dict[str, list[str]]:
 
 
 _ONE_SHADER = _targets_by_suffix()
+_HEADERS = ".h", ".hpp"
 
 
 class Files(NamedTuple):
@@ -49,7 +50,7 @@ class Destination(NamedTuple):
             return cls(path, "/", prints_manifest)
         if is_stream(path):
             return cls(path, "text", prints_manifest)
-        if (suffix := path.suffix.lower()) and suffix not in (*_ONE_SHADER, ".h", ".hpp", ".json"):
+        if (suffix := path.suffix.lower()) and suffix not in (*_ONE_SHADER, *_HEADERS, ".json"):
             fix = f"end it in {', '.join(_ONE_SHADER)}, .h or .json, or in / for a folder"
             raise UsageError(f"cannot tell what to write to '{output}'", fix=fix)
         return cls(path, suffix or "/", prints_manifest)
@@ -57,6 +58,10 @@ class Destination(NamedTuple):
     @property
     def holds_one_shader(self) -> bool:
         return self.kind in _ONE_SHADER
+
+    @property
+    def is_header(self) -> bool:
+        return self.kind in _HEADERS
 
     def target(self, given: str | None) -> str | None:
         """A shader's ending may decide the target, and must suit it."""
@@ -99,7 +104,7 @@ class Destination(NamedTuple):
         return f"{plan.name}.{shader.kernel}.{digest}{suffix}"
 
     def _single(self, plan: Plan, path: Path) -> str | bytes:
-        if self.kind in (".h", ".hpp"):
+        if self.is_header:
             from shaderc_tool.artifacts.header import header
 
             return header(plan, path.stem)

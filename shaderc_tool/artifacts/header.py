@@ -9,6 +9,7 @@ from shaderc_tool.artifacts.c_params import Field
 from shaderc_tool.artifacts.c_sources import Sources, digest
 from shaderc_tool.artifacts.c_tables import Tables
 from shaderc_tool.artifacts.c_variants import Variant
+from shaderc_tool.devices.renderers import PATTERNS
 from shaderc_tool.ir.types import base_of
 from shaderc_tool.passes.workarounds.loop_budget import BUDGET
 from shaderc_tool.plan.plan import Plan
@@ -32,7 +33,7 @@ def header_of_variants(variants: Sequence[Variant], name: str) -> str:
     """The first variant is the one that an app gets unless it chooses."""
     prefix, plans = c_text.identifier(name), [variant.plan for variant in variants]
     target, sources = TARGETS[plans[0].target], Sources(prefix)
-    c_variants.check_one_interface(variants)
+    c_variants.check_one_interface(plans)
     common = c_variants.common_objects(plans)
     pipelines = [
         Tables(
@@ -54,6 +55,11 @@ def header_of_variants(variants: Sequence[Variant], name: str) -> str:
         kernels=c_variants.common_kernels(plans),
         sources=sources,
         pipelines=pipelines,
+        variants=[
+            c_variants.variant_row(variant, tables.prefix)
+            for variant, tables in zip(variants, pipelines, strict=True)
+        ],
+        renderer_patterns=PATTERNS,
         host_code=_host_code(target, pipelines[0].fields),
         loop_budget=BUDGET,
         c=c_text,

@@ -9,7 +9,7 @@ from itertools import product
 from pathlib import Path
 from typing import Any
 
-from shaderc_tool.compiler.options import STORAGES
+from shaderc_tool.compiler.options import STORAGES, Options
 from shaderc_tool.diagnostics.errors import UsageError, suggestion
 
 _AXES: dict[str, dict[str, dict[str, Any]]] = {
@@ -60,11 +60,23 @@ def _choices(axis: str, text: str) -> Iterator[tuple[str, dict[str, Any]]]:
         yield value, _AXES[axis][value]
 
 
-def variants(given: Iterable[str]) -> Iterator[tuple[str, dict[str, Any]]]:
-    """Each variant's name, and the options that it sets. With nothing given, one with neither."""
+def labels(options: Options) -> tuple[str, str]:
+    """The storage and the precision, as `--vary` spells them."""
+    chosen = {"half": options.half, "mediump": options.mediump}
+    (precision,) = (name for name, set_ in _AXES["precision"].items() if set_ == chosen)
+    return options.storage or "buffer", precision
+
+
+def variants(given: Iterable[str], *, has_fallback: bool) -> Iterator[tuple[str, dict[str, Any]]]:
+    """Each variant's name, and the options that it sets. With nothing given, one with neither.
+
+    The fallback comes before the devices that are listed, and sets none.
+    """
     axes: dict[str, list[tuple[str, dict[str, Any]]]] = {}
     for axis, _, text in (item.partition("=") for item in given):
         axes.setdefault(axis, []).extend(_choices(axis, text))
+    if has_fallback and "device" in axes:
+        axes["device"].insert(0, ("fallback", {}))
     for picks in product(*axes.values()):
         yield (
             ".".join(name for name, _ in picks),

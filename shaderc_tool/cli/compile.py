@@ -10,7 +10,7 @@ import click
 
 from shaderc_tool import api, outputs
 from shaderc_tool.artifacts import depfile
-from shaderc_tool.artifacts.batch import Request, Result, build_all
+from shaderc_tool.artifacts.batch import Request, Result, build_all, build_one_header
 from shaderc_tool.artifacts.destinations import Destination
 from shaderc_tool.artifacts.variants import variants
 from shaderc_tool.cli import flags
@@ -63,13 +63,13 @@ def command(
         _preprocess(files, output, device, chosen)
         return
     destination = Destination.of(output, as_json)
-    if (vary and destination.kind != "/") or (
-        files[1:] and destination.kind not in ("", "/", "text")
-    ):
-        raise UsageError("several files or variants need a folder", fix="write -o FOLDER/")
+    if files[1:] and destination.kind not in ("", "/", "text"):
+        raise UsageError("several files need a folder", fix="write -o FOLDER/")
+    if vary and destination.kind != "/" and not destination.is_header:
+        raise UsageError("variants need a folder or a header", fix="write -o FOLDER/ or -o NAME.h")
     target = destination.target(chosen.options["target"])
     sources, requests, profiles = [chosen.source(file) for file in files], [], []
-    for name, changes in variants(vary):
+    for name, changes in variants(vary, has_fallback=destination.is_header):
         options = {**chosen.options, "target": target, "device": device, "dump_ir": dump_ir}
         options |= {**changes, "may_split": not destination.holds_one_shader}
         selector = options.pop("device")
@@ -77,7 +77,8 @@ def command(
             profiles.append(Path(selector))
         profile, place = api.profile(selector, target), destination._replace(variant=name)
         requests += [Request(source, profile, chosen.params, options, place) for source in sources]
-    results = build_all(requests)
+    is_one_header = destination.is_header and len(requests) > 1
+    results = [build_one_header(requests)] if is_one_header else build_all(requests)
     chosen.warn(warning for result in results for warning in result.warnings)
     if dump_ir:
         click.echo("\n\n".join(result.dump for result in results), err=True)

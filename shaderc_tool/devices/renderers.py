@@ -17,7 +17,8 @@ class Identity(NamedTuple):
 # Vendor, family, pattern; the pattern's group, if it matches, is the model. The first row wins.
 # Rows are searched for anywhere in the string, which looks through ANGLE, zink, virgl, D3D12 and
 # emulators. So software comes first, as it may name its host, and bare vendor names last.
-_PATTERNS = (
+# Headers match these in C too, so keep to the syntax that templates/c/patterns.h.j2 lists.
+PATTERNS = (
     ("software", "llvmpipe", r"llvmpipe|lavapipe"),
     ("software", "SwiftShader", r"swiftshader"),
     ("software", "PoCL", r"\bpocl\b|portable computing language|^(?:pthread|cpu|basic)-"),
@@ -85,7 +86,7 @@ def identify(renderer: str) -> Identity:
     if not renderer:
         return Identity()  # spares a plain compile the compiling of the patterns
     text = " ".join(re.sub(r"\((?:tm|r)\)|[™®]", " ", renderer, flags=re.IGNORECASE).split())
-    for vendor, family, pattern in _PATTERNS:
+    for vendor, family, pattern in PATTERNS:
         if matches := list(re.finditer(pattern, text, re.IGNORECASE)):
             # A wrapper may name the family twice, and the model only once.
             model = next((g.upper() for match in matches for g in match.groups() if g), None)
@@ -95,8 +96,8 @@ def identify(renderer: str) -> Identity:
 
 def respelled(identity: Identity) -> Identity:
     """With a known vendor and family as the tables spell them, however they were typed."""
-    vendors = {_letters(vendor): vendor for vendor, _, _ in _PATTERNS}
-    families = {_letters(family): family for _, family, _ in _PATTERNS if family}
+    vendors = {_letters(vendor): vendor for vendor, _, _ in PATTERNS}
+    families = {_letters(family): family for _, family, _ in PATTERNS if family}
     return identity._replace(
         vendor=vendors.get(_letters(identity.vendor), identity.vendor),
         family=families.get(_letters(identity.family), identity.family),
