@@ -51,6 +51,7 @@ from shaderc_tool.passes.normalise.joined_tests import join_loop_tests
 from shaderc_tool.passes.normalise.reductions import mark_reductions
 from shaderc_tool.passes.normalise.running_indices import compute_running_indices
 from shaderc_tool.passes.normalise.specialise import specialise
+from shaderc_tool.passes.normalise.stored_cells import forward_stored_cells
 from shaderc_tool.passes.optimise.components import split_coordinates
 from shaderc_tool.passes.optimise.inline import inline_calls, inline_helpers, remove_jumps
 from shaderc_tool.passes.optimise.multiply_adds import chain_multiply_adds
@@ -136,6 +137,7 @@ FLATTEN = (
     Step(count_loops),
     Step(forward_copied_rows),
     Step(hold_cells_in_variables),
+    Step(forward_stored_cells),
     Step(respell_accumulations),
     Step(mark_reductions),
     Step(compute_running_indices),

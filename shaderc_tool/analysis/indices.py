@@ -86,6 +86,21 @@ class Indices:
         """One for each axis of the object, or one for a linear index."""
         return [self.form(p) for index in access.indices for p in self.numbering.form(index)]
 
+    def is_round_before(self, access: n.Access, other: n.Access, loop: n.For, at: n.Expr) -> bool:
+        """Whether it touches the cell that the other does one round before the counter is `at`."""
+        counter = build.expr(loop.counter)
+        (shift,) = self.numbering.form(build.chain("-", [at, loop.step, counter]))
+        own, others = (
+            [p for index in each.indices for p in self.numbering.form(index)]
+            for each in (access, other)
+        )
+        forms = list(map(self.form, others))
+        if any(not form.irregular.isdisjoint({loop.counter, _DATA}) for form in forms):
+            return False
+        moves = (combined("*", form.strides.get(loop.counter, ZERO), shift) for form in forms)
+        shifted = [combined("+", p, move) for p, move in zip(others, moves, strict=True)]
+        return access.object is other.object and own == shifted != others
+
     def dividends(self, access: n.Access) -> list[IndexForm]:
         """Each `p` that the access splits into `[p % n, p / n]`, for an `n` that all share."""
         parts: dict[tuple[Form, ...], set[str]] = defaultdict(set)

@@ -2,8 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable
-from itertools import count
+from collections.abc import Callable
 
 from shaderc_tool import pipeline
 from shaderc_tool.analysis.effects import objects_written_by
@@ -22,19 +21,13 @@ class Splitter:
         self,
         scheduler_of: Callable[[n.Kernel], Scheduler],
         adopt: Callable[[list[n.Object], list[n.Kernel]], str | None],
-        taken_names: Iterable[str],
+        unused_name: Callable[[str], str],
     ) -> None:
         """`adopt` adds the objects to the file, or gives the device's reason against it."""
         self.scheduler_of = scheduler_of
         self.adopt = adopt
-        self.taken_names = set(taken_names)
+        self.unused_name = unused_name
         self.notes: list[tuple[str, str]] = []  # a kernel's name, and what was done to it
-
-    def _unused_name(self, wish: str) -> str:
-        names = (wish if number == 1 else f"{wish}_{number}" for number in count(1))
-        name = next(name for name in names if name not in self.taken_names)
-        self.taken_names.add(name)
-        return name
 
     def kernels_for(self, kernel: n.Kernel) -> list[n.Kernel]:
         """Those that run in its place, in order."""
@@ -48,7 +41,7 @@ class Splitter:
         formula = build.expr(parts) if evaluate(cells) else build.builtin("clamp", share, 1, parts)
         try:
             check_round_counts(split.kernel, [nest_of(split.loop)], workload.context.values)
-            first, rest, temps = split_loop(split, formula, self._unused_name)
+            first, rest, temps = split_loop(split, formula, self.unused_name)
             first, rest = (
                 pipeline.run(pipeline.OPTIMISE, k, workload.context) for k in (first, rest)
             )

@@ -24,6 +24,7 @@ from shaderc_tool.passes.optimise.recompute import with_producer_recomputed
 
 # A prediction is rough, and more so for a class of device that was never measured.
 _LEAST_GAIN, _LEAST_UNMEASURED_GAIN = 1.15, 1.6
+_STAGED_ROUNDS = 16  # with fewer, a product costs less than the traffic of its `temp`
 _TOO_COSTLY = "that would cost about as much as the traffic that it saves, or more"
 
 
@@ -141,12 +142,15 @@ class StencilFusion:
         """The consumer computes each cell where it loaded it, and stores those still `needed`."""
         if producer.recomputed:
             raise DeclinedError("it is a fused stencil, which needs a window")
+        alone = self.scheduler_of(producer)
+        if alone.workload.reuse.most_rounds >= _STAGED_ROUNDS and alone.cooperation.blocks:
+            raise DeclinedError("it is a product, whose cells share their operands")
         for temp in needed:
             if not _always_writes(producer, temp):
                 raise DeclinedError(f"'{temp.name}' may keep a value from another kernel")
         producer = in_order_of_loads(producer, consumer, self.context)
         scheduler = self.scheduler_of(consumer)
-        model = FeedModel(self.scheduler_of(producer).workload, scheduler, self.may_split)
+        model = FeedModel(alone.workload, scheduler, self.may_split)
         model.require_gain(is_stored=bool(needed))
         if needed:
             consumer = scheduler.workload.flattened

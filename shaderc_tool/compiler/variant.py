@@ -7,7 +7,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import replace
-from itertools import chain
+from itertools import chain, count
 from math import prod
 from typing import NamedTuple, Protocol
 
@@ -16,6 +16,7 @@ from shaderc_tool.analysis.effects import effects_of
 from shaderc_tool.analysis.ownership import contested_fields
 from shaderc_tool.compiler.cost_model import machine_of
 from shaderc_tool.compiler.directions import kernels_to_run_backwards
+from shaderc_tool.compiler.fission import Fission
 from shaderc_tool.compiler.options import Options
 from shaderc_tool.compiler.row_fusion import with_rows_fused
 from shaderc_tool.compiler.scheduler import Scheduler
@@ -99,7 +100,7 @@ class Variant:
             self.profile, constants_for(baked), target.legalisations, notes=[], observer=observer
         )
         stages = [
-            n.Stage(kernels, count and formula(count, baked)) for kernels, count in module.stages
+            n.Stage(kernels, repeat and formula(repeat, baked)) for kernels, repeat in module.stages
         ]
         self.stages = self._run(pipeline.NORMALISE, stages)
 
@@ -130,6 +131,7 @@ class Variant:
         )
 
         self._backwards: set[str] = set()
+        self._taken_names = set(module.identifiers)
         self._schedulers: dict[n.Kernel, Scheduler] = {}
         if self.options.optimize:
             self._optimise(schedule)
@@ -156,18 +158,24 @@ class Variant:
         fusion = Fusion(self._objection_to_fusing)
         self.stages = fusion.stages(self._run(pipeline.OPTIMISE, self.stages))
         self.stages = self._run(pipeline.RESHAPE, self.stages)
-        self.stages = with_rows_fused(self.stages, fusion, self._scheduler_of, schedule.kernels)
-        self.notes += fusion.notes
         # An app that names no device may expect one shader for each of its kernels.
         may_split = bool(self.profile.renderer) and self.options.may_split
+        fission = Fission(self._scheduler_of, self._adopt, self._unused_name)
+        if may_split:
+            self.stages = fission.stages(self.stages)
+        if fission.origins:
+            self.stages = fusion.stages(self.stages)
+        self.stages = with_rows_fused(self.stages, fusion, self._scheduler_of, schedule.kernels)
+        self.notes += dict.fromkeys([*fission.notes, *fusion.notes])
         stencils = StencilFusion(
             self.context, self._scheduler_of, self._objection_to_shader, self.notes, may_split
         )
         self.stages = stencils.stages(self.stages, kept_apart=schedule.kernels)
+        self.stages = fission.with_origins(self.stages)
         for kernel in (kernel for stage in self.stages for kernel in stage.kernels if kernel.fused):
             pipeline.observed("fusion", kernel, self.context)
         if may_split:
-            splitter = Splitter(self._scheduler_of, self._adopt, self.file.module.identifiers)
+            splitter = Splitter(self._scheduler_of, self._adopt, self._unused_name)
             self.stages = [
                 stage._replace(kernels=tuple(chain(*map(splitter.kernels_for, stage.kernels))))
                 for stage in self.stages
@@ -178,6 +186,12 @@ class Variant:
             self._backwards.update(
                 kernels_to_run_backwards(kernels, self.file.resources, self.values, cache_bytes)
             )
+
+    def _unused_name(self, wish: str) -> str:
+        names = (wish if number == 1 else f"{wish}_{number}" for number in count(1))
+        name = next(name for name in names if name not in self._taken_names)
+        self._taken_names.add(name)
+        return name
 
     def _adopt(self, temps: list[n.Object], kernels: list[n.Kernel]) -> str | None:
         """Adds the objects to the file, unless they or the kernels that use them do not fit."""

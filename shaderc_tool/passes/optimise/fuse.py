@@ -31,6 +31,7 @@ class Fusion:
         self._users: dict[Place, int] = {}  # how many kernels touch each object
 
     def stages(self, stages: Sequence[n.Stage]) -> list[n.Stage]:
+        self._users.clear()
         for kernel in (kernel for stage in stages for kernel in stage.kernels):
             self._count(kernel, 1)
         return regrouped(stages, self._append)

@@ -1,0 +1,125 @@
+"""Random kernels whose loops leave them, against -O0.
+
+python tests/fission_generator.py FIRST LAST [DEVICE] [--jobs N]
+
+The data are small whole numbers, so that every order of a sum gives the same bits.
+"""
+
+import random
+from unittest import mock
+
+import numpy as np
+import seeds
+
+import shaderc_tool as gs
+from shaderc_tool import api
+from shaderc_tool.compiler import fission
+
+HEAD = """param int W = {W}; param int H = {H}; param int J = {J}; param int K = {K};
+in float a[K, W, H]; in float b[K, J]; in float c[J, H]; in int ends[W];
+out float rows[J, W, H] = 0; inout vec4 o[W, H];
+float inner(int x, int j) {{
+  float sum = 0.0;
+  for (int k = 0; k < K; ++k) sum += $a[k, x, 0]$ * $b[k, j]$;
+  return sum;
+}}
+"""
+GRIDS = [
+    ("W, H", "int x = gid.x, y = gid.y;"),
+    ("H, W", "int x = gid.y, y = gid.x;"),
+    ("W * H", "int x = gid.x % W, y = gid.x / W;"),
+    ("W", "int x = gid.x, y = H - 1;"),
+]
+# Each has `j` within J.
+OUTER_LOOPS = [
+    "for (int j = 0; j < J; ++j) {{ {} }}",
+    "for (int j = 0; j < J; ++j) {{ {} }}",
+    "for (int j = 2; j < J; j += 3) {{ {} }}",
+    "for (int j = J - 1; j >= 0; --j) {{ {} }}",
+    "for (int j = 0; j <= y; ++j) {{ {} }}",
+    "for (int j = y; j < J; ++j) {{ if (j == x) continue; {} }}",
+    "for (int j = 0; j < abs($ends[x]$); ++j) {{ {} }}",
+    "for (int i = 0; i < 2; ++i) for (int e = 0; e < J / 2; ++e) {{ int j = i * (J / 2) + e; {} }}",
+    "for (int j = 0; j < J + 2; ++j) if (j < J) {{ {} }}",
+]
+# Each leaves `s`.
+INNER_LOOPS = [
+    "float s = 0.0; for (int k = 0; k < K; ++k) s += $a[k, x, y]$ * $b[k, j]$;",
+    "float s = $c[j, y]$; for (int k = 0; k < K; ++k) {{ t = $a[k, x, 0]$ - $b[k, j]$; s += t * t; }}",
+    "float s = inner(x, j) - m;",
+    "t = 1.0; for (int k = 0; k < K; ++k) t += $a[k, x, y]$ * m; float s = t;",
+    "float s = 0.0; for (int k = 0; k < K; ++k) s += $b[k, j]$ * sign(total);",
+    "float s = 0.0, u = 0.0; for (int k = 0; k < K; ++k) {{ s += $b[k, j]$; u += $a[k, x, 0]$; }} s -= u;",
+    "float s = 0.0; if (m > 0.0) for (int k = 0; k < K; ++k) s += $b[k, j]$ * $o[x, y].x$;",
+]
+USES = [
+    "total += s * $c[j, 0]$;",
+    "if (s > top) {{ top = s; at = j; }}",
+    "top = max(top, s); total = s - total;",
+    "$rows[j, x, y] = s$;",
+]
+OWN_LOOPS = [
+    "for (int k = 0; k < K; ++k) top = max(top, $a[k, 0, y]$);",
+    "for (int k = 0; k < K; ++k) {{ total += $a[k, x, 0]$ - top; m += $a[k, 0, y]$; }}",
+    "for (int k = 0; k < K; ++k) if ($b[k, 1]$ > top) {{ top = $b[k, 1]$; at = k; }}",
+    "for (int k = 0; k < K; ++k) {{ t = $a[k, x, 0]$; total = t - total; }}",
+    "if (x > 0) for (int k = 0; k < K; ++k) m += $a[k, x - 1, 0]$;",
+    "for (int k = 0; k < K; ++k) total += $a[k, x, y]$ * sign(m);",
+]
+BETWEEN = ["", "", "", "m = sign(top);", "if (y == 1) return;", "$o[x, y].x = m$;"]
+
+
+def forced():
+    """At these sizes, and on a CPU, no loop would be thought worth taking out."""
+    return mock.patch.multiple(
+        fission,
+        _is_worth_a_dispatch=lambda *_: True,
+        _is_staged=lambda _: True,
+        _LEAST_REPEATS=2,
+        _LEAST_SHARE=0,
+    )
+
+
+def check(device, seed, compare=seeds.compare):
+    """Gives what the optimiser says that it did."""
+    rng, data = random.Random(seed), np.random.default_rng(seed)
+    options = [[5, 8, 33], [1, 3, 4], [6, 17], [16, 21]]
+    width, height, rounds, length = sizes = list(map(rng.choice, options))
+    grid, coordinates = rng.choice(GRIDS)
+    body = [coordinates, "float total = 1.0, top = -2.0, t = 0.0, m = $c[0, y]$; int at = -1;"]
+    only_stores = seed % 4 == 0
+    for left in reversed(range(rng.choice([1, 2, 3]))):
+        if rng.random() < 0.5 and not (only_stores and left == 0):
+            body.append(rng.choice(OWN_LOOPS).format())
+        else:
+            use = USES[-1] if only_stores else rng.choice(USES)
+            body.append(rng.choice(OUTER_LOOPS).format((rng.choice(INNER_LOOPS) + use).format()))
+        body.append("" if only_stores else rng.choice(BETWEEN))
+    if not only_stores:
+        body.append("$o[x, y] += vec4(total, top, m, at)$;")
+    lines = "\n".join(body)
+    text = HEAD.format(**dict(zip("WHJK", sizes, strict=True)))
+    text += f"kernel k[{grid}] {{\n{lines}\n}}"
+    shapes = {
+        "a": (height, width, length),
+        "b": (rounds, length),
+        "c": (height, rounds),
+        "ends": (width,),
+        "o": (height, width, 4),
+    }
+    inputs = {name: data.integers(-4, 5, shape) for name, shape in shapes.items()}
+    plain = device.run(program := gs.loads(text), inputs, optimize=0, validate=False)
+    options = device.options(inline=rng.random() < 0.7, validate=False)
+    compilation = api.compilation(program, device, None, **options._asdict())
+    with forced():
+        return compare(device, compilation, gs.Schedule(), inputs, plain, text)
+
+
+KINDS = {
+    "products": "is a product over",
+    "repeated": "is the same for many cells",
+    "axes": "became cells",
+}
+
+if __name__ == "__main__":
+    seeds.main(check, KINDS)
