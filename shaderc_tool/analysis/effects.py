@@ -59,7 +59,9 @@ class Effects:
 
     @property
     def is_opaque(self) -> bool:
-        """Whether it calls an extension's function, a barrier or an atomic."""
+        """Whether it calls an extension's function, a barrier or an atomic, or has a message."""
+        if n.MESSAGE in self.names:
+            return True
         intrinsics = self.names & FUNCTIONS.keys()
         return self.is_foreign or any(FUNCTIONS[name].has_effects for name in intrinsics)
 

@@ -21,7 +21,7 @@ _LARGEST_SIZE = 2**31 - 1
 def input_formats(compilation: Compilation, names: Iterable[str]) -> dict[str, Format]:
     """Buffers and textures take the same bytes, so only elements and sizes matter."""
     module = compilation.program.module(
-        compilation.macros, compilation.pinned, compilation.options.floats
+        compilation.macros, compilation.pinned, compilation.options.front
     )
     by_name = {param.name: param.value for param in compilation.params}
     values = {param.symbol: by_name[param.symbol.name] for param in module.params}

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Collection
 from itertools import islice
 
 import click
@@ -48,10 +49,19 @@ options = flags.together(
 
 class Inputs:
     def __init__(
-        self, device: Device, program: Program, paths: InputPaths, chosen: flags.Flags
+        self,
+        device: Device,
+        program: Program,
+        paths: InputPaths,
+        chosen: flags.Flags,
+        saved: Collection[str] = (),
     ) -> None:
+        """Any `temp` among the `saved` objects becomes an output."""
         self.chosen = chosen
         options = device.options(**chosen.options).inlining(chosen.params)
+        declared = device.module(program, options).objects
+        temps = (each.name for each in declared if each.role == "temp" and each.name in saved)
+        options = options._replace(temps=frozenset(temps))
         self.module = module = device.module(program, options)
         self._files = files = GivenFiles(module, paths)
         self._are_random = not (paths.named or paths.unnamed)

@@ -2,8 +2,11 @@
 
 from __future__ import annotations
 
+import sys
 import time
+from contextlib import redirect_stderr, redirect_stdout
 from functools import partial
+from io import StringIO
 from pathlib import Path
 from typing import Any, BinaryIO
 
@@ -26,6 +29,7 @@ from shaderc_tool.runtime.job import Job
 from shaderc_tool.runtime.prepared import Prepared
 
 Arrays = dict[str, HostArray]
+_SAVABLE_ROLES = (*host.OUTPUT_ROLES, "temp")
 _TOLERANCE = click.FloatRange(min=0)
 
 
@@ -38,7 +42,7 @@ _TOLERANCE = click.FloatRange(min=0)
     multiple=True,
     metavar="NAME=PATH",
     callback=flags.pairs,
-    help="Write an object as .npy, .bin or an image.",
+    help="Write an output or a temp as .npy, .bin or an image.",
 )
 @click.option(
     "--expect",
@@ -51,7 +55,9 @@ _TOLERANCE = click.FloatRange(min=0)
 @click.option("--rtol", type=_TOLERANCE, help="Relative tolerance of --expect.")
 @click.option("--atol", type=_TOLERANCE, help="Absolute tolerance of --expect.")
 @click.option(
-    "--check", is_flag=True, help="Find bad indices, races, unwritten cells and undefined results."
+    "--check",
+    is_flag=True,
+    help="Find bad indices, races, unwritten cells and undefined results; run printf and assert.",
 )
 @click.option(
     "--repeat",
@@ -82,10 +88,10 @@ def command(
     chosen = flags.Flags.of(given)
     program = chosen.load(file).check()
     with open_device(inputs.selected(selector, chosen)) as device:
-        loaded = inputs.Inputs(device, program, input_paths, chosen)
         named = (*output_paths, *expected_paths)
+        loaded = inputs.Inputs(device, program, input_paths, chosen, named)
         wanted = {
-            name: host.find_object(loaded.module.objects, name, host.OUTPUT_ROLES) for name in named
+            name: host.find_object(loaded.module.objects, name, _SAVABLE_ROLES) for name in named
         }
         for name, path in output_paths.items():
             files.check_writable(Path(path), wanted[name])
@@ -101,9 +107,11 @@ def command(
         job = prepared.bind(arrays)
         if runs == 1 and not exact:
             arrays.clear()  # so that no input is held while the outputs are
-        seconds, results = _timed(prepared, job)
+        with redirect_stdout(sys.stderr if as_json else sys.stdout):  # for the kernels' printf
+            seconds, results = _timed(prepared, job)
         if runs > 1:
-            CheckError.raise_for(accuracy.unrepeatable(prepared, arrays, results, runs))
+            with redirect_stdout(StringIO()), redirect_stderr(StringIO()):  # one run has printed
+                CheckError.raise_for(accuracy.unrepeatable(prepared, arrays, results, runs))
         report = {}
         if exact:
             report = _accuracy(device, loaded.compilation, exact.run(arrays), arrays, results)

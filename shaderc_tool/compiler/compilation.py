@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import replace
 from functools import cached_property
 from typing import Any
@@ -13,7 +13,13 @@ from shaderc_tool.compiler.options import Options
 from shaderc_tool.compiler.tune_defaults import lean_values_first, plan_with_first_fitting_values
 from shaderc_tool.compiler.variant import Environment, LiveDevice, Variant
 from shaderc_tool.devices.profile import Profile
-from shaderc_tool.diagnostics.errors import CompileError, DataError, Diagnostic, LimitError
+from shaderc_tool.diagnostics.errors import (
+    CompileError,
+    DataError,
+    Diagnostic,
+    LimitError,
+    suggestion,
+)
 from shaderc_tool.front.program import Program
 from shaderc_tool.ir import nodes as n
 from shaderc_tool.ir.constants import evaluate
@@ -31,6 +37,13 @@ def predefined_macros(target: str, profile: Profile) -> dict[str, str]:
     return TARGETS[target].macros | dict.fromkeys(extensions, "1")
 
 
+def _check_saved_temps(module: n.Module, names: Collection[str]) -> None:
+    temps = [each.name for each in module.objects if each.role == "temp" or each.is_saved_temp]
+    for name in sorted(set(names).difference(temps)):
+        listed = f"choose from {', '.join(temps)}" if temps else None
+        raise DataError(f"there is no `temp` '{name}'", fix=suggestion(name, temps, listed))
+
+
 class Compilation:
     def __init__(
         self,
@@ -46,10 +59,11 @@ class Compilation:
         self.profile = profile
         self.live = live
         self.macros = predefined_macros(options.target, profile)
-        self.module = module = program.module(self.macros, None, options.floats)
+        self.module = module = program.module(self.macros, None, options.front)
         known = [*(param.symbol.name for param in module.params), *module.tunables]
         values.check_names(given, known)
         values.check_names(() if isinstance(options.inline, bool) else options.inline, known)
+        _check_saved_temps(module, options.temps)
         self.pinned = values.pinned(module, given)
         self.params = self._params(module)
         self._dump = None
@@ -68,7 +82,7 @@ class Compilation:
         return (
             self.module
             if is_default
-            else self.program.module(self.macros, tuned, self.options.floats)
+            else self.program.module(self.macros, tuned, self.options.front)
         )
 
     def _params(self, module: n.Module) -> tuple[Parameter, ...]:

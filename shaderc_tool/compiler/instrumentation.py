@@ -10,6 +10,7 @@ from shaderc_tool.ir import nodes as n
 from shaderc_tool.passes.instrument.appends import appended_objects
 from shaderc_tool.passes.instrument.half_precision import in_16_bits
 from shaderc_tool.passes.instrument.kernels import instrument
+from shaderc_tool.passes.instrument.messages import log_messages
 from shaderc_tool.passes.schedule import Schedule
 from shaderc_tool.plan.plan import Plan
 from shaderc_tool.targets.registry import TARGETS
@@ -40,4 +41,6 @@ def instrumented_plan(environment: Environment, variant: Variant, schedule: Sche
     }
     appended = appended_objects(variant.file.module)
     module, checks = instrument(module, by_field, appended, as_written=not options.optimize)
-    return replace(plan_of(module), sites=tuple(checks.sites), findings=checks.objects[0].name)
+    module, log = log_messages(module)
+    findings = checks.objects[0].name
+    return replace(plan_of(module), sites=tuple(checks.sites), findings=findings, messages=log)

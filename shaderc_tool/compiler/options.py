@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 from shaderc_tool.compiler.values import parameter_of
 from shaderc_tool.diagnostics.errors import UsageError, suggestion
-from shaderc_tool.front.objects import Floats
+from shaderc_tool.front.options import FrontOptions
 from shaderc_tool.targets.registry import DEFAULT_TARGET, TARGETS
 
 STORAGES = ("buffer", "texture", "auto")
@@ -30,12 +30,16 @@ class Options(NamedTuple):
     optimize: int = 1
     validate: bool = True
     check: bool = False  # instrument the kernels; as a keyword, it also turns the optimiser off
+    messages: bool = True  # whether a check keeps `printf` and `assert`
+    temps: Collection[str] = frozenset()  # those that are saved, and so become `out`
     dump_ir: bool = False  # keep the IR after each pass in the plan's `dump`
     may_split: bool = True  # a kernel into two shaders; not for an output that holds only one
 
     @property
-    def floats(self) -> Floats:
-        return Floats(self.half, self.mediump)
+    def front(self) -> FrontOptions:
+        # The optimiser moves and repeats code, so it never sees a message.
+        keeps_messages = self.check and self.messages and not self.optimize
+        return FrontOptions(self.half, self.mediump, keeps_messages, frozenset(self.temps))
 
     @classmethod
     def from_keywords(cls, **keywords: Any) -> Options:
@@ -46,6 +50,8 @@ class Options(NamedTuple):
             if (value := getattr(options, name)) not in (*choices, None):
                 fix = f"choose from {', '.join(map(str, choices))}"
                 raise UsageError(f"unknown {name} {value!r}", fix=fix)
+        temps = [options.temps] if isinstance(options.temps, str) else options.temps
+        options = options._replace(temps=frozenset(temps))
         is_as_written = options.check or options.mediump_bits == 16
         return options._replace(optimize=0) if is_as_written else options
 

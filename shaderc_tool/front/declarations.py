@@ -41,7 +41,8 @@ class TopLevel:
     def __init__(self, scope: Scope, whole: Whole, kernel_prefix: str = "") -> None:
         self.scope, self.whole = scope, whole
         scope.errors = whole.errors
-        if whole.floats.mediump:
+        scope.keeps_messages = whole.options.keeps_messages
+        if whole.options.mediump:
             scope.default_precision["float"] = "mediump"
         self.statements = Statements(scope)
         self.expressions = self.statements.expressions
@@ -145,7 +146,7 @@ class TopLevel:
         return self.whole.tuned.get(name, choices[0])
 
     def _object(self, tree: objects.ObjectTree) -> None:
-        declared = objects.declared(self.expressions, tree, self.whole.floats)
+        declared = objects.declared(self.expressions, tree, self.whole.options)
         tuned = [word for word in words_in(tree.sizes) if word in self.tune_dependent]
         for word in tuned if declared.role != "temp" else ():
             sized = f"the `{declared.role}` '{tree.name}'"
@@ -155,6 +156,8 @@ class TopLevel:
 
     def add_object(self, declared: n.Object) -> n.Object:
         """Gives the object that the declaration stands for."""
+        if declared.role == "temp" and declared.name in self.whole.options.saved_temps:
+            declared = replace(declared, role="out", is_saved_temp=True)
         self.whole.objects.append(declared)
         return declared
 

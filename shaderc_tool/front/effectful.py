@@ -42,6 +42,20 @@ class Comma(n.Expr):
 
 
 @n.record
+class Discarded(n.Expr):
+    """Gives no value, and keeps only the effects of its operands."""
+
+    operands: tuple[n.Expr, ...]
+
+    @property
+    def children(self) -> tuple[n.Expr, ...]:
+        return self.operands
+
+    def with_children(self, new: tuple[n.Expr, ...]) -> n.Expr:
+        return self._like(Discarded, new)
+
+
+@n.record
 class Evaluate(n.Statement):
     """An expression whose value is unused."""
 

@@ -14,6 +14,7 @@ from shaderc_tool.front import (
     constructors,
     effectful,
     literals,
+    messages,
     object_calls,
     operators,
     parts,
@@ -70,7 +71,9 @@ class Expressions:
                 choice = build.select(condition, then, self.resolve(c[4]), c[1].span)
                 return operators.checked(self.scope, choice)
             case "string":
-                return self.scope.error("GLSL has no strings", c[0].span)
+                return self.scope.error(
+                    "a string is only the format of printf or assert", c[0].span
+                )
             case "boolean":
                 return build.expr(c[0] == "true", c[0].span)
         return self._update(tree, in_dollars=False)
@@ -215,6 +218,9 @@ class Expressions:
             given = None
         word: Any = callee.children[0] if callee.data == "name" else ""
         meaning = self.scope.names.get(word)
+        if meaning is None and word in messages.NAMES and not self.scope.is_plain_shader:
+            trees = given.children if given else []
+            return messages.resolved(self.scope, word, trees, self.resolve)
         if isinstance(meaning, list) and word in self.scope.object_functions and given:
             objects = list(map(self._named_object, given.children))
             if any(objects) or not (meaning or word in FUNCTIONS):
@@ -232,7 +238,9 @@ class Expressions:
                 self.scope, build.builtin(str(word), *arguments, span=span), overloads
             )
         functions = [name for name, m in self.scope.names.items() if isinstance(m, list)]
-        hint = suggestion(word, [*functions, *FUNCTIONS, *BUILTIN_TYPES], "define it first")
+        hint = suggestion(
+            word, [*functions, *FUNCTIONS, *messages.NAMES, *BUILTIN_TYPES], "define it first"
+        )
         return self.scope.error(f"unknown function '{word}'", span, hint)
 
 

@@ -18,7 +18,7 @@ from shaderc_tool.front.arguments import Arguments, GivenObject, Interface
 from shaderc_tool.front.call_sites import errors_called_at, tree_called_at
 from shaderc_tool.front.declarations import TopLevel
 from shaderc_tool.front.imports import ParsedFile, library_names
-from shaderc_tool.front.objects import Floats
+from shaderc_tool.front.options import FrontOptions
 from shaderc_tool.front.parse import Tree, Word, first_span, words_in
 from shaderc_tool.front.scope import Scope, Unsized
 from shaderc_tool.front.size_formulas import are_equal
@@ -39,9 +39,9 @@ class _Known(NamedTuple):
     structs: dict[object, Struct]
 
 
-def resolve(file: ParsedFile, tuned: Mapping[str, int], floats: Floats) -> n.Module:
+def resolve(file: ParsedFile, tuned: Mapping[str, int], options: FrontOptions) -> n.Module:
     """The checked module, with `tuned` as the values of its `tune` constants."""
-    return _resolved(file, Whole(tuned, floats), _Known({}, {}))[0]
+    return _resolved(file, Whole(tuned, options), _Known({}, {}))[0]
 
 
 def require_kernel(module: n.Module, file: ParsedFile) -> None:
@@ -51,10 +51,11 @@ def require_kernel(module: n.Module, file: ParsedFile) -> None:
 
 
 def _resolved(file: ParsedFile, whole: Whole, known: _Known) -> tuple[n.Module, Interface]:
+    on_its_own = whole.options._replace(saved_temps=frozenset())
     for imported, wanted_at in file.imports.values():
         if imported not in known.interfaces:
             with errors_called_at(wanted_at):
-                module, interface = _resolved(imported, Whole({}, whole.floats), known)
+                module, interface = _resolved(imported, Whole({}, on_its_own), known)
                 require_kernel(module, imported)
             known.interfaces[imported] = interface
     whole.identifiers.update(*(each.identifiers for each in file.with_imports()))
@@ -197,9 +198,9 @@ class _Callee(_KernelFile):
         # The host clears once for an execution, and a repeated call needs it for each round.
         is_repeating = self.whole.stages.is_repeating
         object_ = replace(object_, role="temp", clear=None if is_repeating else declared.clear)
+        object_ = super().add_object(object_)
         if given:
             self.newly_sized.append((given.word, object_))
-        super().add_object(object_)
         return self._cleared_here(object_, declared) if is_repeating else object_
 
     def _match_sizes(self, given: GivenObject, object_: n.Object, own: n.Object) -> None:

@@ -21,7 +21,8 @@ _TOKEN = re.compile(
     |(?P<number>0[xX]\w*|\.?\d(?:[eE][+-]|[\w.])*)
     |(?P<comment>/\*.*?\*/|//[^\n]*|\\[ \t]+\n)  # or a continuation with stray spaces
     |(?P<unclosed>/\*)
-    |"[^"\n]*"|'[^'\n]'|<<=?|>>=?|\+\+|--|&&|\|\||\^\^|\#\#|[-+*/%&|^<>=!]=|.""",
+    |"[^"\\\n]*(?:\\[^\n][^"\\\n]*)*"?  # a string, which the parser requires to be closed
+    |'[^'\n]'|<<=?|>>=?|\+\+|--|&&|\|\||\^\^|\#\#|[-+*/%&|^<>=!]=|.""",
     re.VERBOSE | re.DOTALL | re.ASCII,
 )
 
@@ -53,6 +54,10 @@ def tokenize(file: SourceFile) -> Iterator[Token]:
             raise CompileError("this comment is never closed", span, "end it with */")
         yield _new(Token, (text, kind, span, line + joined, before, False))
         before = ""
+
+
+def is_closed_string(text: str) -> bool:
+    return re.fullmatch(r'"(?:[^"\\]|\\.)*"', text) is not None
 
 
 def text_of(tokens: Sequence[Token]) -> str:

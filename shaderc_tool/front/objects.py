@@ -7,6 +7,7 @@ from typing import NamedTuple
 from shaderc_tool.diagnostics.errors import suggestion
 from shaderc_tool.front import constancy, records
 from shaderc_tool.front.expressions import Expressions
+from shaderc_tool.front.options import FrontOptions
 from shaderc_tool.front.parse import Tree, Word, first_span
 from shaderc_tool.front.scope import Scope
 from shaderc_tool.front.statements import words
@@ -14,16 +15,6 @@ from shaderc_tool.ir import nodes as n
 from shaderc_tool.ir.arithmetic import cast
 from shaderc_tool.ir.constants import evaluate, flatten
 from shaderc_tool.ir.elements import ELEMENTS, UNORM8, Element
-
-
-class Floats(NamedTuple):
-    """The options that decide what `float` means."""
-
-    half: bool = False  # objects store 16 bits
-    mediump: bool = False  # the default precision
-
-
-FULL_FLOATS = Floats()
 
 
 class ObjectTree(NamedTuple):
@@ -39,7 +30,7 @@ class ObjectTree(NamedTuple):
     initial: Tree | None
 
 
-def declared(expressions: Expressions, tree: ObjectTree, floats: Floats) -> n.Object:
+def declared(expressions: Expressions, tree: ObjectTree, options: FrontOptions) -> n.Object:
     scope, name = expressions.scope, tree.name
     (role,), storage = words(tree.role), "".join(words(tree.storage)) or None
     if tree.external or tree.wrap:
@@ -49,9 +40,9 @@ def declared(expressions: Expressions, tree: ObjectTree, floats: Floats) -> n.Ob
     if tree.initial:
         clear = _clear_value(scope, expressions.resolve(tree.initial), element, role)
     size = tuple(constancy.size(scope, size) for size in up_to_three(expressions, tree.sizes, name))
-    stored = element.stored(half=floats.half)
+    stored = element.stored(half=options.half)
     is_narrow_float = stored.is_narrow and stored.type.base == "float"
-    precision = "mediump" if floats.mediump and is_narrow_float else "highp"
+    precision = "mediump" if options.mediump and is_narrow_float else "highp"
     object_ = n.Object(
         str(name), role, storage, stored, size, clear, name.span, stored != element, precision
     )

@@ -151,7 +151,7 @@ class _Parser:
             word.type, word.span = self.terminals.get(text) or _OPEN_ENDED[token.kind], token.span
             if text in _CONTEXTUAL and not self._is_keyword_here(word):
                 word.type = "IDENT"
-            elif text[0] == '"' and len(text) > 1:
+            elif text[0] == '"' and lexer.is_closed_string(text):
                 word.type = "STRING"
             if self.previous in {";", "{", "}"}:
                 self.first = word
@@ -214,6 +214,8 @@ class _Parser:
         self.previous = _word(";", ";", word.span)
 
     def _describe(self, word: Word) -> Diagnostic:
+        if not word.type and word.startswith('"'):
+            return Diagnostic("this string is never closed", word.span, 'end it with " on its line')
         if not word.type:
             fix = "save the file as UTF-8" if word in ("\0", "\ufffd") else None
             return Diagnostic(f"{str(word)!r} is not part of GLSL", word.span, fix)

@@ -14,7 +14,7 @@ from shaderc_tool.diagnostics.source import SourceFile, Span
 from shaderc_tool.front import sources
 from shaderc_tool.front.files import require_kernel, resolve
 from shaderc_tool.front.imports import ParsedFile, parse_with_imports
-from shaderc_tool.front.objects import FULL_FLOATS, Floats
+from shaderc_tool.front.options import AS_WRITTEN, FrontOptions
 from shaderc_tool.front.preprocess import Preprocessed, as_text, preprocess
 from shaderc_tool.ir import nodes as n
 
@@ -121,12 +121,12 @@ class Program:
         self,
         predefined: Macros,
         tuned: Mapping[str, int] | None = None,
-        floats: Floats = FULL_FLOATS,
+        options: FrontOptions = AS_WRITTEN,
     ) -> n.Module:
         parsed = self._parse(predefined)
-        key = parsed, frozenset((tuned or {}).items()), floats
+        key = parsed, frozenset((tuned or {}).items()), options
         if key not in self._modules:
-            require_kernel(module := resolve(parsed, tuned or {}, floats), parsed)
+            require_kernel(module := resolve(parsed, tuned or {}, options), parsed)
             self._modules[key] = module
         if "GL_ES" in predefined:
             CompileError.raise_for(self._modules[key].es_errors)
@@ -137,7 +137,7 @@ def generated_module(text: str) -> n.Module:
     """For code of ours that is written in the kernel language."""
     file = SourceFile("<generated>", text)
     preprocessed = preprocess(sources.Sources(file, ()), {})
-    return resolve(ParsedFile(file, preprocessed), {}, FULL_FLOATS)
+    return resolve(ParsedFile(file, preprocessed), {}, AS_WRITTEN)
 
 
 class Source(NamedTuple):

@@ -67,6 +67,7 @@ class Scope:
         # Its interface and specialisation constants follow rules that only glslang checks.
         self.is_plain_shader = is_plain_shader
         self.has_tunables = False
+        self.keeps_messages = False  # those of `printf` and `assert`
         self.top_level: ChainMap[str, Meaning] = ChainMap({}, {s.name: s for s in VARIABLES})
         self.names = self.top_level
         self.default_precision: ChainMap[str, str] = ChainMap()

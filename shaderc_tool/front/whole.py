@@ -8,15 +8,15 @@ from itertools import count
 from shaderc_tool.diagnostics.errors import CompileError, Diagnostic
 from shaderc_tool.diagnostics.source import Span
 from shaderc_tool.front.link import link
-from shaderc_tool.front.objects import FULL_FLOATS, Floats
+from shaderc_tool.front.options import AS_WRITTEN, FrontOptions
 from shaderc_tool.front.stages import Stages
 from shaderc_tool.ir import nodes as n
 from shaderc_tool.ir.types import Struct
 
 
 class Whole:
-    def __init__(self, tuned: Mapping[str, int], floats: Floats = FULL_FLOATS) -> None:
-        self.tuned, self.floats = tuned, floats
+    def __init__(self, tuned: Mapping[str, int], options: FrontOptions = AS_WRITTEN) -> None:
+        self.tuned, self.options = tuned, options
         self.extensions: dict[str, Span] = {}
         self.structs: dict[Struct, None] = {}
         self.params: list[n.Param] = []

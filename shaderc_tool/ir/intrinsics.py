@@ -18,7 +18,7 @@ from collections.abc import Iterator
 from functools import cache, cached_property
 from itertools import product
 
-from shaderc_tool.ir.nodes import Call, Kind, Symbol
+from shaderc_tool.ir.nodes import MESSAGE, Call, Kind, Symbol
 from shaderc_tool.ir.signatures import Signature, best_matches, common_call
 from shaderc_tool.ir.types import BUILTIN_TYPES, INT, IVEC3, UINT, UVEC3, Numeric, Type, is_foreign
 
@@ -228,4 +228,4 @@ def is_subgroup_name(name: str) -> bool:
 
 def calls_extension(call: Call) -> bool:
     """Whether it calls an extension's function, of which nothing is known."""
-    return not call.callees and call.name not in FUNCTIONS
+    return not call.callees and call.name not in FUNCTIONS and call.name != MESSAGE

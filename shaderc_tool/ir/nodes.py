@@ -78,6 +78,7 @@ class Object:
     is_halved: bool = False  # it was declared with 32-bit floats, and --half narrows them
     precision: str = "highp"  # of what an access gives
     view_of: Object | None = None  # the object whose memory it sees with another element
+    is_saved_temp: bool = False  # it was declared `temp`, and is `out` since the host wants it
 
     @property
     def declared(self) -> Object:
@@ -213,6 +214,20 @@ class Call(Expr):
 
     def with_children(self, new: tuple[Expr, ...]) -> Expr:
         return self._like(Call, self.name, new, self.modes, self.callees)
+
+
+MESSAGE = "message()"  # the name of such a call, which no function can have
+
+
+@record
+class Message(Call):
+    """`printf`, or `assert` with its condition first. Only the kernels of a checked run have it."""
+
+    format: str = ""
+    is_assertion: bool = False
+
+    def with_children(self, new: tuple[Expr, ...]) -> Expr:
+        return self._like(Message, self.name, new, self.modes, (), self.format, self.is_assertion)
 
 
 @record

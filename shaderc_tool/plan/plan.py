@@ -11,6 +11,7 @@ from shaderc_tool.diagnostics.errors import Diagnostic
 from shaderc_tool.ir import nodes as n
 from shaderc_tool.ir.constants import Value, Values, evaluate
 from shaderc_tool.passes.instrument import Site
+from shaderc_tool.passes.instrument.message_log import MessageLog
 from shaderc_tool.passes.records.parameters import packed_symbol
 from shaderc_tool.passes.workarounds.loop_budget import FLAG
 from shaderc_tool.plan.barriers import with_barriers_for_app, with_full_barriers
@@ -48,6 +49,7 @@ class Plan:
     dump: str = ""  # the IR after each pass, if that was asked for
     sites: tuple[Site, ...] = ()  # what an instrumented plan's findings refer to
     findings: str | None = None  # the object that holds them
+    messages: MessageLog | None = None  # where its `printf` and `assert` write to
 
     @cached_property
     def commands(self) -> tuple[Command, ...]:
@@ -72,8 +74,15 @@ class Plan:
 
     @property
     def objects(self) -> list[n.Object]:
-        """All but the one that holds an instrumented plan's findings."""
-        return [each.object for each in self.resources if each.name != self.findings]
+        """All but the `reports`."""
+        reports = self.reports
+        return [each.object for each in self.resources if each.name not in reports]
+
+    @property
+    def reports(self) -> list[str]:
+        """The objects in which an instrumented plan reports to the runtime."""
+        log = self.messages.name if self.messages else None
+        return [name for name in (self.findings, log) if name]
 
     @property
     def values(self) -> dict[n.Symbol, Value]:

@@ -78,7 +78,7 @@ class Device:
         return program.module(
             predefined_macros(options.target, self._profile_for(options.target)),
             None,
-            options.floats,
+            options.front,
         )
 
     def compilation(

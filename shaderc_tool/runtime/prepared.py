@@ -16,6 +16,7 @@ from shaderc_tool.runtime.array import DeviceArray
 from shaderc_tool.runtime.findings import Finding, describe
 from shaderc_tool.runtime.job import Job
 from shaderc_tool.runtime.loaded import LoadedPlan
+from shaderc_tool.runtime.messages import Messages
 from shaderc_tool.runtime.stream import Stream
 
 _CACHED_JOBS = 4  # enough for arrays that swap roles; each keeps its arrays alive
@@ -102,7 +103,7 @@ class Prepared:
             for names in groups:
                 array = DeviceArray(self.stream, self.formats[names[0]])
                 self._temps |= dict.fromkeys(names, array)
-            if name := self.plan.findings:
+            for name in self.plan.reports:
                 self._temps[name] = DeviceArray(self.stream, self.formats[name])
         return self._temps
 
@@ -116,8 +117,13 @@ class Prepared:
         return {o.name: job[o.name].read() for o in self.objects if o.role in host.OUTPUT_ROLES}
 
     def finish(self, job: Job) -> None:
-        """Waits for the queue, and raises what an instrumented job found."""
-        CheckError.raise_for(finding.diagnostic for finding in self.findings(job))
+        """Waits for the queue, prints an instrumented job's messages, and raises what it found."""
+        found = [finding.diagnostic for finding in self.findings(job)]
+        if log := self.plan.messages:
+            messages = Messages(log, job.arrays[log.name].read())
+            messages.print()
+            found = [*messages.failed_assertions(), *found]
+        CheckError.raise_for(found)
 
     def findings(self, job: Job) -> list[Finding]:
         """Waits for the queue. Only an instrumented job has any."""

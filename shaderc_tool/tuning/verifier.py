@@ -150,7 +150,9 @@ class Verifier:
     def _instrumented(self, schedule: Schedule, *, optimize: int) -> Plan | None:
         """None if the checks need more than the device has. The outputs alone then decide."""
         try:
-            return self.uniform.with_options(check=True, optimize=optimize).plan(schedule)
+            return self.uniform.with_options(check=True, messages=False, optimize=optimize).plan(
+                schedule
+            )
         except CompileError:
             return None
 

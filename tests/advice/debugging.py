@@ -5,7 +5,7 @@ import numpy as np
 from safetensors.numpy import save_file
 
 import shaderc_tool as gs
-from advice.case import COPY, command
+from advice.case import COPY, code, command
 
 ONES = np.ones(8, np.float32)
 
@@ -29,4 +29,13 @@ CASES = [
     command("choose one with -i a=PATH", "run k.tmpl -i k.npz -i «→a=»j.npz", {"j.npz": npz(a=ONES)}, npz=npz(a=ONES)),
     command("name the object of raw bytes", "run k.tmpl -i «→a=»k.bin", bin="0" * 32),
     command("pack it again", "run k.tmpl -i «half→k».bin", {"half.bin": packed(half=True)}, bin=packed()),
+    code("write assert(i < N)", "assert(«→gid.x < 8»);"),
+    code('write printf("%f", x)', 'printf(«→"%f", »1.0);'),
+    code("two backslashes for one", 'printf("«\\x41→A→\\\\x41»");'),
+    code("%% for a percent sign", 'printf("5«%→%%»");'),
+    code("give one value for each field", 'printf("%d"«→, 1»);'),
+    code("pass scalars or vectors", 'printf("%f", mat2(1.0)«→[0]»);'),
+    code("show it with %u", 'printf("%«f→u»", 1u);'),
+    code('end it with " on its line', 'printf("a«→"»);'),
+    command("print from fewer invocations", "run k.tmpl --check", tmpl='kernel k[300] { «→if (gid.x == 7)» printf("a"); }'),
 ]

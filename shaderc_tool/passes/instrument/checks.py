@@ -46,6 +46,12 @@ def followed_between_barriers(kernel: n.Kernel) -> list[Place]:
     return [*shared, *sorted(shared_across_barriers(kernel), key=lambda each: each.name)]
 
 
+def unused_prefix(prefix: str, module: n.Module) -> str:
+    while any(name.startswith(prefix) for name in module.identifiers):
+        prefix += "X"
+    return prefix
+
+
 class Checks:
     """For a module whose objects are only loaded and stored. The first object has the findings."""
 
@@ -53,9 +59,7 @@ class Checks:
         self, module: n.Module, by_field: Collection[n.Object], *, reports_last: bool
     ) -> None:
         self.by_field = by_field
-        self._prefix = "check"
-        while any(name.startswith(self._prefix) for name in module.identifiers):
-            self._prefix += "X"
+        self._prefix = unused_prefix("check", module)
         self._numbers = {object_: number for number, object_ in enumerate(module.objects)}
         # The first sites are the objects' own, for cells that no kernel writes.
         self.sites = {Site(o.name, o.span, "", len(o.size)): i for o, i in self._numbers.items()}

@@ -67,7 +67,7 @@ def instrument(
     checked = [s._replace(kernels=tuple(with_followers(s.kernels))) for s in module.stages]
     for object_ in module.objects:
         search = checks.kernel("gap" if object_ in appended else "missed", of=object_)
-        if search and appended.get(object_) is not Coverage.ANY:
+        if search and appended.get(object_) is not Coverage.ANY and not object_.is_saved_temp:
             checked.append(n.Stage((search,)))
     return checks.added_to(module._replace(stages=tuple(checked))), checks
 
