@@ -15,6 +15,7 @@ from shaderc_tool.ir.walk import declared_by, statements, walk
 
 JUMPS = frozenset({"break", "continue", "return"})
 SUBSCRIPT = "[]"  # is among the names of operators, if there may be an `Index`
+_FILTER = "~texture"  # is among them if there is an `Interpolate` or a `Sample`
 
 
 class Effects:
@@ -113,8 +114,10 @@ def _gathered(nodes: Iterable[n.Node]) -> Effects:
             effects.names.add(node.op)
         elif isinstance(node, n.Index):
             effects.names.add(SUBSCRIPT)
-        elif isinstance(node, n.Access):
+        elif isinstance(node, n.Load):
             effects.reads.add(node.object)
+            if not isinstance(node, n.Access):
+                effects.names.add(_FILTER)
         elif isinstance(node, n.Call):
             effects.callees.update(node.callees)
             # Such a call stays in its expression, whatever it does, and so counts as foreign.
@@ -186,6 +189,22 @@ def updates_in_place(kernel: n.Kernel) -> bool:
 def touches_objects(statement: n.Statement) -> bool:
     """Itself, not through the functions that it calls."""
     return any(isinstance(place, n.Object) for place in own_effects(statement).touches)
+
+
+def filters(statement: n.Statement) -> bool:
+    """Whether it blends an object's cells: itself, not through the functions that it calls."""
+    return _FILTER in own_effects(statement).names
+
+
+@once
+def filtered_reads(kernel: n.Kernel) -> list[n.Interpolate | n.Sample]:
+    """Each may touch any cell of its object."""
+    nodes = walk(kernel) if filters(kernel) else ()
+    return [node for node in nodes if isinstance(node, n.Interpolate | n.Sample)]
+
+
+def filtered_objects(kernel: n.Kernel) -> set[n.Object]:
+    return {read.object.declared for read in filtered_reads(kernel)}
 
 
 def without_unreached(kernel: n.Kernel) -> n.Kernel:

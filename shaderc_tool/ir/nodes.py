@@ -79,6 +79,7 @@ class Object:
     precision: str = "highp"  # of what an access gives
     view_of: Object | None = None  # the object whose memory it sees with another element
     is_saved_temp: bool = False  # it was declared `temp`, and is `out` since the host wants it
+    is_external: bool = False  # a texture that the platform fills, such as a camera's frame
 
     @property
     def declared(self) -> Object:
@@ -137,10 +138,16 @@ class Name(Expr):
 
 
 @record
-class Access(Expr):
-    """A cell of an object, by one `int` per axis, a linear `int`, or an `ivec`."""
+class Load(Expr):
+    """A value from an object's memory."""
 
     object: Object
+
+
+@record
+class Access(Load):
+    """A cell of an object, by one `int` per axis, a linear `int`, or an `ivec`."""
+
     indices: tuple[Expr, ...]
     # Where this is false the first cell is read instead: a safe load that needs no branch.
     only_if: Expr | None = None
@@ -152,6 +159,35 @@ class Access(Expr):
     def with_children(self, new: tuple[Expr, ...]) -> Expr:
         count = len(self.indices)
         return self._like(Access, self.object, new[:count], *new[count:])
+
+
+@record
+class Interpolate(Load):
+    """`texture()` as the user wrote it. It is spelled out as soon as storage is chosen."""
+
+    at: Expr  # from 0 to 1 along each axis
+    wrap: str
+
+    @property
+    def children(self) -> tuple[Expr, ...]:
+        return (self.at,)
+
+    def with_children(self, new: tuple[Expr, ...]) -> Expr:
+        return self._like(Interpolate, self.object, *new, self.wrap)
+
+
+@record
+class Sample(Load):
+    """The hardware's blend of four cells, in a texture that the kernel does not write."""
+
+    at: Expr  # u and v from 0 to 1, and then the number of an array's layer
+
+    @property
+    def children(self) -> tuple[Expr, ...]:
+        return (self.at,)
+
+    def with_children(self, new: tuple[Expr, ...]) -> Expr:
+        return self._like(Sample, self.object, *new)
 
 
 @record

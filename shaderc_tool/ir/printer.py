@@ -81,6 +81,9 @@ class Printer:
         guard = f" if {self.expr(node.only_if)}" if node.only_if else ""
         return f"${node.object.name}[{self.listed(node.indices)}{guard}]$", POSTFIX
 
+    def sample(self, node: n.Sample) -> str:
+        return f"sample(${node.object.name}$, {self.expr(node.at)})"
+
     def construct(self, node: n.Construct) -> tuple[str, int]:
         type_name = self.type_name(node.type) + self.lengths(node.type)
         return type_name + self._arguments(node), POSTFIX
@@ -136,6 +139,10 @@ class Printer:
             case n.Access():
                 text, level = self.access(node)
                 return at + text, level
+            case n.Sample():
+                return at + self.sample(node), POSTFIX
+            case n.Interpolate(object_, coordinates):
+                return f"{at}texture(${object_.name}$, {self.expr(coordinates)})", POSTFIX
             case n.Construct():
                 text, level = self.construct(node)
                 return at + text, level
@@ -197,7 +204,7 @@ class Printer:
                     used.add(self.name(node.symbol))
             elif isinstance(node, n.Call):
                 used.add(self.name(node.callees[0]) if node.callees else node.name)
-            elif isinstance(node, n.Access):
+            elif isinstance(node, n.Load):
                 used.add(names.get(node.object.declared, ""))
             elif isinstance(node, n.Reduce):
                 used.add(node.op)  # `min` and `max` are printed as calls

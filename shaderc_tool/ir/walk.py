@@ -45,7 +45,7 @@ def symbols(*roots: n.Node) -> dict[n.Symbol, n.Name]:
 
 def is_same(first: n.Expr, second: n.Expr) -> bool:
     """Whether both are spelled alike, and so have the same value at the same moment."""
-    details = ("symbol", "value", "op", "name", "object", "callees", "type")
+    details = ("symbol", "value", "op", "name", "object", "wrap", "callees", "type")
     return (
         type(first) is type(second)
         and all(getattr(first, name, None) == getattr(second, name, None) for name in details)
