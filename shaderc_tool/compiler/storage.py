@@ -112,7 +112,7 @@ class StorageChooser:
         return not violations(object_demands(resource, self.profile), self.values)
 
     def _unsupported(self, resources: Collection[Resource]) -> Iterator[Diagnostic]:
-        for object_, storage, element, _, sampled in resources:
+        for object_, storage, element, _, sampled, *_ in resources:
             if storage == "texture" and not self.target.holds(element, sampled=sampled):
                 declared = element._replace(channel=FLOAT32) if object_.is_halved else element
                 halved = f" ({declared} under --half)" if object_.is_halved else ""

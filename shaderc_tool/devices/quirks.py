@@ -89,6 +89,12 @@ _TABLE = (
         Quirk(True, "PoCL returns garbage from half images of one channel"),
     ),
     (
+        "misfilters_arrays",
+        "PoCL",
+        ".*",
+        Quirk(True, "PoCL's linear filter gives wrong values from an array of images"),
+    ),
+    (
         "barriers_around_branches",
         "PoCL",
         ".*",
@@ -225,6 +231,7 @@ KEPT_UNLESS_ZERO = (
     "max_branch_depth",
     "misconverts_halves",
     "miscounts_wide_loops",
+    "misfilters_arrays",
     "misplaces_falling_subscripts",
     "no_compound_steps",
     "no_half_scalar_images",

@@ -36,7 +36,9 @@ class Resource(NamedTuple):
     storage: Storage
     element: Element
     size: tuple[n.Expr, ...]  # in the parameters that are not inlined
-    sampled: bool = False
+    sampled: bool = False  # read through a sampler, and not as an image
+    wrap: str | None = None  # if a sampler filters it linearly, its mode: clamp or repeat
+    external: bool = False  # one of OpenGL ES's external textures, which only the app can give
 
     @property
     def name(self) -> str:
@@ -48,6 +50,10 @@ class Resource(NamedTuple):
         if self.storage == "buffer":
             return Access.BUFFER
         return Access.SAMPLER if self.sampled else Access.IMAGE
+
+    def as_bound(self, *, is_filtered: bool) -> Resource:
+        """For one shader. What is an image where it is written takes a sampler to be filtered."""
+        return self._replace(sampled=True) if is_filtered else self._replace(wrap=None)
 
     @property
     def bytes(self) -> n.Expr:
@@ -71,7 +77,7 @@ class Resource(NamedTuple):
 
 
 class Binding(NamedTuple):
-    resource: Resource
+    resource: Resource  # as this shader reaches it
     slot: int  # the binding or argument number, as the target counts them
     reads: bool
     writes: bool

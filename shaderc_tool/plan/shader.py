@@ -34,6 +34,7 @@ class Shader:
     trace: Callable[[], Trace]
     profile: Profile  # of the device that it is for
     entry: str = "main"
+    extensions: tuple[str, ...] = ()  # that the app's context must have
 
     def __str__(self) -> str:
         return self.source

@@ -24,6 +24,8 @@ def summary(
     yield f"Work groups: {', '.join(map(show, groups))} (integer division; surplus ones do nothing)"
     for resource, slot, reads, writes in bindings:
         use = "read and written" if reads and writes else "read" if reads else "written"
+        if resource.wrap:
+            use += f" with a linear filter and the wrap mode {resource.wrap}"
         if resource.object.clear is not None:
             use += f", cleared to {resource.object.clear} first"
         declared = f"{resource.element} {resource.name}[{', '.join(map(show, resource.size))}]"

@@ -10,10 +10,11 @@ from collections import Counter
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from typing import TYPE_CHECKING, NamedTuple
 
+from shaderc_tool.devices import filtering
 from shaderc_tool.devices.limits import API_OF_TARGET
 from shaderc_tool.devices.profile import Profile
 from shaderc_tool.ir import nodes as n
-from shaderc_tool.ir.elements import Element
+from shaderc_tool.ir.elements import Channel, Element
 from shaderc_tool.passes.context import Pass
 from shaderc_tool.passes.workarounds.loop_budget import FLAG
 from shaderc_tool.plan.demands import Interface, binding_demands
@@ -71,6 +72,8 @@ class Target(NamedTuple):
     # Textures.
     has_all_formats: bool = False  # else images have four components, or one of 32 bits
     has_twin_images: bool = False  # most formats are read and written through two variables
+    has_external_textures: bool = False
+    filtered_channels: Callable[[Profile], Collection[Channel]] = filtering.in_opengl
     updates_images: bool = True  # one kernel may both read and write an image
     # Whether this device cannot have a texture, so that even a declared one becomes a buffer.
     lacks_texture: Callable[[Resource, Profile], bool] | None = None
@@ -78,6 +81,9 @@ class Target(NamedTuple):
 
     # If its drivers may heed `mediump`: a target of the same API whose drivers do not.
     ignoring_precision: str | None = None
+
+    # The extensions that a shader needs of the app's context.
+    required_extensions: Callable[[Unit], Iterable[str]] = lambda _: ()
 
     # Files.
     version_line: str = ""
@@ -143,6 +149,8 @@ class Target(NamedTuple):
             is_updated_image = resource.access is Access.IMAGE and reads and writes
             if is_updated_image and not self.reads_and_writes(resource.element):
                 variables[Access.IMAGE] += 1
+            if resource.external:  # each of its planes, up to three, may take a unit
+                variables[Access.SAMPLER] += 2
         used = {param.symbol for param in uniforms}
         used_blocks = [b for b in blocks if any(m.param.symbol in used for m in b.members)]
         interface = Interface(variables, [param.symbol.type for param in uniforms], used_blocks)

@@ -6,7 +6,7 @@ import re
 from collections.abc import Callable, Iterable, Mapping
 from typing import NamedTuple
 
-from shaderc_tool.analysis.effects import own_effects, variables_of
+from shaderc_tool.analysis.effects import filtered_objects, own_effects, variables_of
 from shaderc_tool.devices.profile import Profile
 from shaderc_tool.diagnostics.source import Span
 from shaderc_tool.ir import nodes as n
@@ -42,8 +42,14 @@ class FileInterface(NamedTuple):
         readers = [function for function in kernel.functions if not _stores_narrow_cell(function)]
         read = _objects_among(own_effects(*readers, *kernel.body).reads)
         written = _objects_among(own_effects(kernel).writes)
+        filtered = filtered_objects(kernel)
         bindings = (
-            Binding(resource, 0, object_ in read, object_ in written)
+            Binding(
+                resource.as_bound(is_filtered=object_ in filtered),
+                0,
+                object_ in read,
+                object_ in written,
+            )
             for object_, resource in self.resources.items()
             if object_ in read or object_ in written
         )
@@ -129,6 +135,7 @@ class Unit:
             lambda: _trace(*write(True)),
             self.file.profile,
             entry,
+            tuple(sorted(set(self.file.target.required_extensions(self)))),
         )
 
 

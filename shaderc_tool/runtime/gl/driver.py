@@ -27,7 +27,7 @@ from shaderc_tool.runtime.gl import egl
 from shaderc_tool.runtime.gl.errors import check
 from shaderc_tool.runtime.gl.executable import GLExecutable
 from shaderc_tool.runtime.gl.filler import Filler
-from shaderc_tool.runtime.gl.memory import Buffer, Staging, Texture
+from shaderc_tool.runtime.gl.memory import Buffer, Staging, Texture, samplers_by_wrap
 from shaderc_tool.runtime.recording import Recording
 from shaderc_tool.runtime.replay import Replay
 from shaderc_tool.targets.glsl.barriers import barrier_bits
@@ -83,6 +83,7 @@ class GLDriver:
         self._handle = self._current_context()
         self._thread = threading.get_ident()
         self._staging = Staging(self.context)
+        self._samplers = samplers_by_wrap(self.context)
         self._filler = Filler(self.context)
         self.profile = self._query_profile()
         if self.profile.quirk("loop_budget") and not self._cuts_loops_short():
@@ -127,7 +128,7 @@ class GLDriver:
         filler = self._filler if least and format_.padded_bytes >= least else None
         if format_.storage == "buffer":
             return Buffer(self._staging, filler, format_, data)
-        return Texture(self.context, filler, format_, data)
+        return Texture(self.context, self._samplers, filler, format_, data)
 
     def build(self, shader: Shader) -> GLExecutable:
         return GLExecutable(self.context, shader)

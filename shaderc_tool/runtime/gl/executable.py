@@ -41,7 +41,7 @@ class GLExecutable:
         calls: list[Call] = []
         for memory, binding in zip(memories, self.shader.bindings, strict=True):
             place = binding.resource.access, binding.slot
-            use = memory, binding.reads, binding.writes
+            use = memory, binding.reads, binding.writes, binding.resource.wrap
             if bound.get(place) != use:
                 bound[place] = use
                 calls.append(memory.binder(binding))

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import ctypes
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from ctypes import c_int, c_ssize_t, c_uint, c_void_p
 from functools import partial
 from typing import Any
@@ -100,15 +100,32 @@ class Buffer:
         egl.function("glDeleteBuffers", c_int, c_void_p)(1, ctypes.byref(c_uint(self.name)))
 
 
+Samplers = Mapping[str | None, moderngl.Sampler]
+
+
+def samplers_by_wrap(context: moderngl.Context) -> Samplers:
+    """None has the one for shaders that do not filter."""
+
+    def sampler(filter_: int, *, repeats: bool) -> moderngl.Sampler:
+        return context.sampler(repeat_x=repeats, repeat_y=repeats, filter=(filter_, filter_))
+
+    return {
+        None: sampler(moderngl.NEAREST, repeats=False),
+        "clamp": sampler(moderngl.LINEAR, repeats=False),
+        "repeat": sampler(moderngl.LINEAR, repeats=True),
+    }
+
+
 class Texture:
     def __init__(
         self,
         context: moderngl.Context,
+        samplers: Samplers,
         filler: Filler | None,
         format_: Format,
         data: HostArray | None,
     ) -> None:
-        self.context, self.filler = context, filler
+        self.context, self.samplers, self.filler = context, samplers, filler
         self.element = element = format_.element
         dtype = "f1" if element.channel == UNORM8 else format_.dtype.str[1:]
         size = (*format_.size, 1)[: max(2, len(format_.size))]
@@ -120,8 +137,12 @@ class Texture:
 
     def binder(self, binding: Binding) -> Callable[[], None]:
         if binding.resource.sampled:
-            return partial(self.texture.use, binding.slot)
+            return partial(self._sample, binding.slot, self.samplers[binding.resource.wrap])
         return partial(self.texture.bind_to_image, binding.slot, binding.reads, binding.writes)
+
+    def _sample(self, unit: int, sampler: moderngl.Sampler) -> None:
+        self.texture.use(unit)
+        sampler.use(unit)
 
     def write(self, data: HostArray) -> None:
         self.texture.write(data)

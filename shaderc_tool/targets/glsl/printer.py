@@ -21,7 +21,7 @@ _OBJECT_FENCES = {
     "memoryBarrierImage",
     "groupMemoryBarrier",
 }
-_TEXTURE_FUNCTIONS = {"imageLoad", "imageStore", "texelFetch"}
+_TEXTURE_FUNCTIONS = {"imageLoad", "imageStore", "texelFetch", "texture", "textureLod"}
 
 
 def write_glsl(unit: Unit) -> Shader:
@@ -63,6 +63,7 @@ class GLSLPrinter(Printer):
         self.unit = unit
         self.float_precision = "mediump" if unit.file.mediump else "highp"
         self.accesses = {b.resource.object: b.resource.access for b in unit.bindings}
+        self.external = {b.resource.object for b in unit.bindings if b.resource.external}
         self.twins: dict[n.Object, str] = {}  # the second variable of an image, for writing it
 
     def interface(self, binding: Binding) -> str:
@@ -98,6 +99,8 @@ class GLSLPrinter(Printer):
         name, base = self.namer[object_], element.type.base
         kind = f"{object_.precision} {'' if base == 'float' else base[0]}"
         shape = "2DArray" if len(binding.resource.size) == 3 else "2D"
+        if binding.resource.external:
+            shape = "ExternalOES"
         if self.accesses[object_] is Access.SAMPLER:
             return [f"layout({slot}) uniform {kind}sampler{shape} {name};"]
         if not binding.writes:
@@ -149,6 +152,12 @@ class GLSLPrinter(Printer):
             Access.SAMPLER: f"texelFetch({name}, {index}, 0)",
         }
         return spelling[self.accesses[node.object.declared]], POSTFIX
+
+    def sample(self, node: n.Sample) -> str:
+        arguments = f"{self.namer[node.object.declared]}, {self.listed(node.children)}"
+        if node.object.declared in self.external:
+            return f"texture({arguments})"  # it has no levels
+        return f"textureLod({arguments}, 0.0)"
 
     def assignment(self, node: n.Assign) -> str:
         cell = node.target

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from shaderc_tool.devices import filtering
 from shaderc_tool.passes.legalise.fences import fence_objects
 from shaderc_tool.passes.legalise.packed_cells import unpack_cells
 from shaderc_tool.passes.legalise.precision import (
@@ -12,7 +13,12 @@ from shaderc_tool.passes.legalise.precision import (
 from shaderc_tool.passes.legalise.swizzles import subscript_whole_vectors
 from shaderc_tool.passes.legalise.texels import fence_twin_images
 from shaderc_tool.passes.legalise.undefined import truncate_remainders
-from shaderc_tool.targets.glsl.extensions import es_extensions, glsl_extensions
+from shaderc_tool.targets.glsl.extensions import (
+    es_extensions,
+    glsl_extensions,
+    required_by_directives,
+    required_in_es,
+)
 from shaderc_tool.targets.glsl.printer import write_glsl
 from shaderc_tool.targets.glsl.uniforms import uniform_demands
 from shaderc_tool.targets.target import HostCode, Target
@@ -40,6 +46,9 @@ GLES = Target(
     parameter_demands=uniform_demands,
     slots_per_access=True,
     has_twin_images=True,
+    has_external_textures=True,
+    filtered_channels=filtering.in_opengl_es,
+    required_extensions=required_in_es,
     version_line="310 es",
     host_code=HostCode(
         template="c/gl.h.j2",
@@ -58,5 +67,8 @@ GL = GLES._replace(
     ignoring_precision=None,
     has_all_formats=True,
     has_twin_images=False,
+    has_external_textures=False,
+    filtered_channels=filtering.in_opengl,
+    required_extensions=required_by_directives,
     version_line="430",
 )

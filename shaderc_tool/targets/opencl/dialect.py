@@ -71,6 +71,7 @@ WORK_ITEM = {
 STORED = {"f": "float", "e": "half", "i": "int", "h": "short", "b": "char"}
 STORED |= {"I": "uint", "H": "ushort", "B": "uchar"}
 IMAGE_SUFFIXES = {"float": "f", "int": "i", "uint": "ui"}
+ADDRESSING = {"clamp": "CLK_ADDRESS_CLAMP_TO_EDGE", "repeat": "CLK_ADDRESS_REPEAT"}
 # By `kind_of_cell`. {a} is the object and {i} the index; {stored} is a component's type in memory.
 LOADS = {
     "texel": "read_image{suffix}({a}, {i})",

@@ -78,6 +78,14 @@ class Library:
         self.definitions.setdefault(key, f"typedef struct {{ {members} }} {name};")
         return name
 
+    def sampler(self, wrap: str) -> str:
+        """The name of a linear one."""
+        key, addressing = ("sampler", wrap), dialect.ADDRESSING[wrap]
+        name = self.namer.global_(key, f"linear_{wrap}", is_users=False)
+        modes = f"CLK_NORMALIZED_COORDS_TRUE | CLK_FILTER_LINEAR | {addressing}"
+        self.definitions[key] = f"__constant sampler_t {name} = {modes};"
+        return name
+
     def helper(
         self, intrinsic: str, result: Type, types: Sequence[Numeric], modes: Sequence[str]
     ) -> str:

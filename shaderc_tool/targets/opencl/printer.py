@@ -129,7 +129,7 @@ class OpenCLPrinter(Printer):
     def _outer(self, place: n.Symbol | n.Object) -> str:
         """An object or a global, as a function or the kernel takes it."""
         if isinstance(place, n.Object):
-            (object_, storage, _, size, _), _, _, writes = self.bindings[place.declared]
+            (object_, storage, _, size, *_), _, _, writes = self.bindings[place.declared]
             if storage == "texture":
                 image = "image2d_array_t" if len(size) == 3 else "image2d_t"
                 return f"__{'write' if writes else 'read'}_only {image} {self.namer[object_]}"
@@ -232,6 +232,13 @@ class OpenCLPrinter(Printer):
 
     def access(self, node: n.Access) -> tuple[str, int]:
         return self._cell(node, dialect.LOADS), POSTFIX
+
+    def sample(self, node: n.Sample) -> str:
+        resource, at = self.bindings[node.object.declared].resource, self.listed(node.children)
+        if len(resource.size) == 3:
+            at = f"(float4)({at}, 0.0f)"
+        sampler = self.library.sampler(resource.wrap or "")
+        return f"read_imagef({self.namer[resource.object]}, {sampler}, {at})"
 
     def assignment(self, node: n.Assign) -> str:
         if isinstance(node.target, n.Access) and not node.op:

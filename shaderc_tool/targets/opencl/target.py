@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from shaderc_tool.devices import filtering
 from shaderc_tool.passes.legalise.captures import capture_globals
 from shaderc_tool.passes.legalise.equality import spell_out_equality
 from shaderc_tool.passes.legalise.matrices import spell_out_matrices
@@ -47,6 +48,7 @@ OPENCL = Target(
     drivers_unroll=True,
     slot_word="argument",
     has_all_formats=True,
+    filtered_channels=filtering.in_opencl,
     updates_images=False,
     lacks_texture=device_lacks_image,
     slows_on_large_buffers=False,

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from shaderc_tool.devices import filtering
 from shaderc_tool.targets.glsl import glslang
 from shaderc_tool.targets.glsl.extensions import glsl_extensions
 from shaderc_tool.targets.glsl.printer import write_glsl
@@ -20,6 +21,7 @@ VULKAN = Target(
     parameter_blocks=parameter_blocks,
     descriptor_set=0,
     total_has_samplers=True,
+    filtered_channels=filtering.in_vulkan,
     version_line="450",
     binary=Binary("spirv", ".spv", glslang.spirv),
 )

@@ -1,0 +1,35 @@
+"""Which texture formats a device filters linearly, under each API."""
+
+from __future__ import annotations
+
+from shaderc_tool.devices.profile import Profile
+from shaderc_tool.ir.elements import FLOAT16, FLOAT32, UNORM8, Channel
+
+FLOAT_LINEAR = "GL_OES_texture_float_linear"
+# Their drivers filter every float format, under any API.
+_DESKTOP_VENDORS = ("nvidia", "amd", "intel")
+
+EVERY_FLOAT = (UNORM8, FLOAT16, FLOAT32)
+
+
+def in_opengl_es(profile: Profile) -> tuple[Channel, ...]:
+    """fp32 takes an extension (OpenGL ES 3.1, table 8.13), except in a desktop context."""
+    has_fp32 = any(
+        name == FLOAT_LINEAR or name.startswith("GL_ARB_") for name in profile.extensions
+    )
+    return EVERY_FLOAT if has_fp32 or profile.vendor in _DESKTOP_VENDORS else (UNORM8, FLOAT16)
+
+
+def in_opengl(_: Profile) -> tuple[Channel, ...]:
+    return EVERY_FLOAT
+
+
+def in_vulkan(profile: Profile) -> tuple[Channel, ...]:
+    """The tables of mandatory format support leave out the filter for fp32."""
+    return EVERY_FLOAT if profile.vendor in _DESKTOP_VENDORS else (UNORM8, FLOAT16)
+
+
+def in_opencl(profile: Profile) -> tuple[Channel, ...]:
+    """In the embedded profile, which a phone may have, filtered floats are undefined."""
+    is_full_profile = profile.vendor in (*_DESKTOP_VENDORS, "software")
+    return EVERY_FLOAT if is_full_profile else (UNORM8,)
