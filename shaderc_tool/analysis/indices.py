@@ -151,7 +151,7 @@ class Indices:
     def _is_data(self, node: n.Expr) -> bool:
         if isinstance(node, n.Name):
             return not (node.symbol.kind is n.Kind.PARAM or node.symbol.constant)
-        return isinstance(node, n.Access) or (isinstance(node, n.Call) and not _is_intrinsic(node))
+        return isinstance(node, n.Load) or (isinstance(node, n.Call) and not _is_intrinsic(node))
 
     def expression(self, polynomial: Polynomial) -> n.Expr | None:
         """A stride as a formula, if it is made of scalar parameters."""

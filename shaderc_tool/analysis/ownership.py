@@ -6,6 +6,7 @@ from collections import defaultdict
 from collections.abc import Sequence
 
 from shaderc_tool.analysis import once
+from shaderc_tool.analysis.effects import filtered_objects
 from shaderc_tool.analysis.indices import IndexForm, Indices, indices_in
 from shaderc_tool.analysis.numbering import as_constant
 from shaderc_tool.ir import build
@@ -37,6 +38,8 @@ def _stores_in(kernel: n.Kernel) -> Cells:
 
 def is_touched_at_gid(kernel: n.Kernel, object_: n.Object) -> bool:
     """Whether every access is to the same cell: `[gid]`, or gid's position in the grid."""
+    if object_ in filtered_objects(kernel):
+        return False
     indices, cells = indices_in(kernel), accesses_in(kernel).get(object_, [])
     gid = [build.component(GID, axis) for axis in range(3)]
     by_position = indices.address(build.access(object_, *gid), build.padded(kernel.grid))

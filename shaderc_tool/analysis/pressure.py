@@ -49,7 +49,7 @@ def _loads_once_unrolled(node: n.Node) -> int | None:
     rounds = round_count(node, {}) if isinstance(node, n.For) else 1
     if isinstance(node, n.Loop) or rounds is None or rounds > _UNROLLED_ROUNDS:
         return None
-    total = int(isinstance(node, n.Access))
+    total = int(isinstance(node, n.Load))
     for loads in map(_loads_once_unrolled, node.children):
         if loads is None:
             return None

@@ -18,7 +18,7 @@ def probed_stride(index: n.Expr, axis: Axis, values: Values) -> int:
     """By evaluating it, from these values on. It is 0 if that tells nothing."""
 
     def without_data(node: Any) -> Any:
-        return zero(node.type) if isinstance(node, n.Access) else node
+        return zero(node.type) if isinstance(node, n.Load) else node
 
     def moved(steps: int) -> Values:
         if isinstance(axis, n.Symbol):

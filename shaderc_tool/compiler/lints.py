@@ -8,6 +8,7 @@ from shaderc_tool.diagnostics.errors import Diagnostic
 from shaderc_tool.ir import nodes as n
 from shaderc_tool.ir.constants import Values
 from shaderc_tool.ir.intrinsics import ITERATION
+from shaderc_tool.lint.filtering import lint_filtering
 from shaderc_tool.lint.groups import lint_groups
 from shaderc_tool.lint.indices import lint_indices
 from shaderc_tool.lint.operators import has_undefined_operator
@@ -36,6 +37,7 @@ def lint(
             found += lint_groups(with_constants(kernel, constants), values, finds_races=thorough)
         if thorough:
             found += lint_precision(kernel, values, half=options.half, mediump=options.mediump)
+            found += lint_filtering(kernel)
         if thorough or has_undefined_operator(kernel):
             from shaderc_tool.lint.sampling import lint_samples
 

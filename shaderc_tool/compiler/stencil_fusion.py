@@ -10,7 +10,7 @@ from collections.abc import Callable, Collection, Sequence
 from dataclasses import replace
 
 from shaderc_tool import pipeline
-from shaderc_tool.analysis.effects import effects_of, objects_written_by
+from shaderc_tool.analysis.effects import effects_of, filtered_objects, objects_written_by
 from shaderc_tool.compiler.cost_model import machine_of
 from shaderc_tool.compiler.feed_model import FeedModel, has_long_loops
 from shaderc_tool.compiler.scheduler import Scheduler
@@ -131,6 +131,8 @@ class StencilFusion:
                 raise DeclinedError(f"'{object_.name}' is needed elsewhere")
             if object_ in effects_of(consumer).writes | effects_of(producer).atomics:
                 raise DeclinedError(f"'{object_.name}' is updated in place")
+            if object_ in filtered_objects(consumer):
+                raise DeclinedError(f"the hardware filters '{object_.name}'")
             if is_repeated and not _always_writes(producer, object_):
                 raise DeclinedError(f"'{object_.name}' may keep a value from an earlier round")
         for later in (*between, consumer):

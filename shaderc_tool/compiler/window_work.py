@@ -58,7 +58,7 @@ class Probe:
             first_row = set().union(*(needs[x, y] for x, y in block if y == 0))
             values = first_row.union(*(needs[cell] for cell in block))
             handed = {operand for value in values - first_row for operand in value.children}
-            moved = [value for value in values if isinstance(value, n.Access)]
+            moved = [value for value in values if isinstance(value, n.Load)]
             stored = [store.value for cell in block for store in stores[cell]]
             self._corners[width, height] = Work(
                 len(values),

@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 from collections.abc import Iterator
 
-from shaderc_tool.analysis.effects import first_qualified, own_effects
+from shaderc_tool.analysis.effects import filtered_reads, first_qualified, own_effects
 from shaderc_tool.diagnostics.errors import Diagnostic
 from shaderc_tool.ir import intrinsics
 from shaderc_tool.ir import nodes as n
@@ -55,6 +55,7 @@ def narrow_texture_coordinates(kernel: n.Kernel) -> Iterator[Diagnostic]:
         if isinstance(node, n.Call) and _SAMPLING.fullmatch(node.name)
         for symbol in symbols(*node.arguments[1:2])
     }
+    sampled_at.update(symbols(*filtered_reads(kernel)))
     positions = {intrinsics.GID, intrinsics.GLOBAL_ID}
     for node in walk(kernel):
         if isinstance(node, n.Declare) and node.value:

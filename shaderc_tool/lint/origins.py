@@ -63,7 +63,7 @@ class Origins:
                 return part
             case n.Construct():
                 return combined(node.type, operands)._replace(parts=_parts(node, operands))
-            case n.Access(object_):
+            case n.Load(object_):
                 return combined(object_, operands)._replace(has_data=True)
             case n.Call(name) if _differs_by_invocation(name):
                 operands.append(self.own)

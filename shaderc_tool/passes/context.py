@@ -20,6 +20,8 @@ class Context(NamedTuple):
     sizes: Mapping[n.Object, tuple[n.Expr, ...]] = MappingProxyType({})  # with constants baked in
     values: Values = MappingProxyType({})  # that the parameters are expected to have
     textures: Set[n.Object] = frozenset()  # the other objects are buffers
+    samplers: Mapping[n.Object, str] = MappingProxyType({})  # the wrap of each that may be sampled
+    is_checked: bool = False  # whether the kernel is going to be instrumented
     schedule: KernelSchedule = KernelSchedule()
     optimises: bool = False  # false at -O0
     is_flattened: bool = False  # whether the kernel is one body with no jumps

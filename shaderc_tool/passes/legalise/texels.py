@@ -27,6 +27,10 @@ def access_whole_texels(kernel: n.Kernel, context: Context) -> n.Kernel:
     def texel(cell: n.Access) -> n.Access:
         return build.access(views[cell.object], *map(change, cell.indices), span=cell.span)
 
+    def narrowed(whole: n.Expr, object_: n.Object) -> n.Expr:
+        count = object_.element.components
+        return whole if count == 4 else build.field(whole, "xyzw"[:count])
+
     def change(node: Any) -> Any:
         match node:
             case n.Statement() if own_effects(node).touches.isdisjoint(views):
@@ -34,8 +38,11 @@ def access_whole_texels(kernel: n.Kernel, context: Context) -> n.Kernel:
             case n.Assign(n.Access(object_) as cell, value) if object_ in views:
                 return replace(node, target=texel(cell), value=_as_texel(change(value), object_))
             case n.Access(object_) if object_ in views:
-                count = object_.element.components
-                return texel(node) if count == 4 else build.field(texel(node), "xyzw"[:count])
+                return narrowed(texel(node), object_)
+            case n.Sample(object_, at):
+                view = views[object_]
+                whole = replace(node, object=view, at=change(at), type=view.element.type)
+                return narrowed(whole, object_)
         return map_children(node, change)
 
     changed: n.Kernel = change(kernel) if views else kernel

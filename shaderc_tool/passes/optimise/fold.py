@@ -178,7 +178,7 @@ def _is_constant(node: n.Expr) -> bool:
             return False
     if isinstance(node, n.Call):
         return not node.callees and node.name in _EXACT_FUNCTIONS
-    return not isinstance(node, n.Access)
+    return not isinstance(node, n.Load)
 
 
 def _is_aggregate(node: n.Expr) -> bool:

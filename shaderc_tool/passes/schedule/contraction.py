@@ -229,7 +229,7 @@ class Contraction:
                 may_be_skipped = is_lazy or self._is_conditional or len(own) < len(term.guards)
                 value = build.select(build.chain("&&", own), node, zero(node.type)) if own else node
                 return build.expr(self._operand(value, axis, may_be_skipped=may_be_skipped))
-            if isinstance(node, n.Access):
+            if isinstance(node, n.Load):
                 raise DeclinedError(f"no two cells share a load of '{node.object.name}'")
             if isinstance(node, n.Select) or getattr(node, "op", "") in ("&&", "||"):
                 is_lazy = True
@@ -258,6 +258,8 @@ class Contraction:
             parts = list(walk(value))
             if any(p.precision in REDUCED for p in parts if isinstance(p, n.Expr)):
                 raise DeclinedError("its operands have less than full precision")
+            if any(isinstance(part, n.Sample) for part in parts):
+                raise DeclinedError("it samples a texture")
             if may_be_skipped and any(self._subscripts(value)):
                 raise DeclinedError(_STRAY_SUBSCRIPT)
             load = next(part for part in parts if isinstance(part, n.Access))

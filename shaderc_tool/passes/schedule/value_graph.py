@@ -328,7 +328,7 @@ class ValueGraph:
     def _is_constant(self, node: n.Expr) -> bool:
         if isinstance(node, n.Name):
             return node.symbol.constant is not None
-        return not isinstance(node, n.Access) and self.constants.issuperset(node.children)
+        return not isinstance(node, n.Load) and self.constants.issuperset(node.children)
 
     def _unique(self, node: n.Expr) -> n.Expr:
         precision = None if isinstance(node, n.Literal) else node.precision
