@@ -47,6 +47,7 @@ from shaderc_tool.passes.normalise.copied_rows import forward_copied_rows
 from shaderc_tool.passes.normalise.counted_loops import count_loops
 from shaderc_tool.passes.normalise.flags import gather_flags
 from shaderc_tool.passes.normalise.flat_grids import unflatten_grid
+from shaderc_tool.passes.normalise.interpolation import spell_out_interpolation
 from shaderc_tool.passes.normalise.joined_tests import join_loop_tests
 from shaderc_tool.passes.normalise.reductions import mark_reductions
 from shaderc_tool.passes.normalise.running_indices import compute_running_indices
@@ -125,6 +126,8 @@ NORMALISE = (
     Step(count_loops),
     Step(mark_reductions),
 )
+# Once storage is chosen, at `-O0` too.
+INTERPOLATE = (Step(spell_out_interpolation),)
 OPTIMISE = (Step(simplify),)
 # After fusion, which compares grids as they were written.
 RESHAPE = (Step(unflatten_grid), Step(simplify))

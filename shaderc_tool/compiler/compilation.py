@@ -155,7 +155,7 @@ class Compilation:
         return self._variants[key]
 
     def _plan_by(self, schedule: Schedule) -> Plan:
-        if not (self.options.check or self.options.mediump_bits):
+        if not self.options.is_instrumented:
             return self.variant(schedule).plan(schedule.kernels)
         from shaderc_tool.compiler.instrumentation import instrumented_plan
 

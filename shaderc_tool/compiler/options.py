@@ -41,6 +41,10 @@ class Options(NamedTuple):
         keeps_messages = self.check and self.messages and not self.optimize
         return FrontOptions(self.half, self.mediump, keeps_messages, frozenset(self.temps))
 
+    @property
+    def is_instrumented(self) -> bool:
+        return bool(self.check or self.mediump_bits)
+
     @classmethod
     def from_keywords(cls, **keywords: Any) -> Options:
         for name in keywords.keys() - cls._fields:

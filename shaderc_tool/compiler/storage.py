@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Collection, Iterator, Mapping
 
-from shaderc_tool.analysis.effects import effects_of
+from shaderc_tool.analysis.effects import effects_of, filtered_reads
 from shaderc_tool.analysis.ownership import contested_fields
 from shaderc_tool.compiler.options import Options
 from shaderc_tool.devices.profile import Profile
@@ -15,11 +15,28 @@ from shaderc_tool.ir.elements import FLOAT16, FLOAT32
 from shaderc_tool.ir.places import Place
 from shaderc_tool.passes.legalise.fences import shared_across_barriers
 from shaderc_tool.passes.legalise.whole_cells import with_whole_cells
+from shaderc_tool.passes.normalise.interpolation import sampler_wrap
 from shaderc_tool.passes.normalise.specialise import formula
 from shaderc_tool.plan.demands import object_demands
 from shaderc_tool.plan.limit_check import violations
 from shaderc_tool.plan.resource import Resource, Storage
 from shaderc_tool.targets.registry import TARGETS
+
+
+def sampler_wraps(resources: Mapping[n.Object, Resource]) -> dict[n.Object, str]:
+    return {object_: each.wrap for object_, each in resources.items() if each.wrap}
+
+
+def _wanted_wraps(module: n.Module) -> dict[n.Object, str]:
+    """For each object that a sampler could filter, its mode. Of two, clamping serves more reads."""
+    wanted: dict[n.Object, str] = {}
+    for kernel in module.kernels:
+        for read in filtered_reads(kernel):
+            assert isinstance(read, n.Interpolate)
+            is_written = read.object in effects_of(kernel).writes
+            if not is_written and wanted.get(read.object) != "clamp":
+                wanted[read.object] = sampler_wrap(read.wrap)
+    return wanted
 
 
 class StorageChooser:
@@ -35,6 +52,7 @@ class StorageChooser:
         self._total_bytes = 0
         self._lasting_bytes = 0  # without `temp` objects
         self._updated: set[Place] = set()  # both read and written, where images cannot be
+        self._wraps: dict[n.Object, str] = {}
 
     def resources(self, module: n.Module, temps: Mapping[str, str]) -> dict[n.Object, Resource]:
         """`temps` is the tuner's storage for `temp` objects."""
@@ -45,6 +63,7 @@ class StorageChooser:
         }
         buffers = {place for kernel in module.kernels for place in effects_of(kernel).atomics}
         buffers.update(contested)
+        self._wraps = _wanted_wraps(module)
         for object_ in module.objects:
             size = evaluate(self._as(object_, "buffer").bytes, self.values, wrap=False) or 0
             self._total_bytes += size
@@ -69,8 +88,26 @@ class StorageChooser:
 
     def _as(self, object_: n.Object, storage: Storage) -> Resource:
         size = tuple(formula(size, self.inlined) for size in object_.size)
-        sampled = self.options.samplers and storage == "texture" and object_.role == "in"
-        return Resource(object_, storage, object_.element, size, sampled)
+        plain = Resource(object_, storage, object_.element, size)
+        return self._with_sampling(plain) if storage == "texture" else plain
+
+    def _with_sampling(self, texture: Resource) -> Resource:
+        object_, element, wrap = texture.object, texture.element, self._wraps.get(texture.object)
+        # No EGL image stands behind the arrays of a run.
+        external = object_.is_external and self.target.has_external_textures and not self.for_run
+        if external:
+            wrap = wrap if wrap == "clamp" else None  # it has no other mode
+        elif wrap and not self._can_filter(texture):
+            wrap = None
+        has_no_image = bool(object_.storage) and not self.target.holds(element, sampled=False)
+        needs_sampler = bool(wrap) or object_.is_external or has_no_image
+        sampled = object_.role == "in" and (self.options.samplers or needs_sampler)
+        return texture._replace(sampled=sampled, wrap=wrap, external=external)
+
+    def _can_filter(self, texture: Resource) -> bool:
+        if len(texture.size) == 3 and self.profile.quirk("misfilters_arrays"):
+            return False
+        return texture.element.channel in self.target.filtered_channels(self.profile)
 
     def _choose(self, object_: n.Object, tuned: str | None, buffers: Collection[Place]) -> Resource:
         buffer, texture = self._as(object_, "buffer"), self._as(object_, "texture")
@@ -99,6 +136,8 @@ class StorageChooser:
 
     def _prefers_texture(self, resource: Resource) -> bool:
         quirk = self.profile.quirk
+        if resource.wrap:
+            return self.profile.vendor != "software"  # which filters no faster than our code
         # Once the `temp` objects are textures, or fused away, the rest may be small enough.
         total = self._total_bytes if resource.object.role == "temp" else self._lasting_bytes
         if 0 < quirk("textures_from_bytes") <= total and self.target.slows_on_large_buffers:
@@ -119,6 +158,4 @@ class StorageChooser:
                 message = f"{self.target.title} has no image format for {element}{halved}"
                 wider = declared._replace(components=4)
                 fix = f"make '{object_.name}' a buffer, or a texture of {wider}"
-                if object_.role == "in" and self.target.holds(element, sampled=True):
-                    fix += ", or read it with --samplers"
                 yield Diagnostic(message, object_.span, fix)

@@ -22,7 +22,7 @@ from shaderc_tool.compiler.row_fusion import with_rows_fused
 from shaderc_tool.compiler.scheduler import Scheduler
 from shaderc_tool.compiler.splitting import Splitter
 from shaderc_tool.compiler.stencil_fusion import StencilFusion
-from shaderc_tool.compiler.storage import StorageChooser
+from shaderc_tool.compiler.storage import StorageChooser, sampler_wraps
 from shaderc_tool.compiler.workload import (
     Scheduled,
     Workload,
@@ -114,7 +114,11 @@ class Variant:
             optimises=bool(self.options.optimize),
             sizes={object_: resource.size for object_, resource in resources.items()},
             textures={o for o, resource in resources.items() if resource.storage == "texture"},
+            # An instrumented plan follows each cell, so there generated code does all filtering.
+            samplers={} if self.options.is_instrumented else sampler_wraps(resources),
+            is_checked=self.options.check,
         )
+        self.stages = self._run(pipeline.INTERPOLATE, self.stages)
         uniforms = tuple(param.packed for param in params)
         if any(stage.repeat for stage in stages):
             uniforms += (Parameter(ITERATION, 0, False, ITERATION.name),)

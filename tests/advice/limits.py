@@ -2,7 +2,6 @@
 
 from advice.case import COPY, code, command, file, top
 
-LUMA = "in «texture unorm8→buffer unorm8→texture unorm8vec4→texture unorm8» y[8, 8]; out float o[8, 8]; kernel k[8, 8] { $o[gid.xy] = float($y[gid.xy]$)$; }"
 FILL = "out %s; kernel k[8] { $o[gid.x] = 1.0$; }"
 GROUP = "out float o[8]; kernel k[8] workgroup(%s) { $o[gid.x] = 1.0$; }"
 PLAIN = "#version 310 es\nlayout(local_size_x = 1) in;\nvoid main() {}\n"
@@ -68,7 +67,6 @@ PLAIN_SHADERS = [
 ]  # fmt: skip
 
 CASES = [
-    file("or read it with --samplers", LUMA, "«→→→--samplers»"),
     file("a texture of vec4", "out «texture vec3→buffer vec3→texture vec4» o[8, 8]; kernel k[8, 8] { $o[gid.xy] = «vec3→vec3→vec4»(1.0)$; }"),
     file("or write the whole cell", "out «texture→buffer→texture» vec4 o[2, 1]; kernel k[8] { «$o[gid.x / 4, 0][gid.x % 4] = 1.0$→$o[gid.x / 4, 0][gid.x % 4] = 1.0$→if (gid.x < 2) $o[gid.x, 0] = vec4(1.0)$»; }"),
     file("make it smaller", FILL % "buffer float o[«40000000→8→40000000»]", "«→→--half»"),
