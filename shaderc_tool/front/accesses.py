@@ -49,6 +49,9 @@ def check_target(scope: Scope, target: n.Expr, mode: str) -> None:
         return
     _check_fields(scope, target)
     match root := root_of(target):
+        case n.Access(object_) if object_.is_external:
+            message = f"cannot write to '{object_.name}', as an external texture is read-only"
+            scope.error(message, root.span, "write to an `out` or a `temp` object")
         case n.Access(object_) if object_.role == "in":
             message = f"cannot write to '{object_.name}', which is declared `in`"
             scope.error(message, root.span, "declare it `inout`, or write to an `out` object")

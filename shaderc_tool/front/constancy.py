@@ -39,7 +39,7 @@ def _varying_parts(expression: n.Expr) -> Iterator[n.Expr]:
         match node := pending.pop():
             case n.Name(symbol) if symbol.constant is None and not _is_builtin_constant(symbol):
                 yield node
-            case n.Access() | Assignment() | Comma() | n.Call(callees=[_, *_]):
+            case n.Load() | Assignment() | Comma() | n.Call(callees=[_, *_]):
                 yield node
             case n.Field(_, build.LENGTH):
                 pass
@@ -128,7 +128,7 @@ def size(scope: Scope, expression: n.Expr, *, in_repeat: bool = False) -> n.Expr
             case n.Call(name, callees=()):
                 is_allowed = name in ("min", "max", "clamp", "abs")
             case _:
-                is_allowed = not isinstance(node, n.Access | Assignment | Comma | n.Call)
+                is_allowed = not isinstance(node, n.Load | Assignment | Comma | n.Call)
         # Hosts and GPUs round differently, so a float could give them different sizes.
         is_real = isinstance(node, n.Expr) and base_of(node.type) in ("float", "double")
         if not is_allowed or is_real or formula.type not in (INT, UINT, UNKNOWN):

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Collection
 from dataclasses import replace
 
-from shaderc_tool.front import functions, objects, parameters
+from shaderc_tool.front import functions, interpolation, objects, parameters
 from shaderc_tool.front.object_functions import ObjectFunction, takes_objects
 from shaderc_tool.front.parse import Tree, Word, first_span, words_in
 from shaderc_tool.front.preprocess import Preprocessed
@@ -152,7 +152,9 @@ class TopLevel:
             sized = f"the `{declared.role}` '{tree.name}'"
             message = f"'{word}' is up to the tuner, so it cannot size {sized}"
             self.scope.error(message, word.span, "use a `param` or a `const`")
-        self.name_object(tree.name, self.add_object(declared), depends_on_tuning=bool(tuned))
+        object_ = self.add_object(declared)
+        self.name_object(tree.name, object_, depends_on_tuning=bool(tuned))
+        interpolation.declare_wrap(self.scope, object_, tree.name, tree.wrap)
 
     def add_object(self, declared: n.Object) -> n.Object:
         """Gives the object that the declaration stands for."""

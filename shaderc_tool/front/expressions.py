@@ -13,6 +13,7 @@ from shaderc_tool.front import (
     constancy,
     constructors,
     effectful,
+    interpolation,
     literals,
     messages,
     object_calls,
@@ -217,7 +218,7 @@ class Expressions:
         if given and given.children == [Tree("name", ["void"])]:
             given = None
         word: Any = callee.children[0] if callee.data == "name" else ""
-        meaning = self.scope.names.get(word)
+        meaning, span = self.scope.names.get(word), first_span(callee)
         if meaning is None and word in messages.NAMES and not self.scope.is_plain_shader:
             trees = given.children if given else []
             return messages.resolved(self.scope, word, trees, self.resolve)
@@ -227,7 +228,12 @@ class Expressions:
                 pairs = zip(objects, given.children, strict=True)
                 mixed = [object_ or self.resolve(tree) for object_, tree in pairs]
                 return object_calls.resolved(self.scope, word, mixed)
-        arguments, span = self.each(given), first_span(callee)
+        if word == "texture" and given and not isinstance(meaning, list | Struct):
+            object_ = self._named_object(given.children[0])
+            if object_ or not (self.scope.has_extensions or self.scope.is_plain_shader):
+                others = [self.resolve(argument) for argument in given.children[1:]]
+                return interpolation.interpolated(self.scope, object_, others, span)
+        arguments = self.each(given)
         is_narrow = word in ELEMENTS and meaning is None
         if not word or word in BUILTIN_TYPES or is_narrow or isinstance(meaning, Struct):
             type_ = sized_like(self.type(callee), arguments)

@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
 from typing import NamedTuple
 
 from shaderc_tool.diagnostics.errors import suggestion
-from shaderc_tool.front import constancy, records
+from shaderc_tool.front import constancy, interpolation, records
 from shaderc_tool.front.expressions import Expressions
 from shaderc_tool.front.options import FrontOptions
-from shaderc_tool.front.parse import Tree, Word, first_span
+from shaderc_tool.front.parse import Tree, Word
 from shaderc_tool.front.scope import Scope
 from shaderc_tool.front.statements import words
 from shaderc_tool.ir import nodes as n
@@ -33,8 +34,8 @@ class ObjectTree(NamedTuple):
 def declared(expressions: Expressions, tree: ObjectTree, options: FrontOptions) -> n.Object:
     scope, name = expressions.scope, tree.name
     (role,), storage = words(tree.role), "".join(words(tree.storage)) or None
-    if tree.external or tree.wrap:
-        scope.error("this is not supported yet", first_span(tree.wrap) or name.span)
+    if tree.external:
+        storage = storage or "texture"
     element = _element(scope, tree.element)
     clear = None
     if tree.initial:
@@ -46,6 +47,9 @@ def declared(expressions: Expressions, tree: ObjectTree, options: FrontOptions) 
     object_ = n.Object(
         str(name), role, storage, stored, size, clear, name.span, stored != element, precision
     )
+    if tree.external:
+        object_ = replace(object_, is_external=True)
+        interpolation.check_external(scope, object_, tree.external)
     records.check_object(scope, object_)
     return object_
 

@@ -71,6 +71,7 @@ class Scope:
         self.top_level: ChainMap[str, Meaning] = ChainMap({}, {s.name: s for s in VARIABLES})
         self.names = self.top_level
         self.default_precision: ChainMap[str, str] = ChainMap()
+        self.wraps: dict[n.Object, str] = {}  # what `texture()` reads outside each, in this file
         self.structs: list[Struct] = []
         self.errors: list[Diagnostic] = []
         self.es_errors = EsErrors()

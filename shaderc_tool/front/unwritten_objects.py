@@ -15,7 +15,7 @@ class _Uses:
 
     def __init__(self, functions: dict[n.Symbol, _Uses]) -> None:
         self.functions = functions
-        self.early_reads: dict[n.Object, n.Access] = {}
+        self.early_reads: dict[n.Object, n.Load] = {}
         self.written: set[n.Object] = set()
 
     def then(self, later: _Uses, *, repeated: bool = False) -> None:
@@ -25,7 +25,7 @@ class _Uses:
             self._read(access)
         self.written |= later.written
 
-    def _read(self, access: n.Access) -> None:
+    def _read(self, access: n.Load) -> None:
         if access.object not in self.written:
             self.early_reads.setdefault(access.object, access)
 
@@ -38,7 +38,7 @@ class _Uses:
             outputs = [target for target, mode in targets(node) if mode == "out" or is_exchange]
             self.visit([child for child in node.children if child not in outputs])
             self.visit([index for output in outputs for index in subscripts(output)])
-            if isinstance(node, n.Access):
+            if isinstance(node, n.Load):
                 self._read(node)
             for callee in node.callees if isinstance(node, n.Call) else ():
                 self.then(self.functions[callee])

@@ -1,0 +1,37 @@
+"""Help lines about `texture()`, wrap modes and external textures."""
+
+from advice.case import code, file
+
+A = "in vec4 a[8, 8];"
+AT = "$d[gid.x] += texture(%s).x$;"
+IN_PLACE = (
+    "inout float a[8]; «→out float o[8];» kernel k[8] { $«a→o»[gid.x] = texture($a$, 0.3)$; }"
+)
+
+CASES = [
+    code("name it alone between dollars", AT % "«$a[0]$→$a$», vec2(0.5)", A),
+    code("write `texture($a$, uv)`", AT % "$a$, vec2(0.5)«, 0.0→»", A),
+    code(
+        "declare it with a float, fp16 or unorm8", AT % "$a$, 0.5", "in «u8vec4→unorm8vec4» a[8];"
+    ),
+    code(
+        "a cell's centre is (index + 0.5) / size",
+        AT % "$a$, «gid.xy→(vec2(gid.xy) + 0.5) / 8.0»",
+        A,
+    ),
+    code("did you mean 'mirror'", AT % "$a$, 0.5", "in vec4 a[8] wrap(«mirrored→mirror»);"),
+    code(
+        "write clamp, repeat, mirror or zero", AT % "$a$, 0.5", "in vec4 a[8] wrap(«xyzzy→zero»);"
+    ),
+    code(
+        "or remove `external`",
+        AT % "$a$, vec2(0.5)",
+        "«inout external→in external→inout» unorm8vec4 a[8, 8];",
+    ),
+    code(
+        "write to an `out` or a `temp` object",
+        "$«a[0, 0]→o[gid.x]» = $a[1, 1]$$;",
+        "in external unorm8vec4 a[8, 8]; «→out vec4 o[8];»",
+    ),
+    file("write the results to another object", IN_PLACE),
+]
