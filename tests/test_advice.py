@@ -7,11 +7,18 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 import pytest
-from advice import commands, debugging, findings, language, limits
+from advice import commands, debugging, findings, language, limits, textures
 from advice.untested import UNTESTED
 from advice.wordings import help_lines, is_worded
 
-CASES = [*debugging.CASES, *language.CASES, *limits.CASES, *findings.CASES, *commands.CASES]
+CASES = [
+    *debugging.CASES,
+    *language.CASES,
+    *limits.CASES,
+    *findings.CASES,
+    *commands.CASES,
+    *textures.CASES,
+]
 
 
 @cache

@@ -38,6 +38,7 @@ def manifest(plan: Plan, files: Mapping[Shader, str] | None = None) -> Json:
         "name": plan.name,
         "target": plan.target,
         "device": plan.profile.renderer or None,
+        "requires": _requirements(plan),
         "params": [_param(param, plan) for param in plan.params],
         "parameter_blocks": [_block(block) for block in plan.blocks],
         "tuned": plan.tuned,
@@ -65,6 +66,11 @@ def manifest(plan: Plan, files: Mapping[Shader, str] | None = None) -> Json:
             if symbols(b.amount)
         ],
     }
+
+
+def _requirements(plan: Plan) -> Json:
+    extensions = {name for shader in plan for name in shader.extensions}
+    return {"api": TARGETS[plan.target].title, "features": [], "extensions": sorted(extensions)}
 
 
 def _numbers(formulas: Sequence[n.Expr], values: Values) -> list[int | None]:
@@ -101,6 +107,9 @@ def _object(resource: Resource, plan: Plan, values: Values) -> Json:
         "clear_word": resource.clear_word,
         "bind_as": resource.access.value,
         "texture_format": resource.element.image_format if is_texture else None,
+        "texture_shape": _texture_shape(resource) if is_texture else None,
+        "external": resource.external,
+        **_sampling(resource),
         "size_formula": [show(size) for size in resource.size],
         "bytes_formula": show(resource.bytes),
     }
@@ -123,6 +132,16 @@ def _layout(type_: Type) -> Json | None:
         for name, member in struct.members.items()
     ]
     return {"bytes": bytes_of(struct), "fields": fields}
+
+
+def _texture_shape(texture: Resource) -> str:
+    return "2d_array" if len(texture.size) == 3 else "2d"
+
+
+def _sampling(resource: Resource) -> Json:
+    if resource.wrap:
+        return {"filter": "linear", "wrap": resource.wrap}
+    return {"filter": "nearest" if resource.sampled else None, "wrap": None}
 
 
 def _block(block: Block) -> Json:
@@ -151,6 +170,11 @@ def _dispatch(shader: Shader, file: str, barrier: list[str], plan: Plan) -> Json
         "groups": _numbers(shader.groups, values),
         "groups_formula": [show(count) for count in shader.groups],
         "bindings": {binding.resource.name: binding.slot for binding in shader.bindings},
+        "samplers": {
+            binding.resource.name: _sampling(binding.resource)
+            for binding in shader.bindings
+            if binding.resource.sampled
+        },
         "reads": [binding.resource.name for binding in shader.bindings if binding.reads],
         "writes": [binding.resource.name for binding in shader.bindings if binding.writes],
         "uniforms": [param.uniform for param in shader.uniforms],

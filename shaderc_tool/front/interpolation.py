@@ -28,7 +28,7 @@ def interpolated(
         message = "texture() takes an object and its coordinates, with no level or offset"
         return scope.error(message, span, f"write `texture(${name}$, uv)`")
     if not _holds_floats(object_.element):
-        message = f"texture() blends floats, and '{name}' holds {object_.element}"
+        message = f"texture() blends floats and their vectors, and '{name}' holds {object_.element}"
         return scope.error(message, span, "declare it with a float, fp16 or unorm8 element")
     (given,), due = others, Numeric("float", len(object_.size))
     # Desktop GLSL would convert integers, but those are surely meant as a cell's index.
@@ -72,4 +72,5 @@ def check_external(scope: Scope, object_: n.Object, keyword: Word) -> None:
 
 
 def _holds_floats(element: Element) -> bool:
-    return isinstance(element.type, Numeric) and element.type.base == "float"
+    type_ = element.type
+    return isinstance(type_, Numeric) and type_.base == "float" and not type_.is_matrix
