@@ -57,6 +57,16 @@ kernel second[io_w, 4, 2] {
   $io[gid].zx += vec2(pick(Ray(vec3(1.0), float[2](0.0, 1.0)), n, v), $workload_x$)$;
 }
 """
+MESSAGES = r"""#define SHOW(x) printf(#x " = %g", x)
+param int N = 8; in float a[N]; out ivec2 o[N]; int calls = 0;
+float traced(float x) { assert(x >= 0.0, "x is %8.3f // \"$é\"\n", x); calls++; return x; }
+repeat (2) { kernel first[N] {
+  int i = gid.x; assert(i < N && a_w > 0);
+  printf("%-4d %v2u %#x %e 100%%", $iteration$, uvec2(gid.xy), i++, vec3(traced($a[gid.x]$)));
+  for (int k = 0; k < 2; SHOW(float(k)), ++k) i > 2 ? printf("%d", k == 1) : assert(false);
+  $o[gid.x] = ivec2(i, calls)$;
+} }
+"""
 PLAIN = """#version 310 es
 layout(local_size_x = 16, local_size_y = 4) in;
 layout(std430, binding = 0) readonly buffer Source { vec4 head; float data[]; } src;
@@ -89,6 +99,7 @@ FAMILIES = [
         "break continue return barrier() discard",
         "x y z w xy yx xx xyz rgba length()",
         "if while switch",
+        "printf assert",
         "gid gl_GlobalInvocationID gl_LocalInvocationID gl_WorkGroupSize gl_NumWorkGroups",
     )
 ] + [sorted(intrinsics.FUNCTIONS)]
@@ -117,7 +128,7 @@ def _examples():
 def _original(random):
     generated = random.choice([Generator, Generator, Grouped])(random.getrandbits(32)).file()
     example = min(random.sample(_examples(), 2), key=len)  # the long ones are slow to compile
-    return random.choice([LANGUAGE] * 3 + [example] * 4 + [generated] * 3 + [PLAIN])
+    return random.choice([LANGUAGE] * 3 + [example] * 4 + [generated] * 3 + [PLAIN, MESSAGES])
 
 
 def _family(word, words):

@@ -7,6 +7,7 @@ import pytest
 
 import shaderc_tool as gs
 from shaderc_tool import api
+from shaderc_tool.passes.instrument.message_log import MessageLog
 
 MOST = 200
 
@@ -181,3 +182,14 @@ def test_a_wrong_use_is_an_error_at_its_line(statement, error):
     with pytest.raises(gs.CompileError, match=error) as caught:
         gs.loads(f"kernel k[1] {{\n{statement};\n}}")
     assert caught.value.diagnostics[0].span.line == 2
+
+
+def test_a_full_log_says_so_and_hides_no_failure(run, capsys, monkeypatch):
+    monkeypatch.setattr(MessageLog, "RECORD_WORDS", 20)
+    with pytest.raises(gs.CheckError, match=r"failed \(kernel 'k'; 1 time"):
+        run(
+            'kernel k[1] { for (int i = 0; i < 9; ++i) printf("%d", i); assert(false); }',
+            check=True,
+        )
+    out, err = capsys.readouterr()
+    assert out == "0\n1\n2\n" and "dropped 6 more" in err and "overflowed" in err

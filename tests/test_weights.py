@@ -144,3 +144,22 @@ def test_pack_warns_of_a_misspelled_tensor(cli):
 def test_pack_refuses_what_does_not_fit(size, array, options, error):
     with pytest.raises(gs.DataError, match=error):
         packed(f"param int N; in float w[{size}]; kernel k[1] {{}}", {"w": array}, **options)
+
+
+def test_structs_are_packed_as_bytes_and_known_by_their_members(cli, folder):
+    text = """struct P { vec3 pos; int id; }; in P ps[2]; in mat2 turn[1]; out float o[2];
+    kernel k[2] { $o[gid.x] = $ps[gid.x].pos.z$ + float($ps[gid.x].id$) * $turn[0]$[1][0]$; }"""
+    ps = np.array([(10, (1, 2, 3)), (20, (4, 5, 6))], [("id", "i8"), ("pos", "f8", 3)])
+    np.savez("m.npz", ps=ps, turn=[[[0, 0], [2, 0]]])
+    cli("pack", "-", "-i", "m.npz", "-o", "w.bin", stdin=text)
+    assert struct.pack("<3fi3fi", 1, 2, 3, 10, 4, 5, 6, 20) in (folder / "w.bin").read_bytes()
+    run = ["run", "-", "--no-validate", "-i", "w.bin"]
+    assert "o = [23. 46.]" in cli(*run, stdin=text).stdout
+    reordered = text.replace("vec3 pos; int id;", "int id; vec3 pos;")
+    assert "its 'ps' has cells of 'P#" in cli(*run, stdin=reordered, status=1).stderr
+
+
+def test_a_weights_file_is_never_taken_for_raw_bytes(cli, folder):
+    text = "param int N; in float a[N]; out float o[N]; kernel k[N] { $o[gid.x] = $a[gid.x]$$; }"
+    (folder / "w.bin").write_bytes(packed(text, {"a": [1, 2]}))
+    assert "o = [1. 2.]" in cli("run", "-", "--no-validate", "-i", "a=w.bin", stdin=text).stdout

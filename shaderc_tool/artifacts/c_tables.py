@@ -124,6 +124,7 @@ class Tables:
         return {
             "name": c_text.string(resource.name),
             "element": c_text.string(str(element)),
+            "layout": c_text.string(element.layout),
             "role": f"GPUSHADE_{resource.object.role.upper()}",
             "kind": f"GPUSHADE_{resource.access.name}",
             "rank": len(resource.size),

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from shaderc_tool.data import archives, files, host
 from shaderc_tool.data.format import Format, HostArray
-from shaderc_tool.data.weights import Weights
+from shaderc_tool.data.weights import Weights, is_weights_file
 from shaderc_tool.diagnostics.errors import DataError, Diagnostic
 from shaderc_tool.ir import nodes as n
 
@@ -32,6 +32,10 @@ class Missing(NamedTuple):
     has_near_miss: bool  # among the tensors' names
 
 
+def _names_its_arrays(path: Path) -> bool:
+    return archives.is_archive(path) or (files.is_raw(path) and is_weights_file(path))
+
+
 def _opened(path: Path, module: n.Module) -> archives.Archive:
     if files.is_raw(path):
         return Weights(path, module.objects)
@@ -47,8 +51,8 @@ class GivenFiles:
         named = {name: Path(path) for name, path in paths.named.items()}
         self._archives = [_opened(Path(path), module) for path in dict.fromkeys(paths.unnamed)]
         self._tensors: dict[str, tuple[archives.Archive, str]] = {}
-        for name in [name for name, path in named.items() if archives.is_archive(path)]:
-            archive = archives.open_archive(named.pop(name))
+        for name in [name for name, path in named.items() if _names_its_arrays(path)]:
+            archive = _opened(named.pop(name), module)
             self._tensors[name] = archive, archive.chosen_for(self.objects[name])
         for object_ in module.objects:
             if object_.role in host.INPUT_ROLES and object_.name not in self.objects:

@@ -8,6 +8,7 @@ from __future__ import annotations
 import struct
 import zlib
 from collections.abc import Collection, Iterator, Mapping, Sequence
+from contextlib import suppress
 from math import prod
 from pathlib import Path
 from typing import NamedTuple
@@ -42,7 +43,7 @@ def pieces(
             size = (*formats[name].size, 1, 1)[:3]
             array = host.converted(name, arrays[name], formats[name], object_.span)
             data = array.reshape(-1).view(np.uint8).data
-        texts = name.encode(), str(element).encode()
+        texts = name.encode(), element.layout.encode()
         record = _RECORD.pack(*map(len, texts), element.bytes, *size) + b"".join(texts)
         body += [record, _padding(len(record)), data, _padding(len(data))]
     checksum = zlib.adler32(b"")
@@ -57,6 +58,13 @@ class _Record(NamedTuple):
     cell_bytes: int
     size: tuple[int, ...]
     data: memoryview
+
+
+def is_weights_file(path: Path) -> bool:
+    """False too if it cannot be read, which its reader will then say."""
+    with suppress(OSError), path.open("rb") as stream:
+        return stream.read(len(_MAGIC)) == _MAGIC
+    return False
 
 
 def _body(path: Path) -> memoryview:
@@ -122,9 +130,9 @@ class Weights(Archive):
 
 def _array(path: Path, record: _Record, object_: n.Object) -> HostArray:
     element, rank = object_.element, len(object_.size)
-    if (record.element, record.cell_bytes) != (str(element), element.bytes):
+    if (record.element, record.cell_bytes) != (element.layout, element.bytes):
         found = f"{record.element!r:.80} of {record.cell_bytes} bytes"
-        due = f"'{element}' of {element.bytes}"
+        due = f"'{element.layout}' of {element.bytes}"
         raise _mismatch(path, f"its '{record.name}' has cells of {found}, not {due}")
     if prod(record.size[rank:]) != 1:
         raise _mismatch(path, f"its '{record.name}' has more sizes than {rank}")

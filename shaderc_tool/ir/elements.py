@@ -6,7 +6,7 @@ import struct
 from math import gcd
 from typing import NamedTuple
 
-from shaderc_tool.ir.records import bases_in
+from shaderc_tool.ir.records import bases_in, layout_name
 from shaderc_tool.ir.types import Numeric, Struct, words_of
 
 
@@ -104,6 +104,11 @@ class Element(NamedTuple):
         """With or without --half. A record keeps the layout of the host's own struct."""
         is_halved = half and self.channel == FLOAT32 and not self.record
         return self._replace(channel=FLOAT16) if is_halved else self
+
+    @property
+    def layout(self) -> str:
+        """Its name, in a form that also tells structs of one name apart."""
+        return layout_name(self.record) if self.record else str(self)
 
     def __str__(self) -> str:
         if self.record:

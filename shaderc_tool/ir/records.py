@@ -7,6 +7,7 @@ A cell or a parameter of such a type is a record. Its layout is that of a C stru
 from __future__ import annotations
 
 import struct
+import zlib
 from collections.abc import Iterator
 from typing import NamedTuple
 
@@ -76,3 +77,14 @@ def as_word(number: bool | int | float) -> int:
     if isinstance(number, float):
         return int.from_bytes(struct.pack("<f", number), "little")
     return number & 0xFFFFFFFF
+
+
+def layout_name(type_: Type) -> str:
+    """Its name. A struct's ends in a hash of its members, so that two layouts never share one."""
+    if not isinstance(type_, Struct):
+        return str(type_)
+    members = (
+        f"{layout_name(dimensions(member.type)[0])} {name}{shape_of(member.type)}"
+        for name, member in type_.members.items()
+    )
+    return f"{type_}#{zlib.crc32(';'.join(members).encode()):08x}"

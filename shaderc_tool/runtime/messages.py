@@ -42,7 +42,7 @@ class Messages:
         while at < log.words and words[at]:
             site, values = log.sites[words[at] - 1], at + log.HEAD_WORDS
             order = tuple(words[at + 1 : values].tolist())
-            at = values + site.words
+            at = values + (log.assertion_words if site.is_assertion else site.words)
             yield _Record(order, site, words[values:at])
 
     def _count(self, stream: int) -> int:
@@ -65,15 +65,17 @@ class Messages:
 
     def failed_assertions(self) -> list[Diagnostic]:
         """In the order in which they first failed."""
+        log = self._log
+        counts = {log.sites[stream]: self._count(stream) for stream in range(log.assertions)}
         first: dict[MessageSite, _Record | None] = {}
         for logged in self._records:
             first.setdefault(logged.site, logged)
-        for site in self._log.sites:
+        for site in counts:
             first.setdefault(site, None)  # which has failed only if the log overflowed
         return [
-            _failure(site, record, count)
+            _failure(site, record, counts[site])
             for site, record in first.items()
-            if site.stream is not None and (count := self._count(site.stream))
+            if counts.get(site)
         ]
 
 

@@ -7,6 +7,7 @@ Messages come in streams: one for each `assert`, of which the first is kept, and
 from __future__ import annotations
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import ClassVar, NamedTuple
 
 from shaderc_tool.diagnostics.source import Span
@@ -18,11 +19,7 @@ class MessageSite(NamedTuple):
     span: Span | None
     format: str
     types: tuple[Numeric, ...]  # of the values that it shows
-    stream: int | None  # of an `assert`
-
-    @property
-    def is_assertion(self) -> bool:
-        return self.stream is not None
+    is_assertion: bool
 
     @property
     def words(self) -> int:
@@ -32,8 +29,7 @@ class MessageSite(NamedTuple):
 @dataclass(frozen=True)
 class MessageLog:
     name: str  # of the object
-    sites: tuple[MessageSite, ...]
-    assertions: int
+    sites: tuple[MessageSite, ...]  # the assertions first, so that they have their streams' numbers
 
     MOST_PRINTED: ClassVar = (
         200  # ranking takes up to its square in rounds, and llvmpipe has 65,535
@@ -44,6 +40,15 @@ class MessageLog:
     COUNT_WORDS: ClassVar = 3  # two for all of the messages, one for those of earlier dispatches
     HEAD_WORDS: ClassVar = 5  # of a record: its site from 1, its dispatch, and gid.zyx
     RECORD_WORDS: ClassVar = 1 << 22
+
+    @cached_property
+    def assertions(self) -> int:
+        return sum(site.is_assertion for site in self.sites)
+
+    @cached_property
+    def assertion_words(self) -> int:
+        """The records of all assertions have room for so many values."""
+        return max((site.words for site in self.sites if site.is_assertion), default=0)
 
     @property
     def ranks(self) -> int:

@@ -7,6 +7,7 @@ among the first. That lets in a few that are overtaken later, and the host sorts
 
 from __future__ import annotations
 
+from collections import Counter
 from collections.abc import Iterator
 from dataclasses import replace
 from typing import Any
@@ -28,14 +29,13 @@ def _has_messages(kernel: n.Kernel) -> bool:
 
 
 def _site(kernel: n.Kernel, message: n.Message) -> MessageSite:
-    """Its stream is not numbered yet."""
     values = message.arguments[1:] if message.is_assertion else message.arguments
     types = tuple(value.type for value in values if isinstance(value.type, Numeric))
-    stream = 0 if message.is_assertion else None
-    return MessageSite(kernel.name, message.span, message.format, types, stream)
+    return MessageSite(kernel.name, message.span, message.format, types, message.is_assertion)
 
 
 def log_messages(module: n.Module) -> tuple[n.Module, MessageLog | None]:
+    """For kernels that are instrumented already, and so have no `return` in their own bodies."""
     found = dict.fromkeys(
         _site(kernel, node.call)
         for kernel in filter(_has_messages, module.kernels)
@@ -44,29 +44,42 @@ def log_messages(module: n.Module) -> tuple[n.Module, MessageLog | None]:
     )
     if not found:
         return module, None
-    assertions = [site for site in found if site.is_assertion]
-    prints = [site for site in found if not site.is_assertion]
-    numbered = (site._replace(stream=stream) for stream, site in enumerate(assertions))
     prefix = unused_prefix("message", module)
-    log = MessageLog(f"{prefix}log", (*numbered, *prints), len(assertions))
-    own = generated_module(render("kernels/messages.tmpl.j2", _=prefix, log=log))
+    log = MessageLog(f"{prefix}log", tuple(sorted(found, key=lambda site: not site.is_assertion)))
+    numbers = {site: number for number, site in enumerate(log.sites)}
+    assertions = Counter(site.kernel for site in log.sites if site.is_assertion)
+    most = max(assertions.values(), default=1)
+    own = generated_module(
+        render("kernels/messages.tmpl.j2", _=prefix, log=log, most_assertions=most)
+    )
     symbols = {each.symbol.name.removeprefix(prefix): each.symbol for each in own.functions}
-    loggers = {site: symbols[f"site{at}"] for at, site in enumerate([*assertions, *prints])}
+
+    def invoke(function: str, *arguments: build.Operand) -> n.Invoke:
+        return n.Invoke(build.call(symbols[function], *arguments))
 
     def logging(kernel: n.Kernel) -> n.Kernel:
+        # Its assertions have the numbers from `first` on.
+        first = next(numbers[site] for site in log.sites if site.kernel == kernel.name)
+        count = assertions[kernel.name]
+
         def change(node: Any) -> Any:
-            if isinstance(node, n.Invoke) and isinstance(message := node.call, n.Message):
-                logger = loggers[_site(kernel, message)]
-                return n.Invoke(build.call(logger, *message.arguments, span=message.span))
-            return node
+            if not (isinstance(node, n.Invoke) and isinstance(message := node.call, n.Message)):
+                return node
+            number = numbers[_site(kernel, message)]
+            if message.is_assertion:
+                return invoke(f"site{number}", number - first, *message.arguments)
+            return invoke(f"site{number}", *message.arguments)
 
         changed = rewrite_statements(kernel, change)
+        body = (invoke("begin", _running(kernel), count), *changed.body)
+        if count:
+            body += (invoke("end", first, count),)
         return without_unreached(
             replace(
                 changed,
                 globals=(*own.globals, *changed.globals),
                 functions=(*own.functions, *changed.functions),
-                body=(n.Invoke(build.call(symbols["begin"], _running(kernel))), *changed.body),
+                body=body,
             )
         )
 
