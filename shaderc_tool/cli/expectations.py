@@ -7,11 +7,13 @@ from pathlib import Path
 import numpy as np
 
 from shaderc_tool.data import files, host
-from shaderc_tool.data.compare import compare
+from shaderc_tool.data.compare import Mismatch, compare
 from shaderc_tool.data.format import Format, HostArray
+from shaderc_tool.data.images.encoding import Encoding
+from shaderc_tool.data.records import matched
 from shaderc_tool.diagnostics.errors import Diagnostic
 from shaderc_tool.ir import nodes as n
-from shaderc_tool.ir.elements import FLOAT32, UNORM8
+from shaderc_tool.ir.elements import FLOAT32, UNORM8, Channel, scalar_element
 
 # (rtol, atol) by how an element is stored; integers are compared exactly.
 _TOLERANCES = {"f": (1e-4, 1e-5), "e": (2e-3, 1e-4)}
@@ -35,6 +37,25 @@ def differences(
     )
     if expected.shape != actual.shape:
         raise host.wrong_shape(name, f"{expected.shape} as in '{path}'", actual.shape, object_.span)
+    found = []
+    for label, due, got in matched(name, expected, actual, object_.span):
+        if actual.dtype.names:
+            channel = scalar_element(got.dtype.char).channel
+        if problem := _difference(got, host.as_array(label, due), channel, encoding, rtol, atol):
+            mismatch, fix = problem
+            found.append(Diagnostic(f"'{label}' is not '{path}': {mismatch}", object_.span, fix))
+    return found
+
+
+def _difference(
+    actual: HostArray,
+    expected: HostArray,
+    channel: Channel,
+    encoding: Encoding | None,
+    rtol: float | None,
+    atol: float | None,
+) -> tuple[Mismatch, str] | None:
+    """With the tolerances that it exceeds."""
     relative, absolute = _TOLERANCES.get(channel.code, (0, 0))
     if channel == UNORM8:
         is_scaled = expected.dtype.kind == "f"
@@ -52,5 +73,5 @@ def differences(
     relative, absolute = relative if rtol is None else rtol, absolute if atol is None else atol
     if mismatch := compare(actual, expected, relative, absolute):
         fix = f"the tolerances were --rtol {relative:g} --atol {absolute:g}"
-        return [Diagnostic(f"'{name}' is not '{path}': {mismatch}", object_.span, fix)]
-    return []
+        return mismatch, fix
+    return None

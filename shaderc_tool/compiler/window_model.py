@@ -148,5 +148,5 @@ class WindowModel:
 
 
 def _has_rows_of_quads(object_: n.Object, context: Context) -> bool:
-    is_scalar_buffer = object_.element.components == 1 and object_ not in context.textures
+    is_scalar_buffer = object_.element.is_scalar and object_ not in context.textures
     return is_scalar_buffer and (evaluate(context.sizes[object_][0]) or 1) % 4 == 0

@@ -60,6 +60,7 @@ def _unreadable(path: Path, object_: n.Object, problem: str, fix: str) -> DataEr
 def _read_image(path: Path, object_: n.Object) -> Loaded:
     from shaderc_tool.data.images import reading
 
+    _check_holds_pixels(path, object_)
     try:
         loaded = Loaded(*reading.read(path, object_.element))
     except reading.UnknownFormatError:
@@ -69,6 +70,12 @@ def _read_image(path: Path, object_: n.Object) -> Loaded:
         raise _unreadable(path, object_, *error.args) from None
     _check_is_2d(path, object_)
     return loaded
+
+
+def _check_holds_pixels(path: Path, object_: n.Object) -> None:
+    if object_.element.record:
+        message = f"'{object_.name}' holds a {object_.element}, so '{path}' cannot be an image"
+        raise DataError(message, object_.span, "name a .npy or a .bin file")
 
 
 def _check_is_2d(path: Path, object_: n.Object) -> None:
@@ -92,6 +99,7 @@ def check_writable(path: Path, object_: n.Object) -> None:
     if is_image(path):
         from shaderc_tool.data.images import writing
 
+        _check_holds_pixels(path, object_)
         if not writing.format_of(path):
             raise DataError(f"cannot tell the format of '{path}'", fix=_KNOWN_TYPES)
         _check_is_2d(path, object_)

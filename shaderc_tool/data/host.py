@@ -9,12 +9,13 @@ import numpy as np
 from numpy.typing import DTypeLike
 
 from shaderc_tool.data.format import Format, HostArray, cell_shape
-from shaderc_tool.data.records import matched, plain_arrays
+from shaderc_tool.data.records import dtype_of, matched, plain_arrays
 from shaderc_tool.diagnostics.errors import DataError, Diagnostic, suggestion
 from shaderc_tool.diagnostics.source import Span
 from shaderc_tool.ir import nodes as n
 from shaderc_tool.ir.elements import FLOAT16, UNORM8, Element, scalar_element
 from shaderc_tool.ir.printer import show
+from shaderc_tool.ir.types import Struct
 
 SEED = 0
 INPUT_ROLES, OUTPUT_ROLES = ("in", "inout"), ("out", "inout")
@@ -58,15 +59,23 @@ def sizes_from_shapes(module: n.Module, shapes: Mapping[str, tuple[int, ...]]) -
         if len(shape) < rank or shape[rank:] != cell:
             axes = [*map(show, object_.size[::-1]), *map(str, cell)]
             due = f"({axes[0]},)" if len(axes) == 1 else f"({', '.join(axes)})"
-            raise wrong_shape(object_.name, shape, due, object_.span)
+            raise wrong_shape(object_.name, shape, due, object_.span, object_.element)
         for size, extent in zip(object_.size, shape[rank - 1 :: -1], strict=True):
             if name := bare_param(size) or "":
                 found.setdefault(name, extent)
     return found
 
 
-def wrong_shape(name: str, shape: object, due: object, span: Span | None) -> DataError:
-    fix = "an object [X, Y, Z] of vecN is an array of shape (Z, Y, X, N)"
+def wrong_shape(
+    name: str, shape: object, due: object, span: Span | None, element: Element | None = None
+) -> DataError:
+    record = element and element.record
+    if isinstance(record, Struct):
+        fix = f"give a structured array of dtype {dtype_of(record)}"
+    elif record:
+        fix = "a matrix is the last two axes: its columns, and then its rows"
+    else:
+        fix = "an object [X, Y, Z] of vecN is an array of shape (Z, Y, X, N)"
     return DataError(f"'{name}' needs an array of shape {due}, not {shape}", span, fix)
 
 

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from typing import Any
 
 import numpy as np
@@ -45,6 +45,10 @@ def plain_arrays(name: str, array: NDArray[Any]) -> Iterator[tuple[str, NDArray[
         yield name, array
     for field in array.dtype.names or ():
         yield from plain_arrays(f"{name}.{field}", array[field])
+
+
+def by_field(arrays: Mapping[str, NDArray[Any]]) -> dict[str, NDArray[Any]]:
+    return dict(field for name, array in arrays.items() for field in plain_arrays(name, array))
 
 
 def matched(

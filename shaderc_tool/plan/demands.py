@@ -64,10 +64,10 @@ def object_demands(resource: Resource, profile: Profile) -> Iterator[Demand]:
     for axis, size in sizes:
         yield _index_demand(f"the {axis} of {name}", size, span, least=1)
     if resource.storage == "buffer":
-        fix = "make it smaller"
-        if resource.element.channel == FLOAT32:
+        fix, element = "make it smaller", resource.element
+        if element.channel == FLOAT32 and not element.record:
             fix += ", or narrow it with --half"
-        if len(sizes) > 1 and resource.element.components != 3:
+        if len(sizes) > 1 and element.components != 3 and not element.record:
             fix += ", or store it as a texture"
         what = f"the size of {name} in bytes"
         yield _device_demand(profile, span, what, resource.bytes, "max_storage_block_bytes", fix)
@@ -78,7 +78,10 @@ def object_demands(resource: Resource, profile: Profile) -> Iterator[Demand]:
             yield _device_demand(
                 profile, span, f"the {axis} of the texture {name}", size, limit, fix
             )
-    if len(sizes) > 1:
+    if resource.element.record:
+        words = build.chain("*", (*resource.size, resource.element.components))
+        yield _index_demand(f"the number of words of {name}", words, span, 1)
+    elif len(sizes) > 1:
         yield _index_demand(
             f"the number of cells of {name}", build.chain("*", resource.size), span, 1
         )

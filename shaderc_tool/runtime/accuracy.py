@@ -10,6 +10,7 @@ import numpy as np
 from shaderc_tool.compiler.compilation import Compilation
 from shaderc_tool.data.compare import compare
 from shaderc_tool.data.format import HostArray
+from shaderc_tool.data.records import matched
 from shaderc_tool.diagnostics.errors import DeviceError, Diagnostic
 from shaderc_tool.front.program import loads
 from shaderc_tool.ir import nodes as n
@@ -87,10 +88,10 @@ def unrepeatable(
     }
     for number in range(2, runs + 1):
         again = prepared.run({**inputs, **kept})
-        for object_ in prepared.objects:
-            if object_.name in first and (
-                mismatch := compare(again[object_.name], first[object_.name], 0, 0)
-            ):
-                message = f"'{object_.name}' differs between run 1 and run {number}: {mismatch}"
-                yield Diagnostic(message, object_.span, "look for a race with --check")
-                return
+        for object_ in (each for each in prepared.objects if each.name in first):
+            name, span = object_.name, object_.span
+            for field, now, before in matched(name, again[name], first[name], span):
+                if mismatch := compare(now, before, 0, 0):
+                    message = f"'{field}' differs between run 1 and run {number}: {mismatch}"
+                    yield Diagnostic(message, span, "look for a race with --check")
+                    return

@@ -4,6 +4,9 @@ from __future__ import annotations
 
 import numpy as np
 
+from shaderc_tool.data.compare import compare
+from shaderc_tool.data.format import HostArray
+from shaderc_tool.data.records import matched
 from shaderc_tool.front.program import loads
 from shaderc_tool.ir.elements import FLOAT16, UNORM8
 from shaderc_tool.plan.shader import Shader
@@ -23,21 +26,40 @@ class Referee:
         self.scratch = reference.scratch
         reference.run_afresh()
         arrays, target = self.scratch.arrays, reference.plan.target
+        outputs = [arrays[name] for name in self.scratch.outputs]
         self.jobs = [
-            _comparison(device, arrays[name], target, mediump) for name in self.scratch.outputs
+            _comparison(device, array, target, mediump)
+            for array in outputs
+            if not array.format.element.record
         ]
+        self.records = [(array, array.read()) for array in outputs if array.format.element.record]
+        self.relative = _HALF_TOLERANCE if mediump else _TOLERANCE
 
     def accepts(self, rig: Rig, *substitutes: Shader) -> bool:
         """Whether one run gives the reference's outputs. The rig must share its scratch arrays."""
         rig.run_afresh(*substitutes)
-        return not any(self.queue.dispatch(job)["differs"].read()[0] for job in self.jobs)
+        if any(self.queue.dispatch(job)["differs"].read()[0] for job in self.jobs):
+            return False
+        return all(self._records_agree(array.read(), due) for array, due in self.records)
+
+    def _records_agree(self, actual: HostArray, expected: HostArray) -> bool:
+        """On the host, since each field has a type and a typical size of its own."""
+        for _, got, due in matched("", actual, expected, None):
+            relative = self.relative if due.dtype.kind == "f" else 0
+            if compare(got, due, relative, relative * _typical_size(due)):
+                return False
+        return True
+
+
+def _typical_size(array: HostArray) -> float:
+    sample = array.flat[:: array.size // 100_000 | 1].astype(float)
+    return float(np.abs(sample[np.isfinite(sample)]).sum() / sample.size)
 
 
 def _comparison(device: Device, array: DeviceArray, target: str, mediump: bool) -> Job:
     expected, element = array.read(), array.format.element
     relative = _HALF_TOLERANCE if mediump or element.channel == FLOAT16 else _TOLERANCE
-    sample = expected.ravel()[:: expected.size // 100_000 | 1].astype(float)
-    absolute = relative * np.abs(sample[np.isfinite(sample)]).sum() / sample.size
+    absolute = relative * _typical_size(expected)
     params = {
         "relative": relative,
         "absolute": 1.5 / 255 if element.channel == UNORM8 else absolute,

@@ -20,7 +20,7 @@ from shaderc_tool.ir.places import Place
 from shaderc_tool.ir.walk import rewrite, substitute, walk
 from shaderc_tool.passes.instrument import FAULTS, Site
 from shaderc_tool.passes.legalise.fences import shared_across_barriers
-from shaderc_tool.passes.records.buffers import view_as_words
+from shaderc_tool.passes.records.buffer_words import view_as_words
 from shaderc_tool.render import render
 
 # How a cell is touched, in the order of its marks.

@@ -20,7 +20,7 @@ from shaderc_tool.analysis.variance import variables_set_by
 from shaderc_tool.ir import build
 from shaderc_tool.ir import nodes as n
 from shaderc_tool.ir.constants import evaluate, zero
-from shaderc_tool.ir.types import INT, Numeric
+from shaderc_tool.ir.types import INT
 from shaderc_tool.ir.walk import map_body, map_children, rewrite, substitute
 from shaderc_tool.passes.context import Context
 from shaderc_tool.passes.normalise.loop_walk import with_bodies_changed
@@ -31,7 +31,7 @@ def forward_stored_cells(kernel: n.Kernel, _: Context) -> n.Kernel:
     effects = effects_of(kernel)
     for object_ in objects_written_by(kernel) if effects.loops else ():
         is_exact = not object_.element.is_narrow and object_.precision == "highp"
-        is_plain = isinstance(object_.element.type, Numeric) and object_ not in effects.atomics
+        is_plain = not object_.element.record and object_ not in effects.atomics
         if is_exact and is_plain and object_ in effects.reads:
             kernel = _to_later_code(_to_later_rounds(kernel, object_), object_)
     return kernel

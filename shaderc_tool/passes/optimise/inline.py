@@ -26,6 +26,7 @@ from shaderc_tool.ir.types import UNKNOWN, VOID, Array, Struct
 from shaderc_tool.ir.walk import fresh_copy, map_body, map_children, statements, substitute
 from shaderc_tool.passes import DeclinedError, jumps
 from shaderc_tool.passes.context import Context
+from shaderc_tool.passes.records.copies import decline_huge_records
 
 _MAX_NODES, _MAX_FUNCTIONS = 20_000, 200
 Output = list[n.Statement]
@@ -43,6 +44,7 @@ def inline_helpers(kernel: n.Kernel, _: Context) -> n.Kernel:
 def _inlined(kernel: n.Kernel, kept: Collection[n.Symbol]) -> n.Kernel:
     if kernel.fixes_group:
         raise DeclinedError("it fixes its work group")
+    decline_huge_records(kernel)
     if len(kernel.functions) > _MAX_FUNCTIONS or own_effects(kernel).size > _MAX_NODES:
         raise DeclinedError("it is too large")
     for name in sorted(filter(str.isidentifier, effects_of(kernel).names)):

@@ -8,61 +8,44 @@ A shader declares a buffer in one way, so the narrowest access decides for the w
 
 from __future__ import annotations
 
-from collections.abc import Iterable
-from dataclasses import replace
+from collections.abc import Mapping
 from math import gcd
 from typing import Any
 
 from shaderc_tool.analysis.effects import own_effects
 from shaderc_tool.analysis.quads import QUAD
-from shaderc_tool.ir import build
 from shaderc_tool.ir import nodes as n
-from shaderc_tool.ir.elements import ELEMENTS
 from shaderc_tool.ir.places import place_of, targets
 from shaderc_tool.ir.types import base_of, words_of
 from shaderc_tool.ir.walk import map_children, walk
 from shaderc_tool.passes.context import Context
 from shaderc_tool.passes.records.atomics import COMPARING
+from shaderc_tool.passes.records.buffer_words import BufferWords
+from shaderc_tool.passes.records.copies import forward_copies
+from shaderc_tool.passes.records.holding import hold_cells
 from shaderc_tool.passes.records.parts import (
     Part,
     is_in_record_cell,
     parts_of,
-    times,
+    parts_used,
+    records_in,
 )
 from shaderc_tool.passes.records.rewriting import RecordRewriter
 from shaderc_tool.passes.records.words import Address, Words
 
 
-def records_in(*code: n.Node) -> list[n.Object]:
-    touched = (place for place in own_effects(*code).touches if isinstance(place, n.Object))
-    return sorted((each for each in touched if each.element.record), key=lambda each: each.name)
-
-
-def view_as_words(object_: n.Object, base: str, width: int) -> n.Object:
-    length = build.chain("*", (*object_.size, object_.element.components // width))
-    element = ELEMENTS[base]._replace(components=width)
-    return replace(object_, element=element, size=(length,), view_of=object_)
-
-
-class BufferWords(Words):
-    def __init__(self, view: n.Object) -> None:
-        super().__init__(view.name, view.element.channel.base, view.element.components)
-        self.view = view
-
-    def vector(self, address: Address) -> n.Expr:
-        return build.access(self.view, address.vector)
-
-
 def access_records_as_words(kernel: n.Kernel, context: Context) -> n.Kernel:
-    memories = {
-        object_: BufferWords(
-            view_as_words(object_, _base(kernel, object_), _width(kernel, object_, context))
-        )
-        for object_ in records_in(kernel)
-    }
-    if not memories:
+    if not (objects := records_in(kernel)):
         return kernel
-    rewriter = _Rewriter(memories, context)
+    if context.optimises:
+        kernel = forward_copies(kernel, context)
+    buffers = {
+        o: BufferWords(o, context.sizes[o], _base(kernel, o), _width(kernel, o, context))
+        for o in objects
+    }
+    for words in buffers.values() if context.optimises else ():
+        kernel = hold_cells(kernel, words)
+    rewriter = _Rewriter(buffers)
     return rewriter.with_accessors(map_children(kernel, rewriter.visit))
 
 
@@ -79,9 +62,8 @@ def _base(kernel: n.Kernel, object_: n.Object) -> str:
 def _width(kernel: n.Kernel, object_: n.Object, context: Context) -> int:
     if object_ in own_effects(kernel).atomics:
         return 1
-    width = gcd(QUAD, object_.element.components)
-    for part in _parts_used(kernel, object_):
-        width = gcd(width, part.step)
+    steps = (part.step for part in parts_used(kernel, object_))
+    width = gcd(QUAD, object_.element.components, *steps)
     if object_ in context.contested:
         # A driver may store a vector's lanes by rewriting all of it, which undoes others' writes.
         written = (target for node in walk(kernel) for target, _ in targets(node))
@@ -90,25 +72,11 @@ def _width(kernel: n.Kernel, object_: n.Object, context: Context) -> int:
     return width
 
 
-def _parts_used(node: n.Node, object_: n.Object) -> Iterable[Part]:
-    pending = [node]
-    while pending:
-        node = pending.pop()
-        if isinstance(node, n.Field) and node.name == build.LENGTH:
-            continue
-        if isinstance(node, n.Expr) and place_of(node) is object_:
-            for part in parts_of(node):
-                yield part
-                pending += [*part.root.children, *(each.value for each in part.subscripts)]
-        else:
-            pending += node.children
-
-
 class _Rewriter(RecordRewriter):
-    def __init__(self, memories: dict[n.Object, BufferWords], context: Context) -> None:
+    def __init__(self, buffers: Mapping[n.Object, BufferWords]) -> None:
         super().__init__()
-        self.memories.update(memories.items())
-        self.sizes = context.sizes
+        self.buffers = buffers
+        self.memories.update(buffers.items())
 
     def is_in_record(self, node: n.Expr) -> bool:
         return is_in_record_cell(node)
@@ -120,12 +88,6 @@ class _Rewriter(RecordRewriter):
     def locate(self, part: Part) -> tuple[Words, Address]:
         cell = map_children(part.root, self.visit)
         assert isinstance(cell, n.Access)
-        words, position = (
-            self.memories[cell.object],
-            build.linear_index(cell, self.sizes[cell.object]),
-        )
-        first = times(position, cell.object.element.components // words.width)
-        start = part.with_subscripts(lambda each: self.visit(each.value)).start(words.width, first)
-        if cell.only_if:
-            start = build.select(cell.only_if, start, 0)
+        words, part = self.buffers[cell.object], part.with_subscripts(lambda s: self.visit(s.value))
+        start = part.start(words.width, words.start_of(cell))
         return words, Address(start, part.offset % words.width)

@@ -6,11 +6,12 @@ from collections.abc import Callable, Iterator
 from math import gcd
 from typing import Any, NamedTuple
 
+from shaderc_tool.analysis.effects import own_effects
 from shaderc_tool.diagnostics.source import Span
 from shaderc_tool.ir import build
 from shaderc_tool.ir import nodes as n
 from shaderc_tool.ir.constants import evaluate
-from shaderc_tool.ir.places import root_of
+from shaderc_tool.ir.places import place_of, root_of
 from shaderc_tool.ir.records import member_offsets
 from shaderc_tool.ir.types import INT, Array, Numeric, Struct, Type, words_of
 
@@ -36,6 +37,11 @@ class Part(NamedTuple):
     path: tuple[str, ...] = ()  # the members that lead to it
 
     @property
+    def words(self) -> range:
+        """Where it has no subscripts."""
+        return range(self.offset, self.offset + words_of(self.type))
+
+    @property
     def step(self) -> int:
         """Divides the words by which its accesses move at run time; 0 if they never do."""
         return gcd(*(each.stride for each in self.subscripts), *_loop_strides(self.type))
@@ -52,6 +58,12 @@ class Part(NamedTuple):
 
 def times(value: n.Expr, factor: int) -> n.Expr:
     return value if factor == 1 else build.binary("*", factor, value)
+
+
+def records_in(code: n.Statement) -> list[n.Object]:
+    """The objects of structs or matrices that it touches."""
+    touched = (place for place in own_effects(code).touches if isinstance(place, n.Object))
+    return sorted((each for each in touched if each.element.record), key=lambda each: each.name)
 
 
 def is_in_record_cell(node: Any) -> bool:
@@ -72,6 +84,20 @@ def parts_of(node: n.Expr) -> list[Part]:
     assert isinstance(outer, Struct)
     offset = whole.offset + member_offsets(outer)[node.name]
     return [whole._replace(type=node.type, offset=offset, path=(*whole.path, node.name))]
+
+
+def parts_used(code: n.Node, object_: n.Object) -> Iterator[Part]:
+    pending = [code]
+    while pending:
+        node = pending.pop()
+        if isinstance(node, n.Field) and node.name == build.LENGTH:
+            continue
+        if isinstance(node, n.Expr) and place_of(node) is object_:
+            for part in parts_of(node):
+                yield part
+                pending += [*part.root.children, *(each.value for each in part.subscripts)]
+        else:
+            pending += node.children
 
 
 def _item(whole: Part, type_: Type, subscript: n.Expr, span: Span | None) -> Part:

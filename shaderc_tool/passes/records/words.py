@@ -9,11 +9,12 @@ What spans several vectors becomes a function, so that its position is computed 
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from typing import NamedTuple
 
 from shaderc_tool.ir import build
 from shaderc_tool.ir import nodes as n
+from shaderc_tool.ir.constants import zero
 from shaderc_tool.ir.records import member_offsets
 from shaderc_tool.ir.types import INT, VOID, Numeric, Struct, Type, words_of
 from shaderc_tool.passes.records.parts import MOST_WORDS_SPELLED_OUT, times
@@ -93,11 +94,23 @@ class Words(ABC):
                 value, address, lambda at, part: build.store(part, self.load(part.type, at))
             )
         else:
-            starts = range(0, address.lane + words_of(type_), self.width)
-            loads = (self.vector(self._after(address, start - address.lane)) for start in starts)
-            vectors = [build.saved("words", load, body) for load in loads]
-            value = self._assembled(type_, vectors, address.lane)
+            value = self.load_vectors(type_, address, body)
         return [*body, n.Jump("return", value)]
+
+    def load_vectors(
+        self,
+        type_: Type,
+        address: Address,
+        before: list[n.Statement],
+        only: Collection[int] | None = None,
+    ) -> n.Expr:
+        """The value there, from a load of each vector. Those that are not wanted count as 0."""
+        vectors = []
+        for at, _ in enumerate(self._runs(address.lane, words_of(type_))):
+            load = self.vector(self._after(address, at * self.width))
+            is_wanted = only is None or at in only
+            vectors.append(build.saved("words", load, before) if is_wanted else zero(load.type))
+        return self._assembled(type_, vectors, address.lane)
 
     def _assembled(self, type_: Type, vectors: Sequence[n.Expr], start: int) -> n.Expr:
         """The value whose words are those of the vectors, from `start` on."""
@@ -112,6 +125,10 @@ class Words(ABC):
     def _storer(self, address: Address, value: n.Expr) -> list[n.Statement]:
         if words_of(value.type) > MOST_WORDS_SPELLED_OUT:
             return self._for_each_part(value, address, self.store)
+        return self.store_vectors(address, value)
+
+    def store_vectors(self, address: Address, value: n.Expr) -> list[n.Statement]:
+        """One store for each vector that the value, a variable, reaches into."""
         pieces: dict[int, list[n.Expr]] = {}  # of each vector
         start = address.lane
         for leaf in _scalars_and_vectors(value):

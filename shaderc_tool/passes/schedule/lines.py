@@ -184,7 +184,7 @@ class _Stager:
             self.reach[line.object] = range(first, max(*distances, first + width - 1) + 1)
         self.arrays = {
             o: groups.shared_array(
-                f"{o.name}_lines", o.element.type, self._pitch(o) * len(self._lines(o))
+                f"{o.name}_lines", o.element.cell_type, self._pitch(o) * len(self._lines(o))
             )
             for o in self.reach
         }

@@ -29,7 +29,7 @@ class Views:
 
     def suits(self, object_: n.Object) -> bool:
         """Whether it is a buffer of scalars that the kernel either reads or writes."""
-        is_scalar_buffer = object_.element.components == 1 and object_ not in self.context.textures
+        is_scalar_buffer = object_.element.is_scalar and object_ not in self.context.textures
         is_read, is_written = object_ in self.effects.reads, object_ in self.effects.writes
         return is_scalar_buffer and is_read != is_written
 
