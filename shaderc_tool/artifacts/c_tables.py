@@ -141,6 +141,8 @@ class Tables:
             "reader": self._helpers.reader(resource),
             "filler": self._helpers.filler(resource),
             "memory": self._object_indices[self.plan.memories[resource.name]],
+            "filter": _filter(resource),
+            "is_external": resource.external,
         }
 
     def _binding(self, binding: Binding) -> Row:
@@ -149,6 +151,8 @@ class Tables:
             "slot": binding.slot,
             "reads": binding.reads,
             "writes": binding.writes,
+            "kind": f"GPUSHADE_{binding.resource.access.name}",
+            "filter": _filter(binding.resource),
         }
 
     def _dispatch(self, index: int, shader: Shader) -> Row:
@@ -174,6 +178,10 @@ class Tables:
 
     def _helper(self, source: str) -> Row:
         return {"hash": c_text.string(digest(source)), "source": self._sources.text(source)}
+
+
+def _filter(resource: Resource) -> str:
+    return f"GPUSHADE_LINEAR_{resource.wrap.upper()}" if resource.wrap else "GPUSHADE_NEAREST"
 
 
 def _clear_channel(resource: Resource) -> int:
