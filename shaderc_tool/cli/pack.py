@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import sys
 from pathlib import Path
 from typing import Any
 
@@ -18,7 +19,9 @@ from shaderc_tool.diagnostics.errors import DataError, counted
 @click.command("pack")
 @click.argument("file", required=False)
 @input_flags.option(required=True)
-@click.option("-o", "output", required=True, metavar="PATH", help="The weights file: a .bin.")
+@click.option(
+    "-o", "output", required=True, metavar="PATH", help="A .bin, or - for standard output."
+)
 @click.option("--device", help="A renderer string, a saved profile or a live device.")
 @flags.source_options
 @flags.lowering_options
@@ -47,7 +50,10 @@ def command(
         api.compilation(program, profile, params, **chosen.options), found.objects
     )
     pieces = weights.pieces(module.objects, formats, found.take(formats))
-    outputs.write_all([(Path(output), lambda stream: stream.writelines(pieces))])
+    if output == "-":
+        sys.stdout.buffer.writelines(pieces)
+    else:
+        outputs.write_all([(Path(output), lambda stream: stream.writelines(pieces))])
     summary = f"{output}: {counted(len(formats), 'input')} in {sum(map(len, pieces)):,} bytes"
     if left := [o.name for o in module.objects if host.missing_inputs([o], formats)]:
         summary += f"; the app gives {', '.join(left)}"

@@ -2,10 +2,10 @@
 
 from __future__ import annotations
 
-import sys
 from collections.abc import Iterator
 from typing import NamedTuple
 
+import click
 import numpy as np
 
 from shaderc_tool.data.format import HostArray
@@ -54,14 +54,14 @@ class Messages:
         log = self._log
         kept = [record for record in self._records if not record.site.is_assertion]
         del kept[log.MOST_PRINTED :]
-        print("".join(f"{record.text}\n" for record in kept), end="", flush=True)
+        click.echo("".join(f"{record.text}\n" for record in kept), nl=False)
         if dropped := self._count(log.assertions) - len(kept):
             message = f"printf shows {len(kept)} messages, and dropped {dropped:,} more"
             fix = "print from fewer invocations, as in `if (gid.x == 7) printf(…);`"
-            print(Diagnostic(message, fix=fix, severity="note"), file=sys.stderr)
+            click.echo(str(Diagnostic(message, fix=fix, severity="note")), err=True)
         if self._words[log.USED] > log.RECORD_WORDS:
             message = "the log of messages overflowed, so those shown may not be the first by gid"
-            print(Diagnostic(message, severity="note"), file=sys.stderr)
+            click.echo(str(Diagnostic(message, severity="note")), err=True)
 
     def failed_assertions(self) -> list[Diagnostic]:
         """In the order in which they first failed."""
