@@ -48,9 +48,6 @@ class Fission:
         self.notes: list[tuple[str, str]] = []  # a kernel's name, and what was done to it
         self.origins: dict[str, tuple[str, ...]] = {}  # the file's kernels behind each new one
 
-    def stages(self, stages: Sequence[n.Stage]) -> list[n.Stage]:
-        return [s._replace(kernels=tuple(chain(*map(self._parts_of, s.kernels)))) for s in stages]
-
     def with_origins(self, stages: Sequence[n.Stage]) -> list[n.Stage]:
         """Once fusion has named them, the new kernels are said to run those that the file has."""
         return [s._replace(kernels=tuple(map(self._with_origins, s.kernels))) for s in stages]
@@ -61,7 +58,7 @@ class Fission:
         members = chain(*(self.origins.get(name, (name,)) for name in kernel.members))
         return replace(kernel, fused=tuple(dict.fromkeys(members)))
 
-    def _parts_of(self, kernel: n.Kernel) -> list[n.Kernel]:
+    def parts_of(self, kernel: n.Kernel) -> list[n.Kernel]:
         if kernel.fixes_group or not effects_of(kernel).loops or first_qualified(kernel, "precise"):
             return [kernel]
         producers: list[n.Kernel] = []

@@ -18,6 +18,7 @@ from typing import Any
 from shaderc_tool.analysis.effects import effects_of, objects_written_by
 from shaderc_tool.analysis.numbering import Numbering
 from shaderc_tool.compiler.scheduler import Scheduler
+from shaderc_tool.compiler.twins import Twins
 from shaderc_tool.ir import build
 from shaderc_tool.ir import nodes as n
 from shaderc_tool.ir.intrinsics import GID
@@ -36,19 +37,20 @@ def with_rows_fused(
     stages: Sequence[n.Stage],
     fusion: Fusion,
     scheduler_of: Callable[[n.Kernel], Scheduler],
+    twins: Twins,
     kept_apart: Collection[str],
 ) -> list[n.Stage]:
     """For stages whose kernels `fusion` has placed already. Those in `kept_apart` stay."""
 
     def append(kernels: list[n.Kernel], kernel: n.Kernel, is_repeated: bool) -> None:
         if kernels and kernel.name not in kept_apart and _may_apply_to_rows(kernels[-1], kernel):
-            with suppress(DeclinedError):
+            with suppress(DeclinedError), twins.joining("rows", kernels[-1], kernel):
                 first, workload = kernels[-1], scheduler_of(kernel).workload
                 second = _as_loop_over(first.grid, workload.flattened)
                 kernel = fusion.join(
                     *_by_positions(first, second, workload.context),
                     is_repeated=is_repeated,
-                    pays=lambda joined: _keeps_its_row(scheduler_of(joined)),
+                    pays=lambda joined: _keeps_its_row(scheduler_of(twins.first_alike(joined))),
                 )
                 kernels.pop()
         kernels.append(kernel)

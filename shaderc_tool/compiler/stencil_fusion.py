@@ -14,6 +14,7 @@ from shaderc_tool.analysis.effects import effects_of, filtered_objects, objects_
 from shaderc_tool.compiler.cost_model import machine_of
 from shaderc_tool.compiler.feed_model import FeedModel, has_long_loops
 from shaderc_tool.compiler.scheduler import Scheduler
+from shaderc_tool.compiler.twins import Twins
 from shaderc_tool.ir import nodes as n
 from shaderc_tool.passes import DeclinedError, jumps
 from shaderc_tool.passes.context import Context
@@ -39,6 +40,7 @@ class StencilFusion:
         self,
         context: Context,
         scheduler_of: Callable[[n.Kernel], Scheduler],
+        twins: Twins,
         objection: Callable[[n.Kernel], str | None],
         notes: list[tuple[str, str]],
         may_split: bool,
@@ -46,6 +48,7 @@ class StencilFusion:
         """`notes` are those of the earlier fusion, which this corrects and continues."""
         self.context = context._replace(observer=None)
         self.scheduler_of = scheduler_of
+        self.twins = twins
         self.objection = objection
         self.notes = notes
         self.may_split = may_split
@@ -78,20 +81,22 @@ class StencilFusion:
             consumer = joined
         kernels.append(consumer)
 
+    def _models_of(self, kernel: n.Kernel) -> Scheduler:
+        """For predictions alone, since it may be another kernel's."""
+        return self.scheduler_of(self.twins.first_alike(kernel))
+
     def _has_long_loops(self, kernel: n.Kernel) -> bool:
         """Those that no window would unroll, even if the parameters were baked in."""
         if kernel.recomputed or not effects_of(kernel).loops:
             return False
         try:
-            return has_long_loops(self.scheduler_of(kernel).workload) and not self._is_window(
-                kernel
-            )
+            return has_long_loops(self._models_of(kernel).workload) and not self._is_window(kernel)
         except DeclinedError:
             return False
 
     def _is_window(self, kernel: n.Kernel) -> bool:
         try:
-            return bool(self.scheduler_of(kernel).windows.prediction)
+            return bool(self._models_of(kernel).windows.prediction)
         except DeclinedError:
             return False
 
@@ -102,7 +107,7 @@ class StencilFusion:
         if effects.atomics or self._has_long_loops(consumer):
             return True
         # A nest of short loops may be a stencil, or else a reduction or a product.
-        is_shared = any(self.scheduler_of(consumer).cooperation.proposals())
+        is_shared = any(self._models_of(consumer).cooperation.proposals())
         return is_shared and not self._is_window(consumer)
 
     def _join(
@@ -116,10 +121,12 @@ class StencilFusion:
             if any(temp in effects_of(kernel).touches for kernel in others)
         ]
         if self._takes_a_feed(consumer):
-            return self._as_feed(producer, consumer, needed)
+            with self.twins.joining(("feed", len(needed)), producer, consumer):
+                return self._as_feed(producer, consumer, needed)
         if needed:
             raise DeclinedError(f"'{needed[0].name}' is needed elsewhere")
-        return self._as_window(producer, consumer)
+        with self.twins.joining("window", producer, consumer):
+            return self._as_window(producer, consumer)
 
     def _require_movable(
         self, producer: n.Kernel, between: list[n.Kernel], consumer: n.Kernel, is_repeated: bool
@@ -180,7 +187,7 @@ class StencilFusion:
 
     def _time(self, kernel: n.Kernel) -> float:
         try:
-            return self.scheduler_of(kernel).windows.prediction.time
+            return self._models_of(kernel).windows.prediction.time
         except DeclinedError as reason:
             raise DeclinedError(f"{kernel.name} makes no window, as {reason}") from None
 

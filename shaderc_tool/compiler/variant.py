@@ -23,6 +23,7 @@ from shaderc_tool.compiler.scheduler import Scheduler
 from shaderc_tool.compiler.splitting import Splitter
 from shaderc_tool.compiler.stencil_fusion import StencilFusion
 from shaderc_tool.compiler.storage import StorageChooser, sampler_wraps
+from shaderc_tool.compiler.twins import Twins
 from shaderc_tool.compiler.workload import (
     Scheduled,
     Workload,
@@ -47,6 +48,7 @@ from shaderc_tool.plan.demands import (
     object_demands,
     own_group_demand,
     repeat_demand,
+    zero_demand,
 )
 from shaderc_tool.plan.limit_check import Demand, violations
 from shaderc_tool.plan.parameters import Parameter
@@ -102,6 +104,10 @@ class Variant:
         stages = [
             n.Stage(kernels, repeat and formula(repeat, baked)) for kernels, repeat in module.stages
         ]
+        self._demands_of_calls = [
+            zero_demand(what, formula(difference, baked), span)
+            for what, difference, span in module.size_checks
+        ]
         self.stages = self._run(pipeline.NORMALISE, stages)
 
         chooser = StorageChooser(
@@ -134,6 +140,7 @@ class Variant:
             target.blocks_for(uniforms),
         )
 
+        self.twins = Twins(lambda object_: self.file.resources.get(object_))
         self._backwards: set[str] = set()
         self._taken_names = set(module.identifiers)
         self._schedulers: dict[n.Kernel, Scheduler] = {}
@@ -148,6 +155,13 @@ class Variant:
             and (object_.role != "temp" or object_ in used or not self.options.optimize)
         )
         self._emitted: dict[tuple[str, KernelSchedule | None], Emitted] = {}
+        # For each kernel, the first whose shader will serve it too.
+        firsts: dict[object, str] = {}
+        self.leaders = {
+            name: firsts.setdefault((self.twins.first_equal(kernel), name in self._backwards), name)
+            for name, kernel in self.kernels.items()
+        }
+        self._predicted: dict[n.Kernel, KernelSchedule] = {}  # for the kernels that are like it
 
     def _run(self, steps: tuple[pipeline.Step, ...], stages: Iterable[n.Stage]) -> list[n.Stage]:
         def run(kernel: n.Kernel) -> n.Kernel:
@@ -166,13 +180,20 @@ class Variant:
         may_split = bool(self.profile.renderer) and self.options.may_split
         fission = Fission(self._scheduler_of, self._adopt, self._unused_name)
         if may_split:
-            self.stages = fission.stages(self.stages)
+            self.stages = self._taken_apart(fission.parts_of)
         if fission.origins:
             self.stages = fusion.stages(self.stages)
-        self.stages = with_rows_fused(self.stages, fusion, self._scheduler_of, schedule.kernels)
+        self.stages = with_rows_fused(
+            self.stages, fusion, self._scheduler_of, self.twins, schedule.kernels
+        )
         self.notes += dict.fromkeys([*fission.notes, *fusion.notes])
         stencils = StencilFusion(
-            self.context, self._scheduler_of, self._objection_to_shader, self.notes, may_split
+            self.context,
+            self._scheduler_of,
+            self.twins,
+            self._objection_to_shader,
+            self.notes,
+            may_split,
         )
         self.stages = stencils.stages(self.stages, kept_apart=schedule.kernels)
         self.stages = fission.with_origins(self.stages)
@@ -180,16 +201,16 @@ class Variant:
             pipeline.observed("fusion", kernel, self.context)
         if may_split:
             splitter = Splitter(self._scheduler_of, self._adopt, self._unused_name)
-            self.stages = [
-                stage._replace(kernels=tuple(chain(*map(splitter.kernels_for, stage.kernels))))
-                for stage in self.stages
-            ]
+            self.stages = self._taken_apart(splitter.kernels_for)
             self.notes += splitter.notes
         if cache_bytes := machine_of(self.profile).cache_bytes:
             kernels = chain(*(stage.kernels for stage in self.stages))
             self._backwards.update(
                 kernels_to_run_backwards(kernels, self.file.resources, self.values, cache_bytes)
             )
+
+    def _taken_apart(self, take_apart: Callable[[n.Kernel], list[n.Kernel]]) -> list[n.Stage]:
+        return [s._replace(kernels=self.twins.parts(take_apart, s.kernels)) for s in self.stages]
 
     def _unused_name(self, wish: str) -> str:
         names = (wish if number == 1 else f"{wish}_{number}" for number in count(1))
@@ -245,7 +266,11 @@ class Variant:
 
     def _scheduled(self, name: str, wish: KernelSchedule | None) -> Scheduled:
         if self.options.optimize:
-            kernel, schedule, notes = self.scheduler(name).scheduled(wish)
+            alike = self.twins.first_alike(self.kernels[name])
+            like_before = None if self.kernels[name] is alike else self._predicted.get(alike)
+            kernel, schedule, notes = self.scheduler(name).scheduled(wish or like_before)
+            if not wish:
+                self._predicted.setdefault(alike, schedule)
             if name in self._backwards:
                 kernel = replace(kernel, runs_backwards=True)
                 notes = [*notes, "runs backwards, to start with what is still in the cache"]
@@ -256,17 +281,27 @@ class Variant:
         notes = ["not optimised, as -O0 asks"]
         return Scheduled(replace(kernel, workgroup=group), KernelSchedule(workgroup=group), notes)
 
+    def _wish_for(
+        self, kernel: n.Kernel, wishes: Mapping[str, KernelSchedule]
+    ) -> KernelSchedule | None:
+        return wishes.get(kernel.name) or wishes.get(self.leaders[kernel.name])
+
     def scheduled_module(self, wishes: Mapping[str, KernelSchedule]) -> n.Module:
         """The file as it will run, before it is written for a target."""
 
         def scheduled(kernel: n.Kernel) -> n.Kernel:
-            return self._scheduled(kernel.name, wishes.get(kernel.name)).kernel
+            return self._scheduled(kernel.name, self._wish_for(kernel, wishes)).kernel
 
         stages = (s._replace(kernels=tuple(map(scheduled, s.kernels))) for s in self.stages)
         objects = tuple(resource.object for resource in self.resources)
         return self.file.module._replace(objects=objects, stages=tuple(stages))
 
     def emitted(self, name: str, wish: KernelSchedule | None) -> Emitted:
+        if (leader := self.leaders[name]) != name and (name, wish) not in self._emitted:
+            shader, demands, schedule, _ = self.emitted(leader, wish)
+            shader = self.twins.shader_for(self.kernels[name], self.kernels[leader], shader)
+            notes = [f"runs the shader of {leader}"]
+            self._emitted[name, wish] = Emitted(shader, demands, schedule, notes)
         if (name, wish) not in self._emitted:
             kernel, schedule, notes = self._scheduled(name, wish)
             CompileError.raise_for(lint_nesting(kernel, self.profile))
@@ -311,7 +346,7 @@ class Variant:
         """Those of the work groups that are known before any kernel is scheduled."""
         for kernels, repeat in self.stages:
             for kernel in kernels:
-                wish = wishes.get(kernel.name)
+                wish = self._wish_for(kernel, wishes)
                 if kernel.fixes_group:
                     demands = scheduled_demands(kernel, kernel.grid, self.profile)
                 elif (
@@ -342,6 +377,7 @@ class Variant:
         demands = [
             demand for each in self.resources for demand in object_demands(each, self.profile)
         ]
+        demands += self._demands_of_calls
         # Before the costly work, so that values of `tune` constants that do not fit cost little.
         if violations(early := [*demands, *self._early_demands(wishes)], self.values):
             others = chain.from_iterable(map(self._shader_demands, self.kernels.values()))
@@ -350,7 +386,9 @@ class Variant:
         notes = list(self.notes)
         for kernels, repeat in self.stages:
             demands += [repeat_demand(repeat)] if repeat else []
-            results = [self.emitted(kernel.name, wishes.get(kernel.name)) for kernel in kernels]
+            results = [
+                self.emitted(kernel.name, self._wish_for(kernel, wishes)) for kernel in kernels
+            ]
             for shader, own_demands, _, own_notes in results:
                 demands += [demand._replace(rounds=repeat) for demand in own_demands]
                 notes += [(shader.kernel, note) for note in own_notes]

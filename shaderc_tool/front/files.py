@@ -210,7 +210,9 @@ class _Callee(_KernelFile):
         ):
             if (verdict := are_equal(size, due)) is None:
                 what = f"the {axis} of '{word}' less what '{callee}' needs for '{own.name}'"
-                self.whole.equal_sizes.append(n.EqualSizes(what, size, due, word.span))
+                difference = build.binary("-", size, due)
+                check = n.SizeCheck(f"{what}, {show(difference)},", difference, word.span)
+                self.whole.size_checks.append(check)
             elif not verdict:
                 self.scope.error(
                     f"the {axis} of '{word}' is {show(size)}, but '{callee}' needs {show(due)}"

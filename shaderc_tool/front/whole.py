@@ -27,7 +27,7 @@ class Whole:
         self.globals: list[n.Declare] = []
         self.functions: dict[n.Symbol, n.Function] = {}
         self.stages = Stages()
-        self.equal_sizes: list[n.EqualSizes] = []
+        self.size_checks: list[n.SizeCheck] = []
         self.identifiers: set[str] = set()
         self.errors: list[Diagnostic] = []
         self.es_errors: list[Diagnostic] = []
@@ -63,6 +63,6 @@ class Whole:
             self.stages.finished(),
             frozenset(self.identifiers),
             tuple(self.es_errors),
-            tuple(self.equal_sizes),
+            tuple(self.size_checks),
         )
         return link(module, is_kernel_file=is_kernel_file)

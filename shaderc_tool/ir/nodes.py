@@ -508,12 +508,11 @@ class Param(NamedTuple):
     default: Expr | None
 
 
-class EqualSizes(NamedTuple):
+class SizeCheck(NamedTuple):
     """Two sizes that a call needs to be equal, where that depends on the parameters' values."""
 
-    difference: str  # in words
-    given: Expr
-    due: Expr
+    what: str  # the difference, in words
+    difference: Expr
     span: Span
 
 
@@ -530,7 +529,7 @@ class Module(NamedTuple):
     stages: tuple[Stage, ...]
     identifiers: frozenset[str]  # all that the user wrote, which generated names avoid
     es_errors: tuple[Diagnostic, ...] = ()  # where it is valid only as desktop GLSL
-    equal_sizes: tuple[EqualSizes, ...] = ()
+    size_checks: tuple[SizeCheck, ...] = ()
 
     @property
     def kernels(self) -> list[Kernel]:

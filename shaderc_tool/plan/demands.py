@@ -18,7 +18,7 @@ from shaderc_tool.ir import build
 from shaderc_tool.ir import nodes as n
 from shaderc_tool.ir.elements import FLOAT32
 from shaderc_tool.ir.types import Type
-from shaderc_tool.plan.limit_check import Demand
+from shaderc_tool.plan.limit_check import EQUAL_SIZES, Demand
 from shaderc_tool.plan.packing import padded_size
 from shaderc_tool.plan.parameters import Block
 from shaderc_tool.plan.resource import Access, Resource
@@ -89,6 +89,12 @@ def object_demands(resource: Resource, profile: Profile) -> Iterator[Demand]:
 
 def repeat_demand(count: n.Expr) -> Demand:
     return _index_demand("the count of `repeat`", count, count.span, least=0)
+
+
+def zero_demand(what: str, difference: n.Expr, span: Span) -> Demand:
+    """For two sizes that a call needs to be equal."""
+    fix = "correct the sizes, or the parameters that they are made of"
+    return Demand(what, difference, EQUAL_SIZES, Limit(0, "the call"), span, fix)
 
 
 def kernel_demand(

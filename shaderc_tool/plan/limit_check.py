@@ -18,6 +18,7 @@ from shaderc_tool.ir.types import INT, UINT
 from shaderc_tool.ir.walk import symbols
 from shaderc_tool.plan.parameters import Parameter
 
+EQUAL_SIZES = "equal_sizes"  # the name of the limit, 0, on the difference of two sizes
 _MOST_ROUNDS_CHECKED = 64  # at each end of a longer repeat
 
 
@@ -50,6 +51,8 @@ def _violation(demand: Demand, values: Values) -> Diagnostic | None:
             if all(values.get(symbol) is not None for symbol in used if symbol is not ITERATION):
                 message = f"{demand.what} is undefined: {show(demand.amount)}"
                 return Diagnostic(message, demand.span, "avoid dividing by 0")
+        elif amount and demand.limit_name == EQUAL_SIZES:
+            return Diagnostic(f"{demand.what} is {amount}, and must be 0", demand.span, demand.fix)
         elif amount < demand.least:
             message = f"{demand.what} is {amount}, and must be at least {demand.least}"
             return Diagnostic(message, demand.span, "check the parameters that it is made of")

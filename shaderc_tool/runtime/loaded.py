@@ -25,6 +25,7 @@ class LoadedPlan:
         self.values = plan.values
         self.version = object()  # a new one whenever a uniform changes
         self.executables: dict[Shader, Executable] = {}
+        self._by_source: dict[str, Executable] = {}  # equal calls share one
         self._overridden: set[n.Symbol] = set()
         self._params = {param.name: param for param in plan.params}
         self._sizing = symbols(*(size for resource in plan.resources for size in resource.size))
@@ -37,11 +38,12 @@ class LoadedPlan:
     def build(self, shader: Shader) -> None:
         """Has the driver compile one of the plan's shaders, or another schedule of one."""
         self.stream.collect()
-        if shader not in self.executables:
-            executable = self.executables[shader] = self.stream.driver.build(shader)
+        if shader.source not in self._by_source:
+            executable = self._by_source[shader.source] = self.stream.driver.build(shader)
             self._frees.append(self.stream.free_later(self, executable))
             for param in shader.uniforms:
                 executable.set(param, param.value)
+        self.executables[shader] = self._by_source[shader.source]
 
     def override(self, given: Mapping[str, Any]) -> list[Value]:
         """Sets these uniforms, and gives the others their own values back.
@@ -74,7 +76,7 @@ class LoadedPlan:
         return [self.values.get(symbol) for symbol in self._counting]
 
     def release(self) -> None:
-        self.executables = {}
+        self.executables, self._by_source = {}, {}
         for free in self._frees:
             free()
         self.stream.collect_if_open()

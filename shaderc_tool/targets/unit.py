@@ -107,14 +107,19 @@ class Unit:
             namer.global_(object_, object_.name, is_users=object_.span is not None)
         for symbol in (declaration.symbol for declaration in self.kernel.globals):
             namer.global_(symbol, symbol.name, is_users=symbol.span is not None or symbol is GID)
+        # Functions of one name keep it, unless they are from two files and take the same types.
         overloads: dict[str, str] = {}
-        for symbol in (function.symbol for function in self.kernel.functions):
-            if has_overloads and symbol.span and symbol.name in overloads:
-                namer.names[symbol] = overloads[symbol.name]
-            elif symbol.span:
-                overloads[symbol.name] = namer.global_(symbol, symbol.name, is_users=True)
-            else:
+        signatures: set[object] = set()
+        for function in self.kernel.functions:
+            symbol = function.symbol
+            signature = symbol.name, *(parameter.type for parameter in function.parameters)
+            if not symbol.span:
                 namer.global_(symbol, symbol.name, is_users=False)
+            elif has_overloads and symbol.name in overloads and signature not in signatures:
+                namer.names[symbol] = overloads[symbol.name]
+            else:
+                overloads.setdefault(symbol.name, namer.global_(symbol, symbol.name, is_users=True))
+            signatures.add(signature)
         for struct in self.structs:
             namer.global_(struct, struct.name, is_users=True)
         return namer

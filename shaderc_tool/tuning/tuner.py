@@ -132,11 +132,11 @@ class Tuner:
         return None
 
     def start_kernels(self) -> dict[str, Space]:
-        """Begins a climb for each kernel."""
+        """Begins a climb for each kernel, or for the first of those that share a shader."""
         variant = self.compilation.variant(self._schedule(self.settings.best))
         rig = self.rigs[self.settings.best]
         rig.run_afresh()
-        for name in variant.kernels:
+        for name in dict.fromkeys(variant.leaders.values()):
             shader, _, schedule, _ = variant.emitted(name, None)
             self.sources.add(shader.source)
             build = partial(self.build_kernel, name)
@@ -223,8 +223,8 @@ class Tuner:
         variant = self.compilation.variant(schedule)
         shaders = [
             variant.emitted(name, climb.best).shader
-            for name, climb in self.kernels.items()
-            if climb.best != climb.start
+            for name, leader in variant.leaders.items()
+            if (climb := self.kernels.get(leader)) and climb.best != climb.start
         ]
         entrants = {
             "plain": self.plain.whole(),
