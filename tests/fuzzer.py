@@ -67,6 +67,23 @@ repeat (2) { kernel first[N] {
   $o[gid.x] = ivec2(i, calls)$;
 } }
 """
+RECORDS = """struct Link { ivec2 to; float weight[3]; };
+struct Body { vec3 pos; uint hits; Link links[2]; mediump mat2 turn; int low; };
+struct View { mat3 basis; bool on; Link link; int n; };
+param View view = View(mat3(1.0), true, Link(ivec2(0, 1), float[3](1.0, 2.0, 3.0)), 8);
+param Link more[2]; in mat4x3 bones[view.n]; inout Body bodies[view.n, 2];
+temp Body moved[view.n, 2] = 0; out Link last[1];
+void age(inout Body b, out float w) { w = b.links[1].weight[b.low]; b.turn[0].yx += b.pos.xz; }
+kernel move[view.n, 2] {
+  float w; age($bodies[gid.xy]$, w); $moved[gid.xy].links[gid.y] = more[gid.x & 1]$;
+  $moved[gid.xy].pos.zx += (view.basis * $bones[gid.x][gid.y]$).xy * w$;
+}
+kernel count[view.n, 2] {
+  if (view.on && $moved[gid.xy]$ != $bodies[gid.xy]$) atomicMax($bodies[0].hits$, 2u);
+  for (int i = 0; i < $moved[0].links.length()$; ++i) atomicMin($bodies[1].low$, view.link.to[i]);
+  if (gid.x == 0) $last[0] = $moved[gid.xy].links[1]$$;
+}
+"""
 PLAIN = """#version 310 es
 layout(local_size_x = 16, local_size_y = 4) in;
 layout(std430, binding = 0) readonly buffer Source { vec4 head; float data[]; } src;
@@ -128,7 +145,9 @@ def _examples():
 def _original(random):
     generated = random.choice([Generator, Generator, Grouped])(random.getrandbits(32)).file()
     example = min(random.sample(_examples(), 2), key=len)  # the long ones are slow to compile
-    return random.choice([LANGUAGE] * 3 + [example] * 4 + [generated] * 3 + [PLAIN, MESSAGES])
+    return random.choice(
+        [LANGUAGE] * 3 + [RECORDS] * 2 + [example] * 4 + [generated] * 3 + [PLAIN, MESSAGES]
+    )
 
 
 def _family(word, words):

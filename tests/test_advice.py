@@ -7,7 +7,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 import pytest
-from advice import commands, debugging, findings, language, limits, textures
+from advice import commands, debugging, findings, language, limits, records, textures
 from advice.untested import UNTESTED
 from advice.wordings import help_lines, is_worded
 
@@ -17,6 +17,7 @@ CASES = [
     *limits.CASES,
     *findings.CASES,
     *commands.CASES,
+    *records.CASES,
     *textures.CASES,
 ]
 

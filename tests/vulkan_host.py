@@ -25,10 +25,25 @@ def image_format(name):
     return getattr(vk, f"VK_FORMAT_{''.join(c + bits for c in channels.upper())}_{suffix}")
 
 
+def struct_bytes(value, type_, layout):
+    """Of a struct, an array of them, or one of their fields."""
+    if not layout:
+        return np.array(value, "f4" if re.match("float|vec|mat", type_) else "i4").tobytes()
+    if isinstance(value, list):
+        return b"".join(struct_bytes(item, type_, layout) for item in value)
+    return b"".join(
+        struct_bytes(value[f["name"]], f["type"], f["layout"]) for f in layout["fields"]
+    )
+
+
 def packed(block, params):
     data = bytearray(block["bytes"])
     for member in block["members"]:
         param = params[member["name"]]
+        if param.get("layout"):
+            whole = struct_bytes(param["value"], param["type"], param["layout"])
+            data[member["offset"] : member["offset"] + len(whole)] = whole
+            continue
         dtype = (
             "f4"
             if re.match("float|vec|mat", param["type"])

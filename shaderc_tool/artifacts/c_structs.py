@@ -39,7 +39,7 @@ class CStruct(NamedTuple):
 class CStructs:
     def __init__(self, prefix: str, types: Iterable[Type]) -> None:
         """Those that the types hold. Each comes after those that it holds itself."""
-        structs = list(dict.fromkeys(each for type_ in types for each in structs_in(type_)))
+        structs = structs_in(*types)
         namer = Namer({struct.name for struct in structs}, is_headers_own)
         self._names = {
             struct: f"{prefix}_{namer.global_(struct, struct.name, is_users=True)}"

@@ -21,6 +21,7 @@ from shaderc_tool.compiler.compilation import Compilation
 from shaderc_tool.data import files, host
 from shaderc_tool.data.format import HostArray
 from shaderc_tool.data.given import InputPaths
+from shaderc_tool.data.records import by_field
 from shaderc_tool.diagnostics.errors import CheckError, DataError, UsageError
 from shaderc_tool.documents import to_text
 from shaderc_tool.runtime import accuracy
@@ -193,11 +194,12 @@ def _in_fp32(device: Device, compilation: Compilation) -> Prepared:
 def _accuracy(
     device: Device, compilation: Compilation, exact: Arrays, inputs: Arrays, results: Arrays
 ) -> dict[str, Any]:
+    exact, results = by_field(exact), by_field(results)
     here = worst = {name: accuracy.loss(results[name], array) for name, array in exact.items()}
     if accuracy.has_mediump(compilation.module):
         worst = {
             name: accuracy.worse(accuracy.loss(array, exact[name]), here[name])
-            for name, array in accuracy.emulated(device, compilation, inputs).items()
+            for name, array in by_field(accuracy.emulated(device, compilation, inputs)).items()
         }
     return {
         "against_fp32": {name: loss._asdict() for name, loss in worst.items()},

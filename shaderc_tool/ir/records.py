@@ -54,13 +54,13 @@ def bases_in(type_: Type) -> set[str]:
     return {leaf.type.base for leaf in leaves(type_) if isinstance(leaf.type, Numeric)}
 
 
-def structs_in(type_: Type) -> list[Struct]:
-    """Each after those that it holds."""
-    item = dimensions(type_)[0]
-    if not isinstance(item, Struct):
-        return []
-    inner = (each for member in item.members.values() for each in structs_in(member.type))
-    return [*dict.fromkeys(inner), item]
+def structs_in(*types: Type) -> list[Struct]:
+    """Each once, after those that it holds."""
+    found: list[Struct] = []
+    for item, _ in map(dimensions, types):
+        if isinstance(item, Struct):
+            found += *structs_in(*(member.type for member in item.members.values())), item
+    return list(dict.fromkeys(found))
 
 
 def shape_of(type_: Type) -> tuple[int, ...]:

@@ -8,6 +8,8 @@ from shaderc_tool.ir import nodes as n
 from shaderc_tool.ir.constants import to_expr
 from shaderc_tool.ir.intrinsics import ITERATION
 from shaderc_tool.ir.printer import show
+from shaderc_tool.ir.records import bytes_of, structs_in
+from shaderc_tool.passes.records.parameters import declared_type
 from shaderc_tool.plan.parameters import Parameter
 from shaderc_tool.plan.resource import Binding
 from shaderc_tool.targets.target import Target
@@ -33,4 +35,10 @@ def summary(
     for symbol, value, _, name in uniforms:
         default = "no default" if value is None else f"default {show(to_expr(value, symbol.type))}"
         meaning = "the round of the repeat, from 0" if symbol is ITERATION else default
+        if declared_type(symbol) != symbol.type:
+            meaning = f"the bytes of a {declared_type(symbol)}, {default}"
         yield f"Uniform {symbol.type} {name}: {meaning}"
+    cells = (binding.resource.element.cell_type for binding in bindings)
+    for struct in structs_in(*cells, *(declared_type(param.symbol) for param in uniforms)):
+        members = (f"{member.type} {name}" for name, member in struct.members.items())
+        yield f"Struct {struct}, {bytes_of(struct)} bytes with no padding: {', '.join(members)}"

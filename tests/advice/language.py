@@ -54,7 +54,7 @@ DECLARATIONS = [
     file("workgroup(64)", "out float o[64]; kernel k[64] «→workgroup(64)» { barrier(); $o[gid.x] = 1.0$; }"),
     file("declare objects as", "«layout(binding = 0) buffer B { float o[]; };→out float o[1];» kernel k[1] { $o[0] = 1.0$; }"),
     code("declare it as `param float gain", "$d[gid.x] *= gain$;", "«uniform float gain;→param float gain = 1.0;»"),
-    code("use a scalar, a vector", "float x = «p.a→p»;", "struct S { float a; }; param «S p→float p = 1.0»;"),
+    code("use a scalar, a vector", "float x = «p[0][0]→p[0]»;", "param float p«[2][2]→[4]»;"),
     code("write it as int(…)", "int i = p;", "param int p = «1.5→int(1.5)»;"),
     code("use numbers, constants", "int i = p + N;", N + "param int p = «N→abs(2)»;"),
     code("floats end at 3.4e38", "float x = p;", "param float p = «1e39→1.0 / 0.0»;"),

@@ -14,7 +14,7 @@ from shaderc_tool.ir import nodes as n
 from shaderc_tool.ir.constants import Value, flatten
 from shaderc_tool.ir.places import place_of
 from shaderc_tool.ir.records import as_word, holds_struct
-from shaderc_tool.ir.types import UINT, Array, Numeric, words_of
+from shaderc_tool.ir.types import UINT, Array, Numeric, Type, words_of
 from shaderc_tool.ir.walk import map_children
 from shaderc_tool.passes.context import Context
 from shaderc_tool.passes.records.parts import Part
@@ -29,8 +29,15 @@ def packed_symbol(param: n.Symbol) -> n.Symbol:
     if packed_symbol not in param.facts:
         type_ = Array(Numeric("uint", QUAD), -(-words_of(param.type) // QUAD))
         param.facts[packed_symbol] = n.Symbol(param.name, n.Kind.PARAM, type_, span=param.span)
+        param.facts[packed_symbol].facts[declared_type] = param.type
     packed: n.Symbol = param.facts[packed_symbol]
     return packed
+
+
+def declared_type(uniform: n.Symbol) -> Type:
+    """That of the parameter which it stands for."""
+    type_: Type = uniform.facts.get(declared_type, uniform.type)
+    return type_
 
 
 def packed_value(value: Value) -> Value:
