@@ -64,8 +64,8 @@ class _Describer:
             self.outline.append(part)
 
     def _add_fields(self, record: Any) -> None:
-        self.outline.append(type(record))
-        for name in _fields_of(type(record)):
+        self.outline.append(record.__class__)
+        for name in _fields_of(record.__class__):
             self.add(getattr(record, name))
 
     def _add_named(self, named: n.Symbol | n.Object) -> None:
