@@ -84,6 +84,20 @@ kernel count[view.n, 2] {
   if (gid.x == 0) $last[0] = $moved[gid.xy].links[1]$$;
 }
 """
+TEXTURES = """param int W = 8; in external unorm8vec4 camera[W, 4] wrap(mirror);
+in texture unorm8 luma[W, 4] wrap(zero); in f16vec3 table[4, 4, 4]; in texture vec4 curve[16];
+temp f16vec4 small[W / 2, 2] wrap(repeat); inout texture vec4 layers[W, 4, 2] wrap(clamp);
+vec4 at(object m, vec2 p) { return texture($m$, p / vec2($m_w$, $m_h$)); }
+kernel shrink[W / 2, 2] {
+  vec2 uv = (vec2(gid.xy) + 0.5) / vec2(W / 2, 2);
+  $small[gid.xy] = vec4(texture($table$, texture($camera$, uv).rgb), texture($luma$, uv))$;
+}
+kernel grow[W, 4, 2] {
+  vec4 sum = texture($curve$, $camera[gid.xy].a$) + texture($layers$, vec3(0.5));
+  for (int i = 0; i < 3; ++i) sum += at($small$, vec2(gid.xy + i));
+  $layers[gid] = sum$;
+}
+"""
 PLAIN = """#version 310 es
 layout(local_size_x = 16, local_size_y = 4) in;
 layout(std430, binding = 0) readonly buffer Source { vec4 head; float data[]; } src;
@@ -112,11 +126,12 @@ FAMILIES = [
         "++ -- ! ~",
         "int uint float bool void double vec2 vec3 vec4 ivec2 ivec3 ivec4 uvec2 uvec4 bvec2 mat2"
         " mat3x2 int[2] float[] f16vec4 float16_t i8vec4 u16vec3 unorm8 unorm8vec4 sampler2D",
-        "in out inout temp param const shared tune uniform buffer texture precise mediump",
+        "in out inout temp param const shared tune uniform buffer texture precise mediump external",
         "break continue return barrier() discard",
         "x y z w xy yx xx xyz rgba length()",
         "if while switch",
         "printf assert",
+        "clamp repeat mirror zero",
         "gid gl_GlobalInvocationID gl_LocalInvocationID gl_WorkGroupSize gl_NumWorkGroups",
     )
 ] + [sorted(intrinsics.FUNCTIONS)]
@@ -146,7 +161,11 @@ def _original(random):
     generated = random.choice([Generator, Generator, Grouped])(random.getrandbits(32)).file()
     example = min(random.sample(_examples(), 2), key=len)  # the long ones are slow to compile
     return random.choice(
-        [LANGUAGE] * 3 + [RECORDS] * 2 + [example] * 4 + [generated] * 3 + [PLAIN, MESSAGES]
+        [LANGUAGE] * 3
+        + [RECORDS] * 2
+        + [example] * 4
+        + [generated] * 3
+        + [PLAIN, TEXTURES, MESSAGES]
     )
 
 

@@ -12,6 +12,10 @@ DESCRIPTORS = {
     "sampler": vk.VK_DESCRIPTOR_TYPE_COMBINED_IMAGE_SAMPLER,
     "uniform": vk.VK_DESCRIPTOR_TYPE_UNIFORM_BUFFER,
 }
+WRAPS = {
+    "clamp": vk.VK_SAMPLER_ADDRESS_MODE_CLAMP_TO_EDGE,
+    "repeat": vk.VK_SAMPLER_ADDRESS_MODE_REPEAT,
+}
 COMPUTE, GENERAL, EVERYTHING = (
     vk.VK_SHADER_STAGE_COMPUTE_BIT,
     vk.VK_IMAGE_LAYOUT_GENERAL,
@@ -152,7 +156,12 @@ class Host:
             )
         ]
         vk.vkCmdCopyBufferToImage(self.commands, staging, image, GENERAL, 1, region)
-        sampler = vk.vkCreateSampler(self.device, vk.VkSamplerCreateInfo(), None)
+        filter_ = vk.VK_FILTER_LINEAR if object_["filter"] == "linear" else vk.VK_FILTER_NEAREST
+        wrap = WRAPS[object_["wrap"] or "clamp"]
+        modes = vk.VkSamplerCreateInfo(
+            magFilter=filter_, minFilter=filter_, addressModeU=wrap, addressModeV=wrap
+        )
+        sampler = vk.vkCreateSampler(self.device, modes, None)
         return (
             lambda: vk.vkCmdCopyImageToBuffer(self.commands, image, GENERAL, staging, 1, region),
             {"pImageInfo": [vk.VkDescriptorImageInfo(sampler, view, GENERAL)]},
@@ -254,6 +263,8 @@ def run(path, inputs):
     for dispatch, iteration in (step for steps in order for step in steps):
         params["iteration"] = {"type": "int", "value": iteration}
         bindings, pushed = {n: descriptors[name] for name, n in dispatch["bindings"].items()}, b""
+        for name in dispatch["samplers"]:
+            bindings[dispatch["bindings"][name]] = "sampler", descriptors[name][1]
         for block in manifest["parameter_blocks"]:
             if block["kind"] == "uniform":
                 bindings[block["binding"]] = "uniform", host.buffer(packed(block, params))[2]

@@ -137,7 +137,7 @@ class StorageChooser:
     def _prefers_texture(self, resource: Resource) -> bool:
         quirk = self.profile.quirk
         if resource.wrap:
-            return self.profile.vendor != "software"  # which filters no faster than our code
+            return not quirk("filters_slowly")
         # Once the `temp` objects are textures, or fused away, the rest may be small enough.
         total = self._total_bytes if resource.object.role == "temp" else self._lasting_bytes
         if 0 < quirk("textures_from_bytes") <= total and self.target.slows_on_large_buffers:

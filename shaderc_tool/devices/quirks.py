@@ -89,6 +89,12 @@ _TABLE = (
         Quirk(True, "PoCL returns garbage from half images of one channel"),
     ),
     (
+        "filters_slowly",
+        "PoCL",
+        ".*",
+        Quirk(True, "PoCL's linear filter takes twice as long as blending a buffer's cells"),
+    ),
+    (
         "misfilters_arrays",
         "PoCL",
         ".*",

@@ -72,5 +72,4 @@ def check_external(scope: Scope, object_: n.Object, keyword: Word) -> None:
 
 
 def _holds_floats(element: Element) -> bool:
-    type_ = element.type
-    return isinstance(type_, Numeric) and type_.base == "float" and not type_.is_matrix
+    return element.channel.base == "float" and not element.record

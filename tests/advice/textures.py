@@ -1,6 +1,6 @@
 """Help lines about `texture()`, wrap modes and external textures."""
 
-from advice.case import code, file
+from advice.case import code, command, file
 
 A = "in vec4 a[8, 8];"
 AT = "$d[gid.x] += texture(%s).x$;"
@@ -8,7 +8,15 @@ IN_PLACE = (
     "inout float a[8]; «→out float o[8];» kernel k[8] { $«a→o»[gid.x] = texture($a$, 0.3)$; }"
 )
 
+TWO_MODES = "in float a[8]; in float b[8] wrap(zero); out float o[8]; kernel k[8] { $o[gid.x] = texture($a$, 0.1) + texture($b$, 0.1)$; }"
+
 CASES = [
+    command(
+        "use two objects",
+        "check k.tmpl",
+        {"both.tmpl": TWO_MODES},
+        tmpl='import "both.tmpl"; in float x[8]; «→in float y[8];» out float o[8]; both(a = x, b = «x→y», o = o);',
+    ),
     code("name it alone between dollars", AT % "«$a[0]$→$a$», vec2(0.5)", A),
     code("write `texture($a$, uv)`", AT % "$a$, vec2(0.5)«, 0.0→»", A),
     code(
