@@ -1,4 +1,4 @@
-"""examples/resnet18.py beside PyTorch: results and time. Needs torch, timm and scikit-image.
+"""examples/resnet18.tmpl beside PyTorch: results and time. Needs torch, timm and scikit-image.
 
 python benchmarks/network.py [model.safetensors | --random-weights]
 """
@@ -13,7 +13,7 @@ import resnet18
 import timm
 import torch
 import torch._inductor.config
-from PIL import Image
+from PIL import Image, ImageOps
 from safetensors.numpy import load_file
 from skimage import data
 
@@ -31,6 +31,20 @@ def random_weights():
     for _ in range(20):
         model(torch.randn(4, 3, 64, 64))  # in training mode, this fits the normalisations
     return {name: value.numpy() for name, value in model.state_dict().items()}
+
+
+class Classifier(torch.nn.Module):
+    """From a photograph's bytes to logits, as the kernel file goes."""
+
+    def __init__(self, weights):
+        super().__init__()
+        self.network = timm.create_model("resnet18")
+        self.network.load_state_dict({k: torch.from_numpy(value) for k, value in weights.items()})
+        self.register_buffer("mean", torch.tensor([0.485, 0.456, 0.406]).view(3, 1, 1))
+        self.register_buffer("deviation", torch.tensor([0.229, 0.224, 0.225]).view(3, 1, 1))
+
+    def forward(self, batch):
+        return self.network((batch / 255 - self.mean) / self.deviation)
 
 
 def in_cuda_graph(model, batch):
@@ -55,8 +69,7 @@ def in_cuda_graph(model, batch):
 
 def pytorch_runners(weights, batch):
     """Functions that give the logits of `batch`, by name."""
-    model = timm.create_model("resnet18").eval().to(PLACE)
-    model.load_state_dict({name: torch.from_numpy(value) for name, value in weights.items()})
+    model = Classifier(weights).eval().to(PLACE)
     runners = {"PyTorch eager": lambda: model(batch)}
     # Dynamo reads this too, so it cannot be one of torch.compile's options.
     torch._inductor.config.freezing = True
@@ -85,10 +98,18 @@ def median_seconds(calls, heat):
 
 
 def compare(device, weights):
-    picture = resnet18.normalised(Image.fromarray(data.chelsea()))
-    host_batch = torch.from_numpy(operations.nchw(picture).copy())
+    photo = np.array(ImageOps.fit(Image.fromarray(data.chelsea()), (224, 224)).convert("RGBA"))
+    host_batch = torch.from_numpy(photo[None, :, :, :3].transpose(0, 3, 1, 2).copy())
     batch = host_batch.to(PLACE, copy=True)
-    ours, theirs = resnet18.ResNet18(device, weights), pytorch_runners(weights, batch)
+    inputs, start = resnet18.converted(weights) | {"photo": photo}, time.perf_counter()
+    program = gs.load(operations.EXAMPLES / "resnet18.tmpl")
+    job, queue = device.prepare(program, inputs, inline=True).bind(inputs), device.queue()
+    print(f"Compiling and uploading took {time.perf_counter() - start:.1f} s")
+    theirs = pytorch_runners(weights, batch)
+
+    def ours():
+        job["photo"].write(photo)
+        return queue.dispatch(job)["logits"].read().ravel()
 
     def on_the_device(run):
         run()
@@ -99,12 +120,12 @@ def compare(device, weights):
         batch.copy_(host_batch)
         return run().cpu().numpy()[0]
 
-    logits = ours(picture)
+    logits = ours()
     print(f"{device.profile.renderer}; PyTorch {torch.__version__} on {PLACE}")
     print(f"gpushade: top 5 {np.argsort(-logits)[:5]}, largest logit {np.abs(logits).max():.3g}")
     calls = {
-        ("gpushade", "device"): lambda: (ours.dispatch(), device.queue().wait()),
-        ("gpushade", "host"): lambda: ours(picture),
+        ("gpushade", "device"): lambda: (queue.dispatch(job), queue.wait()),
+        ("gpushade", "host"): ours,
     }
     for name, run in theirs.items():
         expected = host_to_host(run)
@@ -130,7 +151,7 @@ def main():
     if given.random_weights:
         weights = random_weights()
     else:
-        weights = load_file(given.weights or resnet18.download(resnet18.MODEL, "model.safetensors"))
+        weights = load_file(given.weights or resnet18.download())
     with gs.open_device() as device:
         compare(device, weights)
 

@@ -4,7 +4,6 @@ from contextlib import suppress
 import numpy as np
 import operations
 import pytest
-import resnet18
 
 import shaderc_tool as gs
 from shaderc_tool import api
@@ -121,33 +120,3 @@ def test_slices(rng, channels):
     np.testing.assert_array_equal(gs.from_slices(slices, channels), tensor)
     with pytest.raises(gs.DataError, match="channels, not 9"):
         gs.from_slices(slices, 9)
-
-
-def test_resnet18_equals_numpys(gl, rng):
-    """A narrow one with random weights; benchmarks/network.py compares the real one with PyTorch."""
-    weights = {"fc.weight": rng.normal(size=(10, 12)), "fc.bias": rng.normal(size=10)}
-
-    def conv(x, name, norm, size, outputs, stride=1):
-        kernel = weights[f"{name}.weight"] = (
-            rng.normal(size=(outputs, x.shape[2], size, size)) / size / 2
-        )
-        parts = ("weight", "bias", "running_mean", "running_var")
-        gain, shift, mean, variance = (
-            weights.setdefault(f"{norm}.{p}", rng.random(outputs) + 0.5) for p in parts
-        )
-        taps = operations.windows(x, size, stride, size // 2)
-        total = sum(values @ kernel[:, :, y, z].T for (y, z), values in taps)
-        return (total - mean) / np.sqrt(variance + 1e-5) * gain + shift
-
-    picture = rng.normal(size=(24, 20, 3))
-    x = conv(picture, "conv1", "bn1", 7, 12, 2).clip(0)
-    x = np.max([values for _, values in operations.windows(x, 3, 2, 1)], 0)
-    for stage, block in np.ndindex(4, 2):
-        name, stride = f"layer{stage + 1}.{block}", 2 if stage and not block else 1
-        inner = conv(x, f"{name}.conv1", f"{name}.bn1", 3, 12, stride).clip(0)
-        if stride > 1:
-            x = conv(x, f"{name}.downsample.0", f"{name}.downsample.1", 1, 12, stride)
-        x = (conv(inner, f"{name}.conv2", f"{name}.bn2", 3, 12) + x).clip(0)
-    expected = weights["fc.weight"] @ x.mean((0, 1)) + weights["fc.bias"]
-    logits = resnet18.ResNet18(gl, weights, size=(24, 20))(picture)
-    np.testing.assert_allclose(logits, expected, atol=1e-4 * np.abs(expected).max())

@@ -45,7 +45,8 @@ def test_an_installed_copy_compiles_and_runs(tmp_path, examples, origin):
     assert str(site) in call(
         sys.executable, "-c", "import shaderc_tool as gs; print(gs.__file__)", **options
     )
-    assert "void main()" in call(
-        site / "bin" / "gpushade", "compile", examples / "blur.tmpl", **options
+    (tmp_path / "k.tmpl").write_text(
+        "import <blur>; in vec4 a[8, 8]; out vec4 b[8, 8]; blur(src = a, dst = b);"
     )
+    assert "void main()" in call(site / "bin" / "gpushade", "compile", "k.tmpl", **options)
     assert "dst = " in call(site / "bin" / "gpushade", "run", examples / "sobel.tmpl", **options)
