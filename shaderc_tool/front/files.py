@@ -26,7 +26,7 @@ from shaderc_tool.front.statements import words
 from shaderc_tool.front.whole import Whole
 from shaderc_tool.ir import build
 from shaderc_tool.ir import nodes as n
-from shaderc_tool.ir.constants import evaluate
+from shaderc_tool.ir.constants import evaluate, filled
 from shaderc_tool.ir.intrinsics import GID
 from shaderc_tool.ir.printer import show
 from shaderc_tool.ir.types import Struct
@@ -226,7 +226,7 @@ class _Callee(_KernelFile):
         if own.clear is not None and own.role != "inout":
             indices = [build.component(GID, axis) for axis in range(len(object_.size))]
             cell = build.access(object_, *indices, span=own.span)
-            fill = build.store(cell, build.construct(cell.type, own.clear), span=own.span)
+            fill = build.store(cell, filled(cell.type, own.clear), span=own.span)
             name = f"{self.label}.clear.{own.name}"
             kernel = n.Kernel(name, object_.size, None, (), (), (fill,), span=own.span)
             self.whole.stages.add_kernel(kernel)

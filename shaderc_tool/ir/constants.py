@@ -64,6 +64,13 @@ def zero(type_: Type) -> n.Expr:
     return build.convert(literal, type_)
 
 
+def filled(type_: Type, number: float) -> n.Expr:
+    """A cell of an object that is cleared to this number, which for a record is 0."""
+    if not isinstance(type_, Numeric):
+        return zero(type_)
+    return build.convert(to_expr(cast(number, type_.base), Numeric(type_.base)), type_)
+
+
 def _dot(left: Sequence[Scalar], right: Sequence[Scalar]) -> Scalar:
     return sum(a * b for a, b in zip(left, right, strict=True))
 

@@ -9,10 +9,9 @@ from typing import Any
 from shaderc_tool.analysis.effects import effects_in, own_effects
 from shaderc_tool.ir import build
 from shaderc_tool.ir import nodes as n
-from shaderc_tool.ir.arithmetic import cast
-from shaderc_tool.ir.constants import to_expr, zero
+from shaderc_tool.ir.constants import filled
 from shaderc_tool.ir.elements import FLOAT16, UNORM8
-from shaderc_tool.ir.types import Numeric, Type
+from shaderc_tool.ir.types import Numeric
 from shaderc_tool.ir.walk import map_children
 from shaderc_tool.passes.legalise.texels import saturated
 from shaderc_tool.passes.legalise.whole_cells import with_whole_cells
@@ -53,7 +52,7 @@ def privatise(kernel: n.Kernel, objects: Sequence[n.Object]) -> n.Kernel:
         return map_children(node, change)
 
     clears = tuple(
-        store(o, _filled(o.element.cell_type, o.clear)) for o in objects if o.clear is not None
+        store(o, filled(o.element.cell_type, o.clear)) for o in objects if o.clear is not None
     )
     kernel = map_children(with_whole_cells(kernel, rounders), change)
     return replace(
@@ -68,13 +67,6 @@ def _variable(object_: n.Object) -> n.Symbol:
     """A global, since the kernel's functions may access the object too."""
     local = build.local(object_.name, object_.element.cell_type, object_.precision)
     return replace(local, kind=n.Kind.GLOBAL, span=object_.span)
-
-
-def _filled(type_: Type, number: float) -> n.Expr:
-    """A struct or a matrix is only ever filled with 0."""
-    if not isinstance(type_, Numeric):
-        return zero(type_)
-    return build.convert(to_expr(cast(number, type_.base), Numeric(type_.base)), type_)
 
 
 def _rounder(object_: n.Object) -> n.Function:

@@ -9,10 +9,11 @@ from typing import Any
 from shaderc_tool.ir import build
 from shaderc_tool.ir import nodes as n
 from shaderc_tool.ir.places import reusable, without_operator
-from shaderc_tool.ir.walk import map_children
+from shaderc_tool.ir.types import Struct, words_of
+from shaderc_tool.ir.walk import map_body, map_children
 from shaderc_tool.passes.records.atomics import atomic_on_word
-from shaderc_tool.passes.records.parts import Part, parts_of
-from shaderc_tool.passes.records.words import Address, Words
+from shaderc_tool.passes.records.parts import MOST_WORDS_SPELLED_OUT, Part, parts_of
+from shaderc_tool.passes.records.words import Address, Words, loop_over
 
 
 class RecordRewriter(ABC):
@@ -38,7 +39,9 @@ class RecordRewriter(ABC):
 
     def visit(self, node: Any) -> Any:
         match node:
-            case n.Assign(target) if self.is_in_record(target):
+            case n.Assign(target, value) if self.is_in_record(target):
+                if self.is_in_record(value) and words_of(value.type) > MOST_WORDS_SPELLED_OUT:
+                    return map_body(_copied_in_parts(target, value), self.visit)
                 return self._stored(node)
             case n.Call(arguments=[target, *rest], modes=["atomic", *_]):
                 if self.is_in_record(target):
@@ -74,3 +77,20 @@ class RecordRewriter(ABC):
             words, address = self.locate(part)
             body.append(replace(words.store(address, self.visit(value)), span=node.span))
         return tuple(body)
+
+
+def _copied_in_parts(target: n.Expr, source: n.Expr) -> list[n.Statement]:
+    """From memory to memory, as a driver takes minutes to compile a variable of many words."""
+    body: list[n.Statement] = []
+    target, source = reusable(target, body), reusable(source, body)
+    if isinstance(target.type, Struct):
+        members = target.type.members
+        return [
+            *body,
+            *(build.store(build.field(target, m), build.field(source, m)) for m in members),
+        ]
+
+    def copy_item(at: n.Expr) -> n.Statement:
+        return build.store(build.index(target, at), build.index(source, at))
+
+    return [*body, loop_over(target.type, copy_item)]

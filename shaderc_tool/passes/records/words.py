@@ -154,12 +154,20 @@ class Words(ABC):
         if isinstance(value.type, Struct):
             members = member_offsets(value.type).items()
             return [copy(self._after(address, at), build.field(value, m)) for m, at in members]
-        counter = build.local("i", INT)
-        item = build.index(value, counter)
-        step = times(build.expr(counter), words_of(item.type) // self.width)
-        body = (copy(address._replace(vector=build.binary("+", address.vector, step)), item),)
-        end = build.expr(build.part_count(value.type) or 0)
-        return [n.For(counter, build.expr(0), end, build.expr(1), body)]
+
+        def copy_item(counter: n.Expr) -> n.Statement:
+            item = build.index(value, counter)
+            step = times(counter, words_of(item.type) // self.width)
+            return copy(address._replace(vector=build.binary("+", address.vector, step)), item)
+
+        return [loop_over(value.type, copy_item)]
+
+
+def loop_over(array: Type, body: Callable[[n.Expr], n.Statement]) -> n.Loop:
+    """In the general form, which is all that the checks' passes take."""
+    counter, end = build.local("i", INT), build.expr(build.part_count(array) or 0)
+    statement = body(build.expr(counter))
+    return build.as_loop(n.For(counter, build.expr(0), end, build.expr(1), (statement,)))
 
 
 def reinterpreted(value: n.Expr, base: str) -> n.Expr:

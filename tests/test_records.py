@@ -1,0 +1,262 @@
+"""Structs and matrices as elements, and structs as parameters."""
+
+import json
+import re
+
+import numpy as np
+import pytest
+import record_generator
+import seeds
+from test_vulkan import check as check_on_vulkan
+
+import shaderc_tool as gs
+from shaderc_tool.tuning.referee import Referee
+from shaderc_tool.tuning.rig import Rig
+
+PARTICLE = "struct Particle { vec3 pos; float life; vec3 vel; int id; }; param int N = 5;"
+DTYPE = np.dtype([("pos", "f4", 3), ("life", "f4"), ("vel", "f4", 3), ("id", "i4")])
+STEP = (
+    PARTICLE
+    + """inout Particle ps[N];
+kernel step[N] {
+  $ps[gid.x].pos += $ps[gid.x].vel$$; $ps[gid.x].life -= 1.0$; $ps[gid.x].id++$;
+  if ($ps[gid.x].life$ < 3.0) $ps[gid.x].vel.y *= -1.0$;
+}"""
+)
+CAMERA = """struct Light { vec3 colour; bool on; };
+struct Camera { mat2 turn; float fov; Light lights[2]; ivec2 size; };
+param Camera cam = Camera(mat2(1.0, 2.0, 3.0, 4.0), 5.0,
+  Light[2](Light(vec3(6.0), true), Light(vec3(7.0), false)), ivec2(2, 1));
+out vec4 o[2];
+kernel k[cam.size.x] {
+  Light light = cam.lights[gid.x];
+  $o[gid.x] = vec4(cam.turn[1][0], cam.fov, light.colour.y, float(light.on))$;
+}"""
+
+
+def particles(count=5):
+    array = np.zeros(count, DTYPE)
+    for at, name in enumerate(DTYPE.names):
+        array[name] = (np.arange(array[name].size) + at).reshape(array[name].shape)
+    return array
+
+
+def stepped(array):
+    result = array.copy()
+    result["pos"] += array["vel"]
+    result["life"] -= 1
+    result["id"] += 1
+    result["vel"][result["life"] < 3, 1] *= -1
+    return result
+
+
+@pytest.mark.parametrize(
+    "options", [{}, {"optimize": 0}, {"half": True}, {"storage": "texture"}, {"check": True}]
+)
+def test_particles(run, options):
+    result = run(STEP, {"ps": particles()}, **options)["ps"]
+    assert result.dtype == DTYPE
+    assert result.tobytes() == stepped(particles()).tobytes()
+
+
+def test_fields_are_matched_by_name(gl):
+    fields = [("id", ">i8"), ("spare", "U3"), ("vel", ">f4", 3), ("life", "f2"), ("pos", "f8", 3)]
+    given = np.zeros(10, np.dtype(fields, align=True))[::2]
+    for name in DTYPE.names:
+        given[name] = particles()[name]
+    assert (gl.run(gs.loads(STEP), {"ps": given})["ps"] == stepped(particles())).all()
+    given["id"][3] = 2**40
+    with pytest.raises(gs.DataError, match=r"at index \[3\] of 'ps.id' does not fit"):
+        gl.run(gs.loads(STEP), {"ps": given})
+
+
+def test_structs_stay_on_the_device(device):
+    array = device.array(particles().astype([(n, "f8", DTYPE[n].shape) for n in DTYPE.names[:3]] + [("id", "i8")]))  # fmt: skip
+    with device.prepare(gs.loads(STEP), {"ps": array}, validate=False) as prepared:
+        for _ in range(2):
+            device.queue().dispatch(prepared.bind({"ps": array}))
+    assert (array.read() == stepped(stepped(particles()))).all()
+
+
+def test_a_matrix_is_its_columns(run, rng):
+    text = """in mat3x2 m[4]; in vec3 v[4]; out vec2 o[4]; out mat2x3 turned[4];
+    kernel k[4] { $o[gid.x] = $m[gid.x]$ * $v[gid.x]$$; $turned[gid.x] = transpose($m[gid.x]$)$; }"""
+    m, v = rng.integers(0, 9, (4, 3, 2)), rng.integers(0, 9, (4, 3))
+    results = run(text, {"m": m, "v": v})
+    np.testing.assert_array_equal(results["o"], np.einsum("ncr,nc->nr", m, v))
+    np.testing.assert_array_equal(results["turned"], m.swapaxes(1, 2))
+
+
+@pytest.mark.parametrize("options", [{}, {"check": True}])
+def test_invocations_may_share_a_cell(run, options):
+    text = """struct Cell { vec2 a; int b; uint c; }; out Cell o[64];
+    kernel k[64, 4] {
+      if (gid.y < 2) $o[gid.x].a[gid.y] = float(gid.y + 1)$;
+      if (gid.y == 2) $o[gid.x].b = -3$;
+      if (gid.y == 3) $o[gid.x].c = 4u$;
+    }"""
+    result = run(text, **options)["o"]
+    assert (result == np.array(([1, 2], -3, 4), result.dtype)).all()
+
+
+@pytest.mark.parametrize("options", [{}, {"check": True}])
+def test_atomics_of_both_signs_in_one_struct(run, options):
+    text = """struct Stats { float f; int low, sum; uint high, bins[3]; }; out Stats s[1] = 0;
+    out int slots[300];
+    kernel k[300] {
+      atomicMin($s[0].low$, 100 - gid.x); atomicMax($s[0].high$, uint(gid.x) << 23);
+      atomicAdd($s[0].bins[gid.x % 3]$, 2u); $slots[gid.x] = atomicAdd($s[0].sum$, -1)$;
+    }"""
+    results = run(text, **options)
+    stats = results["s"][0]
+    assert (stats["f"], stats["low"], stats["high"]) == (0, -199, 299 << 23)
+    assert stats["bins"].tolist() == [200] * 3
+    assert sorted(-results["slots"]) == list(range(300))
+
+
+@pytest.mark.parametrize(("length", "check"), [(90, False), (2000, False), (2000, True)])
+def test_long_member_arrays(run, length, check):
+    text = f"""struct Table {{ int id; float values[{length}]; }};
+    in Table a[3]; out Table b[3]; out float sums[3];
+    kernel copy[3] {{ $b[gid.x] = $a[2 - gid.x]$$; }}
+    kernel sum[3] {{
+      float s = 0.0;
+      for (int i = 0; i < $a[0].values.length()$; ++i) s += $a[gid.x].values[i]$;
+      $sums[gid.x] = s$;
+    }}"""
+    a = np.zeros(3, [("id", "i4"), ("values", "f4", length)])
+    a["values"] = np.arange(3 * length).reshape(3, length) % 7
+    results = run(text, {"a": a}, check=check)
+    assert (results["b"] == a[::-1]).all()
+    np.testing.assert_array_equal(results["sums"], a["values"].sum(1))
+
+
+@pytest.mark.parametrize("target", ["gles", "opencl"])
+def test_each_vector_is_loaded_and_stored_once(target):
+    source = gs.compile(gs.loads(STEP), target=target, validate=False)[0].source
+    assert re.search(r"uvec4 ps\[\]|uint4 \*restrict ps", source)
+    assert re.findall(r"= ps\[|\] = ", source) == ["= ps[", "= ps[", "] = ", "] = "]
+
+
+def test_a_temp_of_structs_is_fused_away(run):
+    text = f"""{PARTICLE} temp Particle t[N] = 0; out float o[N];
+    kernel a[N] {{ $t[gid.x].life = float(gid.x)$; }}
+    kernel b[N] {{ $o[gid.x] = $t[gid.x].life$ + $t[gid.x].pos.y$$; }}"""
+    assert [each.name for each in gs.compile(gs.loads(text), validate=False).resources] == ["o"]
+    assert run(text)["o"].tolist() == [0, 1, 2, 3, 4]
+
+
+def test_a_call_passes_and_clears_structs(gl, folder):
+    (folder / "spawn.tmpl").write_text(
+        f"""{PARTICLE} param Particle seed; out Particle ps[N] = 0;
+        kernel k[N] {{ if (gid.x == 1) $ps[gid.x] = seed$; }}"""
+    )
+    (folder / "main.tmpl").write_text(
+        f"""import "spawn.tmpl"; {PARTICLE} param Particle first; out Particle ps[N];
+        spawn(ps = ps, seed = first);"""
+    )
+    result = gl.run(gs.load(folder / "main.tmpl"), params={"first": particles()[2]})["ps"]
+    assert result[1] == particles()[2]
+    assert result[0] == np.zeros((), DTYPE)
+
+
+@pytest.mark.parametrize(
+    ("body", "finding"),
+    [
+        ("$ps[gid.x + 1].life = 1.0$;", r"the index \[5\] is out of range for 'ps.life'"),
+        ("$ps[gid.x].pos[gid.x] = 1.0$;", r"the index \[[34]\] is out of range for 'ps.pos'"),
+        ("$ps[0].id = gid.x$;", r"a race on 'ps.id' at \[0\]"),
+        ("$ps[gid.x].vel.z /= 0.0 * $ps[0].life$$;", "is written to 'ps.vel'"),
+        ("$t[gid.x].id = 1$; $ps[gid.x].life = $t[gid.x].life$$;", "'t.life' is read at"),
+    ],
+)
+def test_checks_name_the_field(gl, body, finding):
+    text = f"{PARTICLE} inout Particle ps[N]; temp Particle t[N]; kernel k[N] {{ {body} }}"
+    with pytest.raises(gs.CheckError, match=finding):
+        gl.run(gs.loads(text), {"ps": particles()}, check=True, validate=False)
+
+
+def test_a_field_that_is_never_written_is_found(gl):
+    text = "struct S { float a, b; }; out S o[3]; kernel k[3] { $o[gid.x].a = 1.0$; }"
+    with pytest.raises(gs.CheckError, match="'o' is never written at"):
+        gl.run(gs.loads(text), check=True, validate=False)
+
+
+LIGHT = np.array(([1, 8, 1], 1), [("colour", "f8", 3), ("on", "?")])
+
+
+@pytest.mark.parametrize(
+    ("params", "second"),
+    [
+        ({}, [3, 5, 7, 0]),
+        ({"cam": {"fov": 9}}, [3, 9, 7, 0]),
+        ({"cam.turn": np.eye(2), "cam.lights[1].colour.y": "2"}, [0, 5, 2, 0]),
+        ({"cam.lights[1]": LIGHT[()]}, [3, 5, 8, 1]),
+        ({"cam": {"lights": np.stack([LIGHT] * 2)}, "cam.fov": 1}, [3, 1, 8, 1]),
+        ({"cam": '{"lights": [{}, {"on": true}]}'}, [3, 5, 7, 1]),
+    ],
+)
+@pytest.mark.parametrize("inline", [False, True])
+def test_struct_parameters(run, params, second, inline):
+    assert run(CAMERA, params=params, inline=inline)["o"][1].tolist() == second
+
+
+def test_a_field_may_change_for_one_dispatch(device):
+    with device.prepare(gs.loads(CAMERA), params={"cam.fov": 2}, validate=False) as prepared:
+        assert prepared.run({}, {"cam.lights[0].on": False})["o"][0].tolist() == [3, 2, 6, 0]
+        assert prepared.run({})["o"][0].tolist() == [3, 2, 6, 1]
+
+
+@pytest.mark.parametrize(
+    ("params", "message"),
+    [
+        ({"cam.fob": 1}, r"'cam' has no part \.fob(.|\n)*did you mean '\.fov'"),
+        ({"cam.lights[2].on": 1}, r"'cam.lights' has no part \[2\]"),
+        ({"cam": {"size": 1}}, "'cam.size' takes 2 numbers, not 1"),
+        ({"cam": "{broken"}, "cannot hold '{broken'"),
+        ({"cam": LIGHT}, "no field 'turn'"),
+        ({"light.on": 1}, "'light.colour' needs a value too"),
+    ],
+)
+def test_bad_values(params, message):
+    with pytest.raises(gs.DataError, match=message):
+        gs.compile(gs.loads(CAMERA + "param Light light;"), params=params, validate=False)
+
+
+def test_the_command_line(cli, folder):
+    (folder / "step.tmpl").write_text(STEP)
+    np.save("in.npy", particles(7))
+    cli("run", "-i", "ps=in.npy", "-o", "ps=out.npy", "--repeat", "2")
+    assert (np.load("out.npy") == stepped(particles(7))).all()
+    particles(7).tofile("in.bin")
+    cli("run", "-i", "ps=in.bin", "--expect", "ps=out.npy")
+    failure = cli("run", "-i", "ps=out.npy", "--expect", "ps=out.npy", status=1).stderr
+    assert re.findall(r"'(ps\.\w+)' is not", failure) == [f"ps.{name}" for name in DTYPE.names]
+    report = json.loads(cli("run", "--mediump", "--against-fp32", "--json").stdout)["against_fp32"]
+    assert report["ps.id"]["largest"] == 0 < report["ps.pos"]["largest"]
+    shown = cli("run", "-", "-p", 'cam={"fov": 8}', "-p", "cam.turn=0,0,9,0", stdin=CAMERA).stdout
+    assert "[9. 8. 6. 1.]" in shown
+
+
+def test_on_vulkan(cli, folder, gl):
+    text, inputs = CAMERA + STEP, {"ps": particles()}
+    cli("compile", "-", "--target", "vulkan", "-o", "k.json", stdin=text)
+    expected = {name: a.view("u4") for name, a in gl.run(gs.loads(text), inputs).items()}
+    check_on_vulkan(folder / "k.json", inputs, expected)
+
+
+def test_the_tuner_compares_each_field(gl):
+    def rig(text, inputs):
+        return Rig(gl, gl.prepare(gs.loads(text), validate=False).plan, inputs)
+
+    reference = rig(STEP, {})
+    referee = Referee(gl, reference, mediump=False)
+    assert referee.accepts(rig(STEP.replace("-= 1.0", "-= 1.000001"), reference.scratch))
+    assert not referee.accepts(rig(STEP.replace("-= 1.0", "-= 1.01"), reference.scratch))
+    assert not referee.accepts(rig(STEP.replace("id++", "id--"), reference.scratch))
+
+
+@pytest.mark.parametrize("seed", range(12))
+def test_random_layouts(gl, cl, seed):
+    compare = seeds.compare if seed < 2 else seeds.compare_outputs
+    assert "kernel" in record_generator.check(cl if seed > 9 else gl, seed, compare)
