@@ -251,3 +251,15 @@ def test_the_filtered_example_equals_the_one_by_hand(device, examples, rng, size
         for way in ("bilinear", "filtered")
     )
     np.testing.assert_allclose(filtered, by_hand, atol=HARDWARE_ERROR)
+
+
+def test_equal_calls_share_a_shader_that_filters_each_ones_temp(gl, rng):
+    text = """import <resize_filtered>; in vec4 a[8, 4, 1]; temp f, g, h; out vec4 o[8, 4, 1];
+    resize_filtered(src = a, dst = f, new_w = 8, new_h = 4);
+    resize_filtered(src = f, dst = g, new_w = 8, new_h = 4);
+    resize_filtered(src = g, dst = h, new_w = 8, new_h = 4);
+    resize_filtered(src = h, dst = o, new_w = 8, new_h = 4);"""
+    a = rng.random((1, 4, 8, 4))
+    with gl.prepare(gs.loads(text), validate=False) as prepared:
+        assert prepared.plan[1].source == prepared.plan[2].source
+        np.testing.assert_allclose(prepared.run({"a": a})["o"], a, atol=HARDWARE_ERROR)

@@ -61,7 +61,8 @@ class Twins:
         own = dict(zip(self._kin_of(equal).objects, self._kin_of(kernel).objects, strict=True))
 
         def rebound(resource: Resource) -> Resource:
-            return self.resource_of(own.get(resource.object, resource.object)) or resource
+            stored = self.resource_of(own.get(resource.object, resource.object)) or resource
+            return stored.as_bound(is_filtered=bool(resource.wrap))
 
         bindings = tuple(each._replace(resource=rebound(each.resource)) for each in shader.bindings)
         return replace(
