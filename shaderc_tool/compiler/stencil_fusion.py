@@ -26,6 +26,7 @@ from shaderc_tool.passes.optimise.recompute import with_producer_recomputed
 # A prediction is rough, and more so for a class of device that was never measured.
 _LEAST_GAIN, _LEAST_UNMEASURED_GAIN = 1.15, 1.6
 _STAGED_ROUNDS = 16  # with fewer, a product costs less than the traffic of its `temp`
+_MOST_RECOMPUTED = 12  # the time to trace a chain grows with the cube of its length
 _TOO_COSTLY = "that would cost about as much as the traffic that it saves, or more"
 
 
@@ -154,6 +155,8 @@ class StencilFusion:
         alone = self.scheduler_of(producer)
         if alone.workload.reuse.most_rounds >= _STAGED_ROUNDS and alone.cooperation.blocks:
             raise DeclinedError("it is a product, whose cells share their operands")
+        if effects_of(producer).loops and any(self._models_of(producer).cooperation.proposals()):
+            raise DeclinedError("by itself, its invocations share its loop")
         for temp in needed:
             if not _always_writes(producer, temp):
                 raise DeclinedError(f"'{temp.name}' may keep a value from another kernel")
@@ -172,6 +175,8 @@ class StencilFusion:
     def _as_window(self, producer: n.Kernel, consumer: n.Kernel) -> n.Kernel:
         if not self._too_costly[producer].isdisjoint(consumer.members):
             raise DeclinedError(_TOO_COSTLY)  # tracing it again would take long, and seldom help
+        if len(producer.recomputed) + len(consumer.recomputed) >= _MOST_RECOMPUTED:
+            raise DeclinedError(f"a window recomputes at most {_MOST_RECOMPUTED} objects")
         apart = self._time(producer) + self._time(consumer)
         joined = with_producer_recomputed(producer, consumer, self.context, self._flattened)
         if reason := self.objection(joined):
