@@ -1,14 +1,21 @@
-/* k.h, under OpenCL if OPENCL is defined, else under GL. */
+/* k.h, under OpenCL if OPENCL is defined, else under GL. TRY and MAKE give whether they succeeded. */
 #ifdef OPENCL
 #include "cl_queue.h"
 #include "k.h"
 static gpushade_cl cl;
-#define CALL(verb, ...) CHECK(!gpushade_cl_##verb(&cl, __VA_ARGS__))
-#define CREATE(params) CALL(create, k_pipeline(), params, open_queue(0))
+static cl_command_queue the_queue;
+#define OPEN() (the_queue = open_queue(0))
+#define TRY(verb, ...) (!gpushade_cl_##verb(&cl, __VA_ARGS__))
+#define MAKE(pipeline, params, cache) TRY(create_cached, pipeline, params, the_queue, cache)
+#define DESTROY() gpushade_cl_destroy(&cl)
 #else
 #include "gl_context.h"
 #include "k.h"
 static gpushade_gl gl;
-#define CALL(verb, ...) CHECK(gpushade_gl_##verb(&gl, __VA_ARGS__))
-#define CREATE(params) open_context(); CALL(create, k_pipeline(), params)
+#define OPEN() open_context()
+#define TRY(verb, ...) gpushade_gl_##verb(&gl, __VA_ARGS__)
+#define MAKE(pipeline, params, cache) TRY(create_cached, pipeline, params, cache)
+#define DESTROY() gpushade_gl_destroy(&gl)
 #endif
+#define CALL(verb, ...) CHECK(TRY(verb, __VA_ARGS__))
+#define CREATE(params) OPEN(); CHECK(MAKE(k_pipeline(), params, NULL))

@@ -4,7 +4,23 @@
 
 #include "checks.h"
 #define LAST_ERROR cl.error
-#define clCreateBuffer(...) (++costly_calls, clCreateBuffer(__VA_ARGS__))
+
+static int references; /* to memory, programs and kernels */
+static inline int device_objects(void) { return references; }
+static inline void *counted(void *handle) { return references += handle != NULL, handle; }
+static inline cl_mem buffer_or_failure(cl_context context, cl_mem_flags flags, size_t bytes, void *data, cl_int *code) {
+  return (cl_mem)counted(clCreateBuffer(context, flags, must_fail() ? 0 : bytes, data, code));
+}
+#define clCreateBuffer(...) (++costly_calls, buffer_or_failure(__VA_ARGS__))
+#define clCreateImage(...) ((cl_mem)counted(clCreateImage(__VA_ARGS__)))
+#define clCreateKernel(...) ((cl_kernel)counted(clCreateKernel(__VA_ARGS__)))
+#define clCreateProgramWithBinary(...) ((cl_program)counted(clCreateProgramWithBinary(__VA_ARGS__)))
+#define clCreateProgramWithSource(...) (++compilations, (cl_program)counted(clCreateProgramWithSource(__VA_ARGS__)))
+#define clRetainMemObject(handle) (++references, clRetainMemObject(handle))
+#define clRetainKernel(handle) (++references, clRetainKernel(handle))
+#define clReleaseMemObject(handle) (--references, clReleaseMemObject(handle))
+#define clReleaseKernel(handle) (--references, clReleaseKernel(handle))
+#define clReleaseProgram(handle) (--references, clReleaseProgram(handle))
 #define clEnqueueWriteBuffer(...) (++costly_calls, clEnqueueWriteBuffer(__VA_ARGS__))
 #define clEnqueueWriteImage(...) (++costly_calls, clEnqueueWriteImage(__VA_ARGS__))
 

@@ -10,10 +10,18 @@
 
 #include "checks.h"
 #define LAST_ERROR gl.error
+#define glCompileShader(...) (++compilations, glCompileShader(__VA_ARGS__))
 #define glBufferData(...) (++costly_calls, glBufferData(__VA_ARGS__))
 #define glBufferSubData(...) (++costly_calls, glBufferSubData(__VA_ARGS__))
 #define glTexSubImage2D(...) (++costly_calls, glTexSubImage2D(__VA_ARGS__))
 #define glTexSubImage3D(...) (++costly_calls, glTexSubImage3D(__VA_ARGS__))
+
+/* The buffers, textures, programs and shaders that the context has. */
+static inline int device_objects(void) {
+  int count = 0;
+  for (GLuint name = 1; name < 2000; ++name) count += glIsBuffer(name) + glIsTexture(name) + glIsProgram(name) + glIsShader(name);
+  return count;
+}
 
 static inline void open_context(void) {
 #ifdef DESKTOP

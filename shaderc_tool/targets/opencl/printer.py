@@ -27,7 +27,7 @@ def write_opencl(unit: Unit) -> Shader:
     for _, span in unit.file.module.extensions:
         fix = "put it, and its uses, inside #ifndef __OPENCL_VERSION__"
         raise CompileError("OpenCL C has none of GLSL's extensions", span, fix)
-    entry = f"run_{unit.kernel.name.replace('-', '_to_')}"
+    entry = f"run_{unit.kernel.name.replace('-', '_to_').replace('.', '_')}"
 
     def write(tracing: bool) -> tuple[str, Printer]:
         printer = OpenCLPrinter(unit, entry, tracing=tracing)
