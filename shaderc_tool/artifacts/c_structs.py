@@ -14,8 +14,8 @@ from shaderc_tool.ir.records import WORD_BYTES, bytes_of, member_offsets, shape_
 from shaderc_tool.ir.types import Array, Numeric, Struct, Type, dimensions
 
 # What follows the prefix in a header's other names.
-_OWN_NAMES = """params defaults pipeline check size groups rounds HASH OBJECTS DISPATCHES VARIANTS
-LOOP_FLAG (OBJECT|DISPATCH|VARIANT|variant|source|spirv|helper)(_\\w+)?"""
+_OWN_NAMES = """params defaults pipeline pipeline_for check size groups rounds HASH OBJECTS
+DISPATCHES LOOP_FLAG (OBJECT|DISPATCH|variant|source|spirv)(_\\w+)?"""
 _OWN_NAME = re.compile("|".join(_OWN_NAMES.split()))
 
 
