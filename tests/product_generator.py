@@ -6,6 +6,7 @@ The data are small whole numbers, so that every order of a sum gives the same bi
 """
 
 import random
+from unittest import mock
 
 import numpy as np
 import seeds
@@ -13,6 +14,7 @@ from sharing_generator import forced_split
 
 import shaderc_tool as gs
 from shaderc_tool import api
+from shaderc_tool.passes.schedule import product_grid
 
 HEAD = """param int W = {W}; param int H = {H}; param int N = {N}; param int D = {D}; param int K = {K};
 in float planes[W, H, K * N]; in float rows[K, W * H, N]; in vec4 slices[W, H, K];
@@ -48,6 +50,22 @@ LOOPS = [
     "for (int k = max(K - 2 * d, 0); k < K; ++k) {{ int t = 2; {} }}",
     "for (int k = 0; k < K - d; ++k) if ($along[k + d, 0, 0]$ < 3.0) {{ int t = 0; {} }}",
     "for (int k = 2; k < K; k += 3) {{ int t = 3; {} }}",
+]
+# In these, `t` counts taps, and mostly what is loaded slides along x with it.
+TAP_LOOPS = [
+    "for (int k = 0; k < K; ++k) for (int t = 0; t < 3; ++t) {{ {} }}",
+    "for (int t = 0; t < 4; ++t) for (int k = 0; k < K; ++k) {{ {} }}",
+    "for (int k = 0; k < K; ++k) for (int t = 1; t <= 2; ++t) {{ if (x + t == 3) continue; {} }}",
+    "for (int t = 0; t < 4; ++t) for (int k = 0; k <= min(d, K - 1); ++k) {{ {} }}",
+    "for (int k = 0; k < K; ++k) for (int t = -3; t <= 3; ++t) {{ {} }}",
+]
+SLIDING = [
+    "padded(x + t - 1, y, k)",
+    "padded(x - t, y + 1, k + K * n)",
+    "$planes[clamp(x + t, 0, W - 1), y, k]$",
+    "$rows[k, clamp(x + t - 2, 0, W - 1), n]$",
+    "padded(x + t, y, k) * float($picks[(x + t + W) % W]$)",
+    "$slices[clamp(x - t, 0, W - 1), y, k].y$",
 ]
 LEFT = [
     "$planes[x, y, k + K * n]$",
@@ -94,8 +112,12 @@ def check(device, seed, compare=seeds.compare):
     grid, coordinates = rng.choice(GRIDS)
     body = [coordinates, rng.choice(BEFORE), "float s = 1.0, u = 0.0; vec4 q = vec4(2.0);"]
     for _ in range(rng.choice([1, 1, 2])):
-        term = rng.choice(TERMS).format(rng.choice(LEFT), rng.choice(RIGHT))
-        body += rng.choice(LOOPS).format(term), rng.choice(BETWEEN)
+        loops, terms, left, right = LOOPS, TERMS, LEFT, RIGHT
+        if seed % 3 == 2:
+            right = [each.replace(", t]", ", abs(t)]") for each in RIGHT]
+            loops, terms, left = TAP_LOOPS, [each for each in TERMS if "{0}" in each], SLIDING
+        term = rng.choice(terms).format(rng.choice(left), rng.choice(right))
+        body += rng.choice(loops).format(term), rng.choice(BETWEEN)
     lines = "\n".join([*body, rng.choice(ENDINGS)])
     text = (
         HEAD.format(**dict(zip("WHNDK", sizes, strict=True))) + f"kernel k[{grid}] {{\n{lines}\n}}"
@@ -119,11 +141,17 @@ def check(device, seed, compare=seeds.compare):
     group, rounds = (rng.choice([2, 4]), rng.choice([2, 4, 8]), 1), rng.choice([2, 4, 8])
     schedule = gs.KernelSchedule(tile, group, rng.choice([1, 2]), gs.Sharing.BLOCKS, rounds)
     wishes = gs.Schedule(kernels=dict.fromkeys(["k", "k_parts"], schedule))
-    with forced_split(rng, schedule):
+    # Rows this short would otherwise be joined, and then nothing slides.
+    with forced_split(rng, schedule), mock.patch.object(product_grid, "_MOST_IDLE", 100):
         return compare(device, compilation, wishes, inputs, plain, f"{schedule}:\n{text}")
 
 
-KINDS = {"blocks": "staged its", "wide": "four cells at a time", "splits": " parts, in "}
+KINDS = {
+    "blocks": "staged its",
+    "wide": "four cells at a time",
+    "splits": " parts, in ",
+    "taps": "once for all",
+}
 
 if __name__ == "__main__":
     seeds.main(check, KINDS)

@@ -59,6 +59,8 @@ _OPERATION, _READ, _LOAD, _WORD, _RESULT = 0.25, 0.8, 1.8, 1.8, 13.5
 _LINE = 1.0  # of the cache, that a load touches
 _COUNTERS = 8  # of a load, where a batch runs through a whole nest
 _SLOW_ROUNDS = 1.9  # the factor for those that fill no batch
+_FIRST_BATCH = 0.6  # of a batch's work, for loads that no work covers
+_MANY_FETCHED, _CROWDED = 24, 1.07  # words in flight, and the factor for more
 _BATCH_LATENCY, _GROUP_LATENCY = 30, 3200
 _OVERLAP = 3.5  # the power in which work and waiting add up
 _DISPATCH, _PARTIAL_WORD = 8400, 0.0011  # for adding up the parts of a split
@@ -72,6 +74,7 @@ class _Side(NamedTuple):
     scalars: int
     vectors: int
     words: int
+    fringes: int  # its operands that slide, and so have one
 
 
 class _Loop(NamedTuple):
@@ -94,14 +97,18 @@ class _Loop(NamedTuple):
         for side, cells, lanes in zip(
             self.sides, schedule.tile.size, schedule.workgroup, strict=False
         ):
-            per_round += (side.scalars * ceil_div(cells, QUAD) + side.vectors * cells) * _READ
+            quads = (side.scalars + side.fringes) * ceil_div(cells, QUAD)
+            per_round += (quads + side.vectors * cells) * _READ
             shares = ceil_div(rounds * cells * lanes, prod(schedule.workgroup))
+            if side.fringes:
+                shares += 1
             per_batch += shares * (side.loads * load + side.words * _WORD)
             if side.is_scattered:
                 per_batch += side.loads * cells * lanes * _LINE * _WARP / prod(schedule.workgroup)
         passes, batches = prod(counts) // inner, ceil_div(inner, rounds)
         weighted = inner + inner % rounds * (_SLOW_ROUNDS - 1)
-        return passes * (weighted * per_round + batches * per_batch), passes * batches
+        cycles = passes * (weighted * per_round + batches * per_batch)
+        return cycles + _FIRST_BATCH * rounds * per_round, passes * batches
 
 
 def _loop_of(contraction: Contraction, values: Values) -> _Loop:
@@ -118,7 +125,9 @@ def _loop_of(contraction: Contraction, values: Values) -> _Loop:
         is_scattered = any(contraction.lies_along(longest, operand, values) for operand in own)
         words = [words_of(operand.value.type) for operand in own]
         scalars = words.count(1)
-        sides.append(_Side(len(loads), is_scattered, scalars, len(words) - scalars, sum(words)))
+        fringes = sum(bool(operand.at_later_taps) for operand in own)
+        vectors = len(words) - scalars
+        sides.append(_Side(len(loads), is_scattered, scalars, vectors, sum(words), fringes))
     return _Loop(counts, work, sides)
 
 
@@ -198,8 +207,9 @@ class BlockModel:
             (1, *(parts for parts in _PARTS if parts <= most)),
             key=lambda parts: min(self.time(schedule, parts) for schedule in self._schedules),
         )
-        level = loop.counts.index(max(loop.counts))
-        return Split(self.kernel, self.contractions[0].loops[0], level, best) if best > 1 else None
+        contraction = self.contractions[0]
+        level = contraction.level_of(contraction.nest.counters[loop.counts.index(max(loop.counts))])
+        return Split(self.kernel, contraction.loops[0], level, best) if best > 1 else None
 
     def time(self, schedule: KernelSchedule, parts: int = 1) -> float:
         assert schedule.workgroup
@@ -213,6 +223,8 @@ class BlockModel:
         alone = max(warps, _SCHEDULERS) * cycles + batches * _BATCH_LATENCY + _GROUP_LATENCY
         waiting = ceil(per_core / self._groups_at_once(schedule)) * alone
         time = float((busy**_OVERLAP + waiting**_OVERLAP) ** (1 / _OVERLAP))
+        if self._staged_words(schedule) > _MANY_FETCHED * prod(schedule.workgroup):
+            time *= _CROWDED
         if parts > 1:
             time += _DISPATCH + parts * prod(self.grid) * self.sums.total() * _PARTIAL_WORD
         return time

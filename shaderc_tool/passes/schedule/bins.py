@@ -98,7 +98,9 @@ def count_in_shared_memory(kernel: n.Kernel, context: Context) -> n.Kernel:
 
     total, turn = build.chain("*", kernel.grid), build.local("turn", INT)
     one_turn: Output = []
-    first = build.binary("+", build.binary("*", groups.group_id(0), rounds), turn)
+    # The groups advance side by side, so that together they read memory in order.
+    count = build.ceil_div(total, lanes * rounds)
+    first = build.binary("+", build.binary("*", turn, count), groups.group_id(0))
     cell = build.saved("cell", build.binary("+", build.binary("*", first, lanes), lane), one_turn)
     coordinates = groups.coordinates_of(cell, kernel.grid, one_turn)
     work = groups.at_cell(rewrite_statements(n.Block(kernel.body), redirected), coordinates)
@@ -110,5 +112,4 @@ def count_in_shared_memory(kernel: n.Kernel, context: Context) -> n.Kernel:
     context.notes.extend(
         f"the atomics on '{o.name}' go to a copy in shared memory" for o in objects
     )
-    count = build.ceil_div(total, lanes * rounds)
     return groups.run_by_groups(kernel, [count], group, list(copies.values()), output)

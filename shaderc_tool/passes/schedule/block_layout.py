@@ -14,7 +14,7 @@ from shaderc_tool.ir.types import INT, Type
 from shaderc_tool.passes.context import Context
 from shaderc_tool.passes.normalise.specialise import formula
 from shaderc_tool.passes.schedule import groups
-from shaderc_tool.passes.schedule.contraction import SIDES
+from shaderc_tool.passes.schedule.contraction import SIDES, contractions_of
 from shaderc_tool.passes.schedule.groups import Output
 from shaderc_tool.passes.schedule.views import Views
 
@@ -47,9 +47,13 @@ class Block:
         self.grid = build.padded(kernel.grid)
         self.views = Views(kernel, context)
         self.stores_quads = tile.size[0] >= QUAD and _can_store_quads(kernel, self.views)
+        self.stored_run = QUAD if self.stores_quads else 1
         # How many of an invocation's cells lie side by side. Along x, single ones make the stores
-        # of its neighbours coalesce.
-        self.runs = [QUAD if self.stores_quads else 1, min(tile.size[1], QUAD)]
+        # of its neighbours coalesce, but only neighbours share an operand that slides.
+        slides = any(each.taps for each in contractions_of(kernel))
+        self.runs = [min(side, QUAD) for side in tile.size[:2]]
+        if not slides:
+            self.runs[0] = self.stored_run
         self.tile = tile
         self.group = group
         self.members = prod(group)

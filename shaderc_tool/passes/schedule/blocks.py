@@ -57,6 +57,8 @@ def stage_operands(kernel: n.Kernel, context: Context) -> n.Kernel:
     context.notes.append(
         f"staged its operands in shared memory, for {size} cells and {rounds} rounds"
     )
+    for taps in filter(None, (each.taps for each in contractions)):
+        context.notes.append(f"staged what slides along x once for all {len(taps.rounds)} taps")
     body = (*output, *endings)
     return block.views.applied_to(
         groups.run_by_groups(kernel, [block.count], group, block.arrays, body)
@@ -79,7 +81,7 @@ def _declared(total: Sum, block: Block, output: Output) -> dict[Cell, n.Symbol]:
 
 
 def _endings(kernel: n.Kernel, block: Block, totals: Totals) -> Iterator[n.Body]:
-    cells, run = block.tile.cells(ALL_AXES), block.runs[0]
+    cells, run = block.tile.cells(ALL_AXES), block.stored_run
     for first in range(0, len(cells), run):
         bodies = {cell: _with_sums(kernel, totals, cell) for cell in cells[first : first + run]}
         yield _for_run(block, list(bodies.items()))
@@ -138,7 +140,7 @@ def _has_nan(sums: list[n.Symbol]) -> n.Expr:
 
 
 def _as_written(kernel: n.Kernel, block: Block) -> n.Body:
-    (width, height, _), run = block.tile.size, block.runs[0]
+    (width, height, _), run = block.tile.size, block.stored_run
     body = kernel.body
     # NVIDIA's driver takes deep nests for the hot code, and spills the true loop's registers.
     for loop in _staged_loops(kernel):

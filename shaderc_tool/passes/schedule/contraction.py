@@ -16,20 +16,22 @@ from shaderc_tool.analysis import once
 from shaderc_tool.analysis.bounds import Bounds
 from shaderc_tool.analysis.effects import SUBSCRIPT, effects_in, is_speculable, own_effects
 from shaderc_tool.analysis.indices import Axis, indices_in
-from shaderc_tool.analysis.nests import carried_by, is_storable, outermost_loops
+from shaderc_tool.analysis.nests import Nest, carried_by, is_storable, outermost_loops
 from shaderc_tool.analysis.numbering import Numbering, constant
 from shaderc_tool.analysis.strides import probed_stride
 from shaderc_tool.analysis.variance import Axes, Variance
 from shaderc_tool.ir import build
 from shaderc_tool.ir import nodes as n
 from shaderc_tool.ir.constants import Values, evaluate, zero
+from shaderc_tool.ir.intrinsics import GID
 from shaderc_tool.ir.places import place_of
-from shaderc_tool.ir.types import INT, REDUCED, Numeric, base_of
-from shaderc_tool.ir.walk import is_same, map_children, symbols, walk
+from shaderc_tool.ir.types import INT, REDUCED, Numeric, base_of, words_of
+from shaderc_tool.ir.walk import is_same, map_children, substitute, symbols, walk
 from shaderc_tool.passes import DeclinedError
 from shaderc_tool.passes.optimise.multiply_adds import as_products
 from shaderc_tool.passes.schedule import groups
 from shaderc_tool.passes.schedule.formulas import Formulas, Term, formulas_of
+from shaderc_tool.passes.schedule.taps import Taps, taps_in
 
 SIDES = 0, 1  # the axes of a block
 _BATCH_AXIS = 2
@@ -45,6 +47,11 @@ class Operand(NamedTuple):
     value: n.Expr
     axis: int  # of the two, the one that it may vary on
     may_be_skipped: bool  # whether the kernel as written might never make its loads
+    at_later_taps: tuple[n.Symbol, ...] = ()  # what stands for it there, if it slides
+
+    @property
+    def symbols(self) -> tuple[n.Symbol, ...]:
+        return self.symbol, *self.at_later_taps
 
 
 @once
@@ -62,6 +69,7 @@ class Contraction:
     def __init__(self, kernel: n.Kernel, formulas: Formulas) -> None:
         self.kernel = kernel
         self.loops, self.nest, terms, conditions = formulas
+        self._written_nest = self.nest
         self._is_conditional = bool(conditions)
         # The formulas have no variables, and all cells of a block count the same rounds.
         self._variance = Variance(replace(kernel, body=()))
@@ -86,6 +94,44 @@ class Contraction:
         self.terms = sorted(parts, key=self._first_operand)
         if len(self.operands) > _MOST_OPERANDS:
             raise DeclinedError("a loop has too many operands")
+        self.taps = self._taps()
+        if self.taps:
+            self._write_out(self.taps)
+
+    def _taps(self) -> Taps | None:
+        along_x = [operand.value for operand in self.operands if operand.axis == 0]
+        x, y, z = (build.component(GID, axis) for axis in range(3))
+        taps = taps_in(self.nest, along_x, lambda v: groups.at_cell(v, [build.plus(x, 1), y, z]))
+        if not taps or any(words_of(value.type) > 1 for value in along_x):
+            return None
+        copied = [o for o in self.operands if o.axis and taps.counter in symbols(o.value)]
+        return taps if len(self.operands) + len(copied) * taps.reach <= _MOST_OPERANDS else None
+
+    def _write_out(self, taps: Taps) -> None:
+        """Takes their loop out of the nest. Only operands that slide keep its counter."""
+        at_taps = [{taps.counter: build.expr(value)} for value in taps.rounds]
+        operands = []
+        for operand in self.operands:
+            if taps.counter not in symbols(operand.value):
+                operands.append(operand)
+                continue
+            later = tuple(
+                build.local(operand.symbol.name, operand.symbol.type) for _ in at_taps[1:]
+            )
+            for values, symbol in zip(at_taps, (operand.symbol, *later), strict=True):
+                if operand.axis:
+                    value = substitute(operand.value, values)
+                    operands.append(operand._replace(symbol=symbol, value=value))
+                values[operand.symbol] = build.expr(symbol)
+            if not operand.axis:
+                operands.append(operand._replace(at_later_taps=later))
+        self.operands = operands
+        self.terms = [term.with_values(values) for values in at_taps for term in self.terms]
+        self.nest = Nest(tuple(o for o in self.nest.loops if o.counter is not taps.counter), ())
+
+    def level_of(self, counter: n.Symbol) -> int:
+        """The place of that loop in the nest as it was written."""
+        return self._written_nest.counters.index(counter)
 
     def _products_in(self, term: Term) -> list[Term]:
         """A product of vectors becomes several of scalars, which need fewer registers at a time."""
@@ -122,7 +168,7 @@ class Contraction:
     def axes_of_terms(self, *terms: Term) -> Axes:
         values = [term.value for term in terms]
         names = symbols(*values)
-        used = {operand.axis for operand in self.operands if operand.symbol in names}
+        used = {operand.axis for operand in self.operands if names.keys() & operand.symbols}
         return sum(1 << axis for axis in used) | self.axes_of(*values)
 
     def loads_of(self, operand: Operand) -> list[n.Access]:
@@ -149,7 +195,7 @@ class Contraction:
         )
 
     def _stride(self, load: n.Access, axis: Axis, values: Values) -> int:
-        starts = {loop.counter: evaluate(loop.start, values) for loop in self.nest.loops}
+        starts = {loop.counter: evaluate(loop.start, values) for loop in self._written_nest.loops}
         position = build.linear_index(load, load.object.size)
         return probed_stride(position, axis, {**values, **starts})
 

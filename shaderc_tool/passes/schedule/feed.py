@@ -34,6 +34,16 @@ class Layout(NamedTuple):
     run: int  # of an invocation's cells that lie side by side in a row, to be read at once
     lies_along_rounds: bool  # whether its loads are more nearly contiguous there than along cells
     width: int  # the rounds or cells that one load covers
+    reach: int = 0  # how many cells past the block its taps need, if it slides
+
+    @property
+    def fringe(self) -> int:
+        """The places for those."""
+        return 1 << (self.reach - 1).bit_length() if self.reach else 0
+
+    def pitch(self, side: int) -> int:
+        """Invocations that write one place of successive rows must not meet in one bank."""
+        return side + max(self.fringe, self.run if self.lies_along_rounds or self.reach else 0)
 
 
 class Batch(NamedTuple):
@@ -53,21 +63,30 @@ class Feed:
     """For the operands of one layout, which share their loads."""
 
     def __init__(
-        self, layout: Layout, contraction: Contraction, block: Block, nest: Nest, rounds: int
+        self,
+        layout: Layout,
+        contraction: Contraction,
+        block: Block,
+        nest: Nest,
+        rounds: int,
+        *,
+        is_fringe: bool = False,
     ) -> None:
-        """Batches of so many rounds run along the nest."""
+        """Batches of so many rounds run along the nest. It fills the block or its fringe."""
         self.layout = layout
         self.block = block
         self.nest = nest
         self.rounds = rounds
         self.kernel, self.counters = contraction.kernel, contraction.nest.counters
         self.bounds = contraction.bounds
-        self.side = block.sides[layout.axis]
-        # Invocations that write one place of successive rows must not meet in one bank.
-        self.pitch = self.side + layout.run if layout.lies_along_rounds else self.side
+        self.taps = contraction.taps if layout.reach else None
+        side = block.sides[layout.axis]
+        self.first_place, self.side = (side, layout.fringe) if is_fringe else (0, side)
+        self.pitch = layout.pitch(side)
         # A vector that is stored at once fixes its sums' registers. Read in the same order, each
         # operand would lie in the same bank as its sum, and their multiply-add would take longer.
         self.swaps_pairs = layout.axis == 0 and layout.run == QUAD and block.stores_quads
+        self.swaps_pairs &= not layout.reach
         self.formulas: Values = {}  # by shared array
         self._numbering = Numbering()
         self._names: dict[object, n.Symbol] = {}
@@ -157,12 +176,14 @@ class Feed:
 
     def prepare(self, output: Output) -> None:
         """Adds what comes before the first batch."""
-        block, (axis, run, along_rounds, width) = self.block, self.layout
+        block, (axis, run, along_rounds, width, _) = self.block, self.layout
         member = block.member
         if self._share_count < block.members:
             # Those who have no share load another's, since a branch would wait for its loads.
             member = quotient_and_rest(member, self._share_count)[1]
         step, place = self._step_and_place(member)
+        if self.first_place:
+            place = build.plus(place, self.first_place)
         self._step, place = build.saved("step", step, output), build.saved("place", place, output)
         # Whether it is the invocation, or else which of its shares, that tells a pair's two apart.
         self._picks_of_pair = block.members * width > self.rounds if along_rounds else width == 1
@@ -179,18 +200,30 @@ class Feed:
             output += map(n.Declare, self._fetched[share].values())
             if share.places not in self._cells:
                 ahead = evaluate(block.offset_of(build.expr(share.places), axis, run))
-                first = block.within_grid(
-                    build.plus(corner, ahead), axis, 1 if along_rounds else width
-                )
-                for more in range(1 if along_rounds else width):
+                first, span = build.plus(corner, ahead), 1 if along_rounds else width
+                if not self.taps:
+                    first = block.within_grid(first, axis, span)
+                for more in range(span):
                     self._cells[share.places + more] = self._cell(build.plus(first, more), output)
 
     def _cell(self, coordinate: n.Expr, output: Output) -> tuple[list[n.Expr], Values]:
         cell, values = list(self.block.origin), Values()
+        if self.taps:
+            coordinate, tap = self._cell_and_tap(coordinate, output)
+            values[self.taps.counter] = self.taps.counter_at(tap)
         cell[self.layout.axis] = coordinate
         for name, value in self._invariants.items():
             values[name] = build.saved(name.name, groups.at_cell(value, cell, values), output)
         return cell, values
+
+    def _cell_and_tap(self, x: n.Expr, output: Output) -> tuple[n.Expr, n.Expr]:
+        """What lies past the grid is what its last cell takes at a later tap."""
+        if not (self.first_place or self.block.overhangs(0)):
+            return x, build.expr(0)
+        last = build.plus(self.block.grid[0], -1)
+        cell = build.saved("x", build.builtin("min", x, last), output)
+        tap = build.builtin("min", build.binary("-", x, cell), self.layout.reach)
+        return cell, build.saved("tap", tap, output)
 
     def _counters(self, batch: Batch, share: _Share, output: Output, more: int = 0) -> Values:
         """A share past the last round repeats that one, so that its loads stay in range."""

@@ -11,16 +11,19 @@ from collections.abc import Iterator
 from itertools import chain, combinations
 
 from shaderc_tool.analysis.effects import own_effects
+from shaderc_tool.ir import build
 from shaderc_tool.ir import nodes as n
 from shaderc_tool.ir.constants import evaluate
-from shaderc_tool.ir.walk import walk
+from shaderc_tool.ir.walk import substitute, walk
 from shaderc_tool.passes import DeclinedError
 from shaderc_tool.passes.context import Context
 from shaderc_tool.passes.digits import Digit, Digits, extent_of
-from shaderc_tool.passes.schedule.formulas import formulas_of
+from shaderc_tool.passes.schedule.formulas import Formulas, formulas_of
+from shaderc_tool.passes.schedule.taps import taps_in
 
 _AMPLE_SIDE = 128  # a block is seldom longer
 _LEAST_SIDE = 16  # for cells to share enough
+_MOST_IDLE = 0.04  # of a row's length, in the block at its end
 
 Sides = tuple[list[Digit], list[Digit]]
 
@@ -29,8 +32,7 @@ def regrid_as_product(kernel: n.Kernel, context: Context) -> n.Kernel:
     formulas_of(kernel)  # declines most kernels, and sooner
     digits = Digits(kernel, by_periods=True)
     loops = formulas_of(digits.kernel)
-    parts = (part for loop in loops for term in loop.terms for part in (term.value, *term.guards))
-    loads = [own_effects(node).reads for node in walk(*parts) if isinstance(node, n.Access)]
+    loads = [own_effects(load).reads for loop in loops for load in _loads_in(loop)]
     in_bounds = own_effects(*(head for loop in loops for head in loop.nest.loops)).reads
     used = [digit for digit in digits.all if any(digit.symbol in reads for reads in loads)]
 
@@ -51,5 +53,25 @@ def regrid_as_product(kernel: n.Kernel, context: Context) -> n.Kernel:
 
     if not (sides := max(pairs(), key=merit, default=None)):
         raise DeclinedError("its loads are not shared along two axes")
+    if _slides_along_rows(sides[0][0], loops, context):
+        sides = sides[0][:1], sides[1]  # so that no block spans the end of a row
     batch = [digit for digit in digits.all if digit not in chain(*sides)]
     return digits.regridded([*sides, batch] if batch else sides)
+
+
+def _slides_along_rows(column: Digit, loops: list[Formulas], context: Context) -> bool:
+    """Whether loads slide along that digit, and its rows fill whole blocks or nearly so."""
+    length = evaluate(column.extent, context.values) or 1
+    if -length % _AMPLE_SIDE > _MOST_IDLE * length:
+        return False
+    next_column = {column.symbol: build.plus(build.expr(column.symbol), 1)}
+    for loop in loops:
+        loads = [load for load in _loads_in(loop) if column.symbol in own_effects(load).reads]
+        if taps_in(loop.nest, loads, lambda load: substitute(load, next_column)):
+            return True
+    return False
+
+
+def _loads_in(loop: Formulas) -> list[n.Access]:
+    parts = (part for term in loop.terms for part in (term.value, *term.guards))
+    return [node for node in walk(*parts) if isinstance(node, n.Access)]

@@ -73,7 +73,7 @@ class Staging:
         self.inner = Nest(tuple(heads[loop] for loop in inner), ())
         self.outer = Nest(tuple(heads[loop] for loop in nest.loops if loop not in inner), ())
         self.count = build.saved("rounds", self._unless_skipped(self.inner.rounds), self.output)
-        self.feeds: dict[Layout, Feed] = {}
+        self.feeds: dict[tuple[Layout, bool], Feed] = {}  # also by whether it is for a fringe
         self.staged: dict[n.Symbol, tuple[Feed, n.Symbol]] = {}  # each operand's, with its array
         for operand, layout in zip(contraction.operands, self._layouts(), strict=True):
             self._place(operand, layout)
@@ -98,13 +98,17 @@ class Staging:
 
     def _place(self, operand: Operand, layout: Layout) -> None:
         block, symbol = self.block, operand.symbol
-        if layout not in self.feeds:
-            self.feeds[layout] = Feed(layout, self.contraction, block, self.inner, self.rounds)
-        length = self.context.schedule.rounds * (block.sides[operand.axis] + layout.run)
+        padding = max(layout.run, layout.fringe)
+        length = self.context.schedule.rounds * (block.sides[operand.axis] + padding)
         taken = [array for _, array in self.staged.values()]
         array = block.array(f"{symbol.name}_block", symbol.type, length, taken)
-        self.feeds[layout].add(operand, array)
-        self.staged[symbol] = self.feeds[layout], array
+        for is_fringe in (False, True) if layout.reach else (False,):
+            if (layout, is_fringe) not in self.feeds:
+                self.feeds[layout, is_fringe] = Feed(
+                    layout, self.contraction, block, self.inner, self.rounds, is_fringe=is_fringe
+                )
+            self.feeds[layout, is_fringe].add(operand, array)
+        self.staged[symbol] = self.feeds[layout, False], array
 
     def _layouts(self) -> list[Layout]:
         """An object's loads are wide only if all operands can have them so."""
@@ -128,13 +132,13 @@ class Staging:
             is_aligned = evaluate(loop.start) == 0 and evaluate(loop.step) == 1
             is_aligned &= self.rounds >= QUAD and quads.is_multiple(loop.end)
         else:
-            is_aligned = self.block.runs[axis] == run == QUAD
+            is_aligned = self.block.runs[axis] == run == QUAD and not operand.at_later_taps
             is_aligned &= quads.is_multiple(self.block.grid[axis])
         is_wide = is_aligned and all(self.block.views.can_widen(load, quads) for load in loads)
         # Four cells may differ in a condition, so a load that must stay under it serves only one.
         if any(isinstance(node, n.Select) for node in walk(operand.value)):
             is_wide &= all(map(can_read_ahead, loads))
-        return Layout(axis, run, along_rounds, QUAD if is_wide else 1)
+        return Layout(axis, run, along_rounds, QUAD if is_wide else 1, len(operand.at_later_taps))
 
     def body(self) -> n.Body:
         output, outer = self.output, self.outer
@@ -197,10 +201,12 @@ class Staging:
         output: Output = []
         counters = batch.counters | self.inner.counters_at(build.binary("+", batch.first, step))
         values: dict[n.Symbol, list[n.Expr]] = {}  # of each operand, along its side of the tile
+        owners = {symbol: each for each in self.contraction.operands for symbol in each.symbols}
         for target, op, value, _ in self.contraction.terms:
-            used = {s: self.staged[s][0].layout.axis for s in symbols(value) if s in self.staged}
-            for operand in (operand for operand in used if operand not in values):
-                values[operand] = list(self._read(operand, step, output))
+            used = {symbol: owners[symbol].axis for symbol in symbols(value) if symbol in owners}
+            for symbol in used:
+                if symbol not in values:
+                    values |= self._read(owners[symbol], step, output)
             variable = place_of(target)
             assert isinstance(variable, n.Symbol)
             cells = self.totals[variable].items()
@@ -213,18 +219,29 @@ class Staging:
                 output.append(build.store(place, term, op, span=value.span))
         return tuple(output)
 
-    def _read(self, operand: n.Symbol, step: n.Expr, output: Output) -> Iterator[n.Expr]:
-        feed, array = self.staged[operand]
-        assert isinstance(operand.type, Numeric)
-        block, (axis, run, *_) = self.block, feed.layout
+    def _read(self, operand: Operand, step: n.Expr, output: Output) -> dict[n.Symbol, list[n.Expr]]:
+        """Its values along its side of the tile, at each tap."""
+        feed, array = self.staged[operand.symbol]
+        block, (axis, run, *_, reach) = self.block, feed.layout
         row = multiple(step, feed.pitch, build.binary("*", block.lanes[axis], run))
         row = build.saved("row", row, output)
+        values: dict[n.Symbol, list[n.Expr]] = {symbol: [] for symbol in operand.symbols}
         for column in range(block.tile.size[axis] // run):
             first = column * run * block.group[axis]
-            parts = [build.index(array, build.plus(row, first + at)) for at in range(run)]
-            if run == 1:
-                yield build.saved(operand.name, parts[0], output)
-            else:
-                vector = build.construct(operand.type._replace(rows=run), *parts)
-                vector = build.saved(operand.name, vector, output)
-                yield from (build.component(vector, at ^ feed.swaps_pairs) for at in range(run))
+            parts = [build.index(array, build.plus(row, first + at)) for at in range(run + reach)]
+            window = list(_in_vectors(operand.symbol, parts, run, output))
+            for tap, symbol in enumerate(operand.symbols):
+                values[symbol] += (window[(at + tap) ^ feed.swaps_pairs] for at in range(run))
+        return values
+
+
+def _in_vectors(like: n.Symbol, parts: list[n.Expr], run: int, output: Output) -> Iterator[n.Expr]:
+    """The parts, which are read so many at a time."""
+    assert isinstance(like.type, Numeric)
+    for first in range(0, len(parts), run):
+        if len(own := parts[first : first + run]) == 1:
+            yield build.saved(like.name, own[0], output)
+        else:
+            vector = build.construct(like.type._replace(rows=len(own)), *own)
+            vector = build.saved(like.name, vector, output)
+            yield from (build.component(vector, at) for at in range(len(own)))
