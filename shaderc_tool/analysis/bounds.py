@@ -54,6 +54,8 @@ class Bounds:
                 return end and build.plus(end, -1)
             case n.Name(symbol) if symbol in self.kernel.sizes:
                 return node
+            case n.Binary(">>", n.Name(symbol), n.Literal()) if symbol in self.kernel.sizes:
+                return node
             case n.Binary(op, left, right) if first := self._greatest(left):
                 if op in ("+", "*") and (second := self._greatest(right)):
                     most = build.binary(op, first, second)

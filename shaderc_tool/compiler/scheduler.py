@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Container, Sequence
+from functools import cached_property
 from typing import Protocol
 
 from shaderc_tool.compiler.cooperation import Cooperation
@@ -32,7 +33,11 @@ class Scheduler:
 
     def scheduled(self, wish: KernelSchedule | None) -> Scheduled:
         """By the wish if it can be met, and else as the cost models predict."""
-        return self._first_of((self.cooperation, self.windows), wish)
+        return self._first_of((self.cooperation, self.windows), wish) if wish else self._predicted
+
+    @cached_property
+    def _predicted(self) -> Scheduled:
+        return self._first_of((self.cooperation, self.windows), None)
 
     def alone(self) -> Scheduled:
         """The best for invocations that share nothing."""

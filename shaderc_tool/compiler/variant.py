@@ -18,6 +18,7 @@ from shaderc_tool.compiler.cost_model import machine_of
 from shaderc_tool.compiler.directions import kernels_to_run_backwards
 from shaderc_tool.compiler.fission import Fission
 from shaderc_tool.compiler.options import Options
+from shaderc_tool.compiler.ragged_sizes import RaggedSizes
 from shaderc_tool.compiler.row_fusion import with_rows_fused
 from shaderc_tool.compiler.scheduler import Scheduler
 from shaderc_tool.compiler.splitting import Splitter
@@ -208,6 +209,11 @@ class Variant:
             self._backwards.update(
                 kernels_to_run_backwards(kernels, self.file.resources, self.values, cache_bytes)
             )
+        if may_split:
+            ragged = RaggedSizes(self._scheduler_of, self._unused_name)
+            self.stages = self._taken_apart(ragged.kernels_for)
+            self.notes += ragged.notes
+            self._backwards |= {ragged.names.get(name, name) for name in self._backwards}
 
     def _taken_apart(self, take_apart: Callable[[n.Kernel], list[n.Kernel]]) -> list[n.Stage]:
         return [s._replace(kernels=self.twins.parts(take_apart, s.kernels)) for s in self.stages]

@@ -14,9 +14,9 @@ from shaderc_tool.compiler.window_work import Probe, Work
 from shaderc_tool.devices.profile import Profile
 from shaderc_tool.devices.workgroups import ceil_div
 from shaderc_tool.ir import nodes as n
-from shaderc_tool.ir.constants import evaluate
 from shaderc_tool.passes.context import Context
 from shaderc_tool.passes.schedule import KernelSchedule, Sharing, Tile
+from shaderc_tool.passes.schedule.groups import divides, known_factor
 from shaderc_tool.passes.schedule.packing import packing_of
 from shaderc_tool.passes.schedule.window import LEAST_WIDTH_OF_QUADS
 
@@ -71,7 +71,7 @@ class WindowModel:
         self.costs = _costs_of(context.profile)
         self.packing = packing_of(kernel, context)
         self.probe = Probe(kernel, context, grid)
-        self._baked = [evaluate(size) or 1 for size in kernel.grid]  # 1 for a uniform
+        self._baked = [known_factor(size) or 1 for size in kernel.grid]
         self._stores_quads = self.probe.stores_scalars and self._baked[0] % 4 == 0
         self._stores_quads &= all(o not in context.textures for o in objects_written_by(kernel))
         self._loads_quads = (
@@ -149,4 +149,4 @@ class WindowModel:
 
 def _has_rows_of_quads(object_: n.Object, context: Context) -> bool:
     is_scalar_buffer = object_.element.is_scalar and object_ not in context.textures
-    return is_scalar_buffer and (evaluate(context.sizes[object_][0]) or 1) % 4 == 0
+    return is_scalar_buffer and divides(QUAD, context.sizes[object_][0])

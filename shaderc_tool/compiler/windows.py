@@ -68,9 +68,13 @@ class Windows:
         """Declines if the kernel can be no window."""
         return self._model.best()
 
+    @property
+    def applies(self) -> bool:
+        return bool(self.workload.kernel.recomputed) or self._pays_unfused
+
     def proposals(self) -> list[KernelSchedule]:
         """For the tuner, the best first."""
-        if not (self.workload.kernel.recomputed or self._pays_unfused):
+        if not self.applies:
             return []
         schedules = (each.schedule for each in sorted(self._model.predictions(), key=itemgetter(0)))
         return [

@@ -26,6 +26,7 @@ from shaderc_tool.passes.legalise.entry import group_counts
 from shaderc_tool.passes.normalise.specialise import formula
 from shaderc_tool.passes.schedule import KernelSchedule, Tile
 from shaderc_tool.passes.schedule.packing import Packing, packing_of
+from shaderc_tool.passes.schedule.quad_sizes import in_quads
 from shaderc_tool.plan.demands import launch_demands
 from shaderc_tool.plan.limit_check import Demand, violations
 
@@ -69,6 +70,12 @@ class Workload:
             most_tiled_nodes=self.machine.most_tiled_nodes,
             values={**values, **nominal},
         )
+        if kernel.quad_sizes:
+            sizes = {
+                object_: tuple(in_quads(side, kernel.quad_sizes) for side in size)
+                for object_, size in context.sizes.items()
+            }
+            self.context = self.context._replace(sizes=sizes)
         self.grid = expected_grid(kernel, values)
         self.cells = prod(self.grid)
         self._forms: dict[Sequence[pipeline.Step], n.Kernel | str] = {}

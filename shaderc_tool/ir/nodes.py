@@ -487,6 +487,8 @@ class Kernel(Statement):
     recomputed: dict[Symbol, tuple[Expr, ...]] = field(default_factory=dict)
     sizes: frozenset[Symbol] = frozenset()  # parameters that are sizes, and so never negative
     launched_as: Triple | None = None  # the group that the host asks for, if not `workgroup`
+    only_if: Expr | None = None  # a test of the parameters, without which it has no groups
+    quad_sizes: tuple[Symbol, ...] = ()  # those that `only_if` holds to multiples of four
 
     parts = ("globals", "functions", "body")
 

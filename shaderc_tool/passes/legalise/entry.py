@@ -41,6 +41,11 @@ def _wraps(kernel: n.Kernel, profile: Profile) -> bool:
 
 def group_counts(kernel: n.Kernel, profile: Profile) -> tuple[n.Expr, ...]:
     """What the host dispatches."""
+    x, *others = _launched_groups(kernel, profile)
+    return (build.select(kernel.only_if, x, 0) if kernel.only_if else x), *others
+
+
+def _launched_groups(kernel: n.Kernel, profile: Profile) -> tuple[n.Expr, ...]:
     counts = _needed_groups(kernel)
     if not _wraps(kernel, profile):
         return counts
@@ -96,7 +101,9 @@ def add_entry(kernel: n.Kernel, context: Context) -> n.Kernel:
 
     ends = _needed_groups(kernel) if kernel.whole_groups else build.padded(kernel.grid)
     place = build.local("group", IVEC3) if kernel.whole_groups else GID
-    outside = (build.binary(">=", build.component(place, i), end) for i, end in enumerate(ends))
+    outside = [build.binary(">=", build.component(place, i), end) for i, end in enumerate(ends)]
+    if kernel.only_if:
+        outside.append(build.negation(kernel.only_if))
     first: n.Body = () if place is GID else (n.Declare(place, build.convert(group, IVEC3)),)
     body = (*first, n.If(build.chain("||", outside), (n.Jump("return"),)), *kernel.body)
     if kernel.counts_groups:

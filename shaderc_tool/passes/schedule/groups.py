@@ -62,7 +62,19 @@ def blank(variable: n.Symbol) -> n.Expr | None:
 
 def divides(divisor: int, size: n.Expr) -> bool:
     """Whether it is sure to divide the size, whatever values the uniforms have."""
-    return divisor == 1 or ((known := evaluate(size)) is not None and known % divisor == 0)
+    return known_factor(size) % divisor == 0
+
+
+def known_factor(size: n.Expr) -> int:
+    """The size itself if it is baked in, and else a number that is sure to divide it."""
+    if (known := evaluate(size)) is not None:
+        return int(known)
+    match size:
+        case n.Binary("*", left, right):
+            return known_factor(left) * known_factor(right)
+        case n.Call("max", [first, second], callees=()):
+            return math.gcd(known_factor(first), known_factor(second))
+    return 1
 
 
 def neutral(op: str, type_: Type) -> n.Expr:

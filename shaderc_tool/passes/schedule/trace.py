@@ -25,6 +25,7 @@ from shaderc_tool.ir.places import root_of
 from shaderc_tool.ir.types import INT, IVEC3, Array, Numeric, Struct, Type, base_of
 from shaderc_tool.passes import DeclinedError, jumps
 from shaderc_tool.passes.schedule import Cell, Tile, edge_quads
+from shaderc_tool.passes.schedule.groups import divides
 from shaderc_tool.passes.schedule.linear_indices import column_and_row
 from shaderc_tool.passes.schedule.value_graph import ValueGraph, needed_for, parts_of
 
@@ -97,7 +98,8 @@ class Trace:
         elif isinstance(size, n.Literal):
             last = self.graph.number((int(size.value) - 1) // side * side)
         else:
-            last = self.graph.plus(size, -1)
+            is_whole = divides(side, build.padded(self.kernel.grid)[axis])
+            last = self.graph.plus(size, -side if is_whole else -1)
         if evaluate(last) == 0 and not margin:
             return last
         self.origin.append(declaration := build.temporary(f"{'xyz'[axis]}0", position))

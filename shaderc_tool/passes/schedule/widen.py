@@ -11,7 +11,6 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
-from math import prod
 from typing import NamedTuple
 
 from shaderc_tool.analysis.effects import effects_of
@@ -21,10 +20,12 @@ from shaderc_tool.analysis.ownership import accesses_in
 from shaderc_tool.analysis.quads import QUAD, place_in_quad
 from shaderc_tool.ir import build
 from shaderc_tool.ir import nodes as n
-from shaderc_tool.ir.constants import evaluate
 from shaderc_tool.ir.walk import rewrite_statements, statements
 from shaderc_tool.passes.context import Context
+from shaderc_tool.passes.schedule.groups import divides
 from shaderc_tool.passes.schedule.views import Views
+
+Sizes = Mapping[n.Object, tuple[n.Expr, ...]]
 
 
 class _Use(NamedTuple):
@@ -40,10 +41,8 @@ def widen(kernel: n.Kernel, context: Context) -> n.Kernel:
     views = Views(kernel, context)
     sizes = {
         object_: size
-        for object_, formulas in context.sizes.items()
-        if views.suits(object_)
-        and None not in (size := [evaluate(formula) for formula in formulas])
-        and prod(size) % QUAD == 0
+        for object_, size in context.sizes.items()
+        if views.suits(object_) and divides(QUAD, build.chain("*", size))
     }
     if not sizes:
         return kernel
@@ -87,7 +86,7 @@ def _widened(group: list[_Use], views: Views) -> dict[n.Node, n.Body]:
     return picks | {first.statement: (load, *picks[first.statement])}
 
 
-def _groups(kernel: n.Kernel, sizes: Mapping[n.Object, list[int]]) -> Iterator[list[_Use]]:
+def _groups(kernel: n.Kernel, sizes: Sizes) -> Iterator[list[_Use]]:
     """The uses within one block that can become one access."""
     for owner in statements(kernel):
         for body in (getattr(owner, name) for name in owner.parts):
@@ -105,9 +104,7 @@ def _groups(kernel: n.Kernel, sizes: Mapping[n.Object, list[int]]) -> Iterator[l
             yield from loads.values()
 
 
-def _use(
-    statement: n.Statement, kernel: n.Kernel, sizes: Mapping[n.Object, list[int]]
-) -> _Use | None:
+def _use(statement: n.Statement, kernel: n.Kernel, sizes: Sizes) -> _Use | None:
     match statement:
         case n.Declare(_, n.Access() as cell) | n.Assign(n.Access() as cell, _, ""):
             if cell.object not in sizes:
