@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
+from math import ceil
 
 from shaderc_tool.analysis.effects import effects_of
 from shaderc_tool.compiler.cost_model import power_below
@@ -13,7 +14,8 @@ from shaderc_tool.passes.schedule.bins import binned_objects
 _TILE = 8
 _LEAST_TILED_WIDTH = 256
 # Groups that merge into the same cells take turns, so it pays to have few, each with many cells.
-_GROUPS_PER_CORE = 4
+# All had best run at once.
+_GROUPS_PER_CORE, _LANES_PER_CORE = 4, 2048
 _LEAST_CELLS_PER_BIN = 2
 
 
@@ -21,12 +23,13 @@ def bin_proposals(workload: Workload) -> Iterator[KernelSchedule]:
     kernel, machine, cells = workload.flattened, workload.machine, workload.cells
     bins = sum(count for _, count in binned_objects(kernel, workload.context).values())
     per_core = cells // machine.cores
-    per_group = max(per_core // _GROUPS_PER_CORE, min(2 * _LEAST_CELLS_PER_BIN * bins, per_core))
+    at_once = min(_GROUPS_PER_CORE, _LANES_PER_CORE // machine.bin_group)
+    per_group = max(per_core // at_once, min(2 * _LEAST_CELLS_PER_BIN * bins, per_core))
     per_group = min(per_group, max(machine.bin_cells, 32 * bins))
     largest = min(machine.bin_group, workload.profile.limit("max_invocations"))
     lanes = power_below(min(largest, max(per_group // _TILE, machine.group)))
     if per_group >= max(_LEAST_CELLS_PER_BIN * bins, lanes):
         is_plain = not effects_of(kernel).loops and workload.grid[0] >= _LEAST_TILED_WIDTH
         side = power_below(min(_TILE, machine.cells, per_group / lanes)) if is_plain else 1
-        tile, rounds = Tile((side, 1, 1), strided=side > 1), round(per_group / lanes / side)
+        tile, rounds = Tile((side, 1, 1), strided=side > 1), ceil(per_group / lanes / side)
         yield KernelSchedule(tile, (lanes, 1, 1), 1, Sharing.BINS, rounds)

@@ -45,6 +45,8 @@ _MOST_UNROLLED = 1024  # operations, so that compiling stays quick
 _MOST_FETCHED = 40  # words that an invocation holds on their way to shared memory
 _MOST_SUMS, _MOST_HELD = 96, 104  # its registers for sums, and for those and such words
 _MOST_PARTIAL_WORDS = 2**23
+_FULL_TILE, _SMALL_TILE, _SHORT_SUM = 64, 8, 128  # in cells, cells and rounds
+_MOST_UNROLLED_WITH_TAPS = 4  # rounds; with more, the driver reads far ahead and spills
 _BYTES_PER_WORD = 5  # in shared memory, with padding
 
 # What a core holds.
@@ -53,14 +55,13 @@ _CORE_REGISTERS, _CORE_WORDS = 65_536, 16_384
 _OTHER_REGISTERS, _REGISTERS_OF_FORMULAS = 48, 12  # beyond the sums and what is fetched
 _FEW_OPERANDS = 4
 _SQUEEZED = 1.15
+_SQUEEZED_GROUP = 256  # the driver holds its invocations to the registers that let two groups fit
 
 # What a warp pays: for an operation, a read of shared memory, a load, a staged word, a result.
 _OPERATION, _READ, _LOAD, _WORD, _RESULT = 0.25, 0.8, 1.8, 1.8, 13.5
 _LINE = 1.0  # of the cache, that a load touches
 _COUNTERS = 8  # of a load, where a batch runs through a whole nest
 _SLOW_ROUNDS = 1.9  # the factor for those that fill no batch
-_FIRST_BATCH = 0.6  # of a batch's work, for loads that no work covers
-_MANY_FETCHED, _CROWDED = 24, 1.07  # words in flight, and the factor for more
 _BATCH_LATENCY, _GROUP_LATENCY = 30, 3200
 _OVERLAP = 3.5  # the power in which work and waiting add up
 _DISPATCH, _PARTIAL_WORD = 8400, 0.0011  # for adding up the parts of a split
@@ -107,8 +108,7 @@ class _Loop(NamedTuple):
                 per_batch += side.loads * cells * lanes * _LINE * _WARP / prod(schedule.workgroup)
         passes, batches = prod(counts) // inner, ceil_div(inner, rounds)
         weighted = inner + inner % rounds * (_SLOW_ROUNDS - 1)
-        cycles = passes * (weighted * per_round + batches * per_batch)
-        return cycles + _FIRST_BATCH * rounds * per_round, passes * batches
+        return passes * (weighted * per_round + batches * per_batch), passes * batches
 
 
 def _loop_of(contraction: Contraction, values: Values) -> _Loop:
@@ -155,6 +155,7 @@ class BlockModel:
         if all(each.lies_along_batches(values) for each in self.contractions):
             raise DeclinedError("its operands are contiguous only along an axis that both vary on")
         self.loops = [_loop_of(each, values) for each in self.contractions]
+        self._slides = any(each.taps for each in self.contractions)
         self.sums: Counter[Axes] = Counter()  # their words, by the axes that they vary on
         for total in sums_of(kernel):
             self.sums[total.axes] += words_of(total.variable.type)
@@ -187,11 +188,22 @@ class BlockModel:
             least, most = _LEAST_DEPTH * sum(block[:2]), min(room, fetched * prod(group))
             for rounds in (rounds for rounds in _ROUNDS if least <= rounds * staged <= most):
                 unroll = power_below(min(rounds, _MOST_UNROLLED / work))
+                if self._slides:
+                    unroll = min(unroll, _MOST_UNROLLED_WITH_TAPS)
                 yield KernelSchedule(tile, group, unroll, Sharing.BLOCKS, rounds)
 
     def ranked(self) -> list[KernelSchedule]:
         """The best first."""
-        return sorted(self._schedules, key=self.time)
+        best, *others = sorted(self._schedules, key=self.time)
+        return list(dict.fromkeys([self._with_shorter_batches(best), best, *others]))
+
+    def _with_shorter_batches(self, schedule: KernelSchedule) -> KernelSchedule:
+        """As measured, 32 rounds pay only in small tiles, and 16 not in a full tile's short sum."""
+        cells, rounds = prod(schedule.tile.size), schedule.rounds
+        is_short = sum(prod(loop.counts) for loop in self.loops) <= _SHORT_SUM
+        most = 32 if cells <= _SMALL_TILE else 8 if cells >= _FULL_TILE and is_short else 16
+        shorter = schedule._replace(rounds=min(rounds, most), unroll=min(schedule.unroll, most))
+        return shorter if shorter in self._schedules else schedule
 
     def split(self) -> Split | None:
         """Along its longest loop, if the blocks are too few for the device."""
@@ -223,11 +235,16 @@ class BlockModel:
         alone = max(warps, _SCHEDULERS) * cycles + batches * _BATCH_LATENCY + _GROUP_LATENCY
         waiting = ceil(per_core / self._groups_at_once(schedule)) * alone
         time = float((busy**_OVERLAP + waiting**_OVERLAP) ** (1 / _OVERLAP))
-        if self._staged_words(schedule) > _MANY_FETCHED * prod(schedule.workgroup):
-            time *= _CROWDED
         if parts > 1:
             time += _DISPATCH + parts * prod(self.grid) * self.sums.total() * _PARTIAL_WORD
         return time
+
+    def accesses_per_term(self, schedule: KernelSchedule) -> float:
+        """The words that a block loads and stores, for each term that one of its cells adds up."""
+        block = _block_of(schedule)
+        loaded = sum(prod(loop.counts) * loop.staged_words(block) for loop in self.loops)
+        terms = sum(prod(loop.counts) * loop.work.total() for loop in self.loops)
+        return (loaded / prod(block) + self.sums.total()) / terms
 
     def _staged_words(self, schedule: KernelSchedule) -> int:
         return schedule.rounds * max(loop.staged_words(_block_of(schedule)) for loop in self.loops)
@@ -242,6 +259,11 @@ class BlockModel:
 
     def _would_spill(self, schedule: KernelSchedule) -> bool:
         """The driver squeezes a group that is a little too large for two to fit on a core."""
+        if self._slides:
+            # Then the squeeze does no harm, and without it a full tile takes far too many.
+            assert schedule.workgroup
+            is_full = prod(schedule.tile.size) >= _FULL_TILE
+            return is_full and prod(schedule.workgroup) < _SQUEEZED_GROUP
         return 1 < 2 * self._group_registers(schedule) / _CORE_REGISTERS <= _SQUEEZED
 
     def _groups_at_once(self, schedule: KernelSchedule) -> float:

@@ -18,6 +18,8 @@ from shaderc_tool.ir.walk import symbols
 from shaderc_tool.passes.schedule.quad_sizes import for_quads_and_otherwise
 from shaderc_tool.passes.schedule.views import Views
 
+_MANY_ACCESSES = 1 / 40  # for each term of a product; fewer hide behind its arithmetic
+
 
 class RaggedSizes:
     def __init__(
@@ -54,7 +56,10 @@ def _gains(general: Scheduler, for_quads: Scheduler) -> bool:
     """Other kernels than products and stencils come near memory's speed with single cells."""
     if not general.workload.machine.stages:
         return False
-    if not (general.cooperation.blocks or general.windows.applies):
+    if blocks := general.cooperation.blocks:
+        if blocks.accesses_per_term(blocks.ranked()[0]) < _MANY_ACCESSES:
+            return False
+    elif not general.windows.applies:
         return False
     touched = effects_of(for_quads.scheduled(None).kernel).touches
     return any(isinstance(place, n.Object) and place.view_of for place in touched)

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 from shaderc_tool.ir import build
 from shaderc_tool.ir.constants import Values, evaluate
 from shaderc_tool.plan.barriers import uses_of, with_barriers
-from shaderc_tool.plan.commands import Barrier, Command, Dispatch, Repeat, flattened
+from shaderc_tool.plan.commands import Barrier, Command, Repeat, flattened
 from shaderc_tool.plan.hazards import Hazards, Use
 from shaderc_tool.plan.resource import Access
 from shaderc_tool.plan.shader import Shader
@@ -50,11 +50,9 @@ def record(
 
 
 def _with_known_counts(commands: Iterable[Command], values: Values) -> tuple[Command, ...]:
-    """What would not run is left out, so that every barrier that remains is passed, and needed."""
+    """A `Repeat` of no rounds is left out, so that every barrier that remains is passed."""
     known: list[Command] = []
     for command in commands:
-        if isinstance(command, Dispatch) and evaluate(command.shader.groups[0], values) == 0:
-            continue
         if not isinstance(command, Repeat):
             known.append(command)
         elif count := evaluate(command.rounds, values):
