@@ -67,6 +67,7 @@ from shaderc_tool.passes.schedule.lines import stage_lines
 from shaderc_tool.passes.schedule.packing import shift_rows
 from shaderc_tool.passes.schedule.product_grid import regrid_as_product
 from shaderc_tool.passes.schedule.sink import sink_loads
+from shaderc_tool.passes.schedule.slide import slide_loops
 from shaderc_tool.passes.schedule.speculate import speculate_loads
 from shaderc_tool.passes.schedule.team import share_among_teams
 from shaderc_tool.passes.schedule.tile import gather_loads, tile
@@ -151,6 +152,7 @@ FLATTEN = (
 )
 SCHEDULE = (
     _if_sharing(share_among_teams, Sharing.ROWS, Sharing.COLUMNS),
+    Step(slide_loops, when=lambda context: _is_tiled(context) and not context.saves_registers),
     Step(simplify),
     Step(unroll_short_loops),
     Step(simplify),

@@ -161,6 +161,29 @@ def test_forward_copied_rows():
     )
 
 
+def test_forward_stored_cells():
+    assert_gives(
+        "count_loops forward_stored_cells",
+        """
+        kernel k[1] {
+          $o[0] = 1.0$;
+          for (int i = 1; i < P; ++i) $o[i] = $o[i - 1]$ + $a[i]$$;
+        }
+        """,
+        """
+        kernel k[1] {
+          float o_cell = 1.0;
+          $o[0]$ = o_cell;
+          float o_cell_2 = 1 < P ? o_cell : 0.0;
+          for i in 1 .. P {
+            o_cell_2 = o_cell_2 + $a[i]$;
+            $o[i]$ = o_cell_2;
+          }
+        }
+        """,
+    )
+
+
 def test_hold_cells_in_variables():
     assert_gives(
         "specialise count_loops hold_cells_in_variables",
@@ -525,6 +548,33 @@ def test_chain_multiply_adds():
           sum = sum + operand.x * pairs.x + operand.y * pairs.y;
         }
         """,
+    )
+
+
+def test_slide_loops():
+    assert_gives(
+        "count_loops mark_reductions slide_loops",
+        """
+        kernel k[8, 2] {
+          float s = 0.0;
+          for (int j = 0; j < 5; ++j) for (int i = 0; i < P; ++i) s += $plane[gid.x + i, gid.y + j]$;
+          $o[gid.x + 8 * gid.y] = s$;
+        }
+        """,
+        """
+        kernel k[8, 2] {
+          float s = 0.0;
+          for i in 0 .. P {
+            reduce s += $plane[gid.x + i, gid.y + 0]$;
+            reduce s += $plane[gid.x + i, gid.y + 1]$;
+            reduce s += $plane[gid.x + i, gid.y + 2]$;
+            reduce s += $plane[gid.x + i, gid.y + 3]$;
+            reduce s += $plane[gid.x + i, gid.y + 4]$;
+          }
+          $o[gid.x + 8 * gid.y]$ = s;
+        }
+        """,
+        schedule=KernelSchedule(Tile((1, 2, 1))),
     )
 
 

@@ -175,7 +175,7 @@ def test_more_rounds_than_an_int_counts_are_not_shared():
     }"""
     assert "a team of" in explained(text, params={"N": 7_000})
     explanation = explained(text, params={"N": 70_000})
-    assert "a team of" not in explanation
+    assert "shares each cell" not in explanation
     assert "parts, in" not in explanation
 
 

@@ -101,6 +101,17 @@ class Indices:
         shifted = [combined("+", p, move) for p, move in zip(others, moves, strict=True)]
         return access.object is other.object and own == shifted != others
 
+    def sums_within(self, access: n.Access) -> list[IndexForm]:
+        """Its indices, and the operands of all that is irregular in them, such as a `clamp`."""
+        pending = [p for index in access.indices for p in self.numbering.form(index)]
+        found: dict[Polynomial, IndexForm] = {}
+        while pending:
+            if (polynomial := pending.pop()) not in found:
+                found[polynomial] = form = self.form(polynomial)
+                atoms = (atom for atoms, _ in form.rest for atom in atoms)
+                pending += (p for a in atoms for each in self.numbering.origins[a][1] for p in each)
+        return list(found.values())
+
     def dividends(self, access: n.Access) -> list[IndexForm]:
         """Each `p` that the access splits into `[p % n, p / n]`, for an `n` that all share."""
         parts: dict[tuple[Form, ...], set[str]] = defaultdict(set)

@@ -10,11 +10,13 @@ from shaderc_tool import pipeline
 from shaderc_tool.analysis.effects import effects_of
 from shaderc_tool.compiler.bin_model import bin_proposals
 from shaderc_tool.compiler.block_model import BlockModel
+from shaderc_tool.compiler.relay_model import relay_proposals
 from shaderc_tool.compiler.square_model import square_proposals
 from shaderc_tool.compiler.team_model import TeamModel
 from shaderc_tool.compiler.workload import Scheduled, Workload
 from shaderc_tool.passes import DeclinedError
 from shaderc_tool.passes.schedule import KernelSchedule, Sharing
+from shaderc_tool.passes.schedule.shareable import shareable_loops
 
 _MANY_LOADS = 16
 
@@ -53,7 +55,8 @@ class Cooperation:
         if not (self._is_open and self._effects.loops):
             return None
         try:
-            return TeamModel(self.workload)
+            kernel = self.workload.flattened
+            return TeamModel(self.workload, kernel, shareable_loops(kernel))
         except DeclinedError as reason:
             machine = self.workload.machine
             if machine.cooperates and self.workload.cells < machine.invocations:
@@ -68,9 +71,23 @@ class Cooperation:
             yield from self.blocks.ranked()[:1]
         if self.teams:
             yield from self.teams.proposals()
+        yield from self._relays
         yield from self._bins
         if self._is_open and not self._effects.loops:
             yield from square_proposals(self.workload)
+
+    @cached_property
+    def _relays(self) -> list[KernelSchedule]:
+        if self.teams or not (
+            self._is_open and self._effects.loops and self.workload.machine.stages
+        ):
+            return []
+        try:
+            return list(relay_proposals(self.workload))
+        except DeclinedError as reason:
+            if self.reasons and not self.reasons[-1].endswith(str(reason)):
+                self.reasons.append(f"no team loads for them either: {reason}")
+            return []
 
     @cached_property
     def _bins(self) -> list[KernelSchedule]:
@@ -87,9 +104,13 @@ class Cooperation:
             return None
         for schedule in [wish] if wish else self.proposals():
             try:
-                return self._applied(schedule)
+                applied = self._applied(schedule)
             except DeclinedError as reason:
                 remarks.append(f"not sharing {schedule.sharing.value}: {reason}")
+            else:
+                if schedule.sharing is not Sharing.BLOCKS and schedule in self._relays:
+                    remarks += self.reasons  # sharing the loops would be faster still
+                return applied
         remarks += self.reasons
         return None
 

@@ -17,6 +17,7 @@ from shaderc_tool.analysis.dump import dump
 from shaderc_tool.analysis.effects import effects_of, first_qualified, own_effects
 from shaderc_tool.analysis.nests import is_long, nest_of, typical_values
 from shaderc_tool.compiler.scheduler import Scheduler
+from shaderc_tool.compiler.short_axes import with_short_axis_inside
 from shaderc_tool.compiler.workload import Workload
 from shaderc_tool.ir import nodes as n
 from shaderc_tool.ir.constants import evaluate
@@ -67,7 +68,13 @@ class Fission:
             kernel = self._with_loop_as_axes(kernel)
             while found := self._next_to_leave(self.scheduler_of(kernel)):
                 kernel = self._take_out(*found, producers, computed)
-        return [*producers, kernel]
+        return list(map(self._with_short_axis_inside, (*producers, kernel)))
+
+    def _with_short_axis_inside(self, kernel: n.Kernel) -> n.Kernel:
+        kernel, cells = with_short_axis_inside(kernel, self.scheduler_of)
+        if cells > 1:
+            self.notes.append((kernel.name, f"{cells} cells that read the same stream became one"))
+        return kernel
 
     def _with_loop_as_axes(self, kernel: n.Kernel) -> n.Kernel:
         workload = self.scheduler_of(kernel).workload

@@ -18,7 +18,6 @@ from shaderc_tool.ir import nodes as n
 from shaderc_tool.ir.constants import evaluate
 from shaderc_tool.ir.walk import walk
 from shaderc_tool.passes.schedule import KernelSchedule, Sharing, Tile
-from shaderc_tool.passes.schedule.shareable import shareable_loops
 from shaderc_tool.passes.schedule.split import Split
 
 _SCALAR = 4  # bytes
@@ -39,13 +38,13 @@ class _Stream(NamedTuple):
     along_rounds: float  # bytes from one round to the next; infinite if irregular
     along_cells: float  # and from one cell to the next
     is_reused: bool  # whether many cells share what it loads
+    access: n.Access
 
 
 class TeamModel:
-    def __init__(self, workload: Workload) -> None:
-        """Declines if the kernel's long loops cannot be shared."""
-        self.workload, self.kernel = workload, workload.flattened
-        self.loops = shareable_loops(self.kernel)
+    def __init__(self, workload: Workload, kernel: n.Kernel, loops: list[n.For]) -> None:
+        """For these loops of the flattened kernel."""
+        self.workload, self.kernel, self.loops = workload, kernel, loops
         self.grid, self.cells = workload.grid, workload.cells
         self.context, self.machine = workload.context, workload.machine
         self.values = typical_values(self.kernel, self.context.values)
@@ -53,14 +52,14 @@ class TeamModel:
     def rounds_of(self, loop: n.For) -> int:
         return evaluate(nest_of(loop).rounds, self.values) or 0
 
-    def _stream(self, loops: list[n.For]) -> _Stream | None:
+    def stream(self, loops: list[n.For]) -> _Stream | None:
         streams = (
             self._stream_of(node, loop)
             for loop in loops
             for node in walk(loop)
             if isinstance(node, n.Access)
         )
-        return max(filter(None, streams), default=None)
+        return max(filter(None, streams), key=lambda stream: stream[:-1], default=None)
 
     def _stream_of(self, access: n.Access, loop: n.For) -> _Stream | None:
         """None for an access that is the same in every round."""
@@ -82,7 +81,7 @@ class TeamModel:
         if along_cells and any(variance_in(self.kernel).of(each.start) for each in nest.loops):
             cells = min(prod(size), self.cells * rounds)
         is_reused = self.cells * rounds > _LEAST_REUSE * cells
-        return _Stream(cells * cell_bytes, rounds, along_rounds[-1], along_cells, is_reused)
+        return _Stream(cells * cell_bytes, rounds, along_rounds[-1], along_cells, is_reused, access)
 
     def _stride(self, form: IndexForm, axis: Axis) -> float:
         if axis in form.irregular:
@@ -94,7 +93,7 @@ class TeamModel:
         return math.inf if stride is None else abs(stride)
 
     def proposals(self) -> Iterator[KernelSchedule]:
-        if not (stream := self._stream(self.loops)) or stream.rounds < _LEAST_ROUNDS:
+        if not (stream := self.stream(self.loops)) or stream.rounds < _LEAST_ROUNDS:
             return
         # Memory is kept busy only by several times the invocations that keep the arithmetic busy.
         wanted, unroll = 4 * self.machine.invocations, self.machine.unroll
@@ -103,7 +102,7 @@ class TeamModel:
         needs_more = self.cells < self.machine.cores or self._fits_a_double_team(stream)
         most = min(_LARGEST_TEAM_GROUP * (2 if needs_more else 1), self.machine.largest_group)
         largest = power_below(min(most, self.context.profile.limit("max_invocations")))
-        if self._has_columns(stream):
+        if self.has_columns(stream):
             cells = min(_COLUMNS, power_above(self.cells))
             keeps_row = len(self.loops) > 1 and lanes <= largest // cells and not stream.is_reused
             if not keeps_row:
@@ -124,7 +123,7 @@ class TeamModel:
     def _fits_a_double_team(self, stream: _Stream) -> bool:
         """Whether that would keep a row in registers, which takes rounds that are baked in."""
         is_baked = all(evaluate(nest_of(loop).rounds) for loop in self.loops)
-        is_reread = len(self.loops) > 1 and not self._has_columns(stream)
+        is_reread = len(self.loops) > 1 and not self.has_columns(stream)
         fits = stream.rounds <= 2 * _LARGEST_TEAM_GROUP * _ROUNDS_PER_LANE
         return is_baked and is_reread and fits and stream.along_rounds <= _SCALAR
 
@@ -132,22 +131,22 @@ class TeamModel:
         """How many cores' share of memory's speed one large team can use."""
         return _WIDE_BREADTH if _VECTOR <= stream.along_rounds <= SECTOR else 1
 
-    def _has_columns(self, stream: _Stream) -> bool:
+    def has_columns(self, stream: _Stream) -> bool:
         """Whether neighbouring cells, rather than neighbouring rounds, should be neighbours."""
         return stream.along_cells <= SECTOR and self.cells >= 8
 
     def split_of(self, loop: n.For) -> Split:
         """It has one part where the loop should stay whole."""
-        if self.machine.is_cpu and self._stream([loop]):
+        if self.machine.is_cpu and self.stream([loop]):
             return cpu_split(self.workload, loop, self.values)
         return Split(self.kernel, loop, None, self.parts_for(loop))
 
     def parts_for(self, loop: n.For) -> int:
         """Across how many groups to split the loop: 1 if its own cells fill the device."""
         busy = self.machine.invocations
-        if not (stream := self._stream([loop])):
+        if not (stream := self.stream([loop])):
             return 1
-        if self._has_columns(stream):
+        if self.has_columns(stream):
             cells, least_rounds = busy // 2, 128
         elif self.cells * self._breadth(stream) >= self.machine.cores:
             return 1  # a team of its own for each cell fills the device

@@ -13,6 +13,7 @@ from shaderc_tool.analysis.quads import QUAD
 from shaderc_tool.compiler import cost_model
 from shaderc_tool.compiler.cost_model import RegisterFile
 from shaderc_tool.compiler.reuse import per_tile, words_per_round
+from shaderc_tool.compiler.slide_model import sliding_tile
 from shaderc_tool.compiler.workload import TOO_DEEP, Scheduled, Workload
 from shaderc_tool.ir import nodes as n
 from shaderc_tool.ir.constants import evaluate
@@ -57,6 +58,8 @@ class Tiling:
 
     def _predicted_tile(self) -> Tile:
         workload = self.workload
+        if sliding := sliding_tile(workload):
+            return sliding
         tiles = cost_model.worthwhile_tiles(
             workload.reuse, workload.grid, self._traffic(), workload.machine, workload.packing
         )

@@ -103,6 +103,8 @@ class Space:
         match sharing:
             case Sharing.BINS:
                 return [schedule._replace(rounds=count) for count in counts]
+            case Sharing.ROWS | Sharing.COLUMNS if rounds > 1:
+                return [schedule._replace(rounds=count) for count in counts if count in _BATCHES]
             case Sharing.BLOCKS:
                 batches = [(count, min(unroll, count)) for count in counts if count in _BATCHES]
                 batches += (rounds, rounds // 2), (rounds, rounds)
@@ -123,9 +125,9 @@ class Space:
         found = [schedule._replace(workgroup=step) for step in groups]
         if sharing is Sharing.SQUARES:
             return found
+        found += self.other_rounds(schedule)
         if sharing in (Sharing.ROWS, Sharing.COLUMNS):
             return found + self.other_unrolls(schedule)
-        found += self.other_rounds(schedule)
         tiles = (tile._replace(size=step) for step in _steps(tile.size))
         # A block's axes are those of the product, and not the kernel's own.
         if sharing is Sharing.BLOCKS:

@@ -38,6 +38,7 @@ class Sharing(Enum):
     """How a group's invocations work together, and so what its sides mean."""
 
     NONE = "none"  # each has a tile of its own
+    # With several `rounds`, a team also relays loops that must run in order, so many for a lane.
     ROWS = "rows"  # those along x are a team, which shares one cell's loops
     COLUMNS = "columns"  # those along y are
     BLOCKS = "blocks"  # their tiles form a block, for which `rounds` rounds are staged at a time

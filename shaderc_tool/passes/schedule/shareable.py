@@ -2,11 +2,10 @@
 
 from __future__ import annotations
 
-from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Container, Iterable
 
 from shaderc_tool.analysis import once
-from shaderc_tool.analysis.effects import effects_of, first_qualified, own_effects
+from shaderc_tool.analysis.effects import first_qualified, objects_written_by, own_effects
 from shaderc_tool.analysis.indices import IndexForm, indices_in
 from shaderc_tool.analysis.liveness import live_before
 from shaderc_tool.analysis.nests import (
@@ -25,6 +24,7 @@ from shaderc_tool.ir.places import place_of
 from shaderc_tool.ir.types import Array, base_of
 from shaderc_tool.ir.walk import statements, symbols, walk
 from shaderc_tool.passes import DeclinedError
+from shaderc_tool.passes.schedule import groups
 
 _LEAST_ROUNDS = 10  # a shorter loop is unrolled
 _MOST_ROUNDS = 2_000_000_000  # which leaves an int room for rounding up
@@ -33,6 +33,19 @@ _MOST_ROUNDS = 2_000_000_000  # which leaves an int room for rounding up
 @once
 def shareable_loops(kernel: n.Kernel) -> list[n.For]:
     """All of its long outermost loops. It declines unless each of them is shareable."""
+    loops = team_loops(kernel)
+    for variable in (variable for loop in loops for variable in unshareable_in(loop, kernel)):
+        raise DeclinedError(
+            f"'{variable.name}' passes from one round to the next,"
+            f" and is no sum, product, minimum or maximum{_advice_on(variable)}"
+        )
+    objects_to_order(kernel, loops)
+    return loops
+
+
+@once
+def team_loops(kernel: n.Kernel) -> list[n.For]:
+    """All of its long outermost loops. It declines unless all lanes can run what is between."""
     if not (loops := long_loops(kernel, _LEAST_ROUNDS)):
         return []
     if first_qualified(kernel, "precise"):
@@ -40,15 +53,13 @@ def shareable_loops(kernel: n.Kernel) -> list[n.For]:
     for node in statements(*kernel.body):
         if isinstance(node, n.Invoke) and not (own_effects(node).atomics and node.result is None):
             raise DeclinedError(f"it uses the result of {node.call.name}()")
-    for loop in loops:
-        for variable in sorted(carried_by(loop).others, key=lambda each: each.name):
-            if not _is_scratch(variable, loop, kernel):
-                raise DeclinedError(
-                    f"'{variable.name}' passes from one round to the next,"
-                    f" and is no sum, product, minimum or maximum{_advice_on(variable)}"
-                )
-    _check_objects(kernel, loops)
     return loops
+
+
+def unshareable_in(loop: n.For, kernel: n.Kernel) -> list[n.Symbol]:
+    """The variables for which its rounds must run in order."""
+    others = sorted(carried_by(loop).others, key=lambda each: each.name)
+    return [variable for variable in others if not _is_scratch(variable, loop, kernel)]
 
 
 def _advice_on(carried: n.Symbol) -> str:
@@ -92,24 +103,50 @@ def _is_scratch(variable: n.Symbol, loop: n.For, kernel: n.Kernel) -> bool:
     return variable not in live_before((*body[body.index(loop) :], *rest), set(), set())
 
 
-def _check_objects(kernel: n.Kernel, loops: list[n.For]) -> None:
-    """A cell that the kernel writes must be touched by only one of the invocations."""
-    inside: dict[n.Object, list[tuple[n.Access, Nest]]] = defaultdict(list)
+def objects_to_order(
+    kernel: n.Kernel, loops: list[n.For], in_order: Container[tuple[n.For, n.Object]] = ()
+) -> set[n.Object]:
+    """Those whose cells pass between lanes, and so need barriers between their uses.
+
+    It declines if two rounds of one loop may share a cell, unless that loop touches the object
+    `in_order`.
+    """
+    found = set()
+    between = kernel.body
     for loop in loops:
-        for node in walk(loop):
-            if isinstance(node, n.Access):
-                inside[node.object].append((node, nest_of(loop)))
-    for object_, accesses in accesses_in(kernel).items():
-        if object_ not in effects_of(kernel).writes or _only_accumulates(kernel, object_):
+        between = groups.with_replaced(between, loop, ())
+    for object_ in objects_written_by(kernel):
+        if _only_accumulates(kernel, object_):
             continue
-        if not inside[object_]:
-            is_safe = _is_only_in_stores(kernel, object_)
-        else:
-            patterns = {_pattern(kernel, access, nest) for access, nest in inside[object_]}
-            is_safe = len(inside[object_]) == len(accesses) and len(patterns) == 1
-            is_safe = is_safe and None not in patterns
-        if not is_safe:
+        users = [loop for loop in loops if object_ in own_effects(loop).touches]
+        if object_ in own_effects(*between).touches:
+            if not users and _is_only_in_stores(between, object_):
+                continue
+        elif has_own_cells(kernel, users, object_) and not any(
+            (loop, object_) in in_order for loop in users
+        ):
+            continue
+        writers = (loop for loop in users if object_ in own_effects(loop).writes)
+        stores = (node for node in between if object_ in own_effects(node).writes)
+        if not (
+            all((w, object_) in in_order or has_own_cells(kernel, [w], object_) for w in writers)
+            and _is_only_in_stores(tuple(stores), object_)
+        ):
             raise DeclinedError(f"a cell of '{object_.name}' may be touched in several rounds")
+        if len(users) > 1 or object_ in own_effects(*between).touches:
+            found.add(object_)
+    return found
+
+
+def has_own_cells(kernel: n.Kernel, loops: list[n.For], object_: n.Object) -> bool:
+    """Whether each round has its own, which is the same in all these loops."""
+    patterns = {
+        _pattern(kernel, node, nest_of(loop))
+        for loop in loops
+        for node in walk(loop)
+        if isinstance(node, n.Access) and node.object is object_
+    }
+    return len(patterns) == 1 and None not in patterns
 
 
 def _only_accumulates(kernel: n.Kernel, object_: n.Object) -> bool:
@@ -120,9 +157,9 @@ def _only_accumulates(kernel: n.Kernel, object_: n.Object) -> bool:
     return is_unordered and len(names) == len(accesses_in(kernel)[object_])
 
 
-def _is_only_in_stores(kernel: n.Kernel, object_: n.Object) -> bool:
+def _is_only_in_stores(body: n.Body, object_: n.Object) -> bool:
     """As in `$y[i] += sum$`. The invocation that stores is then the only one to read it."""
-    for node in statements(*kernel.body):
+    for node in statements(*body):
         heads = [child for child in node.children if isinstance(child, n.Expr)]
         if object_ in own_effects(*heads).reads and not is_store(node):
             return False

@@ -5,16 +5,16 @@
 
 Every lane runs the code between the loops, so all of them hold the same values there. Their
 partial results meet in shared memory, in a fixed order, so every run gives the same bits.
+`relay.py` writes the loops whose rounds must run in order.
 """
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence, Set
 from dataclasses import replace
-from math import prod
 from typing import Any
 
-from shaderc_tool.analysis.effects import is_speculable
+from shaderc_tool.analysis.effects import is_speculable, own_effects
 from shaderc_tool.analysis.nests import Nest, Search, carried_by, nest_of, outermost_loops
 from shaderc_tool.ir import build
 from shaderc_tool.ir import nodes as n
@@ -25,7 +25,20 @@ from shaderc_tool.passes import DeclinedError
 from shaderc_tool.passes.context import Context
 from shaderc_tool.passes.schedule import Sharing, groups
 from shaderc_tool.passes.schedule.groups import Output, only_if
-from shaderc_tool.passes.schedule.shareable import check_round_counts, is_store, shareable_loops
+from shaderc_tool.passes.schedule.recurrence import (
+    Recurrence,
+    kept_objects,
+    recurrences_in,
+    with_exits_as_guards,
+)
+from shaderc_tool.passes.schedule.relay import Crew, Relay
+from shaderc_tool.passes.schedule.shareable import (
+    check_round_counts,
+    is_store,
+    objects_to_order,
+    shareable_loops,
+    team_loops,
+)
 
 _MOST_IN_ONE_STEP = 8  # lanes whose results each lane can afford to read itself
 
@@ -34,13 +47,18 @@ Results = dict[n.Symbol, n.Expr]  # a lane's value of each variable
 
 
 def share_among_teams(kernel: n.Kernel, context: Context) -> n.Kernel:
-    _, group, _, sharing, _ = context.schedule
+    _, group, _, sharing, turns = context.schedule
     assert group
     lane_axis = 0 if sharing is Sharing.ROWS else 1
     lanes, cells = group[lane_axis], group[1 - lane_axis]
     if lanes < 2 or lanes.bit_count() > 1 or group[2] > 1 or context.schedule.tile.axes:
         raise DeclinedError("a team is a power of two, in a flat group, with no tile")
-    loops, total = shareable_loops(kernel), build.chain("*", kernel.grid)
+    recurrences = {}
+    if turns > 1:
+        kernel = with_exits_as_guards(kernel)
+        recurrences = recurrences_in(kernel, context.sizes)
+    loops = team_loops(kernel) if recurrences else shareable_loops(kernel)
+    total = build.chain("*", kernel.grid)
     if not loops:
         raise DeclinedError("it has no long loop")
     check_round_counts(kernel, map(nest_of, loops), context.values)
@@ -55,16 +73,28 @@ def share_among_teams(kernel: n.Kernel, context: Context) -> n.Kernel:
         tests = (build.saved("inside", build.binary("<", cell, total), output),)
     # Neighbours along x get neighbouring slots, which lie in different banks.
     first_slot, spacing = (build.binary("*", place, lanes), 1) if lane_axis == 0 else (place, cells)
+
+    def cell_of(place: n.Expr, before: Output) -> list[n.Expr]:
+        return groups.coordinates_of(build.binary("+", first_cell, place), kernel.grid, before)
+
+    member = build.position_in([groups.local_id(0), groups.local_id(1)], group)
     team = _Team(
         loops,
-        lane,
-        lanes,
-        prod(group),
+        recurrences,
+        objects_to_order(kernel, loops, kept_objects(recurrences)),
+        Crew(lanes, cells, turns, lane, place, member, cell_of),
         lambda member: build.binary("+", first_slot, build.binary("*", member, spacing)),
     )
     team.body(kernel.body, tests)
     output += groups.at_cell(n.Block(tuple(team.output)), coordinates).body
-    context.notes.append(f"a team of {lanes} shares each cell's loops")
+    if len(recurrences) < len(loops):
+        context.notes.append(f"a team of {lanes} shares each cell's loops")
+    if recurrences:
+        context.notes.append(
+            f"a team of {lanes} loads and stores {lanes * turns} rounds at a time,"
+            " for one invocation that runs them in order"
+        )
+        kernel = replace(kernel, shares_objects=bool(team.ordered))
     return groups.run_by_groups(kernel, [build.ceil_div(total, cells)], group, team.arrays, output)
 
 
@@ -72,24 +102,33 @@ class _Team:
     def __init__(
         self,
         loops: list[n.For],
-        lane: n.Expr,
-        lanes: int,
-        group_size: int,
+        recurrences: Mapping[n.For, Recurrence],
+        ordered: Set[n.Object],
+        crew: Crew,
         slot: Callable[[build.Operand], n.Expr],
     ) -> None:
         self.loops = loops
-        self.lane = lane
-        self.lanes = lanes
-        self.group_size = group_size
+        self.recurrences = recurrences
+        self.ordered = ordered  # objects whose cells pass from one lane to another
+        self.crew = crew
+        self.lane = crew.lane
+        self.lanes = crew.lanes
+        self.group_size = crew.lanes * crew.teams
         self.slot = slot  # where in a shared array a member of this team keeps its result
-        self.leads = build.binary("==", lane, 0)
+        self.leads = build.binary("==", crew.lane, 0)
         self.arrays: list[n.Symbol] = []
         self.output: Output = []
 
     def body(self, body: n.Body, tests: Tests) -> None:
         """A branch around a shared loop becomes a flag, since all must reach the barriers."""
         for node in body:
-            if isinstance(node, n.For) and node in self.loops:
+            if not self.ordered.isdisjoint(own_effects(node).touches):
+                self.output.append(groups.barrier())
+            if isinstance(node, n.For) and node in self.recurrences:
+                relay = Relay(self.recurrences[node], self.crew, tests)
+                self.output += relay.body()
+                self.arrays += relay.arrays
+            elif isinstance(node, n.For) and node in self.loops:
                 self._shared_loop(node, tests)
             elif not any(loop in self.loops for loop in outermost_loops((node,))):
                 self._in_every_lane(node, tests)
