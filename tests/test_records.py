@@ -260,3 +260,19 @@ def test_the_tuner_compares_each_field(gl):
 def test_random_layouts(gl, cl, seed):
     compare = seeds.compare if seed < 2 else seeds.compare_outputs
     assert "kernel" in record_generator.check(cl if seed > 9 else gl, seed, compare)
+
+
+def test_a_long_record_is_not_fused_into_registers():
+    text = """struct T { float v[300]; }; temp T t[8] = 0; out float o[8];
+    kernel a[8] { $t[gid.x].v[gid.x] = 1.0$; } kernel b[8] { $o[gid.x] = $t[gid.x].v[3]$$; }"""
+    plan = gs.compile(gs.loads(text), validate=False)
+    assert "the cells of 't' are too large" in str(plan.explanation)
+
+
+def test_the_tuner_does_not_decide_a_layout_that_the_host_sees():
+    text = """tune int T = {2, 4}; struct A { float v[T]; }; struct B { A a; };
+    %s kernel k[2] {}"""
+    gs.loads(text % "temp B b[2];")
+    for declaration in "out B b[2] = 0;", "param B b;":
+        with pytest.raises(gs.CompileError, match="'B' is up to the tuner"):
+            gs.loads(text % declaration)

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection
+from collections.abc import Collection, Iterable
 from dataclasses import replace
 
 from shaderc_tool.front import functions, interpolation, objects, parameters
@@ -17,6 +17,7 @@ from shaderc_tool.front.whole import Whole
 from shaderc_tool.ir import build
 from shaderc_tool.ir import nodes as n
 from shaderc_tool.ir.constants import evaluate
+from shaderc_tool.ir.records import holds_struct
 from shaderc_tool.ir.types import INT
 from shaderc_tool.ir.walk import symbols
 
@@ -48,7 +49,7 @@ class TopLevel:
         self.expressions = self.statements.expressions
         self.steps = Steps(self.statements, whole.stages, kernel_prefix)
         self.settable: set[str] = set()  # the parameters and `tune` constants
-        # The constants and object sizes that depend on a `tune` constant.
+        # The constants, structs and object sizes that depend on a `tune` constant.
         self.tune_dependent: set[str] = set()
 
     def finish(self, preprocessed: Preprocessed, identifiers: Collection[str]) -> None:
@@ -88,11 +89,14 @@ class TopLevel:
             case "function" | "prototype":
                 self._function(functions.FunctionTree(*item.children))
             case "global":
+                known = len(self.scope.structs)
                 declared = self.statements.variables(item, n.Kind.GLOBAL)
                 self.whole.globals += map(self._with_start_value, declared)
                 for declaration in declared:
                     if self.tune_dependent & {s.name for s in symbols(declaration)}:
                         self.tune_dependent.add(declaration.symbol.name)
+                if self.tune_dependent.intersection(words_in(item)):
+                    self.tune_dependent.update(each.name for each in self.scope.structs[known:])
             case "precision":
                 self.statements.set_precision(item)
             case _:
@@ -116,8 +120,17 @@ class TopLevel:
 
     def _param(self, qualifiers: Tree, specifier: Tree, declarator: Tree) -> None:
         param = parameters.declared(self.statements, qualifiers, specifier, declarator)
+        if holds_struct(param.symbol.type):
+            self._refuse_tuned(words_in(specifier), f"the parameter '{param.symbol.name}'")
         self.settable.add(param.symbol.name)
         self.add_param(param)
+
+    def _refuse_tuned(self, given: Iterable[Word], sized: str) -> None:
+        """For what the host sees, whose size it must know."""
+        for word in given:
+            if word in self.tune_dependent:
+                message = f"'{word}' is up to the tuner, so it cannot size {sized}"
+                self.scope.error(message, word.span, "use a `param` or a `const`")
 
     def add_param(self, param: n.Param) -> None:
         self.scope.declare(param.symbol.name, param.symbol, param.symbol.span)
@@ -148,10 +161,8 @@ class TopLevel:
     def _object(self, tree: objects.ObjectTree) -> None:
         declared = objects.declared(self.expressions, tree, self.whole.options)
         tuned = [word for word in words_in(tree.sizes) if word in self.tune_dependent]
-        for word in tuned if declared.role != "temp" else ():
-            sized = f"the `{declared.role}` '{tree.name}'"
-            message = f"'{word}' is up to the tuner, so it cannot size {sized}"
-            self.scope.error(message, word.span, "use a `param` or a `const`")
+        if declared.role != "temp":
+            self._refuse_tuned([tree.element, *tuned], f"the `{declared.role}` '{tree.name}'")
         object_ = self.add_object(declared)
         self.name_object(tree.name, object_, depends_on_tuning=bool(tuned))
         interpolation.declare_wrap(self.scope, object_, tree.name, tree.wrap)

@@ -15,6 +15,8 @@ from shaderc_tool.ir.types import Numeric
 from shaderc_tool.ir.walk import map_children
 from shaderc_tool.passes.legalise.texels import saturated
 from shaderc_tool.passes.legalise.whole_cells import with_whole_cells
+from shaderc_tool.passes.records.copies import decline_records_over
+from shaderc_tool.passes.records.parts import MOST_WORDS_SPELLED_OUT
 
 
 def is_written_first(kernel: n.Kernel, object_: n.Object) -> bool:
@@ -33,6 +35,7 @@ def is_written_first(kernel: n.Kernel, object_: n.Object) -> bool:
 
 def privatise(kernel: n.Kernel, objects: Sequence[n.Object]) -> n.Kernel:
     """Replaces objects by variables, which round as the objects' elements would."""
+    decline_records_over(MOST_WORDS_SPELLED_OUT, objects)  # which would not stay in registers
     rounders = {o: _rounder(o) for o in objects if o.element.is_narrow}
     variables = {o: _variable(o) for o in objects}
 

@@ -7,9 +7,10 @@ Schedules make such copies, since they load whole cells.
 
 from __future__ import annotations
 
+from collections.abc import Iterable
 from typing import Any
 
-from shaderc_tool.analysis.effects import effects_of, own_effects
+from shaderc_tool.analysis.effects import own_effects
 from shaderc_tool.ir import build
 from shaderc_tool.ir import nodes as n
 from shaderc_tool.ir.constants import evaluate
@@ -24,15 +25,19 @@ from shaderc_tool.passes.records.parts import MOST_WORDS_SPELLED_OUT, records_in
 _MOST_WORDS_SCHEDULED = 1024
 
 
-def decline_huge_records(kernel: n.Kernel) -> None:
-    """A schedule may spell out a whole cell, as the zeros that a guarded load gives."""
-    for object_ in records_in(kernel):
-        if object_.element.components > _MOST_WORDS_SCHEDULED:
+def decline_records_over(words: int, objects: Iterable[n.Object]) -> None:
+    for object_ in objects:
+        if object_.element.components > words:
             raise DeclinedError(f"the cells of '{object_.name}' are too large")
 
 
+def decline_huge_records(kernel: n.Kernel) -> None:
+    """A schedule may spell out a whole cell, as the zeros that a guarded load gives."""
+    decline_records_over(_MOST_WORDS_SCHEDULED, records_in(kernel))
+
+
 def forward_copies(kernel: n.Kernel, context: Context) -> n.Kernel:
-    changing = own_effects(kernel).writes | effects_of(kernel).writes
+    changing = own_effects(kernel).writes
     subscripted = {
         place_of(node)
         for node in walk(kernel)
