@@ -103,7 +103,8 @@ def test_the_hardware_filters_only_the_formats_that_it_can(target, device, filte
         declared = manifest_of(BLEND.format(f"texture {element}", ""), **options)
         chosen = manifest_of(BLEND.format(element, ""), storage="auto", **options)
         assert (declared["objects"][0]["filter"] == "linear") == (element in filtered)
-        assert (chosen["objects"][0]["storage"] == "texture") == (element in filtered)
+        is_faster = element in filtered and (device, element) != ("NVIDIA H100", "vec4")
+        assert (chosen["objects"][0]["storage"] == "texture") == is_faster
         needs_extension = target == "gles" and element == "vec4" and element in filtered
         expected = ["GL_OES_texture_float_linear"] if needs_extension else []
         assert declared["requires"]["extensions"] == expected

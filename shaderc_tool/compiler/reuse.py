@@ -77,7 +77,7 @@ class Reuse:
         axes = 0
         for child in node.children:
             axes |= self._visit(child, weight)
-        if isinstance(node, n.Access):
+        if isinstance(node, n.Load):
             if node.object in self.variance.written:
                 axes = ALL_AXES
             self.accesses[axes] += weight
@@ -105,7 +105,7 @@ def words_per_round(kernel: n.Kernel) -> int:
     """The most that one loop's own body loads or stores."""
     return max(
         (
-            sum(words_of(node.type) for node in walk(loop) if isinstance(node, n.Access))
+            sum(words_of(node.type) for node in walk(loop) if isinstance(node, n.Load))
             for loop in statements(kernel)
             if isinstance(loop, n.For | n.Loop)
         ),

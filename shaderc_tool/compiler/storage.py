@@ -136,8 +136,9 @@ class StorageChooser:
 
     def _prefers_texture(self, resource: Resource) -> bool:
         quirk = self.profile.quirk
-        if resource.wrap:
-            return not quirk("filters_slowly")
+        is_slow_to_filter = 0 < quirk("filters_slowly_from") <= resource.element.bytes
+        if resource.wrap and not is_slow_to_filter:
+            return True
         # Once the `temp` objects are textures, or fused away, the rest may be small enough.
         total = self._total_bytes if resource.object.role == "temp" else self._lasting_bytes
         if 0 < quirk("textures_from_bytes") <= total and self.target.slows_on_large_buffers:

@@ -7,6 +7,7 @@ from dataclasses import replace
 from math import inf, prod
 
 from shaderc_tool import pipeline
+from shaderc_tool.analysis.effects import filtered_objects
 from shaderc_tool.analysis.indices import indices_in
 from shaderc_tool.analysis.ownership import accesses_in
 from shaderc_tool.analysis.quads import QUAD
@@ -15,6 +16,7 @@ from shaderc_tool.compiler.cost_model import RegisterFile
 from shaderc_tool.compiler.reuse import per_tile, words_per_round
 from shaderc_tool.compiler.slide_model import sliding_tile
 from shaderc_tool.compiler.workload import TOO_DEEP, Scheduled, Workload
+from shaderc_tool.ir import build
 from shaderc_tool.ir import nodes as n
 from shaderc_tool.ir.constants import evaluate
 from shaderc_tool.ir.walk import statements
@@ -27,6 +29,7 @@ from shaderc_tool.passes.schedule.unroll import unroll_short_loops
 _SUMS_TO_OVERLAP = 16  # words
 _FEW_ACCESSES = 3  # with no more, there is nothing to gather
 _LONG_ARITHMETIC = 4  # operations for each access
+_CELLS_PER_SAMPLE = 4
 _CROWDED = 1.15  # a guess at the time that is lost with half the invocations
 _MOST_TRIES, _SLACK = 6, 1.2
 _PAIR, _ROWS_TO_PAIR = Tile((1, 2, 1)), 16  # with fewer, an odd row's idle partner would count
@@ -122,6 +125,9 @@ class Tiling:
             else:
                 cells = sum(indices_in(kernel).footprint(each, size, values) for each in accesses)
                 total += min(cells, prod(size)) * object_.element.bytes
+        for object_ in filtered_objects(kernel):
+            cells = evaluate(build.chain("*", object_.size), values) or self.workload.cells
+            total += min(cells, _CELLS_PER_SAMPLE * self.workload.cells) * object_.element.bytes
         return total
 
     def _predicted_unroll(self, shape: Tile) -> int:

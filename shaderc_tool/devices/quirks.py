@@ -89,10 +89,16 @@ _TABLE = (
         Quirk(True, "PoCL returns garbage from half images of one channel"),
     ),
     (
-        "filters_slowly",
+        "filters_slowly_from",
         "PoCL",
         ".*",
-        Quirk(True, "PoCL's linear filter takes twice as long as blending a buffer's cells"),
+        Quirk(1, "PoCL's linear filter takes twice as long as blending a buffer's cells"),
+    ),
+    (
+        "filters_slowly_from",
+        "nvidia",
+        ".*",
+        Quirk(16, "an H100 filters cells of 16 bytes more slowly than it blends a buffer's"),
     ),
     (
         "misfilters_arrays",
