@@ -121,6 +121,18 @@ static void failed_creates(void) {
   calls_until_failure = 0;
 }
 
+static void a_shader_that_the_driver_refuses(void) {
+  const char *const text[] = {k_pipeline()->dispatches[0].source.pieces[0], "void main() { undeclared = 1; }"};
+  gpushade_pipeline broken = *k_pipeline();
+  gpushade_dispatch dispatches[k_DISPATCHES];
+  broken.dispatches = (const gpushade_dispatch *)memcpy(dispatches, broken.dispatches, sizeof dispatches);
+  dispatches[k_DISPATCH_paint].source.pieces = text;
+  dispatches[k_DISPATCH_paint].source.count = 2;
+  params = k_defaults();
+  CHECK(!MAKE(&broken, &params, NULL) && SAYS("the driver refuses 'paint'") && SAYS("undeclared"));
+  DESTROY();
+}
+
 static void the_apps_objects_after_a_resize(void) {
   create(NULL);
   const handle small = new_buffer(4 * 12), large = new_buffer(4 * 100);
@@ -308,6 +320,7 @@ static int play(int argc, char **argv) {
   SCENARIO(resizing);
   SCENARIO(failed_resizes);
   SCENARIO(failed_creates);
+  SCENARIO(a_shader_that_the_driver_refuses);
   SCENARIO(the_apps_objects_after_a_resize);
   SCENARIO(exchanged_objects_after_a_resize);
   SCENARIO(shared_temps);
