@@ -75,6 +75,7 @@ def forced():
         fission,
         _is_worth_a_dispatch=lambda *_: True,
         _is_staged=lambda _: True,
+        _scan_parts=lambda *_: 3,
         _LEAST_REPEATS=2,
         _LEAST_SHARE=0,
     )

@@ -175,7 +175,7 @@ def test_more_rounds_than_an_int_counts_are_not_shared():
     }"""
     assert "a team of" in explained(text, params={"N": 7_000})
     explanation = explained(text, params={"N": 70_000})
-    assert "shares each cell" not in explanation
+    assert "a team of" not in explanation
     assert "parts, in" not in explanation
 
 
@@ -252,7 +252,6 @@ def test_an_object_may_outgrow_its_copy(run_as_gpu, rng, monkeypatch):
     [
         ("precise float s = 0.0; FOR s += $a[i]$; $o[0] = s$;", "`precise` keeps the order"),
         ("float s = 0.0; FOR s = 0.5 * s + $a[i]$; $o[0] = s$;", "'s' passes from one round"),
-        ("float s = 0.0; FOR { s += $a[i]$; $o[i] = s$; }", "'s' passes from one round"),
         ("float s = 0.0; FOR s = $a[i]$; $o[0] = s$;", "'s' passes from one round"),
         ("FOR $o[i / 2] = $a[i]$$;", "a cell of 'o' may be touched in several rounds"),
         ("FOR if (i > 0) $o[i] = $o[i - 1]$ + $a[i]$$;", "a cell of 'o' may be touched"),
@@ -264,7 +263,7 @@ def test_says_why_a_loop_is_not_shared(body, reason):
     body = body.replace("FOR", "for (int i = 0; i < 99999; ++i)")
     explanation = explained(f"in float a[99999]; inout float o[99999]; kernel k[1] {{ {body} }}")
     assert reason in explanation
-    assert "a team of" not in explanation
+    assert "shares each cell's loops" not in explanation
 
 
 def test_only_a_named_device_gets_a_further_shader():

@@ -15,9 +15,11 @@ from math import prod
 from shaderc_tool import pipeline
 from shaderc_tool.analysis.dump import dump
 from shaderc_tool.analysis.effects import effects_of, first_qualified, own_effects
-from shaderc_tool.analysis.nests import is_long, nest_of, typical_values
+from shaderc_tool.analysis.loops import round_count
+from shaderc_tool.analysis.nests import carried_by, is_long, nest_of, typical_values
+from shaderc_tool.compiler.cost_model import power_below
 from shaderc_tool.compiler.scheduler import Scheduler
-from shaderc_tool.compiler.short_axes import with_short_axis_inside
+from shaderc_tool.compiler.short_axes import with_short_axes_inside
 from shaderc_tool.compiler.workload import Workload
 from shaderc_tool.ir import nodes as n
 from shaderc_tool.ir.constants import evaluate
@@ -25,13 +27,19 @@ from shaderc_tool.ir.types import words_of
 from shaderc_tool.ir.walk import statements
 from shaderc_tool.passes import DeclinedError
 from shaderc_tool.passes.schedule.contraction import contractions_of
+from shaderc_tool.passes.schedule.element_loops import with_elements_outermost
 from shaderc_tool.passes.schedule.excerpt import Excerpt, Temps, results_of, with_loop_as_axes
+from shaderc_tool.passes.schedule.inner_sums import with_inner_sum
+from shaderc_tool.passes.schedule.scan_parts import scan_in_parts
+from shaderc_tool.passes.schedule.shareable import team_loops, unshareable_in
 
 _LEAST_ROUNDS = 16
 _LEAST_REPEATS = 16  # fewer cells than these share a loop in a tile
 _LEAST_LOADS, _LOADS_PER_INVOCATION = 1 << 22, 512  # that outweigh a dispatch
 _LEAST_SHARE = 1 / 8  # of the kernel's loads
 _MOST_WORDS = 1 << 26  # in the temps of one product
+_FEW_SCANS, _AMPLE_SCANS = 8, 32  # for each core
+_LONG_SCAN, _LEAST_PART = 8192, 512  # rounds
 _MOST_LOOPS = 8  # in a kernel, so that compiling stays quick
 
 
@@ -68,28 +76,44 @@ class Fission:
             kernel = self._with_loop_as_axes(kernel)
             while found := self._next_to_leave(self.scheduler_of(kernel)):
                 kernel = self._take_out(*found, producers, computed)
-        return list(map(self._with_short_axis_inside, (*producers, kernel)))
+        with suppress(DeclinedError):
+            kernel = self._with_scan_in_parts(kernel, producers, computed)
+            while found := self._next_to_leave(self.scheduler_of(kernel)):
+                kernel = self._take_out(*found, producers, computed)
+        return list(map(self._with_short_axes_inside, (*producers, kernel)))
 
-    def _with_short_axis_inside(self, kernel: n.Kernel) -> n.Kernel:
-        kernel, cells = with_short_axis_inside(kernel, self.scheduler_of)
+    def _with_short_axes_inside(self, kernel: n.Kernel) -> n.Kernel:
+        kernel, cells = with_short_axes_inside(kernel, self.scheduler_of)
         if cells > 1:
             self.notes.append((kernel.name, f"{cells} cells that read the same stream became one"))
         return kernel
 
+    def _with_scan_in_parts(
+        self, kernel: n.Kernel, producers: list[n.Kernel], computed: dict[str, Temps]
+    ) -> n.Kernel:
+        workload = self.scheduler_of(kernel).workload
+        flattened = workload.flattened
+        scans = [loop for loop in team_loops(flattened) if unshareable_in(loop, flattened)]
+        if len(scans) != 1 or (parts := _scan_parts(scans[0], workload)) == 1:
+            raise DeclinedError("it has no long scan")
+        scan = scan_in_parts(flattened, scans[0], parts)
+        excerpt = Excerpt(*scan, workload.context)
+        return self._take_out(excerpt, f"totals {parts} parts of a scan", producers, computed)
+
     def _with_loop_as_axes(self, kernel: n.Kernel) -> n.Kernel:
         workload = self.scheduler_of(kernel).workload
-        if not any(own_effects(*nest_of(loop).body).loops for loop in _long_loops(workload)):
+        if not any(_has_inner_loop(loop) for loop in _long_loops(workload)):
             return kernel
-        try:
-            spread = self._optimised(
-                with_loop_as_axes(workload.flattened, workload.context), workload
-            )
-            if not self._is_product(spread):
-                return kernel
-        except DeclinedError:
-            return kernel
-        self.notes.append((kernel.name, "the rounds of its outer loop became cells of its grid"))
-        return spread
+        for prepared, loops in (
+            (lambda flattened: flattened, "its outer loop"),
+            (with_elements_outermost, "its loops over an array"),
+        ):
+            with suppress(DeclinedError):
+                spread = with_loop_as_axes(prepared(workload.flattened), workload.context)
+                if self._is_product(spread := self._optimised(spread, workload)):
+                    self.notes.append((kernel.name, f"the rounds of {loops} became cells"))
+                    return spread
+        return kernel
 
     def _is_product(self, kernel: n.Kernel) -> bool:
         """Or whether it may become one, once a loop that its cells repeat has left."""
@@ -104,7 +128,7 @@ class Fission:
         if not _is_worth_a_dispatch(_loads_of(workload), workload) or scheduler.cooperation.blocks:
             return None
         excerpts = list(_excerpts(scheduler))
-        for excerpt in excerpts:
+        for excerpt in chain(excerpts, _inner_sums(workload)):
             if excerpt.has_counters and self._suits_blocks(excerpt, workload):
                 return excerpt, "is a product over the rounds of the loop around it"
         for excerpt in excerpts:
@@ -180,6 +204,30 @@ def _excerpts(scheduler: Scheduler) -> Iterator[Excerpt]:
         for results in results_of(loop, workload.flattened):
             with suppress(DeclinedError):
                 yield Excerpt(workload.flattened, loop, results, workload.context)
+
+
+def _inner_sums(workload: Workload) -> Iterator[Excerpt]:
+    for loop in _long_loops(workload):
+        if len(loops := nest_of(loop).loops) > 1 and is_long(loops[-1], _LEAST_ROUNDS):
+            if found := with_inner_sum(workload.flattened, loops[-1]):
+                kernel, inner = found
+                with suppress(DeclinedError):
+                    yield Excerpt(kernel, inner, results_of(inner, kernel)[0], workload.context)
+
+
+def _has_inner_loop(loop: n.For) -> bool:
+    """One that is not simply further rounds of the same sums."""
+    return own_effects(*nest_of(loop).body).loops or (
+        own_effects(*loop.body).loops and bool(carried_by(loop).others)
+    )
+
+
+def _scan_parts(loop: n.For, workload: Workload) -> int:
+    """A second pass over the input pays where a core would have few cells to run in step."""
+    machine, rounds = workload.machine, round_count(loop, workload.context.values) or 0
+    if not machine.stages or workload.cells > _FEW_SCANS * machine.cores or rounds < _LONG_SCAN:
+        return 1
+    return power_below(min(_AMPLE_SCANS * machine.cores / workload.cells, rounds / _LEAST_PART))
 
 
 def _is_staged(scheduler: Scheduler) -> bool:

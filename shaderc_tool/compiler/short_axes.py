@@ -12,39 +12,51 @@ from collections.abc import Callable
 from contextlib import suppress
 
 from shaderc_tool import pipeline
-from shaderc_tool.analysis.variance import variance_in
+from shaderc_tool.analysis.nests import carried_by
+from shaderc_tool.compiler.cost_model import SECTOR
 from shaderc_tool.compiler.scheduler import Scheduler
+from shaderc_tool.ir import build
 from shaderc_tool.ir import nodes as n
 from shaderc_tool.ir.constants import evaluate
+from shaderc_tool.ir.intrinsics import GID
 from shaderc_tool.passes import DeclinedError
 from shaderc_tool.passes.digits import Digit, Digits
 from shaderc_tool.passes.schedule import KernelSchedule, Tile
+from shaderc_tool.passes.schedule.groups import at_cell
+from shaderc_tool.passes.schedule.slide import slides_in
 from shaderc_tool.passes.schedule.tile import tile
 
-_MOST_CELLS = 12
+_MOST_SUMS = 12  # if the loop is split, each takes a buffer
 _LEAST_BYTES = 1 << 22  # of the stream; a smaller one is soon in the cache
 
 SchedulerOf = Callable[[n.Kernel], Scheduler]
 
 
-def with_short_axis_inside(kernel: n.Kernel, scheduler_of: SchedulerOf) -> tuple[n.Kernel, int]:
+def with_short_axes_inside(kernel: n.Kernel, scheduler_of: SchedulerOf) -> tuple[n.Kernel, int]:
     """Also gives the cells of the old grid that one of the new holds."""
-    scheduler = scheduler_of(kernel)
-    workload = scheduler.workload
-    if (
-        not workload.machine.stages
-        or scheduler.cooperation.blocks
-        or not scheduler.cooperation.teams
-    ):
+    cooperation = scheduler_of(kernel).cooperation
+    if not cooperation.workload.machine.stages or cooperation.blocks or not cooperation.teams:
         return kernel, 1
+    sums = max((len(carried_by(loop).reductions) for loop in cooperation.teams.loops), default=0)
+    best, held = (kernel, 1), 1
+    while found := _with_one_inside(kernel, _MOST_SUMS // (max(sums, 1) * held), scheduler_of):
+        kernel, held = found[0], held * found[1]
+        if _shares(scheduler_of(kernel)):
+            best = kernel, held
+    return best
+
+
+def _with_one_inside(
+    kernel: n.Kernel, most: int, scheduler_of: SchedulerOf
+) -> tuple[n.Kernel, int] | None:
+    workload = scheduler_of(kernel).workload
     digits = Digits(workload.flattened)
     for digit in digits.all:
-        if 1 < (cells := evaluate(digit.extent, workload.context.values) or 0) <= _MOST_CELLS:
+        cells = evaluate(digit.extent, workload.context.values) or 0
+        if 1 < cells <= most:
             with suppress(DeclinedError):
-                joined = _joined_along(digit, cells, digits, scheduler_of)
-                if _shares(scheduler_of(joined)):
-                    return joined, cells
-    return kernel, 1
+                return _joined_along(digit, cells, digits, scheduler_of), cells
+    return None
 
 
 def _shares(scheduler: Scheduler) -> bool:
@@ -61,11 +73,17 @@ def _joined_along(digit: Digit, cells: int, digits: Digits, scheduler_of: Schedu
     scheduler = scheduler_of(digits.regridded([*axes, [digit]]))
     workload, teams = scheduler.workload, scheduler.cooperation.teams
     stream = teams.stream(teams.loops) if teams else None
-    if not stream or stream.bytes < _LEAST_BYTES:
+    if not teams or not stream or stream.bytes < _LEAST_BYTES:
         raise DeclinedError("it reads no long stream")
-    if variance_in(workload.flattened).of(stream.access) >> len(axes) & 1:
+    slides = any(slide.axis == len(axes) for slide in slides_in(workload.flattened))
+    if teams.bytes_along(stream.access, len(axes)) > SECTOR and not slides:
         raise DeclinedError("those cells read different streams")
     x, y, z = (cells if axis == len(axes) else 1 for axis in range(3))
     schedule = KernelSchedule(Tile((x, y, z)))
     context = workload.context._replace(schedule=schedule, splits_interior=False, notes=[])
-    return pipeline.run(pipeline.OPTIMISE, tile(workload.flattened, context), context)
+    tiled = tile(workload.flattened, context)
+    if evaluate(tiled.grid[-1]) == 1:
+        tiled = at_cell(
+            tiled, [build.component(GID, a) if a < len(axes) else build.expr(0) for a in range(3)]
+        )
+    return pipeline.run(pipeline.OPTIMISE, tiled, context)

@@ -25,6 +25,7 @@ from shaderc_tool.passes.optimise.recompute import with_producer_recomputed
 
 # A prediction is rough, and more so for a class of device that was never measured.
 _LEAST_GAIN, _LEAST_UNMEASURED_GAIN = 1.15, 1.6
+_MOST_REPEATS = 256  # of a producer's loops, for it to be worth tracing them
 _STAGED_ROUNDS = 16  # with fewer, a product costs less than the traffic of its `temp`
 _MOST_RECOMPUTED = 12  # the time to trace a chain grows with the cube of its length
 _TOO_COSTLY = "that would cost about as much as the traffic that it saves, or more"
@@ -177,6 +178,9 @@ class StencilFusion:
             raise DeclinedError(_TOO_COSTLY)  # tracing it again would take long, and seldom help
         if len(producer.recomputed) + len(consumer.recomputed) >= _MOST_RECOMPUTED:
             raise DeclinedError(f"a window recomputes at most {_MOST_RECOMPUTED} objects")
+        cells = [self.scheduler_of(kernel).workload.cells for kernel in (producer, consumer)]
+        if effects_of(producer).loops and cells[1] >= _MOST_REPEATS * cells[0]:
+            raise DeclinedError(_TOO_COSTLY)
         apart = self._time(producer) + self._time(consumer)
         joined = with_producer_recomputed(producer, consumer, self.context, self._flattened)
         if reason := self.objection(joined):

@@ -83,6 +83,10 @@ class TeamModel:
         is_reused = self.cells * rounds > _LEAST_REUSE * cells
         return _Stream(cells * cell_bytes, rounds, along_rounds[-1], along_cells, is_reused, access)
 
+    def bytes_along(self, access: n.Access, axis: int) -> float:
+        form = indices_in(self.kernel).address(access, self.context.sizes[access.object])
+        return self._stride(form, axis) * access.object.element.bytes
+
     def _stride(self, form: IndexForm, axis: Axis) -> float:
         if axis in form.irregular:
             return math.inf
@@ -133,7 +137,9 @@ class TeamModel:
 
     def has_columns(self, stream: _Stream) -> bool:
         """Whether neighbouring cells, rather than neighbouring rounds, should be neighbours."""
-        return stream.along_cells <= SECTOR and self.cells >= 8
+        row = next((side for side in self.grid if side > 1), 1)
+        is_short_row = row < _LEAST_LANES and 0 < stream.along_rounds <= _SCALAR
+        return stream.along_cells <= SECTOR and self.cells >= 8 and not is_short_row
 
     def split_of(self, loop: n.For) -> Split:
         """It has one part where the loop should stay whole."""

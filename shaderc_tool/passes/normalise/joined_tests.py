@@ -27,6 +27,8 @@ def join_loop_tests(kernel: n.Kernel, _: Context) -> n.Kernel:
     def changed(node: n.Statement) -> n.Statement:
         if isinstance(node, n.Loop) and (test := _joined(node.condition, node, kernel)):
             return replace(node, condition=test)
+        if isinstance(node, n.Loop) and (solved := _solved(node, kernel)):
+            return replace(node, condition=solved)
         if isinstance(node, n.For) and "break" in own_effects(*node.body).jumps:
             return _without_break(node, kernel)
         return node
@@ -53,7 +55,24 @@ def _joined(test: n.Expr, loop: n.For | n.Loop, kernel: n.Kernel) -> n.Binary | 
     return None
 
 
-def _nearer_end(end: n.Expr, test: n.Expr, counter: n.Symbol, ranges: Ranges) -> n.Expr | None:
+def _solved(loop: n.Loop, kernel: n.Kernel) -> n.Expr | None:
+    """A single test, such as `t + x < n`, for a counter that starts from 0."""
+    match loop:
+        case n.Loop([n.Declare(counter, n.Literal(0))], n.Binary(_, n.Binary()) as test):
+            reads = own_effects(test).reads - {counter}
+            if (
+                counter.type == INT
+                and is_speculable(test)
+                and reads.isdisjoint(own_effects(loop).writes)
+            ):
+                bound = _nearer_end(None, test, counter, ranges_in(kernel))
+                return bound and build.binary("<", counter, bound, test.span)
+    return None
+
+
+def _nearer_end(
+    end: n.Expr | None, test: n.Expr, counter: n.Symbol, ranges: Ranges
+) -> n.Expr | None:
     """The first value of the counter that reaches the end, or fails the test."""
     if not isinstance(test, n.Binary) or test.op not in MIRRORED:
         return None
@@ -79,10 +98,10 @@ def _nearer_end(end: n.Expr, test: n.Expr, counter: n.Symbol, ranges: Ranges) ->
     if not isinstance(side, n.Name) or side.symbol is not counter or op not in ("<", "<="):
         return None
     if op == "<":
-        return build.builtin("min", end, limit)
+        return build.builtin("min", end, limit) if end else limit
     if not ranges.may_overflow(beyond := build.binary("+", limit, 1)):
-        return build.builtin("min", end, beyond)
-    return build.select(build.binary("<", limit, end), beyond, end)
+        return build.builtin("min", end, beyond) if end else beyond
+    return end and build.select(build.binary("<", limit, end), beyond, end)
 
 
 def _without_break(loop: n.For, kernel: n.Kernel) -> n.For:

@@ -86,6 +86,7 @@ class Contraction:
             term._replace(guards=(*own_rounds, *filterfalse(self.bounds.holds, term.guards)))
             for term in terms
         ]
+        terms = list(map(self._with_indicator, terms))
         # 0 times an infinity is NaN, so a guarded sum that ends as NaN must be computed again.
         self.may_invent_nan = any(t.guards and _is_float(t.target) for t in terms)
         parts = [self._over_operands(part) for term in terms for part in self._products_in(term)]
@@ -132,6 +133,19 @@ class Contraction:
     def level_of(self, counter: n.Symbol) -> int:
         """The place of that loop in the nest as it was written."""
         return self._written_nest.counters.index(counter)
+
+    def _with_indicator(self, term: Term) -> Term:
+        """`if (label == gid.y) s += x` is a product too: of `x`, and of 1 or 0 along y."""
+        axes = self.axes_of(term.value)
+        if not is_storable(term.value.type):
+            return term
+        assert isinstance(term.value.type, Numeric)
+        if term.op in ("+", "-") and axes in (0b01, 0b10) and _has_load(term.value):
+            for guard in term.guards:
+                if self.axes_of(guard) == _BOTH - axes and _has_load(guard):
+                    one = build.convert(guard, term.value.type._replace(rows=1))
+                    return term._replace(value=build.binary("*", term.value, one))
+        return term
 
     def _products_in(self, term: Term) -> list[Term]:
         """A product of vectors becomes several of scalars, which need fewer registers at a time."""

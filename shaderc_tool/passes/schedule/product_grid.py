@@ -33,6 +33,15 @@ def regrid_as_product(kernel: n.Kernel, context: Context) -> n.Kernel:
     digits = Digits(kernel, by_periods=True)
     loops = formulas_of(digits.kernel)
     loads = [own_effects(load).reads for loop in loops for load in _loads_in(loop)]
+    # A test of a load against a digit, as in a sum for each label, is an operand as well.
+    guards = [own_effects(g).reads for loop in loops for term in loop.terms for g in term.guards]
+    loaded = set().union(*loads)
+    loads += [
+        reads
+        for reads in guards
+        if any(isinstance(place, n.Object) for place in reads)
+        and all(digit.symbol not in reads & loaded for digit in digits.all)
+    ]
     in_bounds = own_effects(*(head for loop in loops for head in loop.nest.loops)).reads
     used = [digit for digit in digits.all if any(digit.symbol in reads for reads in loads)]
 
