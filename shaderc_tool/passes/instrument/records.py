@@ -1,17 +1,20 @@
 """Sends each word of a record through the checks, so that every field is followed by itself.
 
-$ps[i].life = v$;   →   storeFloat(ivec3(i, 0, 0), 3, site, v);
+$ps[i].life = v$;   →   storeWord(ivec3(i, 0, 0), 3, site, floatBitsToUint(v), true);
 """
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 
 from shaderc_tool.ir import build
 from shaderc_tool.ir import nodes as n
-from shaderc_tool.ir.types import FLOAT
+from shaderc_tool.ir.types import BOOL, FLOAT, UINT, Array, Type, words_of
 from shaderc_tool.passes.instrument.checks import Checks
-from shaderc_tool.passes.records.words import Address, Words, reinterpreted
+from shaderc_tool.passes.records.words import Address, Words, loop_over, reinterpreted
+
+# More go in a loop, since a driver takes minutes to compile a hundred checks.
+_MOST_CHECKS_IN_A_ROW = 4
 
 
 class CheckedWords(Words):
@@ -35,6 +38,37 @@ class CheckedWords(Words):
 
     def store_in_vector(self, address: Address, pieces: Sequence[n.Expr]) -> n.Statement:
         (value,) = pieces
-        if value.type == FLOAT:
-            return n.Invoke(self._check("storeFloat", address, value))
-        return n.Invoke(self._check("store", address, reinterpreted(value, self.base)))
+        bits, is_float = reinterpreted(value, self.base), build.expr(value.type == FLOAT)
+        return n.Invoke(self._check("storeWord", address, bits, is_float))
+
+    def load_vectors(
+        self,
+        type_: Type,
+        address: Address,
+        before: list[n.Statement],
+        only: Collection[int] | None = None,
+    ) -> n.Expr:
+        if (count := words_of(type_)) <= _MOST_CHECKS_IN_A_ROW:
+            return super().load_vectors(type_, address, before, only)
+        words = build.local("words", Array(UINT, count))
+
+        def load(at: n.Expr) -> n.Statement:
+            return build.store(build.index(words, at), self.vector(address.advanced(at)))
+
+        before += n.Declare(words), loop_over(words.type, load)
+        return self._assembled(type_, [build.index(words, at) for at in range(count)], 0)
+
+    def store_vectors(self, address: Address, value: n.Expr) -> list[n.Statement]:
+        if (count := words_of(value.type)) <= _MOST_CHECKS_IN_A_ROW:
+            return super().store_vectors(address, value)
+        body: list[n.Statement] = []
+        numbers = [number for (number,) in self._pieces(value, 0)]
+        bits = build.construct(Array(UINT, count), *(reinterpreted(x, self.base) for x in numbers))
+        kinds = build.construct(Array(BOOL, count), *(x.type == FLOAT for x in numbers))
+        tables = build.saved("words", bits, body), build.saved("are_floats", kinds, body)
+
+        def store(at: n.Expr) -> n.Statement:
+            entries = (build.index(table, at) for table in tables)
+            return n.Invoke(self._check("storeWord", address.advanced(at), *entries))
+
+        return [*body, loop_over(bits.type, store)]

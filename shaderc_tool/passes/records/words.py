@@ -27,6 +27,9 @@ class Address(NamedTuple):
     lane: int = 0  # the word within that vector
     extra: tuple[n.Expr, ...] = ()  # whatever else the memory needs to be told
 
+    def advanced(self, vectors: n.Expr) -> Address:
+        return self._replace(vector=build.binary("+", self.vector, vectors))
+
 
 class Words(ABC):
     """Memory of vectors, each of `width` words of the type `base`."""
@@ -129,16 +132,19 @@ class Words(ABC):
 
     def store_vectors(self, address: Address, value: n.Expr) -> list[n.Statement]:
         """One store for each vector that the value, a variable, reaches into."""
-        pieces: dict[int, list[n.Expr]] = {}  # of each vector
-        start = address.lane
+        return [
+            self.store_in_vector(self._after(address, max(at * self.width - address.lane, 0)), each)
+            for at, each in enumerate(self._pieces(value, address.lane))
+        ]
+
+    def _pieces(self, value: n.Expr, start: int) -> list[list[n.Expr]]:
+        """What goes into each vector, if the value starts at this lane of the first."""
+        pieces: dict[int, list[n.Expr]] = {}
         for leaf in _scalars_and_vectors(value):
             for at, count in self._runs(start, words_of(leaf.type)):
                 pieces.setdefault(at // self.width, []).append(_lanes(leaf, at - start, count))
             start += words_of(leaf.type)
-        return [
-            self.store_in_vector(self._after(address, max(at * self.width - address.lane, 0)), each)
-            for at, each in pieces.items()
-        ]
+        return list(pieces.values())
 
     def _runs(self, start: int, count: int) -> Iterator[tuple[int, int]]:
         """These words, cut where a vector ends: each run's start and length."""
@@ -158,7 +164,7 @@ class Words(ABC):
         def copy_item(counter: n.Expr) -> n.Statement:
             item = build.index(value, counter)
             step = times(counter, words_of(item.type) // self.width)
-            return copy(address._replace(vector=build.binary("+", address.vector, step)), item)
+            return copy(address.advanced(step), item)
 
         return [loop_over(value.type, copy_item)]
 
