@@ -16,6 +16,7 @@ from shaderc_tool.passes.context import Context, Pass
 from shaderc_tool.passes.legalise.addresses import compute_addresses
 from shaderc_tool.passes.legalise.captures import capture_globals
 from shaderc_tool.passes.legalise.constants import compute_initialisers, tame_subscripts
+from shaderc_tool.passes.legalise.device_grids import load_device_grid
 from shaderc_tool.passes.legalise.entry import add_entry
 from shaderc_tool.passes.legalise.equality import spell_out_equality
 from shaderc_tool.passes.legalise.fences import fence_objects
@@ -213,6 +214,7 @@ WORK_AROUND = (
 )
 LEGALISE = (
     Step(add_entry),
+    Step(load_device_grid),
     _if_target_needs(launch_as_row),
     _if_target_needs(add_dead_ends),
     # These are for the user's arithmetic, and so come before that of addresses and packed cells.

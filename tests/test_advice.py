@@ -7,12 +7,23 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 import pytest
-from advice import calls, commands, debugging, findings, language, limits, records, textures
+from advice import (
+    calls,
+    commands,
+    control,
+    debugging,
+    findings,
+    language,
+    limits,
+    records,
+    textures,
+)
 from advice.untested import UNTESTED
 from advice.wordings import help_lines, is_worded
 
 CASES = [
     *calls.CASES,
+    *control.CASES,
     *debugging.CASES,
     *language.CASES,
     *limits.CASES,

@@ -102,7 +102,7 @@ class Host:
 
     def buffer(self, data):
         buffer = vk.vkCreateBuffer(
-            self.device, vk.VkBufferCreateInfo(size=len(data), usage=0x33), None
+            self.device, vk.VkBufferCreateInfo(size=len(data), usage=0x133), None
         )
         memory = self.memory(
             vk.vkGetBufferMemoryRequirements(self.device, buffer), flags=6
@@ -232,39 +232,56 @@ class Host:
         vk.vkQueueWaitIdle(queue)
 
 
+COUNTERS = ["iteration", *(f"iteration_{depth}" for depth in range(2, 9))]
+
+
+def computed(formula, manifest, counters):
+    values = {param["name"]: param["value"] for param in manifest["params"]}
+    functions = {"findMSB": lambda x: x.bit_length() - 1}
+    return eval(formula.replace("/", "//"), functions, values | counters)
+
+
+def dispatches(commands, manifest, places, counters):
+    """Each with its counters, in order. `places` follows the swaps."""
+    for command in commands:
+        if "dispatch" in command:
+            yield manifest["dispatches"][command["dispatch"]], counters
+        elif "repeat" in command:
+            for at in range(computed(command["count_formula"], manifest, counters)):
+                inner = {**counters, command["counter"]: at}
+                yield from dispatches(command["repeat"], manifest, places, inner)
+        elif "swap" in command:
+            first, second = command["swap"]
+            places[first], places[second] = places[second], places[first]
+
+
 def run(path, inputs):
     """The bytes of every object after one execution."""
     manifest, host = json.loads(path.read_text()), Host()
     params = {param["name"]: param for param in manifest["params"]}
-    mapped, descriptors, readbacks = {}, {}, []
+    buffers, mapped, descriptors, readbacks = {}, {}, {}, []
     for object_ in manifest["objects"]:
-        name, fill = object_["name"], (object_["clear_word"] or 0).to_bytes(4, "little")
+        name, fill = (
+            object_["name"],
+            (object_["clear_word"] or object_["start_word"] or 0).to_bytes(4, "little"),
+        )
         data = (
             inputs[name].tobytes().ljust(object_["bytes"])
             if name in inputs
             else fill * (object_["bytes"] // 4)
         )
         buffer, mapped[name], info = host.buffer(data)
+        buffers[name] = buffer
         if object_["storage"] == "texture":
             readback, info = host.image(object_, buffer)
             readbacks.append(readback)
         descriptors[name] = object_["bind_as"], info
     host.barrier()
-    order = [[(dispatch, 0)] for dispatch in manifest["dispatches"]]
-    for repeat in reversed(manifest["repeats"]):
-        part = slice(repeat["first"], repeat["first"] + repeat["length"])
-        order[part] = [
-            [
-                (dispatch, i)
-                for i in range(repeat["count"])
-                for dispatch in manifest["dispatches"][part]
-            ]
-        ]
-    for dispatch, iteration in (step for steps in order for step in steps):
-        params["iteration"] = {"type": "int", "value": iteration}
-        bindings, pushed = {n: descriptors[name] for name, n in dispatch["bindings"].items()}, b""
-        for name in dispatch["samplers"]:
-            bindings[dispatch["bindings"][name]] = "sampler", descriptors[name][1]
+    places = {name: name for name in descriptors}
+    for dispatch, counters in dispatches(manifest["commands"], manifest, places, {}):
+        params |= {name: {"type": "int", "value": counters.get(name, 0)} for name in COUNTERS}
+        bindings = {n: descriptors[places[name]] for name, n in dispatch["bindings"].items()}
+        pushed = b""
         for block in manifest["parameter_blocks"]:
             if block["kind"] == "uniform":
                 bindings[block["binding"]] = "uniform", host.buffer(packed(block, params))[2]
@@ -273,10 +290,15 @@ def run(path, inputs):
         if dispatch["barrier_before"]:
             host.barrier()
         host.bind((path.parent / dispatch["spirv"]).read_bytes(), bindings, pushed)
-        vk.vkCmdDispatch(host.commands, *dispatch["groups"])
+        if dispatch["indirect"]:
+            vk.vkCmdDispatchIndirect(host.commands, buffers[dispatch["indirect"]], 0)
+        else:
+            groups = (computed(each, manifest, counters) for each in dispatch["groups_formula"])
+            vk.vkCmdDispatch(host.commands, *groups)
     host.barrier()
     for readback in readbacks:
         readback()
     host.barrier()
     host.submit()
-    return {name: bytes(data) for name, data in mapped.items()}
+    # This host owns all memory, so it follows the names where `restore` would copy.
+    return {name: bytes(mapped[place]) for name, place in places.items()}

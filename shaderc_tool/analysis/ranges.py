@@ -58,7 +58,7 @@ class Ranges:
             self._known[symbol] = 0, _LARGEST_GROUP
         for symbol in (GID, intrinsics.GLOBAL_ID, intrinsics.GROUP_ID, intrinsics.GROUP_COUNT):
             self._known[symbol] = 0, max(self._axes)
-        for symbol in (intrinsics.ITERATION, *kernel.sizes):
+        for symbol in (*intrinsics.COUNTERS, *kernel.sizes):
             self._known[symbol] = 0, _LARGEST_SIZE
         self._parameters = {function.symbol: function.parameters for function in kernel.functions}
         # Callers come first, so that a parameter has the range of all its arguments.

@@ -10,6 +10,7 @@ from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
 from shaderc_tool.artifacts import c_text
+from shaderc_tool.artifacts.c_commands import CommandRows
 from shaderc_tool.artifacts.c_params import Field, fields_of
 from shaderc_tool.artifacts.c_sources import Sources, digest
 from shaderc_tool.artifacts.c_structs import CStructs
@@ -18,8 +19,9 @@ from shaderc_tool.artifacts.gl_helpers import Helpers
 from shaderc_tool.artifacts.listing import listing
 from shaderc_tool.ir import nodes as n
 from shaderc_tool.ir.elements import UNORM8
-from shaderc_tool.ir.intrinsics import ITERATION
+from shaderc_tool.ir.intrinsics import COUNTERS
 from shaderc_tool.ir.walk import symbols
+from shaderc_tool.plan.commands import repeats_of
 from shaderc_tool.plan.plan import Plan
 from shaderc_tool.plan.resource import Binding, Resource
 from shaderc_tool.plan.shader import Shader
@@ -55,7 +57,10 @@ class Tables:
         self._param_indices = {field.param.packed.symbol: i for i, field in enumerate(self.fields)}
         self._first_with_source: dict[str, int] = {}
         self._names = {field.param.symbol: f"p->{field.name}" for field in self.fields}
-        self._names[ITERATION] = "iteration"
+        self._names |= {counter: f"counters[{depth}]" for depth, counter in enumerate(COUNTERS)}
+        # A counter's index is negative: -1 for the outermost.
+        self._param_indices |= {counter: -1 - depth for depth, counter in enumerate(COUNTERS)}
+        self.commands = CommandRows(plan.steps, self._object_indices)
         self.pipeline = self._pipeline()
 
     def formula(self, expression: n.Expr) -> str:
@@ -75,7 +80,7 @@ class Tables:
         dispatches = [self._dispatch(index, shader) for index, shader in enumerate(plan)]
         helpers = list(map(self._helper, self._helpers.sources))
         stage_rows: list[Row] = [{"first": each.first, "length": each.length} for each in stages]
-        iteration = plan.block_member(ITERATION)
+        iteration = plan.block_member(COUNTERS[0])
         return {
             "name": c_text.string(self._sources.prefix),
             "hash": c_text.string(digest(str(plan))),
@@ -99,6 +104,11 @@ class Tables:
             "size": f"{self.prefix}_size",
             "groups": f"{self.prefix}_groups",
             "rounds": f"{self.prefix}_rounds",
+            "commands": self._table("gpushade_command", "commands", self.commands.rows),
+            "command_count": len(self.commands.rows),
+            "depth": len({repeat.counter for repeat in repeats_of(plan.steps)}),
+            "groups_at": f"{self.prefix}_groups_at",
+            "rounds_at": f"{self.prefix}_rounds_at",
         }
 
     def _param(self, field: Field) -> Row:
@@ -136,8 +146,10 @@ class Tables:
             "cl_channel_order": c_text.bits(channel_order),
             "cl_channel_type": c_text.bits(channel_type),
             "clear": resource.clear_word is not None,
-            "clear_word": c_text.bits(resource.clear_word or 0),
+            "clear_word": c_text.bits(_first_word(resource)),
             "clear_channel": c_text.bits(_clear_channel(resource)),
+            "is_swapped": bool(resource.swapped_with),
+            "copier": self._helpers.copier(resource),
             "reader": self._helpers.reader(resource),
             "filler": self._helpers.filler(resource),
             "memory": self._object_indices[self.plan.memories[resource.name]],
@@ -159,7 +171,7 @@ class Tables:
         binary = self._target.binary
         spirv, spirv_bytes = self._sources.binary(shader, binary) if binary else ("NULL", 0)
         bindings = map(self._binding, shader.bindings)
-        params = [self._param_indices.get(param.symbol, -1) for param in shader.uniforms]
+        params = [self._param_indices[param.symbol] for param in shader.uniforms]
         return {
             "name": c_text.string(shader.kernel),
             "entry": c_text.string(shader.entry),
@@ -174,6 +186,9 @@ class Tables:
             "params": self._table("int", f"params_{index}", params),
             "param_count": len(params),
             "program": self._first_with_source.setdefault(shader.source, index),
+            "indirect": self._object_indices[shader.indirect.resource.name]
+            if shader.indirect
+            else -1,
         }
 
     def _helper(self, source: str) -> Row:
@@ -184,12 +199,16 @@ def _filter(resource: Resource) -> str:
     return f"GPUSHADE_LINEAR_{resource.wrap.upper()}" if resource.wrap else "GPUSHADE_NEAREST"
 
 
+def _first_word(resource: Resource) -> int:
+    return resource.clear_word or resource.start_word or 0
+
+
 def _clear_channel(resource: Resource) -> int:
     """The stored value of a clear, widened to 32 bits, which a texture then holds exactly."""
-    if resource.clear_word is None:
+    if not (word := _first_word(resource)):
         return 0
     channel = resource.element.channel
-    (stored,) = struct.unpack_from(f"<{channel.code}", struct.pack("<I", resource.clear_word))
+    (stored,) = struct.unpack_from(f"<{channel.code}", struct.pack("<I", word))
     if channel.base != "float":
         return int(stored) & 0xFFFFFFFF
     return int.from_bytes(

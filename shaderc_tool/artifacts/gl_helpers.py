@@ -1,4 +1,4 @@
-"""The small shaders with which a GL header clears objects and downloads textures."""
+"""The small shaders with which a GL header clears objects, and copies and downloads textures."""
 
 from __future__ import annotations
 
@@ -28,6 +28,11 @@ class Helpers:
         if resource.clear_word is None:
             return NONE
         return self._index(f"fill_{resource.storage}", resource)
+
+    def copier(self, resource: Resource) -> int:
+        if resource.storage == "buffer" or not resource.swapped_with:
+            return NONE
+        return self._index("copy_texture", resource)
 
     def _index(self, kernel: str, resource: Resource) -> int:
         if not (self.target.host_code and self.target.host_code.has_helper_shaders):

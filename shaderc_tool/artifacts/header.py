@@ -10,6 +10,7 @@ from shaderc_tool.artifacts.c_sources import Sources, digest
 from shaderc_tool.artifacts.c_tables import Tables
 from shaderc_tool.artifacts.c_variants import Variant
 from shaderc_tool.devices.renderers import PATTERNS
+from shaderc_tool.ir.intrinsics import COUNTERS
 from shaderc_tool.ir.types import base_of
 from shaderc_tool.passes.workarounds.loop_budget import BUDGET
 from shaderc_tool.plan.plan import Plan
@@ -62,5 +63,6 @@ def header_of_variants(variants: Sequence[Variant], name: str) -> str:
         renderer_patterns=PATTERNS,
         host_code=_host_code(target, pipelines[0].fields),
         loop_budget=BUDGET,
+        counters=COUNTERS,
         c=c_text,
     )

@@ -21,9 +21,15 @@ class Stage(NamedTuple):
 class Listing(NamedTuple):
     """Clears come first, so they are not listed here: each object says whether it has one."""
 
-    stages: list[Stage]
+    stages: list[Stage]  # none if they cannot describe the plan, as it nests repeats or swaps
     waiting_before: list[frozenset[Access]]  # each dispatch's barrier; empty for none
     waiting_after: frozenset[Access]
+
+
+def is_flat(plan: Plan) -> bool:
+    """Whether it has only dispatches, and repeats of dispatches."""
+    parts = (step.body if isinstance(step, Repeat) else [step] for step in plan.steps)
+    return all(isinstance(command, Dispatch) for commands in parts for command in commands)
 
 
 def listing(plan: Plan) -> Listing:
@@ -41,4 +47,4 @@ def listing(plan: Plan) -> Listing:
         if isinstance(command, Dispatch | Repeat):
             count = command.rounds if isinstance(command, Repeat) else None
             stages.append(Stage(first, len(before) - first, count))
-    return Listing(stages, before, waiting)
+    return Listing(stages if is_flat(plan) else [], before, waiting)

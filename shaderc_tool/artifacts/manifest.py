@@ -1,22 +1,24 @@
 """The JSON description of a plan, from which a host can run it.
 
-Format 1 gives barriers by GL's names, whatever the target.
+It gives barriers by GL's names, whatever the target.
 """
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from itertools import count
 from typing import Any
 
-from shaderc_tool.artifacts.listing import listing
+from shaderc_tool.artifacts.listing import is_flat, listing
 from shaderc_tool.ir import nodes as n
 from shaderc_tool.ir.constants import Values, evaluate
-from shaderc_tool.ir.intrinsics import ITERATION
 from shaderc_tool.ir.printer import show
 from shaderc_tool.ir.records import WORD_BYTES, bytes_of, member_offsets
+from shaderc_tool.ir.stages import FIRST_ROUND
 from shaderc_tool.ir.types import Struct, Type, dimensions
-from shaderc_tool.ir.walk import symbols
-from shaderc_tool.plan.limit_check import largest_value
+from shaderc_tool.ir.walk import symbols, walk
+from shaderc_tool.plan.commands import Command, Dispatch, Repeat, Restore, Swap
+from shaderc_tool.plan.limit_check import Demand, largest_value
 from shaderc_tool.plan.parameters import Block, BlockMember, Parameter, json_value
 from shaderc_tool.plan.plan import Plan
 from shaderc_tool.plan.resource import Resource
@@ -24,17 +26,16 @@ from shaderc_tool.plan.shader import Shader
 from shaderc_tool.targets.glsl.barriers import barrier_names
 from shaderc_tool.targets.registry import TARGETS
 
-FORMAT = 1
 Json = dict[str, Any]
 
 
 def manifest(plan: Plan, files: Mapping[Shader, str] | None = None) -> Json:
     """`files` names the shaders' files, where they are not their own names."""
-    values = plan.values | {ITERATION: 0}
+    values = plan.values | FIRST_ROUND
     stages, before, after = listing(plan)
     shaders, flag = plan.shaders, plan.loop_flag
     return {
-        "format": FORMAT,
+        "format": _format(plan),
         "name": plan.name,
         "target": plan.target,
         "device": plan.profile.renderer or None,
@@ -58,13 +59,56 @@ def manifest(plan: Plan, files: Mapping[Shader, str] | None = None) -> Json:
             for stage in stages
             if stage.repeat
         ],
+        "commands": _commands(plan.steps, count(), values),
         "barrier_bits_after": barrier_names(after),
         "flush_every": plan.profile.quirk("flush_every") or None,
-        "constraints": [
-            {"formula": show(b.amount), "min": b.least, "max": b.limit.value, "what": b.what}
-            for b in plan.demands
-            if symbols(b.amount)
-        ],
+        "constraints": [_constraint(demand) for demand in plan.demands if symbols(demand.amount)],
+    }
+
+
+def _format(plan: Plan) -> int:
+    """1 wherever a host that knows only that format gets right results."""
+    formulas = walk(*(demand.amount for demand in plan.demands))
+    is_new = (
+        not is_flat(plan)
+        or any(shader.indirect for shader in plan)
+        or any(r.start_word is not None or r.wrap or r.external for r in plan.resources)
+        or any(_layout(param.symbol.type) and not param.inlined for param in plan.params)
+        or any(isinstance(node, n.Call) and node.name == "findMSB" for node in formulas)
+    )
+    return 2 if is_new else 1
+
+
+def _commands(commands: Iterable[Command], dispatches: Iterator[int], values: Values) -> list[Json]:
+    """Clears and barriers are listed with the objects and the dispatches."""
+    listed: list[Json] = []
+    for command in commands:
+        match command:
+            case Dispatch():
+                listed.append({"dispatch": next(dispatches)})
+            case Repeat(counter, rounds, body):
+                listed.append(
+                    {
+                        "repeat": _commands(body, dispatches, values),
+                        "counter": counter.name,
+                        "count": evaluate(rounds, values),
+                        "count_formula": show(rounds),
+                    }
+                )
+            case Swap(first, second):
+                listed.append({"swap": [first.name, second.name]})
+            case Restore(kept, spare):
+                listed.append({"restore": [each.name for each in kept], "spare": spare.name})
+    return listed
+
+
+def _constraint(demand: Demand) -> Json:
+    return {
+        "formula": show(demand.amount),
+        "min": demand.least,
+        "max": demand.limit.value,
+        "what": demand.what,
+        "within": [show(each) for each in demand.counts] if demand.counters else [],
     }
 
 
@@ -105,6 +149,7 @@ def _object(resource: Resource, plan: Plan, values: Values) -> Json:
         "memory": plan.memories[resource.name],
         "clear": resource.clear_word is not None,
         "clear_word": resource.clear_word,
+        "start_word": resource.start_word,
         "bind_as": resource.access.value,
         "texture_format": resource.element.image_format if is_texture else None,
         "texture_shape": _texture_shape(resource) if is_texture else None,
@@ -158,7 +203,7 @@ def _placement(member: BlockMember) -> Json:
 
 
 def _dispatch(shader: Shader, file: str, barrier: list[str], plan: Plan) -> Json:
-    values, target = plan.values | {ITERATION: 0}, TARGETS[plan.target]
+    values, target = plan.values | FIRST_ROUND, TARGETS[plan.target]
     files = {"shader": file}
     if target.binary:
         files[target.binary.name] = file.removesuffix(target.suffix) + target.binary.suffix
@@ -168,7 +213,8 @@ def _dispatch(shader: Shader, file: str, barrier: list[str], plan: Plan) -> Json
         "entry": shader.entry,
         "workgroup": list(shader.workgroup),
         "groups": _numbers(shader.groups, values),
-        "groups_formula": [show(count) for count in shader.groups],
+        "groups_formula": [show(each) for each in shader.groups],
+        "indirect": shader.indirect.resource.name if shader.indirect else None,
         "bindings": {binding.resource.name: binding.slot for binding in shader.bindings},
         "samplers": {
             binding.resource.name: _sampling(binding.resource)

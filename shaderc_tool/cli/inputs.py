@@ -80,9 +80,7 @@ class Inputs:
         Random ones are drawn for `widest`, where there is a second plan to run on them.
         """
         arrays = self._files.take(formats_of(plan))
-        names = [
-            object_.name for object_ in self.module.objects if object_.role in host.INPUT_ROLES
-        ]
+        names = [object_.name for object_ in self.module.objects if host.needs_input(object_)]
         if names and self._are_random:
             message = f"no -i was given, so {', '.join(names)} got random values (seed {host.SEED})"
             click.echo(str(Diagnostic(message, severity="note")), err=True)

@@ -69,6 +69,13 @@ _TOLERANCE = click.FloatRange(min=0)
     help="Fail if N runs differ.",
 )
 @click.option(
+    "--frames",
+    type=click.IntRange(min=1),
+    default=1,
+    metavar="N",
+    help="Execute N times, keeping state and the other `inout` objects.",
+)
+@click.option(
     "--against-fp32", is_flag=True, help="Report what --half and mediump may cost in accuracy."
 )
 @flags.json_option
@@ -81,6 +88,7 @@ def command(
     rtol: float | None,
     atol: float | None,
     runs: int,
+    frames: int,
     against_fp32: bool,
     as_json: bool,
     **given: Any,
@@ -109,13 +117,14 @@ def command(
         if runs == 1 and not exact:
             arrays.clear()  # so that no input is held while the outputs are
         with redirect_stdout(sys.stderr if as_json else sys.stdout):  # for the kernels' printf
-            seconds, results = _timed(prepared, job)
+            seconds, results = _timed(prepared, job, frames)
         if runs > 1:
             with redirect_stdout(StringIO()), redirect_stderr(StringIO()):  # one run has printed
-                CheckError.raise_for(accuracy.unrepeatable(prepared, arrays, results, runs))
+                CheckError.raise_for(accuracy.unrepeatable(prepared, arrays, results, runs, frames))
         report = {}
         if exact:
-            report = _accuracy(device, loaded.compilation, exact.run(arrays), arrays, results)
+            in_fp32 = exact.run(arrays, frames=frames)
+            report = _accuracy(device, loaded.compilation, in_fp32, arrays, results, frames)
 
     DataError.raise_for(
         difference
@@ -143,7 +152,7 @@ def command(
     elif not wanted:
         for name, array in results.items():
             click.echo(f"{name} = {np.array2string(array, threshold=64, edgeitems=2)}")
-    verdicts = ""
+    verdicts = f" for {frames} frames" if frames > 1 else ""
     if expected_paths:
         verdicts += ", as expected"
     if chosen.options["check"]:
@@ -155,11 +164,10 @@ def command(
     )
 
 
-def _timed(prepared: Prepared, job: Job) -> tuple[float, Arrays]:
+def _timed(prepared: Prepared, job: Job, frames: int) -> tuple[float, Arrays]:
     prepared.stream.wait()
     start = time.perf_counter()
-    job.submit()
-    prepared.finish(job)
+    prepared.execute(job, None, frames)
     seconds, results = time.perf_counter() - start, {}
     # Each array leaves the device before the next is read, which matters where both are one memory.
     for object_ in sorted((o for o in prepared.objects if o.role != "temp"), key=lambda o: o.role):
@@ -192,14 +200,21 @@ def _in_fp32(device: Device, compilation: Compilation) -> Prepared:
 
 
 def _accuracy(
-    device: Device, compilation: Compilation, exact: Arrays, inputs: Arrays, results: Arrays
+    device: Device,
+    compilation: Compilation,
+    exact: Arrays,
+    inputs: Arrays,
+    results: Arrays,
+    frames: int,
 ) -> dict[str, Any]:
     exact, results = by_field(exact), by_field(results)
     here = worst = {name: accuracy.loss(results[name], array) for name, array in exact.items()}
     if accuracy.has_mediump(compilation.module):
         worst = {
             name: accuracy.worse(accuracy.loss(array, exact[name]), here[name])
-            for name, array in by_field(accuracy.emulated(device, compilation, inputs)).items()
+            for name, array in by_field(
+                accuracy.emulated(device, compilation, inputs, frames)
+            ).items()
         }
     return {
         "against_fp32": {name: loss._asdict() for name, loss in worst.items()},

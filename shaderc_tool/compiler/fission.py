@@ -23,6 +23,7 @@ from shaderc_tool.compiler.short_axes import with_short_axes_inside
 from shaderc_tool.compiler.workload import Workload
 from shaderc_tool.ir import nodes as n
 from shaderc_tool.ir.constants import evaluate
+from shaderc_tool.ir.stages import Stages, map_kernels
 from shaderc_tool.ir.types import words_of
 from shaderc_tool.ir.walk import statements
 from shaderc_tool.passes import DeclinedError
@@ -57,9 +58,9 @@ class Fission:
         self.notes: list[tuple[str, str]] = []  # a kernel's name, and what was done to it
         self.origins: dict[str, tuple[str, ...]] = {}  # the file's kernels behind each new one
 
-    def with_origins(self, stages: Sequence[n.Stage]) -> list[n.Stage]:
+    def with_origins(self, stages: Sequence[n.Stage]) -> Stages:
         """Once fusion has named them, the new kernels are said to run those that the file has."""
-        return [s._replace(kernels=tuple(map(self._with_origins, s.kernels))) for s in stages]
+        return map_kernels(stages, self._with_origins)
 
     def _with_origins(self, kernel: n.Kernel) -> n.Kernel:
         if self.origins.keys().isdisjoint(kernel.members):

@@ -7,6 +7,7 @@ from dataclasses import replace
 from shaderc_tool.analysis.ownership import contested_fields
 from shaderc_tool.compiler.variant import Environment, Variant
 from shaderc_tool.ir import nodes as n
+from shaderc_tool.ir.stages import map_kernels, swap_groups
 from shaderc_tool.passes.instrument.appends import appended_objects
 from shaderc_tool.passes.instrument.half_precision import in_16_bits
 from shaderc_tool.passes.instrument.kernels import instrument
@@ -23,8 +24,7 @@ def instrumented_plan(environment: Environment, variant: Variant, schedule: Sche
     if options.mediump_bits:
         target = TARGETS[target].ignoring_precision or target
     if options.mediump_bits == 16:
-        stages = (s._replace(kernels=tuple(map(in_16_bits, s.kernels))) for s in module.stages)
-        module = module._replace(stages=tuple(stages))
+        module = module._replace(stages=map_kernels(module.stages, in_16_bits))
 
     def plan_of(module: n.Module) -> Plan:
         as_it_stands = environment._replace(options=options._replace(optimize=0, target=target))
@@ -39,6 +39,9 @@ def instrumented_plan(environment: Environment, variant: Variant, schedule: Sche
         for object_ in contested_fields(kernel, counts_reads=True)
         if object_.storage != "texture"
     }
+    # The records of swapped objects are swapped too, and so must be alike.
+    groups = swap_groups(module.stages)
+    by_field.update(*[groups.get(object_, ()) for object_ in by_field])
     appended = appended_objects(variant.file.module)
     module, checks = instrument(module, by_field, appended, as_written=not options.optimize)
     module, log = log_messages(module)

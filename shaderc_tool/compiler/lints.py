@@ -7,7 +7,7 @@ from shaderc_tool.devices.profile import Profile
 from shaderc_tool.diagnostics.errors import Diagnostic
 from shaderc_tool.ir import nodes as n
 from shaderc_tool.ir.constants import Values
-from shaderc_tool.ir.intrinsics import ITERATION
+from shaderc_tool.ir.stages import expected_values
 from shaderc_tool.lint.filtering import lint_filtering
 from shaderc_tool.lint.groups import lint_groups
 from shaderc_tool.lint.indices import lint_indices
@@ -19,7 +19,7 @@ from shaderc_tool.passes.normalise.specialise import constants_for, with_constan
 
 def lint(
     module: n.Module,
-    values: Values,
+    current: Values,
     inlined: Values,
     options: Options,
     profile: Profile,
@@ -28,10 +28,11 @@ def lint(
     is_plain: bool = False,
 ) -> list[Diagnostic]:
     """Parameters count with their current values."""
-    values, constants = {**values, ITERATION: 0}, constants_for(inlined)
+    constants = constants_for(inlined)
     found = list(lint_usage(module)) if thorough else []
     found += lint_clears(module)
     for kernel in module.kernels:
+        values = expected_values(kernel, current)
         found += lint_indices(kernel, values)
         if kernel.workgroup:
             found += lint_groups(with_constants(kernel, constants), values, finds_races=thorough)

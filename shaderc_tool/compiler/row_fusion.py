@@ -22,12 +22,13 @@ from shaderc_tool.compiler.twins import Twins
 from shaderc_tool.ir import build
 from shaderc_tool.ir import nodes as n
 from shaderc_tool.ir.intrinsics import GID
+from shaderc_tool.ir.stages import Stages, regrouped
 from shaderc_tool.ir.types import INT
 from shaderc_tool.ir.walk import rewrite, substitute, walk
 from shaderc_tool.passes import DeclinedError
 from shaderc_tool.passes.context import Context
 from shaderc_tool.passes.digits import Digits, extent_of, values_at
-from shaderc_tool.passes.optimise.fuse import Fusion, regrouped
+from shaderc_tool.passes.optimise.fuse import Fusion
 from shaderc_tool.passes.schedule import Sharing, groups
 
 _LONGEST_ROW = 16_384  # the rows of all running teams must fit the cache
@@ -39,7 +40,7 @@ def with_rows_fused(
     scheduler_of: Callable[[n.Kernel], Scheduler],
     twins: Twins,
     kept_apart: Collection[str],
-) -> list[n.Stage]:
+) -> Stages:
     """For stages whose kernels `fusion` has placed already. Those in `kept_apart` stay."""
 
     def append(kernels: list[n.Kernel], kernel: n.Kernel, is_repeated: bool) -> None:

@@ -16,10 +16,10 @@ from shaderc_tool.compiler.feed_model import FeedModel, has_long_loops
 from shaderc_tool.compiler.scheduler import Scheduler
 from shaderc_tool.compiler.twins import Twins
 from shaderc_tool.ir import nodes as n
+from shaderc_tool.ir.stages import Stages, regrouped, swap_groups
 from shaderc_tool.passes import DeclinedError, jumps
 from shaderc_tool.passes.context import Context
 from shaderc_tool.passes.optimise.feed import in_order_of_loads, with_producer_inlined
-from shaderc_tool.passes.optimise.fuse import regrouped
 from shaderc_tool.passes.optimise.privatise import is_written_first
 from shaderc_tool.passes.optimise.recompute import with_producer_recomputed
 
@@ -55,13 +55,15 @@ class StencilFusion:
         self.notes = notes
         self.may_split = may_split
         self._kept_apart: Collection[str] = ()
+        self._swapped: Collection[n.Object] = ()
         self._too_costly: dict[n.Kernel, set[str]] = defaultdict(set)  # consumers, by producer
         self._kernels: list[n.Kernel] = []  # of all stages
         self._first_names: dict[n.Kernel, str] = {}  # by which the earlier notes know them
 
-    def stages(self, stages: Sequence[n.Stage], kept_apart: Collection[str]) -> list[n.Stage]:
+    def stages(self, stages: Sequence[n.Stage], kept_apart: Collection[str]) -> Stages:
         self._kept_apart = kept_apart
-        self._kernels = [kernel for stage in stages for kernel in stage.kernels]
+        self._kernels = n.kernels_in(stages)
+        self._swapped = swap_groups(stages)
         self._first_names = {kernel: kernel.name for kernel in self._kernels}
         return regrouped(stages, self._append)
 
@@ -138,6 +140,8 @@ class StencilFusion:
         for object_ in objects_written_by(producer):
             if object_.role != "temp" or any(object_ in effects_of(k).touches for k in between):
                 raise DeclinedError(f"'{object_.name}' is needed elsewhere")
+            if object_ in self._swapped:
+                raise DeclinedError(f"'{object_.name}' is swapped")
             if object_ in effects_of(consumer).writes | effects_of(producer).atomics:
                 raise DeclinedError(f"'{object_.name}' is updated in place")
             if object_ in filtered_objects(consumer):

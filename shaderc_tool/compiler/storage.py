@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping, Sequence
 
 from shaderc_tool.analysis.effects import effects_of, filtered_reads
 from shaderc_tool.analysis.ownership import contested_fields
@@ -13,6 +13,7 @@ from shaderc_tool.ir import nodes as n
 from shaderc_tool.ir.constants import Values, evaluate
 from shaderc_tool.ir.elements import FLOAT16, FLOAT32
 from shaderc_tool.ir.places import Place
+from shaderc_tool.ir.stages import swap_groups
 from shaderc_tool.passes.legalise.fences import shared_across_barriers
 from shaderc_tool.passes.legalise.whole_cells import with_whole_cells
 from shaderc_tool.passes.normalise.interpolation import sampler_wrap
@@ -73,6 +74,10 @@ class StorageChooser:
                 effects = effects_of(with_whole_cells(kernel, module.objects))
                 self._updated |= (effects.reads & effects.writes) | shared_across_barriers(kernel)
         resources = {o: self._choose(o, temps.get(o.name), buffers) for o in module.objects}
+        for group in dict.fromkeys(swap_groups(module.stages).values()):
+            storage = self._of_swapped([resources[member] for member in group], buffers)
+            names = tuple(member.name for member in group)
+            resources |= {o: self._as(o, storage)._replace(swapped_with=names) for o in group}
         CompileError.raise_for(self._unsupported(resources.values()))
         CompileError.raise_for(
             Diagnostic(
@@ -125,6 +130,23 @@ class StorageChooser:
         # The caller of a run sees only arrays, so there an object that is too large for a buffer
         # may become a texture. An app that binds its own buffers would notice.
         return next(filter(self._fits, order), buffer) if is_free or self.for_run else buffer
+
+    def _of_swapped(self, chosen: Sequence[Resource], buffers: Collection[Place]) -> Storage:
+        """They need one storage: a texture if each would be one, or if one is declared so."""
+        objects = [resource.object for resource in chosen]
+        declared = next((each for each in objects if each.storage == "texture"), None)
+        if not declared:
+            return "texture" if all(each.storage == "texture" for each in chosen) else "buffer"
+        if any(self._cannot_be_had(self._as(each, "texture")) for each in objects):
+            return "buffer"
+        if other := next((o for o in objects if o.storage == "buffer" or o in buffers), None):
+            raise CompileError(
+                f"'{declared.name}' is a texture, but is swapped with '{other.name}', which has to"
+                " be a buffer",
+                declared.span,
+                f"make '{declared.name}' a buffer too",
+            )
+        return "texture"
 
     def _cannot_be_had(self, texture: Resource) -> bool:
         """Whether a buffer replaces even a declared texture, so that one file serves all APIs."""

@@ -6,7 +6,7 @@ the cost models, which take most of the time to compile.
 
 from __future__ import annotations
 
-from collections.abc import Callable, Hashable, Iterable, Iterator
+from collections.abc import Callable, Hashable, Iterator
 from contextlib import contextmanager
 from dataclasses import replace
 from typing import NamedTuple
@@ -36,6 +36,8 @@ class Twins:
         # An app may load the shader of each of the file's own kernels by that kernel's name.
         if not (kernel.span and kernel.span.file.called_at):
             return _Kin(kernel, kernel, ())
+        if kernel.device_grid:
+            return _Kin(kernel, kernel, ())
         if kernel not in self._kin:
             outline, floats, objects = likeness_of(kernel, self._storage_of)
             alike = self._firsts.setdefault(outline, kernel)
@@ -46,7 +48,7 @@ class Twins:
 
     def _storage_of(self, object_: n.Object) -> object:
         resource = self.resource_of(object_)
-        return resource and resource[1:]
+        return resource and resource._replace(swapped_with=())[1:]
 
     def first_alike(self, kernel: n.Kernel) -> n.Kernel:
         """The first that differs from it only in its objects and its floats; often itself."""
@@ -85,13 +87,11 @@ class Twins:
             raise
 
     def parts(
-        self, take_apart: Callable[[n.Kernel], list[n.Kernel]], kernels: Iterable[n.Kernel]
-    ) -> tuple[n.Kernel, ...]:
-        """Those of all. A kernel that is like one that stayed whole is not asked about."""
-        parts: list[n.Kernel] = []
-        for kernel in kernels:
-            key = take_apart, self.first_alike(kernel)
-            parts += [kernel] if key in self._whole else take_apart(kernel)
-            if parts[-1] is kernel:
-                self._whole.add(key)
-        return tuple(parts)
+        self, take_apart: Callable[[n.Kernel], list[n.Kernel]], kernel: n.Kernel
+    ) -> list[n.Kernel]:
+        """A kernel that is like one that stayed whole is not asked about."""
+        key = take_apart, self.first_alike(kernel)
+        parts = [kernel] if key in self._whole else take_apart(kernel)
+        if parts[-1] is kernel:
+            self._whole.add(key)
+        return parts

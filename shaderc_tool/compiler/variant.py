@@ -21,6 +21,7 @@ from shaderc_tool.compiler.options import Options
 from shaderc_tool.compiler.ragged_sizes import RaggedSizes
 from shaderc_tool.compiler.row_fusion import with_rows_fused
 from shaderc_tool.compiler.scheduler import Scheduler
+from shaderc_tool.compiler.sequence import commands_of, demands_of
 from shaderc_tool.compiler.splitting import Splitter
 from shaderc_tool.compiler.stencil_fusion import StencilFusion
 from shaderc_tool.compiler.storage import StorageChooser, sampler_wraps
@@ -36,26 +37,37 @@ from shaderc_tool.devices.profile import Profile
 from shaderc_tool.devices.workgroups import shrunk, workgroups
 from shaderc_tool.diagnostics.errors import CompileError, LimitError
 from shaderc_tool.ir import nodes as n
-from shaderc_tool.ir.intrinsics import ITERATION
+from shaderc_tool.ir.stages import (
+    Stages,
+    at_bound,
+    counters_in,
+    expand_kernels,
+    expected_values,
+    map_counts,
+    map_kernels,
+    repeats_in,
+    swap_groups,
+)
 from shaderc_tool.lint.nesting import lint_nesting, nests_too_deep
 from shaderc_tool.passes.context import Context
+from shaderc_tool.passes.legalise.device_grids import with_groups_counted
 from shaderc_tool.passes.normalise.specialise import constants_for, formula
 from shaderc_tool.passes.optimise.fuse import Fusion
 from shaderc_tool.passes.schedule import KernelSchedule, Schedule, Sharing
 from shaderc_tool.passes.workarounds.loop_budget import FLAG
-from shaderc_tool.plan.commands import Command, Dispatch, Repeat
 from shaderc_tool.plan.demands import (
     launch_demands,
     object_demands,
     own_group_demand,
-    repeat_demand,
+    with_shift_demands,
     zero_demand,
 )
 from shaderc_tool.plan.limit_check import Demand, violations
 from shaderc_tool.plan.parameters import Parameter
 from shaderc_tool.plan.plan import Plan
 from shaderc_tool.plan.resource import Resource
-from shaderc_tool.plan.shader import Shader
+from shaderc_tool.plan.shader import Indirect, Shader
+from shaderc_tool.plan.swaps import with_restores
 from shaderc_tool.targets.registry import TARGETS
 from shaderc_tool.targets.unit import FileInterface, Unit
 
@@ -102,19 +114,19 @@ class Variant:
         self.context = Context(
             self.profile, constants_for(baked), target.legalisations, notes=[], observer=observer
         )
-        stages = [
-            n.Stage(kernels, repeat and formula(repeat, baked)) for kernels, repeat in module.stages
-        ]
+        stages = map_counts(module.stages, lambda count: formula(count, baked))
         self._demands_of_calls = [
-            zero_demand(what, formula(difference, baked), span)
-            for what, difference, span in module.size_checks
+            zero_demand(what, formula(difference, baked), span)._replace(
+                counts=tuple(formula(count, baked) for count in counts)
+            )
+            for what, difference, span, counts in module.size_checks
         ]
         self.stages = self._run(pipeline.NORMALISE, stages)
 
         chooser = StorageChooser(
             self.options, self.profile, self.values, baked, self.live is not None
         )
-        resources = chooser.resources(module._replace(stages=tuple(self.stages)), schedule.temps)
+        resources = chooser.resources(module._replace(stages=self.stages), schedule.temps)
         self.context = self.context._replace(
             values=self.values,
             drivers_unroll=target.drivers_unroll,
@@ -127,8 +139,8 @@ class Variant:
         )
         self.stages = self._run(pipeline.INTERPOLATE, self.stages)
         uniforms = tuple(param.packed for param in params)
-        if any(stage.repeat for stage in stages):
-            uniforms += (Parameter(ITERATION, 0, False, ITERATION.name),)
+        counters = dict.fromkeys(repeat.counter for repeat in repeats_in(stages))
+        uniforms += tuple(Parameter(counter, 0, False, counter.name) for counter in counters)
         flag = {FLAG: Resource(FLAG, "buffer", FLAG.element, FLAG.size)}
         self.file = FileInterface(
             name,
@@ -147,8 +159,16 @@ class Variant:
         self._schedulers: dict[n.Kernel, Scheduler] = {}
         if self.options.optimize:
             self._optimise(schedule)
-        self.kernels = {kernel.name: kernel for stage in self.stages for kernel in stage.kernels}
-        used = {place for kernel in self.kernels.values() for place in effects_of(kernel).touches}
+        kernels = n.kernels_in(self.stages)
+        used = {place for kernel in kernels for place in effects_of(kernel).touches}
+        used.update(swap_groups(self.stages))
+        self.kernels = {kernel.name: kernel for kernel in kernels}
+        # These have no schedule of their own: each is written with the kernel whose grid it reads.
+        self._grid_readers = {
+            kernel.name: self.kernels.pop(kernel.device_grid.reader)
+            for kernel in kernels
+            if kernel.device_grid
+        }
         self.resources = tuple(
             resource
             for object_, resource in self.file.resources.items()
@@ -164,14 +184,14 @@ class Variant:
         }
         self._predicted: dict[n.Kernel, KernelSchedule] = {}  # for the kernels that are like it
 
-    def _run(self, steps: tuple[pipeline.Step, ...], stages: Iterable[n.Stage]) -> list[n.Stage]:
+    def _run(self, steps: tuple[pipeline.Step, ...], stages: Iterable[n.Stage]) -> Stages:
         def run(kernel: n.Kernel) -> n.Kernel:
             context = self.context._replace(notes=[])
             kernel = pipeline.run(steps, kernel, context)
             self.notes += [(kernel.name, note) for note in context.notes]
             return kernel
 
-        return [stage._replace(kernels=tuple(map(run, stage.kernels))) for stage in stages]
+        return map_kernels(stages, run)
 
     def _optimise(self, schedule: Schedule) -> None:
         fusion = Fusion(self._objection_to_fusing)
@@ -198,14 +218,14 @@ class Variant:
         )
         self.stages = stencils.stages(self.stages, kept_apart=schedule.kernels)
         self.stages = fission.with_origins(self.stages)
-        for kernel in (kernel for stage in self.stages for kernel in stage.kernels if kernel.fused):
+        for kernel in (kernel for kernel in n.kernels_in(self.stages) if kernel.fused):
             pipeline.observed("fusion", kernel, self.context)
         if may_split:
             splitter = Splitter(self._scheduler_of, self._adopt, self._unused_name)
             self.stages = self._taken_apart(splitter.kernels_for)
             self.notes += splitter.notes
         if cache_bytes := machine_of(self.profile).cache_bytes:
-            kernels = chain(*(stage.kernels for stage in self.stages))
+            kernels = n.kernels_in(self.stages)
             self._backwards.update(
                 kernels_to_run_backwards(kernels, self.file.resources, self.values, cache_bytes)
             )
@@ -215,8 +235,13 @@ class Variant:
             self.notes += ragged.notes
             self._backwards |= {ragged.names.get(name, name) for name in self._backwards}
 
-    def _taken_apart(self, take_apart: Callable[[n.Kernel], list[n.Kernel]]) -> list[n.Stage]:
-        return [s._replace(kernels=self.twins.parts(take_apart, s.kernels)) for s in self.stages]
+    def _taken_apart(self, take_apart: Callable[[n.Kernel], list[n.Kernel]]) -> Stages:
+        """A kernel whose grid comes from the device stays whole, as all its parts would need it."""
+
+        def parts(kernel: n.Kernel) -> list[n.Kernel]:
+            return [kernel] if kernel.device_grid else self.twins.parts(take_apart, kernel)
+
+        return expand_kernels(self.stages, parts)
 
     def _unused_name(self, wish: str) -> str:
         names = (wish if number == 1 else f"{wish}_{number}" for number in count(1))
@@ -226,6 +251,8 @@ class Variant:
 
     def _adopt(self, temps: list[n.Object], kernels: list[n.Kernel]) -> str | None:
         """Adds the objects to the file, unless they or the kernels that use them do not fit."""
+        if counters_in(*(size for temp in temps for size in temp.size)):
+            return "what it would store changes in size from round to round"
         added = {o: Resource(o, "buffer", o.element, o.size) for o in temps}
         before = self.file
         # The flag stays last, so that it changes no other binding.
@@ -263,7 +290,7 @@ class Variant:
 
     def _scheduler_of(self, kernel: n.Kernel) -> Scheduler:
         if kernel not in self._schedulers:
-            values = self.values | {ITERATION: 0}
+            values = expected_values(kernel, self.values)
             self._schedulers[kernel] = Scheduler(Workload(kernel, values, self.context))
         return self._schedulers[kernel]
 
@@ -282,7 +309,7 @@ class Variant:
                 notes = [*notes, "runs backwards, to start with what is still in the cache"]
             return Scheduled(kernel, schedule, notes)
         kernel = self.kernels[name]
-        grid = expected_grid(kernel, self.values | {ITERATION: 0})
+        grid = expected_grid(kernel, expected_values(kernel, self.values))
         group = kernel.workgroup or workgroups(grid, "default", self.profile)[0]
         notes = ["not optimised, as -O0 asks"]
         return Scheduled(replace(kernel, workgroup=group), KernelSchedule(workgroup=group), notes)
@@ -296,11 +323,13 @@ class Variant:
         """The file as it will run, before it is written for a target."""
 
         def scheduled(kernel: n.Kernel) -> n.Kernel:
+            if kernel.name not in self.kernels:
+                return kernel
             return self._scheduled(kernel.name, self._wish_for(kernel, wishes)).kernel
 
-        stages = (s._replace(kernels=tuple(map(scheduled, s.kernels))) for s in self.stages)
+        stages = map_kernels(self.stages, scheduled)
         objects = tuple(resource.object for resource in self.resources)
-        return self.file.module._replace(objects=objects, stages=tuple(stages))
+        return self.file.module._replace(objects=objects, stages=stages)
 
     def emitted(self, name: str, wish: KernelSchedule | None) -> Emitted:
         if (leader := self.leaders[name]) != name and (name, wish) not in self._emitted:
@@ -330,14 +359,27 @@ class Variant:
         return self._emitted[name, wish]
 
     def _write(self, scheduled: n.Kernel) -> tuple[Shader, list[Demand]]:
-        # Whose a cell is can be told only while `gid` still counts cells.
         unscheduled = self.kernels[scheduled.name]
+        shader, demands = self._write_alone(scheduled, unscheduled)
+        if (device_grid := unscheduled.device_grid) and self.file.target.dispatches_indirectly:
+            groups = dispatched_groups(scheduled, self.profile)
+            reader = with_groups_counted(self._grid_readers[scheduled.name], device_grid, groups)
+            writer, more = self._write_alone(reader, reader)
+            indirect = Indirect(self.file.resources[device_grid.object], writer)
+            return replace(shader, indirect=indirect), demands + more
+        return shader, demands
+
+    def _write_alone(
+        self, scheduled: n.Kernel, unscheduled: n.Kernel
+    ) -> tuple[Shader, list[Demand]]:
         groups = dispatched_groups(scheduled, self.profile)
+        most_groups = tuple(formula(at_bound(count, scheduled), {}) for count in groups)
+        # Whose a cell is can be told only while `gid` still counts cells.
         context = self.context._replace(
             contested=contested_fields(unscheduled, counts_reads=True).keys()
         )
         kernel = pipeline.run(pipeline.WORK_AROUND + pipeline.LEGALISE, scheduled, context)
-        shader = self.file.target.write(Unit(kernel, groups, self.file))
+        shader = self.file.target.write(Unit(kernel, most_groups, self.file))
         return shader, [
             *scheduled_demands(scheduled, unscheduled.grid, self.profile),
             *self._shader_demands(kernel),
@@ -350,23 +392,16 @@ class Variant:
 
     def _early_demands(self, wishes: Mapping[str, KernelSchedule]) -> Iterator[Demand]:
         """Those of the work groups that are known before any kernel is scheduled."""
-        for kernels, repeat in self.stages:
-            for kernel in kernels:
-                wish = self._wish_for(kernel, wishes)
-                if kernel.fixes_group:
-                    demands = scheduled_demands(kernel, kernel.grid, self.profile)
-                elif (
-                    wish
-                    and wish.workgroup
-                    and wish.sharing is Sharing.NONE
-                    and self.options.optimize
-                ):
-                    demands = launch_demands(
-                        replace(kernel, workgroup=wish.workgroup), (), self.profile
-                    )
-                else:
-                    continue
-                yield from (demand._replace(rounds=repeat) for demand in demands)
+        demands: dict[str, Iterable[Demand]] = {}
+        for name, kernel in self.kernels.items():
+            wish = self._wish_for(kernel, wishes)
+            if kernel.fixes_group:
+                demands[name] = scheduled_demands(kernel, kernel.grid, self.profile)
+            elif wish and wish.workgroup and wish.sharing is Sharing.NONE and self.options.optimize:
+                demands[name] = launch_demands(
+                    replace(kernel, workgroup=wish.workgroup), (), self.profile
+                )
+        return demands_of(self.stages, demands)
 
     def _require(self, demands: list[Demand]) -> None:
         try:
@@ -388,18 +423,20 @@ class Variant:
         if violations(early := [*demands, *self._early_demands(wishes)], self.values):
             others = chain.from_iterable(map(self._shader_demands, self.kernels.values()))
             self._require([*early, *others])
-        commands: list[Command] = []
         notes = list(self.notes)
-        for kernels, repeat in self.stages:
-            demands += [repeat_demand(repeat)] if repeat else []
-            results = [
-                self.emitted(kernel.name, self._wish_for(kernel, wishes)) for kernel in kernels
-            ]
-            for shader, own_demands, _, own_notes in results:
-                demands += [demand._replace(rounds=repeat) for demand in own_demands]
-                notes += [(shader.kernel, note) for note in own_notes]
-            dispatches = tuple(Dispatch(result.shader) for result in results)
-            commands += [Repeat(repeat, dispatches)] if repeat else dispatches
+        shaders: dict[str, Shader] = {}
+        own_demands: dict[str, list[Demand]] = {}
+        for name, kernel in self.kernels.items():
+            emitted = self.emitted(name, self._wish_for(kernel, wishes))
+            shaders[name], own_demands[name], _, own_notes = emitted
+            notes += [(name, note) for note in own_notes]
+        for name, reader in self._grid_readers.items():
+            if indirect := shaders[name].indirect:
+                shaders[reader.name] = indirect.writer
+            else:
+                shaders[reader.name], own_demands[reader.name] = self._write_alone(reader, reader)
+        demands = list(with_shift_demands([*demands, *demands_of(self.stages, own_demands)]))
+        resources, restores = with_restores(self.resources)
         self._require(demands)
         return Plan(
             self.file.name,
@@ -407,8 +444,8 @@ class Variant:
             self.profile,
             self.params,
             self.tuned,
-            self.resources,
-            tuple(commands),
+            resources,
+            (*commands_of(self.stages, shaders, self.file.resources), *restores),
             tuple(demands),
             self.file.blocks,
             full_barriers=not self.options.optimize,

@@ -32,11 +32,16 @@ def find_object(objects: Collection[n.Object], name: str, roles: Collection[str]
     raise DataError(f"there is no object '{name}'", fix=suggestion(name, allowed, listed))
 
 
+def needs_input(object_: n.Object) -> bool:
+    """State may be given, but has a value to start with."""
+    return object_.role in INPUT_ROLES and object_.start is None
+
+
 def missing_inputs(objects: Collection[n.Object], given: Collection[str]) -> list[Diagnostic]:
     return [
         Diagnostic(f"the input '{o.name}' is not given", o.span, f"give it, as in -i {o.name}=PATH")
         for o in objects
-        if o.role in INPUT_ROLES and o.name not in given
+        if needs_input(o) and o.name not in given
     ]
 
 
@@ -173,4 +178,4 @@ def random_inputs(
             field[...] = numbers(field.shape, field.dtype, end)
         return structs
 
-    return {o.name: draw(formats[o.name]) for o in objects if o.role in INPUT_ROLES}
+    return {o.name: draw(formats[o.name]) for o in objects if needs_input(o)}

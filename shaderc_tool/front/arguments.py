@@ -136,7 +136,7 @@ class Arguments:
         missing = [
             name
             for name, due in objects.items()
-            if name not in self.objects and due.role != "out" and due.clear is None
+            if name not in self.objects and due.role != "out" and due.start is None
         ]
         if not missing:  # as the objects may give parameters
             missing = [n for n, p in params.items() if n not in self.values and not p.default]

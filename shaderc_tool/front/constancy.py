@@ -12,7 +12,7 @@ from shaderc_tool.front.size_formulas import simplified
 from shaderc_tool.ir import build
 from shaderc_tool.ir import nodes as n
 from shaderc_tool.ir.constants import Value, evaluate, flatten, to_expr
-from shaderc_tool.ir.intrinsics import GID, GROUP_SIZE, ITERATION, WORKLOAD
+from shaderc_tool.ir.intrinsics import COUNTERS, GID, GROUP_SIZE, INNERMOST, WORKLOAD
 from shaderc_tool.ir.types import INT, UINT, UNKNOWN, base_of
 from shaderc_tool.ir.walk import map_children, symbols, walk
 
@@ -121,14 +121,23 @@ def size(scope: Scope, expression: n.Expr, *, in_repeat: bool = False) -> n.Expr
     formula = without_constants(expression)
     for node in walk(formula):
         match node:
+            case n.Load(object_):
+                message = f"this reads '{object_.name}', and of all sizes only a kernel's grid may"
+                return scope.error(message, node.span, "use the most that it can be")
+            case n.Name(symbol) if symbol is INNERMOST:
+                message = "this size is outside `repeat`, so it has no iteration"
+                return scope.error(message, node.span or written.span)
+            case n.Name(symbol) if symbol in COUNTERS and not in_repeat:
+                message = "an object's size cannot change from round to round"
+                return scope.error(message, written.span, "use the most that it can be")
             case n.Expr(type=type_) if type_ == UNKNOWN:
                 is_allowed = bool(scope.errors)
             case n.Name(symbol):
-                is_allowed = symbol.kind is n.Kind.PARAM and (in_repeat or symbol is not ITERATION)
+                is_allowed = symbol.kind is n.Kind.PARAM
             case n.Call(name, callees=()):
-                is_allowed = name in ("min", "max", "clamp", "abs")
+                is_allowed = name in ("min", "max", "clamp", "abs", "findMSB")
             case _:
-                is_allowed = not isinstance(node, n.Load | Assignment | Comma | n.Call)
+                is_allowed = not isinstance(node, Assignment | Comma | n.Call)
         # Hosts and GPUs round differently, so a float could give them different sizes.
         is_real = isinstance(node, n.Expr) and base_of(node.type) in ("float", "double")
         if not is_allowed or is_real or formula.type not in (INT, UINT, UNKNOWN):

@@ -47,7 +47,7 @@ class TopLevel:
             scope.default_precision["float"] = "mediump"
         self.statements = Statements(scope)
         self.expressions = self.statements.expressions
-        self.steps = Steps(self.statements, whole.stages, kernel_prefix)
+        self.steps = Steps(self.statements, whole.stages, whole.size_checks, kernel_prefix)
         self.settable: set[str] = set()  # the parameters and `tune` constants
         # The constants, structs and object sizes that depend on a `tune` constant.
         self.tune_dependent: set[str] = set()

@@ -211,7 +211,9 @@ class _Callee(_KernelFile):
             if (verdict := are_equal(size, due)) is None:
                 what = f"the {axis} of '{word}' less what '{callee}' needs for '{own.name}'"
                 difference = build.binary("-", size, due)
-                check = n.SizeCheck(f"{what}, {show(difference)},", difference, word.span)
+                check = n.SizeCheck(
+                    f"{what}, {show(difference)},", difference, word.span, self.whole.stages.counts
+                )
                 self.whole.size_checks.append(check)
             elif not verdict:
                 self.scope.error(
@@ -223,7 +225,7 @@ class _Callee(_KernelFile):
 
     def _cleared_here(self, object_: n.Object, own: n.Object) -> n.Object:
         """Adds a kernel that fills the object, if the callee declares it with `= value`."""
-        if own.clear is not None and own.role != "inout":
+        if own.clear is not None:
             indices = [build.component(GID, axis) for axis in range(len(object_.size))]
             cell = build.access(object_, *indices, span=own.span)
             fill = build.store(cell, filled(cell.type, own.clear), span=own.span)

@@ -9,18 +9,22 @@ from graphlib import CycleError, TopologicalSorter
 from shaderc_tool.analysis.effects import effects_of, own_effects, without_unreached
 from shaderc_tool.diagnostics.errors import CompileError, Diagnostic
 from shaderc_tool.front.constancy import is_constant
+from shaderc_tool.front.device_grids import with_grids_read
 from shaderc_tool.front.lower import Lowering
+from shaderc_tool.front.stages import name_is_needed
 from shaderc_tool.front.unset_locals import with_locals_set
 from shaderc_tool.front.unwritten_objects import unwritten_reads
 from shaderc_tool.ir import build
 from shaderc_tool.ir import nodes as n
 from shaderc_tool.ir.constants import evaluate
-from shaderc_tool.ir.intrinsics import GROUP_VARIABLES, ITERATION, is_subgroup_name
-from shaderc_tool.ir.walk import symbols, walk
+from shaderc_tool.ir.intrinsics import GROUP_VARIABLES, INNERMOST, is_subgroup_name
+from shaderc_tool.ir.stages import Stages, map_kernels, repeats_in
+from shaderc_tool.ir.walk import substitute, symbols, walk
 
 
 def link(module: n.Module, *, is_kernel_file: bool) -> n.Module:
     """A plain shader keeps GLSL's own meaning, in which an unset local is no error."""
+    module = with_grids_read(module)
     lowering = Lowering()
     errors: list[Diagnostic] = []
 
@@ -59,11 +63,25 @@ def link(module: n.Module, *, is_kernel_file: bool) -> n.Module:
             sizes=sizes | _bare_parameters(kernel.grid),
         )
 
-    stages = tuple(s._replace(kernels=tuple(map(linked, s.kernels))) for s in module.stages)
-    for kernels, repeat in stages:
-        errors += [error for kernel in kernels for error in _check(kernel, in_repeat=bool(repeat))]
+    stages = _with_innermost_counters(map_kernels(module.stages, linked), None)
+    errors += [error for kernel in n.kernels_in(stages) for error in _check(kernel)]
+    counters = {repeat.counter.name for repeat in repeats_in(stages)}
+    errors += [name_is_needed(s.name, s.span) for s, _ in module.params if s.name in counters]
     CompileError.raise_for([*errors, *unwritten_reads(stages)])
     return module._replace(globals=globals_, functions=tuple(functions), stages=stages)
+
+
+def _with_innermost_counters(stages: Iterable[n.Stage], counter: n.Symbol | None) -> Stages:
+    """Functions are declared outside any `repeat`, so only now is their `$iteration$` known."""
+
+    def changed(stage: n.Stage) -> n.Stage:
+        if isinstance(stage, n.Repeat):
+            return stage._replace(body=_with_innermost_counters(stage.body, stage.counter))
+        if isinstance(stage, n.Kernel) and counter and INNERMOST in own_effects(stage).reads:
+            return substitute(stage, {INNERMOST: build.expr(counter)})
+        return stage
+
+    return tuple(map(changed, stages))
 
 
 def _is_known(value: n.Expr) -> bool:
@@ -114,7 +132,7 @@ def _group_feature(node: n.Node) -> str | None:
     return None
 
 
-def _check(kernel: n.Kernel, *, in_repeat: bool) -> Iterator[Diagnostic]:
+def _check(kernel: n.Kernel) -> Iterator[Diagnostic]:
     variables = [place for place in own_effects(kernel).touches if isinstance(place, n.Symbol)]
     uses_group = kernel.whole_groups or any(_group_feature(build.expr(v)) for v in variables)
     if uses_group and not kernel.fixes_group:
@@ -124,6 +142,6 @@ def _check(kernel: n.Kernel, *, in_repeat: bool) -> Iterator[Diagnostic]:
             node.span,
             f"write `kernel {kernel.name}[…] workgroup(64) {{`, with the size that it assumes",
         )
-    if ITERATION in variables and not in_repeat:
+    if INNERMOST in variables:
         message = f"kernel '{kernel.name}' is outside `repeat`, so it has no iteration"
-        yield Diagnostic(message, symbols(kernel)[ITERATION].span)
+        yield Diagnostic(message, symbols(kernel)[INNERMOST].span)

@@ -47,6 +47,8 @@ def declared(expressions: Expressions, tree: ObjectTree, options: FrontOptions) 
     object_ = n.Object(
         str(name), role, storage, stored, size, clear, name.span, stored != element, precision
     )
+    if role == "inout":
+        object_ = replace(object_, clear=None, start=clear)
     if tree.external:
         object_ = replace(object_, is_external=True)
         interpolation.check_external(scope, object_, tree.external)
@@ -75,8 +77,9 @@ def _clear_value(scope: Scope, value: n.Expr, element: Element, role: str) -> in
     number, *others = flatten(evaluate(value))
     low, high = (0, 1) if element.channel == UNORM8 else element.channel.range
     is_bounded = element.type.is_integer or element.channel == UNORM8
-    if role not in ("out", "temp"):
-        scope.error(f"an `{role}` object gets its values from the host", value.span)
+    if role == "in":
+        fix = "remove the value, or declare it `inout` to make it state"
+        scope.error("an `in` object gets its values from the host", value.span, fix)
     elif number is None or any(other != number for other in others):
         scope.error("an object is cleared to one constant number", value.span, "write = 0")
     elif (is_bounded and not low <= number <= high) or (element.type.is_integer and number % 1):

@@ -30,7 +30,7 @@ def check_object(scope: Scope, object_: n.Object) -> None:
     if element.record and object_.storage == "texture":
         message = f"no texture holds a {element}, so '{name}' cannot be one"
         scope.error(message, object_.span, "remove `texture`")
-    if element.record and object_.clear:
+    if element.record and (object_.clear or object_.start):
         message = f"'{name}' holds a {element}, which can only be cleared to zeros"
         scope.error(message, object_.span, "write = 0")
 

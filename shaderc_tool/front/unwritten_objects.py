@@ -45,26 +45,29 @@ class _Uses:
             self.written |= {c.object for c in map(root_of, outputs) if isinstance(c, n.Access)}
         return self
 
+    def run(self, stages: Sequence[n.Stage]) -> _Uses:
+        for stage in stages:
+            if isinstance(stage, n.Repeat):
+                self.then(_Uses(self.functions).run(stage.body), repeated=True)
+            elif isinstance(stage, n.Swap):
+                self.written |= {stage.first, stage.second}
+            else:
+                for function in stage.functions:
+                    if function.symbol not in self.functions:
+                        self.functions[function.symbol] = _Uses(self.functions).visit(function.body)
+                self.visit(stage.body)
+        return self
+
 
 def _starts_unset(object_: n.Object) -> bool:
     return object_.role in ("out", "temp") and object_.clear is None
 
 
 def unwritten_reads(stages: Sequence[n.Stage]) -> Iterator[Diagnostic]:
-    read = own_effects(*(kernel for stage in stages for kernel in stage.kernels)).reads
+    read = own_effects(*n.kernels_in(stages)).reads
     if not any(isinstance(place, n.Object) and _starts_unset(place) for place in read):
         return
-    functions: dict[n.Symbol, _Uses] = {}
-    whole = _Uses(functions)
-    for stage in stages:
-        uses = _Uses(functions)
-        for kernel in stage.kernels:
-            for function in kernel.functions:
-                if function.symbol not in functions:
-                    functions[function.symbol] = _Uses(functions).visit(function.body)
-            uses.visit(kernel.body)
-        whole.then(uses, repeated=stage.repeat is not None)
-    for object_, access in whole.early_reads.items():
+    for object_, access in _Uses({}).run(stages).early_reads.items():
         if _starts_unset(object_):
             yield Diagnostic(
                 f"'{object_.name}' is read here, but nothing has written or cleared it",

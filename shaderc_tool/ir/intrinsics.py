@@ -195,7 +195,13 @@ def _families(base: str) -> list[dict[str, Type]]:
 
 GID = Symbol("gid", Kind.BUILTIN, IVEC3)
 WORKLOAD = tuple(Symbol(f"workload_{axis}", Kind.BUILTIN, INT) for axis in "xyz")
-ITERATION = Symbol("iteration", Kind.PARAM, INT)
+# The round of each `repeat` around a kernel, from the outermost. Hosts set them as uniforms.
+COUNTERS = tuple(
+    Symbol(f"iteration_{depth}" if depth > 1 else "iteration", Kind.PARAM, INT)
+    for depth in range(1, 9)
+)
+# What `$iteration$` means in a function, until the front end knows the kernel's innermost counter.
+INNERMOST = Symbol("iteration", Kind.PARAM, INT)
 GLOBAL_ID = Symbol("gl_GlobalInvocationID", Kind.BUILTIN, UVEC3)
 LOCAL_ID = Symbol("gl_LocalInvocationID", Kind.BUILTIN, UVEC3)
 LOCAL_INDEX = Symbol("gl_LocalInvocationIndex", Kind.BUILTIN, UINT)
@@ -203,7 +209,7 @@ GROUP_ID = Symbol("gl_WorkGroupID", Kind.BUILTIN, UVEC3)
 GROUP_COUNT = Symbol("gl_NumWorkGroups", Kind.BUILTIN, UVEC3)
 GROUP_SIZE = Symbol("gl_WorkGroupSize", Kind.BUILTIN, UVEC3)
 GROUP_VARIABLES = (LOCAL_ID, LOCAL_INDEX, GROUP_ID, GROUP_COUNT, GROUP_SIZE)
-VARIABLES = (GID, *WORKLOAD, ITERATION, GLOBAL_ID, *GROUP_VARIABLES)
+VARIABLES = (GID, *WORKLOAD, INNERMOST, GLOBAL_ID, *GROUP_VARIABLES)
 
 # The subgroup functions and variables of the KHR, ARB, NV and AMD extensions.
 _SUBGROUP = re.compile(

@@ -8,6 +8,7 @@ rules in full.
 
 from __future__ import annotations
 
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from enum import Enum, auto
 from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple, TypeVar
@@ -80,6 +81,7 @@ class Object:
     view_of: Object | None = None  # the object whose memory it sees with another element
     is_saved_temp: bool = False  # it was declared `temp`, and is `out` since the host wants it
     is_external: bool = False  # a texture that the platform fills, such as a camera's frame
+    start: int | float | None = None  # of state: what it holds before the first execution
 
     @property
     def declared(self) -> Object:
@@ -466,6 +468,23 @@ class Function(Statement):
     parts = ("body",)
 
 
+class DeviceSide(NamedTuple):
+    """A size of a grid that objects decide."""
+
+    symbol: Symbol  # stands for it in the kernel, as a parameter would
+    value: Expr  # from 0 to `bound`
+    bound: Expr
+    cell: Access  # where it is stored
+
+
+class DeviceGrid(NamedTuple):
+    """See front/device_grids.py."""
+
+    reader: str  # the kernel that stores the sizes
+    object: Object  # that holds them, after the three counts of groups
+    sides: tuple[DeviceSide, ...]
+
+
 @record
 class Kernel(Statement):
     """A body that runs for each cell of a grid, with what it reaches. Callees come first."""
@@ -487,6 +506,7 @@ class Kernel(Statement):
     recomputed: dict[Symbol, tuple[Expr, ...]] = field(default_factory=dict)
     sizes: frozenset[Symbol] = frozenset()  # parameters that are sizes, and so never negative
     launched_as: Triple | None = None  # the group that the host asks for, if not `workgroup`
+    device_grid: DeviceGrid | None = None
     only_if: Expr | None = None  # a test of the parameters, without which it has no groups
     quad_sizes: tuple[Symbol, ...] = ()  # those that `only_if` holds to multiples of four
 
@@ -498,11 +518,29 @@ class Kernel(Statement):
         return self.fused or (self.name,)
 
 
-class Stage(NamedTuple):
-    """Kernels that run in order: once, or `repeat` times."""
+class Repeat(NamedTuple):
+    counter: Symbol  # all repeats at one depth have the same
+    rounds: Expr
+    body: tuple[Stage, ...]
 
-    kernels: tuple[Kernel, ...]
-    repeat: Expr | None = None
+
+class Swap(NamedTuple):
+    first: Object
+    second: Object
+    span: Span | None = None
+
+
+Stage = Kernel | Repeat | Swap  # what a file runs; stages.py walks them
+
+
+def kernels_in(stages: Iterable[Stage]) -> list[Kernel]:
+    kernels = []
+    for stage in stages:
+        if isinstance(stage, Kernel):
+            kernels.append(stage)
+        elif isinstance(stage, Repeat):
+            kernels += kernels_in(stage.body)
+    return kernels
 
 
 class Param(NamedTuple):
@@ -511,11 +549,12 @@ class Param(NamedTuple):
 
 
 class SizeCheck(NamedTuple):
-    """Two sizes that a call needs to be equal, where that depends on the parameters' values."""
+    """Two sizes that a call or a swap needs to be equal, where that depends on the parameters."""
 
     what: str  # the difference, in words
     difference: Expr
     span: Span
+    counts: tuple[Expr, ...] = ()  # of the repeats around the call
 
 
 class Module(NamedTuple):
@@ -535,4 +574,4 @@ class Module(NamedTuple):
 
     @property
     def kernels(self) -> list[Kernel]:
-        return [kernel for stage in self.stages for kernel in stage.kernels]
+        return kernels_in(self.stages)

@@ -157,9 +157,10 @@ def _accumulators(kernel: n.Kernel, values: Values, *, half: bool) -> Iterator[D
 def lint_clears(module: n.Module) -> Iterator[Diagnostic]:
     for object_ in module.objects:
         is_fp16 = object_.element.channel == FLOAT16
-        if is_fp16 and _ROUNDS_TO_INFINITY <= abs(object_.clear or 0) < math.inf:
+        value = object_.clear or object_.start or 0
+        if is_fp16 and _ROUNDS_TO_INFINITY <= abs(value) < math.inf:
             yield Diagnostic(
-                f"'{object_.name}' is cleared to {object_.clear:g}, which does not fit in fp16",
+                f"'{object_.name}' is cleared to {value:g}, which does not fit in fp16",
                 object_.span,
                 "fp16 ends at 65504; for infinity, write 1.0 / 0.0",
             )

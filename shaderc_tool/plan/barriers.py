@@ -6,7 +6,7 @@ from collections.abc import Iterable, Mapping, Sequence
 
 from shaderc_tool.ir.constants import evaluate
 from shaderc_tool.passes.workarounds.loop_budget import FLAG
-from shaderc_tool.plan.commands import Barrier, Clear, Command, Dispatch, Repeat, flattened
+from shaderc_tool.plan.commands import Barrier, Clear, Command, Dispatch, Repeat, Restore, flattened
 from shaderc_tool.plan.hazards import Dependency, Hazards, Use
 from shaderc_tool.plan.resource import TRANSFER_ACCESS, Access, Resource
 
@@ -22,14 +22,26 @@ _APP_ACCESSES = {
 }
 
 
-def uses_of(command: Clear | Dispatch, memories: Memories) -> list[Use]:
-    if isinstance(command, Clear):
-        resource = command.resource
-        return [Use(memories[resource.name], TRANSFER_ACCESS[resource.storage], True)]
+def uses_of(command: Command, memories: Memories) -> list[Use]:
+    """Of one command, outside any body. A swapped name may have any of its partners' memories."""
+    uses: list[tuple[Resource, Access, bool]] = []
+    match command:
+        case Clear(resource):  # it comes before any swap
+            return [Use(memories[resource.name], TRANSFER_ACCESS[resource.storage], True)]
+        case Restore(_, spare):
+            uses.append((spare, TRANSFER_ACCESS[spare.storage], True))
+        case Dispatch(shader):
+            # Shaders only ever set the flag, so their order does not matter.
+            bindings = (each for each in shader.bindings if each.resource.object is not FLAG)
+            uses += [(each.resource, each.resource.access, each.writes) for each in bindings]
+            if shader.indirect:
+                # As a shader's read too, so that the next write of the counts waits for it.
+                counts = shader.indirect.resource
+                uses += [(counts, Access.INDIRECT, False), (counts, Access.BUFFER, False)]
     return [
-        Use(memories[resource.name], resource.access, writes)
-        for resource, _, _, writes in command.shader.bindings
-        if resource.object is not FLAG  # shaders only ever set it, so their order does not matter
+        Use(memories[name], access, writes)
+        for resource, access, writes in uses
+        for name in resource.swapped_with or [resource.name]
     ]
 
 
@@ -64,7 +76,7 @@ def _repeat_with_barriers(repeat: Repeat, memories: Memories, hazards: Hazards) 
     # A second round shows what conflicts with the round before it. Later ones add nothing.
     every_round = with_barriers(first_round, memories, hazards)
     hazards.add_all(before)
-    return Repeat(repeat.rounds, every_round)
+    return repeat._replace(body=every_round)
 
 
 def with_full_barriers(commands: Iterable[Command]) -> tuple[Command, ...]:
@@ -79,8 +91,8 @@ def _full_barriers_between(
     for command in commands:
         if isinstance(command, Repeat):
             body = _full_barriers_between(command.body, follows_dispatch=True)
-            command = Repeat(command.rounds, body)
-        elif isinstance(command, Dispatch) and follows_dispatch:
+            command = command._replace(body=body)
+        elif isinstance(command, Dispatch | Restore) and follows_dispatch:
             placed.append(_FULL)
         placed.append(command)
         if isinstance(command, Dispatch | Repeat):

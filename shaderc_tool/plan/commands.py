@@ -21,8 +21,23 @@ class Dispatch(NamedTuple):
 
 
 class Repeat(NamedTuple):
+    counter: n.Symbol  # a uniform, which the formulas in the body may use too
     rounds: n.Expr
     body: tuple[Command, ...]
+
+
+class Swap(NamedTuple):
+    """From here on, each of the two is bound to the memory that the other had."""
+
+    first: Resource
+    second: Resource
+
+
+class Restore(NamedTuple):
+    """Copies what swaps have left elsewhere into the memory that the host knows by its name."""
+
+    kept: tuple[Resource, ...]
+    spare: Resource  # a `temp` of the same kind, which is no longer needed
 
 
 class Barrier(NamedTuple):
@@ -37,14 +52,14 @@ class Barrier(NamedTuple):
         return frozenset(dependency.later.access for dependency in self.dependencies)
 
 
-Command = Clear | Dispatch | Repeat | Barrier
+Command = Clear | Dispatch | Repeat | Swap | Restore | Barrier
 
 
 def clears_of(resources: Iterable[Resource]) -> list[Clear]:
     return [Clear(each, word) for each in resources if (word := each.clear_word) is not None]
 
 
-def flattened(commands: Iterable[Command]) -> Iterator[Clear | Dispatch | Barrier]:
+def flattened(commands: Iterable[Command]) -> Iterator[Command]:
     """With each `Repeat` replaced by one round of its body."""
     for command in commands:
         if isinstance(command, Repeat):
@@ -55,6 +70,20 @@ def flattened(commands: Iterable[Command]) -> Iterator[Clear | Dispatch | Barrie
 
 def shaders_of(commands: Iterable[Command]) -> list[Shader]:
     return [command.shader for command in flattened(commands) if isinstance(command, Dispatch)]
+
+
+def resources_of(commands: Iterable[Command]) -> Iterator[Resource]:
+    """All that they name, as often as they do."""
+    for command in flattened(commands):
+        match command:
+            case Dispatch(shader):
+                yield from (binding.resource for binding in shader.bindings)
+                if shader.indirect:
+                    yield shader.indirect.resource
+            case Swap(first, second):
+                yield from (first, second)
+            case Restore(kept, spare):
+                yield from (*kept, spare)
 
 
 def repeats_of(commands: Iterable[Command]) -> Iterator[Repeat]:
@@ -71,8 +100,8 @@ def map_shaders(
         match command:
             case Dispatch(shader):
                 return Dispatch(change(shader))
-            case Repeat(rounds, body):
-                return Repeat(rounds, map_shaders(body, change))
+            case Repeat(counter, rounds, body):
+                return Repeat(counter, rounds, map_shaders(body, change))
         return command
 
     return tuple(map(changed, commands))

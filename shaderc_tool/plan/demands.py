@@ -6,7 +6,7 @@ What its parameters ask depends on how they are passed, so each target adds that
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from functools import partial
 from math import prod
 from typing import NamedTuple
@@ -17,7 +17,11 @@ from shaderc_tool.diagnostics.source import Span
 from shaderc_tool.ir import build
 from shaderc_tool.ir import nodes as n
 from shaderc_tool.ir.elements import FLOAT32
-from shaderc_tool.ir.types import Type
+from shaderc_tool.ir.printer import show
+from shaderc_tool.ir.stages import at_bound
+from shaderc_tool.ir.types import INT, UINT, Type
+from shaderc_tool.ir.walk import walk
+from shaderc_tool.passes.normalise.specialise import formula
 from shaderc_tool.plan.limit_check import EQUAL_SIZES, Demand
 from shaderc_tool.plan.packing import padded_size
 from shaderc_tool.plan.parameters import Block
@@ -26,6 +30,7 @@ from shaderc_tool.plan.shader import Shader
 
 # Short of 2^31, so that a grid rounded up to whole groups and tiles still fits in an int.
 _INDEX_LIMIT = Limit(2_000_000_000, "gpushade's 32-bit indices")
+_NESTED_ROUNDS = Limit(10_000_000, "gpushade")
 FEWER_PARAMETERS = "bake parameters in with --inline, or pass large arrays as `in` objects"
 
 
@@ -87,8 +92,44 @@ def object_demands(resource: Resource, profile: Profile) -> Iterator[Demand]:
         )
 
 
-def repeat_demand(count: n.Expr) -> Demand:
-    return _index_demand("the count of `repeat`", count, count.span, least=0)
+def repeat_demands(count: n.Expr, outer_counts: Sequence[n.Expr]) -> Iterator[Demand]:
+    yield _index_demand("the count of `repeat`", count, count.span, least=0)
+    if outer_counts:
+        counts = [build.builtin("max", each, 1) for each in (*outer_counts, count)]
+        yield Demand(
+            "the product of the counts of these nested repeats",
+            formula(build.chain("*", counts), {}),
+            "max_nested_rounds",
+            _NESTED_ROUNDS,
+            count.span,
+            "use fewer rounds, and more executions",
+        )
+
+
+def with_shift_demands(demands: Iterable[Demand]) -> Iterator[Demand]:
+    """Hosts compute formulas exactly and shaders in 32 bits, so the two agree only within those."""
+    seen = set()
+    for demand in demands:
+        for part in filter(None, map(_may_overflow, walk(demand.amount))):
+            if (key := (show(part), demand.counts)) not in seen:
+                seen.add(key)
+                least, most = (0, 2**32 - 1) if part.type == UINT else (-(2**31), 2**31 - 1)
+                limit, fix = Limit(most, f"the 32 bits of {part.type}"), "make it smaller"
+                what = f"{show(part)} in {demand.what}"
+                yield Demand(
+                    what, part, "max_integer", limit, demand.span, fix, least, demand.counts
+                )
+        yield demand
+
+
+def _may_overflow(node: n.Node) -> n.Expr | None:
+    """A left shift, or the arithmetic whose upper bits a right shift or findMSB looks at."""
+    match node:
+        case n.Binary("<<") if node.type in (INT, UINT):
+            return node
+        case n.Binary(">>", operand) | n.Call("findMSB", [operand]) if operand.type in (INT, UINT):
+            return operand if isinstance(operand, n.Binary) else None
+    return None
 
 
 def zero_demand(what: str, difference: n.Expr, span: Span) -> Demand:
@@ -129,18 +170,21 @@ def group_demands(kernel: n.Kernel, profile: Profile, used: int | None = None) -
 def launch_demands(
     kernel: n.Kernel, groups: Sequence[n.Expr], profile: Profile
 ) -> Iterator[Demand]:
-    """Of the grid, of one work group, and of the number of groups."""
+    """Of the grid, of one work group, and of the number of groups, each at its largest."""
     for axis, size in zip("xyz", kernel.grid, strict=False):
         what = f"the grid's {axis} size in '{kernel.name}'"
-        yield _index_demand(what, size, kernel.span, least=0)
+        yield _index_demand(what, at_bound(size, kernel), kernel.span, least=0)
     if kernel.counts_groups and kernel.grid[1:]:
         what = f"the number of cells in the grid of '{kernel.name}'"
-        yield _index_demand(what, build.chain("*", kernel.grid), kernel.span, least=0)
+        cells = at_bound(build.chain("*", kernel.grid), kernel)
+        yield _index_demand(what, cells, kernel.span, least=0)
     yield from group_demands(kernel, profile)
     fix = "use a larger workgroup(…), a smaller grid or a 1D grid"
     for axis, count in zip("xyz", groups, strict=False):
         what = f"the number of groups along {axis}"
-        yield kernel_demand(kernel, profile, what, count, f"max_group_count_{axis}", fix)
+        yield kernel_demand(
+            kernel, profile, what, at_bound(count, kernel), f"max_group_count_{axis}", fix
+        )
 
 
 def own_group_demand(kernel: n.Kernel, shader: Shader, limit: int) -> Demand:

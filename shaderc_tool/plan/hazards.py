@@ -15,7 +15,7 @@ from typing import NamedTuple
 from shaderc_tool.plan.resource import Access
 
 # For each kind of access, all that can reach the same memory.
-_OF_BUFFER = Access.BUFFER, Access.BUFFER_TRANSFER
+_OF_BUFFER = Access.BUFFER, Access.INDIRECT, Access.BUFFER_TRANSFER
 _OF_TEXTURE = Access.IMAGE, Access.SAMPLER, Access.TEXTURE_TRANSFER
 _SAME_MEMORY = dict.fromkeys(_OF_BUFFER, _OF_BUFFER) | dict.fromkeys(_OF_TEXTURE, _OF_TEXTURE)
 _BY_SHADERS = Access.BUFFER, Access.IMAGE, Access.SAMPLER

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from bisect import bisect_left
-from collections.abc import Iterable, Iterator
+from collections.abc import Container, Iterable
 from functools import partial
 from typing import NamedTuple
 
@@ -12,14 +12,16 @@ from shaderc_tool.diagnostics.errors import Diagnostic
 from shaderc_tool.diagnostics.source import Span
 from shaderc_tool.ir import nodes as n
 from shaderc_tool.ir.constants import Values, evaluate
-from shaderc_tool.ir.intrinsics import ITERATION
+from shaderc_tool.ir.intrinsics import COUNTERS
 from shaderc_tool.ir.printer import show
+from shaderc_tool.ir.stages import Counts, counters_in
 from shaderc_tool.ir.types import INT, UINT
 from shaderc_tool.ir.walk import symbols
 from shaderc_tool.plan.parameters import Parameter
 
 EQUAL_SIZES = "equal_sizes"  # the name of the limit, 0, on the difference of two sizes
-_MOST_ROUNDS_CHECKED = 64  # at each end of a longer repeat
+# The rounds that are checked at each end of a longer repeat, by how many counters matter.
+_CHECKED_ROUNDS = {1: 64, 2: 16, 3: 4}
 
 
 class Demand(NamedTuple):
@@ -32,25 +34,43 @@ class Demand(NamedTuple):
     span: Span | None
     fix: str
     least: int = 0
-    rounds: n.Expr | None = None  # the count of the enclosing `repeat`
+    counts: Counts = ()  # of the repeats around it
+
+    @property
+    def counters(self) -> list[n.Symbol]:
+        """Those that decide its amount, or in which rounds it is made."""
+        return counters_in(self.amount, *self.counts) if counters_in(self.amount) else []
 
 
-def _amounts(demand: Demand, values: Values) -> Iterator[int | None]:
-    if demand.rounds is None or ITERATION not in symbols(demand.amount):
-        yield evaluate(demand.amount, values, wrap=False)
-        return
-    rounds = range(evaluate(demand.rounds, values, wrap=False) or 1)
-    for iteration in sorted({*rounds[:_MOST_ROUNDS_CHECKED], *rounds[-_MOST_ROUNDS_CHECKED:]}):
-        yield evaluate(demand.amount, {**values, ITERATION: iteration}, wrap=False)
+def _rounds_to_check(demand: Demand, values: Values) -> list[Values]:
+    """The values in each, counters included."""
+    samples = [values]
+    if not (demand.counts and (counters := demand.counters)):
+        return samples
+    at_each_end = _CHECKED_ROUNDS.get(len(counters), 1)
+    for counter, formula in zip(COUNTERS, demand.counts, strict=False):
+        outer, samples = samples, []
+        for sample in outer:
+            count = evaluate(formula, sample, wrap=False)
+            rounds = range(1 if count is None else count)
+            ends = sorted({*rounds[:at_each_end], *rounds[-at_each_end:]})
+            samples += [
+                {**sample, counter: at} for at in (ends if counter in counters else ends[:1])
+            ]
+    return samples
 
 
 def _violation(demand: Demand, values: Values) -> Diagnostic | None:
-    for amount in _amounts(demand, values):
+    for sample in _rounds_to_check(demand, values):
+        amount = evaluate(demand.amount, sample, wrap=False)
         if amount is None:
-            used = symbols(demand.amount, *filter(None, [demand.rounds]))
-            if all(values.get(symbol) is not None for symbol in used if symbol is not ITERATION):
-                message = f"{demand.what} is undefined: {show(demand.amount)}"
-                return Diagnostic(message, demand.span, "avoid dividing by 0")
+            used = symbols(demand.amount, *demand.counts)
+            if all(sample.get(symbol) is not None for symbol in used if symbol not in COUNTERS):
+                text = show(demand.amount)
+                fix = "avoid dividing by 0"
+                if "<<" in text or ">>" in text:
+                    fix = "shift by 0 to 31 bits, and never divide by 0"
+                return Diagnostic(f"{demand.what} is undefined: {text}", demand.span, fix)
         elif amount and demand.limit_name == EQUAL_SIZES:
             return Diagnostic(f"{demand.what} is {amount}, and must be 0", demand.span, demand.fix)
         elif amount < demand.least:
@@ -74,9 +94,13 @@ def violations(demands: Iterable[Demand], values: Values) -> list[Diagnostic]:
     return list(found.values())
 
 
+def _deciding(demand: Demand) -> Container[n.Symbol]:
+    return symbols(demand.amount, *demand.counts) if demand.counters else symbols(demand.amount)
+
+
 def largest_value(param: Parameter, demands: Iterable[Demand], values: Values) -> int | None:
     """How far a size may grow while the others keep their values (or are 1, if they have none)."""
-    demands = [demand for demand in demands if param.symbol in symbols(demand.amount)]
+    demands = [demand for demand in demands if param.symbol in _deciding(demand)]
     if not demands or param.symbol.type not in (INT, UINT):
         return None
     values = {symbol: 1 if value is None else value for symbol, value in values.items()}

@@ -39,7 +39,7 @@ class Plan:
     params: tuple[Parameter, ...]
     tuned: dict[str, int]
     resources: tuple[Resource, ...]
-    steps: tuple[Command, ...]  # the file's dispatches and repeats; see also `commands`
+    steps: tuple[Command, ...]  # the file's dispatches, repeats and swaps; see also `commands`
     demands: tuple[Demand, ...]
     blocks: tuple[Block, ...]
     full_barriers: bool

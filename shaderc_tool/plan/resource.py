@@ -20,6 +20,7 @@ class Access(str, Enum):
     BUFFER = "buffer"  # a shader's storage block
     IMAGE = "image"  # a shader's loads and stores of a texture
     SAMPLER = "sampler"  # a shader's reads of a texture through the texture cache
+    INDIRECT = "indirect"  # a dispatch takes its counts of groups from it
     BUFFER_TRANSFER = "buffer transfer"  # an upload, a clear or a download
     TEXTURE_TRANSFER = "texture transfer"
     ATTACHMENT = "attachment"  # an app draws to a texture, or blits it
@@ -39,6 +40,7 @@ class Resource(NamedTuple):
     sampled: bool = False  # read through a sampler, and not as an image
     wrap: str | None = None  # if a sampler filters it linearly, its mode: clamp or repeat
     external: bool = False  # one of OpenGL ES's external textures, which only the app can give
+    swapped_with: tuple[str, ...] = ()  # all whose memory it may come to have, itself included
 
     @property
     def name(self) -> str:
@@ -64,7 +66,15 @@ class Resource(NamedTuple):
     @property
     def clear_word(self) -> int | None:
         """The 32 bits that fill it before each execution."""
-        value, channel = self.object.clear, self.element.channel
+        return self._word_of(self.object.clear)
+
+    @property
+    def start_word(self) -> int | None:
+        """The 32 bits that fill state before the first execution."""
+        return self._word_of(self.object.start)
+
+    def _word_of(self, value: int | float | None) -> int | None:
+        channel = self.element.channel
         if value is None:
             return None
         if channel == UNORM8:

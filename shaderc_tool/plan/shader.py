@@ -10,7 +10,7 @@ from shaderc_tool.devices.profile import Profile
 from shaderc_tool.diagnostics.source import Span
 from shaderc_tool.ir import nodes as n
 from shaderc_tool.plan.parameters import Parameter
-from shaderc_tool.plan.resource import Binding
+from shaderc_tool.plan.resource import Binding, Resource
 
 
 class Trace(NamedTuple):
@@ -18,6 +18,13 @@ class Trace(NamedTuple):
 
     source: str
     spans: list[Span | None]
+
+
+class Indirect(NamedTuple):
+    """Where the device finds a dispatch's counts of groups: in a buffer's first three words."""
+
+    resource: Resource
+    writer: Shader  # it is dispatched just before, and fits only this schedule of the kernel
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -35,6 +42,7 @@ class Shader:
     profile: Profile  # of the device that it is for
     entry: str = "main"
     extensions: tuple[str, ...] = ()  # that the app's context must have
+    indirect: Indirect | None = None  # then `groups` is only the most that they can be
 
     def __str__(self) -> str:
         return self.source

@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 from shaderc_tool.ir.constants import Values, evaluate
 from shaderc_tool.ir.printer import show
-from shaderc_tool.plan.commands import Command, shaders_of
+from shaderc_tool.plan.commands import Command, resources_of
 from shaderc_tool.plan.resource import Resource
 
 _GUESSED_VALUE = 256  # for a parameter that has none: it only decides which temps are put together
@@ -29,14 +29,16 @@ class _Life(NamedTuple):
 
 def _lives(steps: Sequence[Command]) -> list[_Life]:
     """A `repeat` is one step, as its rounds may pass values on. Clears come before all steps."""
-    lives: dict[str, _Life] = {}
+    temps: dict[str, Resource] = {}
+    spans: dict[Hashable, tuple[int, int]] = {}  # objects that are swapped live and end together
     for now, step in enumerate(steps):
-        bindings = (binding for shader in shaders_of([step]) for binding in shader.bindings)
-        for resource in (binding.resource for binding in bindings):
+        for resource in resources_of([step]):
+            key = resource.swapped_with or resource.name
+            born = now if resource.clear_word is None else 0
+            spans[key] = min(born, spans.get(key, (now,))[0]), now
             if resource.object.role == "temp":
-                new = _Life(resource, now if resource.clear_word is None else 0, now)
-                lives[resource.name] = lives.get(resource.name, new)._replace(last=now)
-    return list(lives.values())
+                temps[resource.name] = resource
+    return [_Life(temp, *spans[temp.swapped_with or name]) for name, temp in temps.items()]
 
 
 def _kind(resource: Resource, values: Values, may_change: bool) -> Hashable:

@@ -61,15 +61,15 @@ def has_mediump(module: n.Module) -> bool:
 
 
 def emulated(
-    device: Device, compilation: Compilation, inputs: Mapping[str, HostArray]
+    device: Device, compilation: Compilation, inputs: Mapping[str, HostArray], frames: int
 ) -> dict[str, HostArray]:
     """The outputs with all of `mediump` in 16 bits."""
     compilation = compilation.with_options(mediump_bits=16, check=False)
     try:
         # As written, since another device may get another schedule.
-        return device.build(compilation.with_options(optimize=0)).run(inputs)
+        return device.build(compilation.with_options(optimize=0)).run(inputs, frames=frames)
     except DeviceError:  # a driver may end a loop that no schedule has split
-        return device.build(compilation).run(inputs)
+        return device.build(compilation).run(inputs, frames=frames)
 
 
 def lowers_mediump(device: Device, target: str) -> bool:
@@ -80,14 +80,19 @@ def lowers_mediump(device: Device, target: str) -> bool:
 
 
 def unrepeatable(
-    prepared: Prepared, inputs: Mapping[str, HostArray], first: Mapping[str, HostArray], runs: int
+    prepared: Prepared,
+    inputs: Mapping[str, HostArray],
+    first: Mapping[str, HostArray],
+    runs: int,
+    frames: int,
 ) -> Iterator[Diagnostic]:
     """Runs until there have been so many, or one gives other bits than the first."""
     kept = {
         o.name: prepared.array(o.name, inputs[o.name]) for o in prepared.objects if o.role == "in"
     }
     for number in range(2, runs + 1):
-        again = prepared.run({**inputs, **kept})
+        prepared.reset_state()
+        again = prepared.run({**inputs, **kept}, frames=frames)
         for object_ in (each for each in prepared.objects if each.name in first):
             name, span = object_.name, object_.span
             for field, now, before in matched(name, again[name], first[name], span):

@@ -24,7 +24,10 @@ class Borrower(Protocol):
 class DeviceArray:
     """Reads and writes take their turn in the queue. It is freed by `release`, or when dropped."""
 
-    def __init__(self, stream: Stream, format_: Format, data: HostArray | None = None) -> None:
+    def __init__(
+        self, stream: Stream, format_: Format, data: HostArray | None = None, word: int = 0
+    ) -> None:
+        """Without `data`, each 32 bits of it are `word`."""
         self.stream = stream
         self.format = format_
         stream.collect()
@@ -33,7 +36,7 @@ class DeviceArray:
         self._free = stream.free_later(self, self.memory)
         if data is None:
             # New memory may hold another program's data.
-            self.memory.fill(0)
+            self.memory.fill(word)
 
     @property
     def shape(self) -> tuple[int, ...]:
@@ -43,8 +46,12 @@ class DeviceArray:
     def dtype(self) -> np.dtype[Any]:
         return self.format.dtype
 
+    @property
+    def is_released(self) -> bool:
+        return not self._free.alive
+
     def check_usable(self, stream: Stream) -> None:
-        if not self._free.alive:
+        if self.is_released:
             raise DataError("this array was released")
         if stream is not self.stream:
             raise DataError("this array is on another device", fix="pass array.read() instead")

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 from collections.abc import Callable, Collection, Sequence
-from typing import Protocol, TypeVar
+from typing import Any, Protocol, TypeVar
 
 import numpy as np
 
@@ -55,6 +55,7 @@ class Memory(Protocol):
     def write(self, data: HostArray) -> None: ...
     def read_into(self, data: HostArray) -> None: ...
     def fill(self, word: int) -> None: ...
+    def copy_from(self, source: Any, size: int) -> None: ...  # one of its kind; so many bytes
     def release(self) -> None: ...
 
 

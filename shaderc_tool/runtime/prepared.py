@@ -32,18 +32,44 @@ class Prepared:
         self.loaded = LoadedPlan(stream, plan)
         self._shares_temps = shares_temps
         self._temps: dict[str, DeviceArray] | None = None
+        self._start_words = {
+            each.name: word for each in plan.resources if (word := each.start_word) is not None
+        }
+        self._state: dict[str, DeviceArray] = {}  # the arrays that the latest job was bound to
         self._cached_jobs: dict[object, Job] = {}
         self._jobs: weakref.WeakSet[Job] = weakref.WeakSet()
 
     def array(self, name: str, data: Any = None) -> DeviceArray:
-        """A new array in the object's storage and element, holding `data` or zeros."""
+        """A new array in the object's storage and element, with `data` or what it starts with."""
         object_, format_ = host.find_object(self.objects, name, _HOST_ROLES), self.formats[name]
         converted = None if data is None else host.converted(name, data, format_, object_.span)
-        return DeviceArray(self.stream, format_, converted)
+        return DeviceArray(self.stream, format_, converted, self._start_words.get(name, 0))
 
     def bind(self, arrays: Mapping[str, Any] | None = None) -> Job:
-        """Host arrays are uploaded, and an `out` that is left out gets a new array."""
+        """Host arrays are uploaded, and an `out` that is left out gets a new array.
+
+        State that is left out goes on in the array that it was last bound to.
+        """
         arrays = arrays or {}
+        if self._start_words:
+            arrays = {**self._state_but_for(arrays), **arrays}
+        job = self._job_for(arrays)
+        for name in self._start_words:
+            self._state[name] = job.arrays[name]
+        return job
+
+    def _state_but_for(self, given: Mapping[str, Any]) -> dict[str, DeviceArray]:
+        left_out = [name for name in self._start_words if name not in given]
+        for name in left_out:
+            if name not in self._state or self._state[name].is_released:
+                self._state[name] = self.array(name)
+        return {name: self._state[name] for name in left_out}
+
+    def reset_state(self) -> None:
+        """State that the next execution is not given starts anew. Bound jobs keep their arrays."""
+        self._state = {}
+
+    def _job_for(self, arrays: Mapping[str, Any]) -> Job:
         key = (*arrays, *map(id, arrays.values()))
         if (job := self._cached_jobs.get(key)) and job.stream:
             return job
@@ -108,13 +134,21 @@ class Prepared:
         return self._temps
 
     def run(
-        self, inputs: Mapping[str, Any], params: Mapping[str, Any] | None = None
+        self, inputs: Mapping[str, Any], params: Mapping[str, Any] | None = None, *, frames: int = 1
     ) -> dict[str, HostArray]:
-        """One execution, and its `out` and `inout` objects on the host."""
+        """So many executions, and then the `out` and `inout` objects on the host."""
         job = self.bind(inputs)
-        job.submit(params)
-        self.finish(job)
+        self.execute(job, params, frames)
         return {o.name: job[o.name].read() for o in self.objects if o.role in host.OUTPUT_ROLES}
+
+    def execute(self, job: Job, params: Mapping[str, Any] | None, frames: int) -> None:
+        """Submits the job so many times, and finishes it."""
+        if frames < 1:
+            raise UsageError(f"frames must be at least 1, not {frames}")
+        for frame in range(1, frames + 1):
+            job.submit(params)
+            if self.plan.reports or frame == frames:  # the next execution would clear them
+                self.finish(job)
 
     def finish(self, job: Job) -> None:
         """Waits for the queue, prints an instrumented job's messages, and raises what it found."""
@@ -133,10 +167,11 @@ class Prepared:
         return list(describe(job.arrays[self.plan.findings].read(), self.plan.sites))
 
     def release_arrays(self) -> None:
-        """Ends its jobs and frees its `temp` objects, but keeps the shaders."""
+        """Ends its jobs and frees its `temp` objects and its state, but keeps the shaders."""
         for job in list(self._jobs):
             job.invalidate()
         self._cached_jobs, self._temps = {}, None
+        self.reset_state()
 
     def release(self) -> None:
         self.release_arrays()

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 from shaderc_tool.ir import build
 from shaderc_tool.ir.constants import Values, evaluate
 from shaderc_tool.plan.barriers import uses_of, with_barriers
-from shaderc_tool.plan.commands import Barrier, Command, Repeat, flattened
+from shaderc_tool.plan.commands import Barrier, Command, Repeat
 from shaderc_tool.plan.hazards import Hazards, Use
 from shaderc_tool.plan.resource import Access
 from shaderc_tool.plan.shader import Shader
@@ -41,20 +41,27 @@ def record(
     placed = with_barriers(_with_known_counts(commands, values), memories, leftover)
     exposed: list[Use] = []
     covered: set[Access] = set()
-    for command in flattened(placed):
-        if isinstance(command, Barrier):
-            covered.update(leftover.covered_by(command.waiting))
-        else:
-            exposed += [use for use in uses_of(command, memories) if use.access not in covered]
+
+    def follow(commands: Iterable[Command], *, surely_run: bool) -> None:
+        for command in commands:
+            if isinstance(command, Repeat):
+                follow(command.body, surely_run=surely_run and bool(evaluate(command.rounds)))
+            elif not isinstance(command, Barrier):
+                exposed.extend(u for u in uses_of(command, memories) if u.access not in covered)
+            elif surely_run:
+                covered.update(leftover.covered_by(command.waiting))
+
+    follow(placed, surely_run=True)
     return Recording(placed, memories, executables, values, exposed, covered, leftover)
 
 
 def _with_known_counts(commands: Iterable[Command], values: Values) -> tuple[Command, ...]:
-    """A `Repeat` of no rounds is left out, so that every barrier that remains is passed."""
+    """A `Repeat` of no rounds is left out. A count that follows a counter stays a formula."""
     known: list[Command] = []
     for command in commands:
         if not isinstance(command, Repeat):
             known.append(command)
-        elif count := evaluate(command.rounds, values):
-            known.append(Repeat(build.expr(count), _with_known_counts(command.body, values)))
+        elif (count := evaluate(command.rounds, values, wrap=False)) != 0:
+            rounds = command.rounds if count is None else build.expr(count)
+            known.append(Repeat(command.counter, rounds, _with_known_counts(command.body, values)))
     return tuple(known)

@@ -62,6 +62,7 @@ class Target(NamedTuple):
     parameter_blocks: Callable[[Sequence[Parameter]], tuple[Block, ...]] | None = None
 
     drivers_unroll: bool = False  # on a desktop, they do best with an author's loops as written
+    dispatches_indirectly: bool = True  # it can take the counts of groups from a buffer
 
     # Bindings.
     slot_word: str = "binding"

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Mapping
 from typing import Any, NamedTuple
 
 from shaderc_tool.front.program import Program
-from shaderc_tool.ir.constants import evaluate
+from shaderc_tool.ir.constants import Values, evaluate
 from shaderc_tool.plan.commands import Command, Dispatch, Repeat
 from shaderc_tool.plan.plan import Plan
 from shaderc_tool.plan.shader import Shader
@@ -52,13 +52,14 @@ def measure(
         uses = [(b.resource.name, b.reads + b.writes) for b in shader.bindings]
         return sum(formats[name].bytes * times for name, times in uses if name in formats)
 
-    def traffic_of_all(commands: Iterable[Command]) -> int:
+    def traffic_of_all(commands: Iterable[Command], values: Values) -> int:
         total = 0
         for command in commands:
             if isinstance(command, Dispatch):
                 total += traffic(command.shader)
             elif isinstance(command, Repeat):
-                total += evaluate(command.rounds, plan.values) * traffic_of_all(command.body)
+                for iteration in range(evaluate(command.rounds, values)):
+                    total += traffic_of_all(command.body, {**values, command.counter: iteration})
         return total
 
     def row(name: str, parts: tuple[str, ...], moved: int) -> Measurement:
@@ -66,7 +67,7 @@ def measure(
         timing = timings[rig, name]
         return Measurement(name, timing.seconds, timing.spread, moved, before)
 
-    total = traffic_of_all(plan.steps)
+    total = traffic_of_all(plan.steps, plan.values)
     return [*(row(s.kernel, s.parts, traffic(s)) for s in plan), row(TOTAL, (TOTAL,), total)]
 
 

@@ -23,7 +23,9 @@ class Scratch:
         given = inputs or host.random_inputs(prepared.objects, prepared.formats)
         DataError.raise_for(host.missing_inputs(prepared.objects, given))
         self.initial = {
-            o.name: host.as_array(o.name, given[o.name])
+            o.name: host.as_array(
+                o.name, given[o.name] if o.name in given else prepared.array(o.name)
+            )
             for o in prepared.objects
             if o.role == "inout"
         }
@@ -53,13 +55,18 @@ class Rig:
         self.job = self.prepared.bind(self.scratch.arrays)
 
     def alone(self, shader: Shader) -> Work:
-        self.prepared.loaded.build(shader)
-        return self.job.player([Dispatch(shader)])
+        return self.job.player(map(Dispatch, self._built(shader)))
+
+    def _built(self, shader: Shader) -> list[Shader]:
+        """It, after the shader that counts its groups if it has one."""
+        shaders = [shader.indirect.writer, shader] if shader.indirect else [shader]
+        for each in shaders:
+            self.prepared.loaded.build(each)
+        return shaders
 
     def whole(self, *substitutes: Shader) -> Work:
-        by_kernel = {shader.kernel: shader for shader in (*self.plan, *substitutes)}
-        for shader in substitutes:
-            self.prepared.loaded.build(shader)
+        by_kernel = {shader.kernel: shader for shader in self.plan}
+        by_kernel |= {each.kernel: each for shader in substitutes for each in self._built(shader)}
         steps = map_shaders(self.plan.steps, lambda shader: by_kernel[shader.kernel])
         return self.job.player([*self.job.clears, *steps])
 

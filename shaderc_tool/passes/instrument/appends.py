@@ -10,10 +10,11 @@ from __future__ import annotations
 from collections import defaultdict
 from enum import Enum, Flag, auto
 
-from shaderc_tool.analysis.effects import own_effects
+from shaderc_tool.analysis.effects import objects_written_by, own_effects
 from shaderc_tool.ir import nodes as n
 from shaderc_tool.ir.constants import evaluate
 from shaderc_tool.ir.places import Place, place_of, root_of, subscripts
+from shaderc_tool.ir.stages import swap_groups
 from shaderc_tool.ir.walk import walk
 
 
@@ -46,6 +47,12 @@ def appended_objects(module: n.Module) -> dict[n.Object, Coverage]:
             found[object_] = Coverage.PACKED if is_one_list else Coverage.ANY
         elif any(_Source.DATA in sources and kernel in flow.filters for kernel, sources in stores):
             found[object_] = Coverage.PACKED  # as by a prefix sum, or a counter in a loop
+    for kernel in module.kernels:
+        if kernel.device_grid:  # the data decides how many cells it writes
+            found = dict.fromkeys(objects_written_by(kernel), Coverage.ANY) | found
+    for object_, group in swap_groups(module.stages).items():
+        if any(member in found for member in group):
+            found[object_] = Coverage.ANY
     return found
 
 

@@ -17,6 +17,7 @@ from shaderc_tool.front.program import generated_module
 from shaderc_tool.ir import build
 from shaderc_tool.ir import nodes as n
 from shaderc_tool.ir.places import Place
+from shaderc_tool.ir.stages import map_kernels
 from shaderc_tool.ir.walk import rewrite, substitute, walk
 from shaderc_tool.passes.instrument import FAULTS, Site
 from shaderc_tool.passes.legalise.fences import shared_across_barriers
@@ -91,6 +92,10 @@ class Checks:
     def kernel(self, stem: str, *, of: n.Object | None = None) -> n.Kernel | None:
         return self._kernels.get(self._name(stem, of))
 
+    def writers(self, object_: n.Object) -> n.Object:
+        """The record of which of its cells are written."""
+        return next(each for each in self.objects if each.name == self._name("writer", object_))
+
     def number_of(self, site: Site) -> int:
         """The copies that a schedule makes of an access count as one."""
         return self.sites.setdefault(site, len(self.sites))
@@ -107,8 +112,8 @@ class Checks:
         def sized(kernel: n.Kernel) -> n.Kernel:
             return rewrite(kernel, change, only_in=lambda s: unsized in own_effects(s).touches)
 
-        stages = (s._replace(kernels=tuple(map(sized, s.kernels))) for s in module.stages)
-        return module._replace(objects=(*module.objects, findings, *others), stages=tuple(stages))
+        stages = map_kernels(module.stages, sized)
+        return module._replace(objects=(*module.objects, findings, *others), stages=stages)
 
 
 def _bound(
@@ -138,5 +143,5 @@ def _bound(
     return template._replace(
         objects=tuple(own),
         functions=tuple(rewrite(function, change) for function in template.functions),
-        stages=(n.Stage(tuple(rewrite(kernel, change) for kernel in template.kernels)),),
+        stages=tuple(rewrite(kernel, change) for kernel in template.kernels),
     )

@@ -17,6 +17,7 @@ from shaderc_tool.ir import build
 from shaderc_tool.ir import nodes as n
 from shaderc_tool.ir.constants import zero
 from shaderc_tool.ir.intrinsics import GID, GROUP_COUNT, GROUP_ID, GROUP_SIZE, LOCAL_ID, LOCAL_INDEX
+from shaderc_tool.ir.stages import map_kernels, map_stages
 from shaderc_tool.ir.types import INT, IVEC3, VOID
 from shaderc_tool.ir.walk import rewrite
 from shaderc_tool.passes.instrument.accesses import check_accesses
@@ -51,24 +52,27 @@ def instrument(
     def as_loads_and_stores(kernel: n.Kernel) -> n.Kernel:
         return by_components(with_whole_cells(_as_if_written(kernel), whole), by_field)
 
-    stages = (s._replace(kernels=tuple(map(as_loads_and_stores, s.kernels))) for s in module.stages)
-    module = module._replace(stages=tuple(stages))
+    module = module._replace(stages=map_kernels(module.stages, as_loads_and_stores))
     checks = Checks(module, by_field, reports_last=not as_written)
 
-    def with_followers(kernels: tuple[n.Kernel, ...]) -> Iterator[n.Kernel]:
-        for kernel in kernels:
-            yield _instrumented(kernel, checks, as_written)
-            written = effects_of(kernel).writes
+    def with_followers(stage: n.Stage) -> Iterator[n.Stage]:
+        if isinstance(stage, n.Kernel):
+            yield _instrumented(stage, checks, as_written)
+            written = effects_of(stage).writes
             followers = [checks.kernel("settle", of=o) for o in module.objects if o in written]
-            if followed_between_barriers(kernel):
+            if followed_between_barriers(stage):
                 followers.append(checks.kernel("forget"))
-            yield from (replace(k, name=f"{k.name}_{kernel.name}") for k in followers if k)
+            yield from (replace(k, name=f"{k.name}_{stage.name}") for k in followers if k)
+        else:
+            yield stage
+        if isinstance(stage, n.Swap):
+            yield n.Swap(checks.writers(stage.first), checks.writers(stage.second))
 
-    checked = [s._replace(kernels=tuple(with_followers(s.kernels))) for s in module.stages]
+    checked = list(map_stages(module.stages, with_followers))
     for object_ in module.objects:
         search = checks.kernel("gap" if object_ in appended else "missed", of=object_)
         if search and appended.get(object_) is not Coverage.ANY and not object_.is_saved_temp:
-            checked.append(n.Stage((search,)))
+            checked.append(search)
     return checks.added_to(module._replace(stages=tuple(checked))), checks
 
 

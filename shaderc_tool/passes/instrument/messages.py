@@ -8,7 +8,6 @@ among the first. That lets in a few that are overtaken later, and the host sorts
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Iterator
 from dataclasses import replace
 from typing import Any
 
@@ -17,6 +16,7 @@ from shaderc_tool.front.program import generated_module
 from shaderc_tool.ir import build
 from shaderc_tool.ir import nodes as n
 from shaderc_tool.ir.intrinsics import GROUP_COUNT, GROUP_SIZE
+from shaderc_tool.ir.stages import expand_kernels
 from shaderc_tool.ir.types import IVEC3, Numeric
 from shaderc_tool.ir.walk import rewrite_statements, statements
 from shaderc_tool.passes.instrument.checks import unused_prefix
@@ -83,16 +83,13 @@ def log_messages(module: n.Module) -> tuple[n.Module, MessageLog | None]:
             )
         )
 
-    def with_followers(kernels: tuple[n.Kernel, ...]) -> Iterator[n.Kernel]:
-        for kernel in kernels:
-            if _has_messages(kernel):
-                yield logging(kernel)
-                yield replace(own.kernels[0], name=f"{prefix}next_{kernel.name}")
-            else:
-                yield kernel
+    def with_follower(kernel: n.Kernel) -> list[n.Kernel]:
+        if not _has_messages(kernel):
+            return [kernel]
+        return [logging(kernel), replace(own.kernels[0], name=f"{prefix}next_{kernel.name}")]
 
-    stages = (s._replace(kernels=tuple(with_followers(s.kernels))) for s in module.stages)
-    return module._replace(objects=(*module.objects, *own.objects), stages=tuple(stages)), log
+    stages = expand_kernels(module.stages, with_follower)
+    return module._replace(objects=(*module.objects, *own.objects), stages=stages), log
 
 
 def _running(kernel: n.Kernel) -> n.Expr:

@@ -47,6 +47,15 @@ def with_constants(kernel: n.Kernel, constants: Mapping[n.Symbol, n.Symbol]) -> 
         return kernel
     declarations = tuple(n.Declare(symbol, symbol.constant) for symbol in constants.values())
     sizes = tuple(formula(size, {}) for size in grid[: len(kernel.grid)])
+    if device_grid := kernel.device_grid:
+        sides = tuple(
+            side._replace(
+                value=formula(rewrite(side.value, baked), {}),
+                bound=formula(rewrite(side.bound, baked), {}),
+            )
+            for side in device_grid.sides
+        )
+        kernel = replace(kernel, device_grid=device_grid._replace(sides=sides))
     return without_unreached(replace(kernel, grid=sizes, globals=declarations + kernel.globals))
 
 

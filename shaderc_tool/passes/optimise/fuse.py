@@ -8,7 +8,6 @@ from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 from dataclasses import replace
-from itertools import groupby
 
 from shaderc_tool.analysis.dump import dump
 from shaderc_tool.analysis.effects import effects_of
@@ -17,6 +16,7 @@ from shaderc_tool.analysis.ownership import is_touched_at_gid
 from shaderc_tool.ir import build
 from shaderc_tool.ir import nodes as n
 from shaderc_tool.ir.places import Place
+from shaderc_tool.ir.stages import Stages, regrouped, swap_groups
 from shaderc_tool.passes import DeclinedError, jumps
 from shaderc_tool.passes.optimise.privatise import is_written_first, privatise
 
@@ -30,9 +30,10 @@ class Fusion:
         self.notes: list[tuple[str, str]] = []  # a kernel's name, and what was done to it
         self._users: dict[Place, int] = {}  # how many kernels touch each object
 
-    def stages(self, stages: Sequence[n.Stage]) -> list[n.Stage]:
-        self._users.clear()
-        for kernel in (kernel for stage in stages for kernel in stage.kernels):
+    def stages(self, stages: Sequence[n.Stage]) -> Stages:
+        # A swap is a user too: it hands the object's cells to another name.
+        self._users = dict.fromkeys(swap_groups(stages), 1)
+        for kernel in n.kernels_in(stages):
             self._count(kernel, 1)
         return regrouped(stages, self._append)
 
@@ -106,22 +107,6 @@ class Fusion:
         ]
         self.notes.append((second.name, f"fused with {first.name} into {joined.name}{gone}"))
         return joined
-
-
-def regrouped(
-    stages: Sequence[n.Stage], append: Callable[[list[n.Kernel], n.Kernel, bool], None]
-) -> list[n.Stage]:
-    """`append` adds a kernel to those before it in its `repeat`, or outside any, as it is told."""
-    result = []
-    for repeat, group in groupby(stages, lambda stage: stage.repeat):
-        kernels: list[n.Kernel] = []
-        for kernel in (kernel for stage in group for kernel in stage.kernels):
-            append(kernels, kernel, repeat is not None)
-        if repeat:
-            result.append(n.Stage(tuple(kernels), repeat))
-        else:
-            result += [n.Stage((kernel,)) for kernel in kernels]
-    return result
 
 
 def merged(first: n.Kernel, second: n.Kernel, runs: n.Kernel) -> n.Kernel:

@@ -28,8 +28,9 @@ from shaderc_tool.ir import build
 from shaderc_tool.ir import nodes as n
 from shaderc_tool.ir.constants import evaluate
 from shaderc_tool.ir.elements import ELEMENTS
-from shaderc_tool.ir.intrinsics import GID, ITERATION
+from shaderc_tool.ir.intrinsics import GID
 from shaderc_tool.ir.places import Place, place_of
+from shaderc_tool.ir.stages import counters_in
 from shaderc_tool.ir.types import INT
 from shaderc_tool.ir.walk import fresh_copy, rewrite_statements, statements, walk
 from shaderc_tool.passes import DeclinedError
@@ -177,7 +178,7 @@ def with_loop_as_axes(kernel: n.Kernel, context: Context) -> n.Kernel:
 
 
 def _sides_of(kernel: n.Kernel) -> dict[int, _Side]:
-    if any(p is ITERATION or isinstance(p, n.Object) for p in own_effects(*kernel.grid).reads):
+    if counters_in(*kernel.grid):
         raise DeclinedError("its grid changes from round to round")
     return {
         axis: _Side(Digit(build.local("digit", INT), size), build.component(GID, axis))
@@ -292,7 +293,7 @@ class _LeadUp:
         first, last = as_constant(start), indices.form(end)
         if first is not None and not (last.strides or last.irregular):
             size = indices.expression(end)
-            if size and ITERATION not in own_effects(size).reads:
+            if size and not counters_in(size):
                 span = build.builtin("max", build.plus(size, -first), 0)
                 return first, formula(build.ceil_div(span, step), {}), True
         least, most = self._extreme(indices.form(start), min), self._extreme(last, max)

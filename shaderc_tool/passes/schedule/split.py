@@ -17,7 +17,8 @@ from shaderc_tool.ir import build
 from shaderc_tool.ir import nodes as n
 from shaderc_tool.ir.constants import evaluate
 from shaderc_tool.ir.elements import ELEMENTS
-from shaderc_tool.ir.intrinsics import GID, ITERATION
+from shaderc_tool.ir.intrinsics import GID
+from shaderc_tool.ir.stages import counters_in
 from shaderc_tool.ir.types import INT
 from shaderc_tool.ir.walk import statements
 from shaderc_tool.passes import DeclinedError
@@ -43,7 +44,7 @@ def split_loop(
     """
     kernel, loop = split.kernel, split.loop
     reductions, searches, _ = carried_by(loop)
-    if ITERATION in own_effects(*kernel.grid).reads:
+    if counters_in(*kernel.grid):
         raise DeclinedError("its grid changes from round to round")
     # Both kernels run what comes before the loop, so that must find the same values in both.
     before = own_effects(*_ending_with(kernel.body, loop, ()), nest_of(loop).rounds)

@@ -56,5 +56,13 @@ class CLMemory:
         with attempting("clear a buffer"):
             cl.enqueue_fill_buffer(self.queue, self.object, np.array(word, np.uint32), 0, size)
 
+    def copy_from(self, source: CLMemory, size: int) -> None:
+        extent: dict[str, Any] = {"byte_count": size}
+        if self.whole:
+            origin, region = self.whole["origin"], self.whole["region"]
+            extent = {"src_origin": origin, "dest_origin": origin, "region": region}
+        with attempting("copy an array"):
+            cl.enqueue_copy(self.queue, self.object, source.object, **extent)
+
     def release(self) -> None:
         self.object.release()

@@ -38,6 +38,15 @@ class GLExecutable:
         groups: Sequence[int],
         bound: AlreadyBound,
     ) -> list[Call]:
+        # moderngl's inner object, since one Python call more is a tenth of a dispatch.
+        return [*self._binders(memories, bound), partial(self.program.mglo.run, *groups)]
+
+    def indirect_calls(
+        self, memories: Sequence[Buffer | Texture], counts: Buffer, bound: AlreadyBound
+    ) -> list[Call]:
+        return [*self._binders(memories, bound), partial(self.program.run_indirect, counts.buffer)]
+
+    def _binders(self, memories: Sequence[Buffer | Texture], bound: AlreadyBound) -> list[Call]:
         calls: list[Call] = []
         for memory, binding in zip(memories, self.shader.bindings, strict=True):
             place = binding.resource.access, binding.slot
@@ -45,8 +54,7 @@ class GLExecutable:
             if bound.get(place) != use:
                 bound[place] = use
                 calls.append(memory.binder(binding))
-        # moderngl's inner object, since one Python call more is a tenth of a dispatch.
-        return [*calls, partial(self.program.mglo.run, *groups)]
+        return calls
 
     def release(self) -> None:
         self.program.release()

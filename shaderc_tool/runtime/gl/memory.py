@@ -22,6 +22,7 @@ from shaderc_tool.targets.glsl.formats import gl_format
 _STAGING_BYTES = 4 << 20
 _SOURCE, _DESTINATION = 0x8F36, 0x8F37  # GL_COPY_READ_BUFFER and GL_COPY_WRITE_BUFFER
 _READABLE = 0x01 | 0x40 | 0x80  # GL_MAP_READ_BIT, persistent and coherent
+_TEXTURE_2D, _TEXTURE_2D_ARRAY = 0x0DE1, 0x8C1A
 _DYNAMIC_STORAGE, _CLIENT_STORAGE = 0x100, 0x200
 
 
@@ -40,6 +41,12 @@ def _bind(target: int, name: int) -> int:
     return target
 
 
+def _copy(source: int, offset: int, target: int, size: int) -> None:
+    """To the start of the target."""
+    copy = egl.function("glCopyBufferSubData", c_uint, c_uint, *[c_ssize_t] * 3)
+    copy(_bind(_SOURCE, source), _bind(_DESTINATION, target), offset, 0, size)
+
+
 class Staging:
     """Host memory that readbacks pass through. Reading a buffer itself is slow on NVIDIA."""
 
@@ -53,11 +60,9 @@ class Staging:
         check(context, "map a buffer")
 
     def read_into(self, source: int, data: HostArray) -> None:
-        copy = egl.function("glCopyBufferSubData", c_uint, c_uint, *[c_ssize_t] * 3)
-        targets = _bind(_SOURCE, source), _bind(_DESTINATION, self.name)
         for offset in range(0, data.nbytes, _STAGING_BYTES):
             size = min(_STAGING_BYTES, data.nbytes - offset)
-            copy(*targets, offset, 0, size)
+            _copy(source, offset, self.name, size)
             self.context.finish()
             check(self.context, "read a buffer")
             ctypes.memmove(data.ctypes.data + offset, self.address, size)
@@ -95,6 +100,9 @@ class Buffer:
             target, pixel = _bind(_SOURCE, self.name), ctypes.byref(c_uint(word))
             clear(target, *gl_format(ELEMENTS["uint"]), pixel)
         check(self.context, "clear a buffer")
+
+    def copy_from(self, source: Buffer, size: int) -> None:
+        _copy(source.name, 0, self.name, size)
 
     def release(self) -> None:
         egl.function("glDeleteBuffers", c_int, c_void_p)(1, ctypes.byref(c_uint(self.name)))
@@ -161,6 +169,14 @@ class Texture:
             clear = egl.function("glClearTexImage", c_uint, c_int, c_uint, c_uint, c_void_p)
             clear(self.texture.glo, 0, pixels, type_, texel.ctypes.data)
         check(self.context, "clear a texture")
+
+    def copy_from(self, source: Texture, size: int) -> None:
+        self.context.memory_barrier()  # the specification names no bit for this kind of copy
+        width, height, *layers = self.texture.size
+        kind = _TEXTURE_2D_ARRAY if layers else _TEXTURE_2D
+        ends = [(each.texture.glo, kind, 0, 0, 0, 0) for each in (source, self)]  # level and origin
+        copy = egl.function("glCopyImageSubData", *[c_uint] * 15)
+        copy(*ends[0], *ends[1], width, height, *layers or [1])
 
     def release(self) -> None:
         self.texture.release()

@@ -46,6 +46,7 @@ OPENCL = Target(
     write=_write,
     parameter_demands=argument_demands,
     drivers_unroll=True,
+    dispatches_indirectly=False,
     slot_word="argument",
     has_all_formats=True,
     filtered_channels=filtering.in_opencl,

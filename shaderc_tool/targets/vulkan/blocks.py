@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 
 from shaderc_tool.devices.profile import Profile
 from shaderc_tool.ir import nodes as n
-from shaderc_tool.ir.intrinsics import ITERATION
+from shaderc_tool.ir.intrinsics import COUNTERS
 from shaderc_tool.ir.types import Array, Numeric, dimensions
 from shaderc_tool.plan.demands import FEWER_PARAMETERS, Interface, kernel_demand
 from shaderc_tool.plan.limit_check import Demand
@@ -30,13 +30,13 @@ def _block(params: Sequence[Parameter], binding: int | None) -> Block:
 
 
 def parameter_blocks(params: Sequence[Parameter]) -> tuple[Block, ...]:
-    """One layout for all of a file's shaders. `iteration` is pushed even where the rest is not."""
+    """One layout for all of a file's shaders. Counters are pushed even where the rest is not."""
     uniforms = [param for param in params if not param.inlined]
     blocks = [_block(uniforms, None)]
     if blocks[0].bytes > PUSH_CONSTANT_BYTES:
         blocks = [
-            _block([param for param in uniforms if param.symbol is not ITERATION], 0),
-            _block([param for param in uniforms if param.symbol is ITERATION], None),
+            _block([param for param in uniforms if param.symbol not in COUNTERS], 0),
+            _block([param for param in uniforms if param.symbol in COUNTERS], None),
         ]
     return tuple(block for block in blocks if block.members)
 
