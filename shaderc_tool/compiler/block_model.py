@@ -259,17 +259,17 @@ class BlockModel:
 
     def _would_spill(self, schedule: KernelSchedule) -> bool:
         """The driver squeezes a group that is a little too large for two to fit on a core."""
-        if self._slides and prod(schedule.tile.size) >= _FULL_TILE:
-            # Such a tile survives the squeeze, and takes far too many registers without it.
-            return not self._is_squeezed_safely(schedule)
+        if self._needs_squeezing(schedule):
+            assert schedule.workgroup
+            return prod(schedule.workgroup) != _SQUEEZED_GROUP
         return 1 < 2 * self._group_registers(schedule) / _CORE_REGISTERS <= _SQUEEZED
 
-    def _is_squeezed_safely(self, schedule: KernelSchedule) -> bool:
-        assert schedule.workgroup
-        return self._slides and prod(schedule.workgroup) == _SQUEEZED_GROUP
+    def _needs_squeezing(self, schedule: KernelSchedule) -> bool:
+        """A full tile that slides survives that, and takes far too many registers without it."""
+        return self._slides and prod(schedule.tile.size) >= _FULL_TILE
 
     def _groups_at_once(self, schedule: KernelSchedule) -> float:
         by_registers = _CORE_REGISTERS // self._group_registers(schedule)
-        if self._is_squeezed_safely(schedule):
+        if self._needs_squeezing(schedule):
             by_registers = max(by_registers, 2)
         return max(min(by_registers, _CORE_WORDS // self._staged_words(schedule)), 1)
