@@ -140,9 +140,12 @@ def check(device, seed, compare=seeds.compare):
     tile = gs.Tile((rng.choice([1, 2, 4, 4, 4, 8]), rng.choice([1, 1, 2, 4]), 1))
     group, rounds = (rng.choice([2, 4]), rng.choice([2, 4, 8]), 1), rng.choice([2, 4, 8])
     schedule = gs.KernelSchedule(tile, group, rng.choice([1, 2]), gs.Sharing.BLOCKS, rounds)
-    wishes = gs.Schedule(kernels=dict.fromkeys(["k", "k_parts"], schedule))
+    wishes = gs.Schedule(
+        kernels=dict.fromkeys(["k", "k_parts", "k_ragged", "k_parts_ragged"], schedule)
+    )
     # Rows this short would otherwise be joined, and then nothing slides.
-    with forced_split(rng, schedule), mock.patch.object(product_grid, "_MOST_IDLE", 100):
+    whole_rows = mock.patch.object(product_grid, "_MOST_IDLE", 100)
+    with forced_split(rng, schedule), whole_rows, seeds.forced_quad_sizes(seed):
         return compare(device, compilation, wishes, inputs, plain, f"{schedule}:\n{text}")
 
 
@@ -151,6 +154,7 @@ KINDS = {
     "wide": "four cells at a time",
     "splits": " parts, in ",
     "taps": "once for all",
+    "quad sizes": "in multiples of 4",
 }
 
 if __name__ == "__main__":

@@ -5,10 +5,12 @@ import multiprocessing
 import sys
 from collections import Counter
 from concurrent.futures import ThreadPoolExecutor, as_completed
+from unittest import mock
 
 import numpy as np
 
 import shaderc_tool as gs
+from shaderc_tool.compiler import ragged_sizes
 from shaderc_tool.tuning.verifier import findings_of
 
 BATCH = 20  # seeds for one process
@@ -37,6 +39,11 @@ def compare(device, compilation, schedule, inputs, expected, case):
     found = new_findings(device, compilation, schedule, inputs)
     assert not found, "\n".join([*found, case])
     return compare_outputs(device, compilation, schedule, inputs, expected, case)
+
+
+def forced_quad_sizes(seed):
+    """A shader for uniform sizes of whole quads is only for some GPUs, and some kernels."""
+    return mock.patch.object(ragged_sizes, "_gains", return_value=seed % 4 > 0)
 
 
 def _work(check, selector, seeds, pipe):

@@ -160,6 +160,7 @@ def check(device, seed, compare=seeds.compare):
         patch.object(stencil_fusion, "_LEAST_GAIN", 0),
         patch.object(window, "margins_for", generator.margins),
         patch.object(lines, "_LEAST_LOADS", 1),
+        seeds.forced_quad_sizes(seed),
     ):
         names = compilation.variant(gs.Schedule()).kernels
         wishes = gs.Schedule(kernels={name: generator.schedule() for name in names})
@@ -170,6 +171,7 @@ KINDS = {
     "windows": "sliding window",
     "lines": "in shared memory",
     "interiors": "away from the edges",
+    "quad sizes": "in multiples of 4",
 }
 
 if __name__ == "__main__":

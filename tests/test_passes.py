@@ -775,7 +775,7 @@ def test_count_in_shared_memory():
           }
           barrier();
           for turn in 0 .. 4 {
-            int cell = (int(gl_WorkGroupID.x) * 4 + turn) * 8 + lane;
+            int cell = (turn * 2 + int(gl_WorkGroupID.x)) * 8 + lane;
             int bin = int($a[cell]$);
             if (uint(bin) < 64u) {
               atomicAdd(ints_of_group[bin], 1);

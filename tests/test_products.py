@@ -1,5 +1,7 @@
 """Matrix products in their many disguises, staged in shared memory, against NumPy."""
 
+from pathlib import Path
+
 import numpy as np
 import product_generator
 import pytest
@@ -207,3 +209,31 @@ def test_says_why_a_product_is_not_staged():
 @pytest.mark.parametrize("seed", range(8))
 def test_random_products(gl, seed):
     assert "work group" in product_generator.check(gl, seed, seeds.compare_outputs)
+
+
+@pytest.mark.parametrize(
+    ("width", "inline", "place"), [(8, True, "+ t - 1"), (13, True, "- t"), (5, False, "+ t")]
+)
+def test_an_operand_that_slides_is_staged_once_for_all_taps(device, rng, width, inline, place):
+    text = f"""param int W = {width};
+    in float src[W, 8]; in float w[3, 8, 5]; out float dst[W, 5];
+    kernel k[W, 5] {{
+      float s = 0.0;
+      for (int c = 0; c < 8; ++c) for (int t = 0; t < 3; ++t) {{
+        s += $src[clamp(gid.x {place}, 0, W - 1), c]$ * $w[t, c, gid.y]$;
+      }}
+      $dst[gid.xy] = s$;
+    }}"""
+    src, w = numbers(rng, 8, width), numbers(rng, 5, 8, 3)
+    offsets = {"+ t - 1": [-1, 0, 1], "- t": [0, -1, -2], "+ t": [0, 1, 2]}[place]
+    windows = src[:, np.clip(np.add.outer(np.arange(width), offsets), 0, width - 1)]
+    result, account = staged(device, text, {"src": src, "w": w}, inline=inline)
+    assert "once for all 3 taps" in account
+    np.testing.assert_array_equal(result, np.einsum("cxt,dct->dx", windows, w))
+
+
+@pytest.mark.parametrize(("width", "slides"), [(256, True), (251, True), (56, False)])
+def test_taps_slide_where_rows_fill_blocks(width, slides):
+    program = gs.load(Path(__file__).parent.parent / "benchmarks" / "plain" / "conv.tmpl")
+    plan = gs.compile(program, device=H100, params={"W": width}, inline=True, validate=False)
+    assert ("once for all 3 taps" in str(plan.explanation)) == slides

@@ -11,6 +11,7 @@ import stencil_generator
 import shaderc_tool as gs
 from shaderc_tool.compiler import stencil_fusion
 from shaderc_tool.passes.schedule import window
+from shaderc_tool.plan.plan import compute
 
 GPU = "NVIDIA H100"
 WINDOW_NOTE = re.compile(r"(\d+)×(\d+)×1 as a sliding window, with (\d+) loads")
@@ -131,7 +132,7 @@ def test_random_chains_have_no_bad_index_and_no_race(gl, seed):
 @pytest.mark.parametrize("name", ["blur", "harris"])
 def test_lines_in_shared_memory(device, rng, always_fused, name):
     program, src = gs.load(FOLDER / f"{name}.tmpl"), picture(rng, name, 21, 5)
-    (kernel,) = (shader.kernel for shader in gs.compile(program, device=GPU, validate=False))
+    kernel = gs.compile(program, device=GPU, validate=False)[0].kernel
     lines = gs.KernelSchedule(gs.Tile((1, 2, 1)), (8, 1, 1), 1, gs.Sharing.LINES, 4)
     with device.prepare(
         program, {"src": src}, schedule=gs.Schedule(kernels={kernel: lines})
@@ -143,7 +144,7 @@ def test_lines_in_shared_memory(device, rng, always_fused, name):
 def test_the_interior_loads_four_cells_at_a_time(device, rng, always_fused, monkeypatch):
     monkeypatch.setattr(window, "margins_for", lambda *_: (4, 2, 0))
     program, src = gs.load(FOLDER / "harris.tmpl"), picture(rng, "harris", 20, 7)
-    (kernel,) = (shader.kernel for shader in gs.compile(program, device=GPU, validate=False))
+    kernel = gs.compile(program, device=GPU, validate=False)[0].kernel
     wish = gs.Schedule(kernels={kernel: gs.KernelSchedule(gs.Tile((4, 1, 1)))})
     with device.prepare(program, {"src": src}, schedule=wish) as ready:
         assert "'src' is accessed four cells at a time" in "".join(ready.plan.explanation)
@@ -245,7 +246,7 @@ def test_a_gpu_gets_one_dispatch_that_loads_little(assert_valid, inline):
         plan = gs.compile(
             gs.load(FOLDER / f"{name}.tmpl"), device=GPU, inline=inline, validate=False
         )
-        assert len(plan.shaders) == 1
+        assert sum(compute(shader.groups, plan.values)[0] > 0 for shader in plan) == 1
         assert [resource.name for resource in plan.resources] == ["src", "dst"]
         assert not any("not fused" in note for note in plan.explanation)
         *sides, loads = map(int, WINDOW_NOTE.search("".join(plan.explanation)).groups())

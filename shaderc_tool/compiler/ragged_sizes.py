@@ -14,6 +14,7 @@ from shaderc_tool.analysis.quads import QUAD
 from shaderc_tool.compiler.scheduler import Scheduler
 from shaderc_tool.compiler.workload import Workload
 from shaderc_tool.ir import nodes as n
+from shaderc_tool.ir.types import INT
 from shaderc_tool.ir.walk import symbols
 from shaderc_tool.passes.schedule.quad_sizes import for_quads_and_otherwise
 from shaderc_tool.passes.schedule.views import Views
@@ -38,7 +39,7 @@ class RaggedSizes:
         for_quads, otherwise = for_quads_and_otherwise(kernel, sizes)
         if not _gains(scheduler, self.scheduler_of(for_quads)):
             return [kernel]
-        name = self.names[kernel.name] = self.unused_name(f"{kernel.members[0]}_ragged")
+        name = self.names[kernel.name] = self.unused_name(f"{kernel.name}_ragged")
         listed = " and ".join(size.name for size in sizes)
         self.notes.append((kernel.name, f"is for {listed} in multiples of 4; else {name} runs"))
         return [for_quads, replace(otherwise, name=name, fused=kernel.members)]
@@ -49,7 +50,8 @@ def _row_lengths(workload: Workload) -> list[n.Symbol]:
     kernel, context = workload.kernel, workload.context
     buffers = filter(Views(kernel, context).suits, accesses_in(kernel))
     uniforms = symbols(*(context.sizes[object_][0] for object_ in buffers))
-    return [each for each in uniforms if each in kernel.sizes and context.values[each] % QUAD == 0]
+    sizes = (each for each in uniforms if each in kernel.sizes and each.type == INT)
+    return [size for size in sizes if context.values[size] % QUAD == 0]
 
 
 def _gains(general: Scheduler, for_quads: Scheduler) -> bool:
