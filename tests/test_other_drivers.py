@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 from conftest import ROOT
+from filtering import HARDWARE_ERROR
 from other_drivers import run_in_app
 
 import shaderc_tool as gs
@@ -26,13 +27,16 @@ EXAMPLES = {
     "examples/max_pool": TENSOR,
     "examples/mean_hw": {"W": 37, "H": 21, "S": 2},
     "examples/prefix_sum": {"N": 5003},
+    "examples/pyramid_level": {"W": 37, "H": 21},
     "examples/relu": TENSOR,
     "examples/resize_bilinear": TENSOR | {"new_w": 30, "new_h": 20},
+    "examples/resize_filtered": TENSOR | {"new_w": 30, "new_h": 20},
     "examples/sobel": {"W": 37, "H": 21},
     "examples/softmax": {"W": 7, "H": 5, "C": 70},
     "examples/sum": {"N": 5003},
     "examples/transpose": {"W": 67, "H": 45},
 }
+WITH_THEIR_OWN_APPS = {"resnet18", "viewfinder"}
 PLAIN_KERNELS = {
     "benchmarks/plain/attention": {"T": 21, "D": 12, "HEADS": 2},
     "benchmarks/plain/conv": {"W": 19, "H": 7, "C": 5, "D": 10},
@@ -64,12 +68,15 @@ def assert_right(gl, folder, program, sizes, plan, **options):
     assert not complaints, complaints  # Oclgrind exits with 0 whatever it finds
     for name, due in expected.items():
         tolerance = {"float32": 1e-4, "float16": 4e-3}.get(due.dtype.name, 0)
+        if any(resource.wrap for resource in plan.resources):
+            tolerance = HARDWARE_ERROR
         largest = float(np.abs(due).max())
         np.testing.assert_allclose(outputs[name], due, 0, tolerance * largest, err_msg=name)
 
 
 def test_every_example_has_sizes(examples):
-    assert {f"examples/{path.stem}" for path in examples.glob("*.tmpl")} == EXAMPLES.keys()
+    names = {path.stem for path in examples.glob("*.tmpl")} - WITH_THEIR_OWN_APPS
+    assert {f"examples/{name}" for name in names} == EXAMPLES.keys()
 
 
 @pytest.mark.parametrize("name", EXAMPLES)
