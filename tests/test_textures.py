@@ -1,6 +1,7 @@
 """`texture()`, wrap modes and external textures, against NumPy."""
 
 import json
+import subprocess
 
 import numpy as np
 import pytest
@@ -8,8 +9,11 @@ import texture_generator
 import vulkan_host
 from filtering import HARDWARE_ERROR, WRAPS, centres, texture
 from scipy import ndimage
+from test_header import build
 
 import shaderc_tool as gs
+from shaderc_tool.tuning.referee import Referee
+from shaderc_tool.tuning.rig import Rig
 
 POINTS = {1: "float", 2: "vec2", 3: "vec3"}
 BLEND = """in {} a[8, 4] {}; out vec4 o[5, 3];
@@ -225,7 +229,7 @@ def test_check_warns_of_a_mediump_coordinate(cli):
         ("in float a[4]", "texture($a$, 0.5) = 1.0", "cannot be written to"),
         ("temp float a[4]", "texture($a$, 0.5)", "nothing has written or cleared it"),
         ("in float a[4]; const float c = texture($a$, 0.5)", "c", "constant"),
-        ("in float a[4]; in float b[int(texture($a$, 0.5))]", "1.0", "integer expression"),
+        ("in float a[4]; in float b[int(texture($a$, 0.5))]", "1.0", "this reads .a."),
         ("in float a[4] wrap(edge)", "1.0", "'edge' is not a wrap mode"),
         ("out external vec4 a[4, 4]", "1.0", "is read-only, and 'a' is declared `out`"),
         ("in external buffer vec4 a[4, 4]", "1.0", "cannot be a buffer"),
@@ -264,3 +268,42 @@ def test_equal_calls_share_a_shader_that_filters_each_ones_temp(gl, rng):
     with gl.prepare(gs.loads(text), validate=False) as prepared:
         assert prepared.plan[1].source == prepared.plan[2].source
         np.testing.assert_allclose(prepared.run({"a": a})["o"], a, atol=HARDWARE_ERROR)
+
+
+ADVECTION = """inout %s f16vec4 a[8, 4] wrap(repeat); temp %s f16vec4 b[8, 4];
+repeat (3) {
+  kernel drift[8, 4] { $b[gid.xy] = texture($a$, vec2(gid.xy) / vec2(8.0, 4.0))$; }
+  swap(a, b);
+}"""
+
+
+def drifted(cells):
+    for _ in range(3):
+        cells = texture(cells, centres(8, 4) - [1 / 16, 1 / 8], "repeat")
+    return cells
+
+
+@pytest.mark.parametrize(
+    ("declared", "storage"), [("texture", None), ("", None), ("", "auto")], ids=str
+)
+def test_a_filtered_object_is_swapped_with_one_that_is_not(run, rng, declared, storage):
+    a = rng.random((4, 8, 4))
+    result = run(ADVECTION % (declared, declared), {"a": a}, storage=storage)["a"]
+    np.testing.assert_allclose(result, drifted(a), atol=HARDWARE_ERROR)
+
+
+def test_an_app_filters_swapped_textures(tmp_path, rng):
+    a, program = rng.random((4, 8, 4)).astype(np.float16), gs.loads(ADVECTION % ("", ""))
+    app = build(tmp_path, "run_once.c", {"k": program}, "gles", storage="auto")
+    assert "textureLod" in (tmp_path / "k.h").read_text()
+    printed = subprocess.run([app], input=a.tobytes(), stdout=subprocess.PIPE, check=True).stdout
+    result = np.frombuffer(printed, np.float16).reshape(a.shape)
+    np.testing.assert_allclose(result, drifted(a), atol=HARDWARE_ERROR)
+
+
+def test_the_tuner_allows_for_the_hardwares_weights(gl, rng):
+    program = gs.loads(TWO_STEPS.format("unorm8vec4").replace("8.0, 4.0", "8.3, 4.1"))
+    compilation = gl.compilation(program, {}, {}, gl.options(validate=False))
+    sampled = Rig(gl, compilation.plan(), {})
+    blended = Rig(gl, compilation.plan(gs.Schedule(temps={"t": "buffer"})), sampled.scratch)
+    assert Referee(gl, sampled, mediump=False).accepts(blended)

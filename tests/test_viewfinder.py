@@ -70,9 +70,7 @@ def pyramids_by_scipy(clip, table):
 
 def pyramids_by_run(device, program, clip, table):
     with device.prepare(program, {"camera": clip[0]}, validate=False) as prepared:
-        job = prepared.bind(
-            {"camera": clip[0], "table": table, "history": prepared.array("history")}
-        )
+        job = prepared.bind({"camera": clip[0], "table": table})
         for frame, angle in zip(clip, ANGLES, strict=True):
             job["camera"].write(frame)
             job.submit({"angle": angle})

@@ -281,6 +281,8 @@ def run(path, inputs):
     for dispatch, counters in dispatches(manifest["commands"], manifest, places, {}):
         params |= {name: {"type": "int", "value": counters.get(name, 0)} for name in COUNTERS}
         bindings = {n: descriptors[places[name]] for name, n in dispatch["bindings"].items()}
+        for name in dispatch["samplers"]:
+            bindings[dispatch["bindings"][name]] = "sampler", descriptors[places[name]][1]
         pushed = b""
         for block in manifest["parameter_blocks"]:
             if block["kind"] == "uniform":

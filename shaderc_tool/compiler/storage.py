@@ -37,6 +37,9 @@ def _wanted_wraps(module: n.Module) -> dict[n.Object, str]:
             is_written = read.object in effects_of(kernel).writes
             if not is_written and wanted.get(read.object) != "clamp":
                 wanted[read.object] = sampler_wrap(read.wrap)
+    for object_, group in swap_groups(module.stages).items():
+        if object_ in wanted:  # the others' memory takes its place in turn
+            wanted = dict.fromkeys(group, wanted[object_]) | wanted
     return wanted
 
 

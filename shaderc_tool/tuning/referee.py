@@ -18,6 +18,8 @@ from shaderc_tool.tuning.rig import Rig
 
 # Of a value, plus of the array's typical size: regrouping a sum errs by the size of its terms.
 _TOLERANCE, _HALF_TOLERANCE = 1e-4, 4e-3
+# A coordinate that rounds the other way moves the hardware's weights by 1/256 along each axis.
+_FILTER_TOLERANCE = 2e-2
 
 
 class Referee:
@@ -27,13 +29,15 @@ class Referee:
         reference.run_afresh()
         arrays, target = self.scratch.arrays, reference.plan.target
         outputs = [arrays[name] for name in self.scratch.outputs]
+        self.relative = _HALF_TOLERANCE if mediump else _TOLERANCE
+        if any(resource.wrap for resource in reference.plan.resources):
+            self.relative = _FILTER_TOLERANCE
         self.jobs = [
-            _comparison(device, array, target, mediump)
+            _comparison(device, array, target, self.relative)
             for array in outputs
             if not array.format.element.record
         ]
         self.records = [(array, array.read()) for array in outputs if array.format.element.record]
-        self.relative = _HALF_TOLERANCE if mediump else _TOLERANCE
 
     def accepts(self, rig: Rig, *substitutes: Shader) -> bool:
         """Whether one run gives the reference's outputs. The rig must share its scratch arrays."""
@@ -56,9 +60,10 @@ def _typical_size(array: HostArray) -> float:
     return float(np.abs(sample[np.isfinite(sample)]).sum() / sample.size)
 
 
-def _comparison(device: Device, array: DeviceArray, target: str, mediump: bool) -> Job:
+def _comparison(device: Device, array: DeviceArray, target: str, relative: float) -> Job:
     expected, element = array.read(), array.format.element
-    relative = _HALF_TOLERANCE if mediump or element.channel == FLOAT16 else _TOLERANCE
+    if element.channel == FLOAT16:
+        relative = max(relative, _HALF_TOLERANCE)
     absolute = relative * _typical_size(expected)
     params = {
         "relative": relative,
