@@ -98,7 +98,7 @@ class Generator:
         }
         inputs, data = {}, np.random.default_rng(seed)
         for name, (element, shape) in objects.items():
-            channel, components = ELEMENTS[element]
+            channel, components, _ = ELEMENTS[element]
             full = [*shape, components] if components > 1 else shape
             inputs[name] = data.integers(0, 40, full).astype(channel.code)
         return inputs

@@ -29,7 +29,7 @@ def largest_neighbour(a):
 
 
 def cells(rng, element, width, height):
-    channel, components = ELEMENTS[element]
+    channel, components, _ = ELEMENTS[element]
     shape = (height, width, components) if components > 1 else (height, width)
     return rng.integers(0, 60, shape).astype(channel.code)
 

@@ -1795,3 +1795,40 @@ def test_capture_globals():
         }
         """,
     )
+
+
+# Records
+
+
+def test_access_records_as_words():
+    assert_gives(
+        "access_records_as_words",
+        """
+        struct Body { vec3 pos; int id; float trail[4]; }; inout Body bodies[64];
+        kernel k[64] {
+          $bodies[gid.x].id = 7$;
+          $bodies[gid.x].pos.yz += $bodies[0].trail[1]$$;
+        }
+        """,
+        """
+        kernel k[64] {
+          $bodies[2 * gid.x]$.w = uint(7);
+          $bodies[2 * gid.x]$.yz = floatBitsToUint(uintBitsToFloat($bodies[2 * gid.x]$.yz) + uintBitsToFloat($bodies[2 * 0 + 1]$.y));
+        }
+        """,
+    )
+
+
+def test_unpack_parameters():
+    assert_gives(
+        "unpack_parameters",
+        """
+        struct Light { vec3 colour; bool on; }; param Light lights[2];
+        kernel k[2] { if (lights[gid.x].on) $o[gid.x] = lights[1].colour.g$; }
+        """,
+        """
+        kernel k[2] {
+          if (bool(lights[gid.x].w)) $o[gid.x]$ = uintBitsToFloat(lights[1].y);
+        }
+        """,
+    )

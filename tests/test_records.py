@@ -166,7 +166,7 @@ def test_a_call_passes_and_clears_structs(gl, folder):
         ("$ps[gid.x + 1].life = 1.0$;", r"the index \[5\] is out of range for 'ps.life'"),
         ("$ps[gid.x].pos[gid.x] = 1.0$;", r"the index \[[34]\] is out of range for 'ps.pos'"),
         ("$ps[0].id = gid.x$;", r"a race on 'ps.id' at \[0\]"),
-        ("$ps[gid.x].vel.z /= 0.0 * $ps[0].life$$;", "is written to 'ps.vel'"),
+        ("$ps[gid.x].vel.z /= $ps[0].pos.x$$;", "is written to 'ps.vel'"),
         ("$t[gid.x].id = 1$; $ps[gid.x].life = $t[gid.x].life$$;", "'t.life' is read at"),
     ],
 )
