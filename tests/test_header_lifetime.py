@@ -53,14 +53,26 @@ def test_equal_shaders_are_written_once(cli, folder, target):
     cli("compile", APPS / "hops.tmpl", "--target", target, "-o", "hops.h")
     dispatches = json.loads((folder / "out/hops.json").read_text())["dispatches"]
     files = {path.name for path in folder.glob("out/*.comp")}
-    assert len(dispatches) == 6
-    assert len(files) == 2
+    assert len(dispatches) == 7
+    assert len(files) == 3
     assert {dispatch["shader"] for dispatch in dispatches} == files
     text = (folder / "hops.h").read_text()
     if target == "vulkan":
-        assert len(re.findall(r"hops_spirv_\d+\[\] =", text)) == 2
+        assert len(re.findall(r"hops_spirv_\d+\[\] =", text)) == 3
     else:
         assert text.count("Kernel hop") == 1
+
+
+def test_equal_formulas_are_written_once():
+    """A C compiler takes seconds over a copy for each of 200 kernels."""
+
+    def formulas(kernels):
+        text = "param int W = 8; param int H = 8;"
+        for i in range(kernels):
+            text += f"out int o{i}[W * H]; kernel k{i}[W * H] {{ $o{i}[gid.x] = {i}$; }}"
+        return gs.header(gs.compile(gs.loads(text), optimize=0, validate=False)).count("p->W")
+
+    assert formulas(12) == formulas(1) > 0
 
 
 def test_rows_name_the_fields_of_their_structs_in_order():

@@ -13,7 +13,7 @@ from shaderc_tool.artifacts.manifest import manifest
 SIZES = {"A": lambda a, b: a, "B": lambda a, b: b, "A * B": lambda a, b: a * b}
 
 
-def random_pipeline(seed):
+def random_pipeline(seed, *, has_swaps=False):
     """Its text, and its result as a function of the parameters.
 
     Each step makes a temp from the last one and another. It follows the data, so nothing is fused.
@@ -26,7 +26,8 @@ def random_pipeline(seed):
         size, other = rng.choice(list(SIZES)), int(rng.integers(max(0, now - 3), now))
         role, storage = "out" if now == 12 else "temp", "texture" if form == "texture" else "buffer"
         sizes.append(size)
-        steps.append((form, size, other))
+        is_swapped = has_swaps and now % 3 == 0
+        steps.append((form, size, other, is_swapped))
         clear = " = 7" if form == "cleared" else ""
         lines.append(f"{role} {storage} uint t{now}[{size}]{clear};")
         index = f"int($t{other}[gid.x % ({sizes[other]})]$ % uint({sizes[now - 1]}))"
@@ -37,15 +38,23 @@ def random_pipeline(seed):
             kernels.append(
                 f"repeat (R) {{ kernel r{now}[{size}] {{ $t{now}[gid.x] += {value}$; }} }}"
             )
+        if is_swapped:
+            lines.append(f"temp {storage} uint s{now}[{size}];")
+            kernels.append(f"""repeat (R) {{
+              kernel w{now}[{size}] {{ $s{now}[gid.x] = $t{now}[{size} - 1 - gid.x]$ + 1u$; }}
+              swap(s{now}, t{now});
+            }}""")
 
     def expected(first, a, b, rounds):
         temps = [first]
-        for form, size, other in steps:
+        for form, size, other, is_swapped in steps:
             cells = np.arange(SIZES[size](a, b), dtype=np.uint32)
             index = temps[other][cells % len(temps[other])] % len(temps[-1])
             value = temps[-1][index] * 3 + cells
             times = 1 + rounds if form == "repeated" else 1
             temps.append(value * times + (7 if form == "cleared" else 0))
+            for _ in range(rounds if is_swapped else 0):
+                temps[-1] = temps[-1][::-1] + 1
         return temps[-1]
 
     return "\n".join(lines + kernels), expected
@@ -53,7 +62,7 @@ def random_pipeline(seed):
 
 @pytest.mark.parametrize(("target", "seed"), [("gles", 0), ("gl", 1), ("opencl", 2)])
 def test_results_hold_when_other_temps_become_the_largest(tmp_path, target, seed):
-    text, expected = random_pipeline(seed)
+    text, expected = random_pipeline(seed, has_swaps=True)
     objects = manifest(gs.compile(gs.loads(text), target=target, validate=False))["objects"]
     assert len({each["memory"] for each in objects}) < len(objects) - 2
     app = build(tmp_path, "run_once.c", {"k": gs.loads(text)}, target)

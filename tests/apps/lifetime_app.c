@@ -24,6 +24,7 @@ static void delete_buffer(handle buffer) {
 }
 #endif
 
+#define PROGRAMS (3 + k_pipeline()->helper_count)
 enum { MOST_CELLS = 1024 };
 static const uint32_t weights[4] = {3, 5, 7, 11};
 static k_params params;
@@ -66,7 +67,7 @@ static void check_a_frame(void) {
 
 static void equal_shaders_are_built_once(void) {
   create(NULL);
-  CHECK(k_DISPATCHES == 6 && compilations == 2 + k_pipeline()->helper_count);
+  CHECK(k_DISPATCHES == 7 && compilations == PROGRAMS);
   check_a_frame();
 }
 
@@ -87,6 +88,17 @@ static void resizing(void) {
   CHECK(try_resize(4, 3));
   CALL(download, k_OBJECT_picture, picture);
   CHECK(picture[3] && !compilations && device_objects() == objects && IN_USE(k_OBJECT_weights) == first_weights);
+}
+
+static void state_starts_again_only_if_its_size_changes(void) {
+  uint32_t ages[MOST_CELLS], frames;
+  create(NULL);
+  check_a_frame();
+  CHECK(try_resize(5, 5));
+  check_a_frame();
+  CALL(download, k_OBJECT_ages, ages);
+  CALL(download, k_OBJECT_frames, &frames);
+  CHECK(ages[0] == 21 && ages[24] == 21 && frames == 12);
 }
 
 static void failed_resizes(void) {
@@ -236,8 +248,7 @@ static void make_stale(stored *entry, uint32_t format) {
 }
 
 static void cached_binaries(void) {
-  const int programs = 2 + k_pipeline()->helper_count;
-  check_a_start(programs, programs);
+  check_a_start(PROGRAMS, PROGRAMS);
   check_a_start(0, 0);
   for (int damage = 0; damage < 7; ++damage) {
     stored *entry = &entries[0];
@@ -264,7 +275,7 @@ static void check_refused(int object, cl_mem memory, const char *reason) {
   USE(object, memory);
   clReleaseMemObject(memory); /* the pipeline has a reference of its own */
   CHECK(!TRY(run, &params) && SAYS(reason));
-  CHECK(!TRY(step, &params, k_DISPATCHES - 1, 0) && SAYS(reason));
+  CHECK(!TRY(step, &params, k_DISPATCH_paint, 0) && SAYS(reason));
   CHECK(!TRY(upload, object, data) && SAYS(reason));
   CHECK(!TRY(download, object, data) && SAYS(reason));
   USE(object, NULL);
@@ -318,6 +329,7 @@ static void the_apis_own_cases(void) {
 static int play(int argc, char **argv) {
   SCENARIO(equal_shaders_are_built_once);
   SCENARIO(resizing);
+  SCENARIO(state_starts_again_only_if_its_size_changes);
   SCENARIO(failed_resizes);
   SCENARIO(failed_creates);
   SCENARIO(a_shader_that_the_driver_refuses);
@@ -328,7 +340,7 @@ static int play(int argc, char **argv) {
   SCENARIO(a_cache_that_only_loads);
   SCENARIO(the_apis_own_cases);
   if (argc < 2 || strcmp(argv[1], "no_binary_formats")) return 2;
-  for (int start = 0; start < 2; ++start) check_a_start(2 + k_pipeline()->helper_count, 0);
+  for (int start = 0; start < 2; ++start) check_a_start(PROGRAMS, 0);
   return 0;
 }
 
