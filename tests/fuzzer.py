@@ -57,6 +57,11 @@ kernel second[io_w, 4, 2] {
   $io[gid].zx += vec2(pick(Ray(vec3(1.0), float[2](0.0, 1.0)), n, v), $workload_x$)$;
 }
 """
+CALLS = """import <relu>; import <max_pool> as pool; param int W = 6; let int HALF = (W + 1) / 2; let float k = 0.5 * float(W);
+in vec4 a[W, 4, 1]; temp t, u; out vec4 o[HALF, 2, 1];
+vec4 at(object m, ivec3 p) { return $m[min(p, ivec3($m_w$, $m_h$, $m_d$) - 1)]$; }
+relu(src = a, dst = t); repeat (i : 2) { pool(src = t, dst = u, window = 2, stride = 2); }
+kernel last[HALF, 2] { $o[gid] = k * at($u$, gid) + at($a$, gid + 1)$; }"""
 MESSAGES = r"""#define SHOW(x) printf(#x " = %g", x)
 param int N = 8; in float a[N]; out ivec2 o[N]; int calls = 0;
 float traced(float x) { assert(x >= 0.0, "x is %8.3f // \"$é\"\n", x); calls++; return x; }
@@ -165,7 +170,7 @@ def _original(random):
         + [RECORDS] * 2
         + [example] * 4
         + [generated] * 3
-        + [PLAIN, TEXTURES, MESSAGES]
+        + [PLAIN, CALLS, TEXTURES, MESSAGES]
     )
 
 

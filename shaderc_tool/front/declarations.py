@@ -39,7 +39,7 @@ class TopLevel:
 
     writes_main = True
 
-    def __init__(self, scope: Scope, whole: Whole, kernel_prefix: str = "") -> None:
+    def __init__(self, scope: Scope, whole: Whole) -> None:
         self.scope, self.whole = scope, whole
         scope.errors = whole.errors
         scope.keeps_messages = whole.options.keeps_messages
@@ -47,10 +47,13 @@ class TopLevel:
             scope.default_precision["float"] = "mediump"
         self.statements = Statements(scope)
         self.expressions = self.statements.expressions
-        self.steps = Steps(self.statements, whole.stages, whole.size_checks, kernel_prefix)
+        self.steps = Steps(self.statements, whole.stages, whole.size_checks, self.kernel_name)
         self.settable: set[str] = set()  # the parameters and `tune` constants
         # The constants, structs and object sizes that depend on a `tune` constant.
         self.tune_dependent: set[str] = set()
+
+    def kernel_name(self, name: str) -> str:
+        return str(name)
 
     def finish(self, preprocessed: Preprocessed, identifiers: Collection[str]) -> None:
         for name, span in preprocessed.undefined_in_conditions:

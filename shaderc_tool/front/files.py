@@ -59,6 +59,7 @@ def _resolved(file: ParsedFile, whole: Whole, known: _Known) -> tuple[n.Module, 
                 require_kernel(module, imported)
             known.interfaces[imported] = interface
     whole.identifiers.update(*(each.identifiers for each in file.with_imports()))
+    whole.labels.update(name.lower() for name in file.kernel_names)
     top = _KernelFile(file, whole, known)
     top.add_all(file.tree)
     module = whole.module(is_kernel_file=True)
@@ -72,8 +73,8 @@ def _resolved(file: ParsedFile, whole: Whole, known: _Known) -> tuple[n.Module, 
 
 
 class _KernelFile(TopLevel):
-    def __init__(self, file: ParsedFile, whole: Whole, known: _Known, prefix: str = "") -> None:
-        super().__init__(Scope(has_extensions=bool(file.preprocessed.extensions)), whole, prefix)
+    def __init__(self, file: ParsedFile, whole: Whole, known: _Known) -> None:
+        super().__init__(Scope(has_extensions=bool(file.preprocessed.extensions)), whole)
         self.file, self.known = file, known
         self.scope.struct_by_content = known.structs
 
@@ -163,9 +164,12 @@ class _Callee(_KernelFile):
 
     def __init__(self, file: ParsedFile, whole: Whole, known: _Known, arguments: Arguments) -> None:
         self.label = whole.label_for_call(arguments.callee)
-        super().__init__(file, whole, known, f"{self.label}.")
+        super().__init__(file, whole, known)
         self.arguments = arguments
         self.newly_sized: list[tuple[Word, n.Object]] = []  # the caller's `temp` objects
+
+    def kernel_name(self, name: str) -> str:
+        return self.label if len(self.file.kernel_names) == 1 else f"{self.label}.{name}"
 
     def _private_name(self, name: str) -> str:
         return self.whole.new_name(f"{self.label}_{name}")

@@ -33,6 +33,7 @@ class ParsedFile:
         self.preprocessed = preprocessed
         self.tree = parse(preprocessed.tokens, source)
         self.identifiers = frozenset(token.value for token in preprocessed.tokens)
+        self.kernel_names = [item.children[0] for item in _all_of("kernel", self.tree.children)]
         self.imports: dict[str, Import] = {}
         self.depth = 0  # of the imports below it
         self.calls = self.called_tokens = 0
@@ -64,7 +65,7 @@ class _Importer:
 
     def parsed(self, source: SourceFile, preprocessed: Preprocessed) -> ParsedFile:
         file = ParsedFile(source, preprocessed)
-        calls = list(_called_names(file.tree.children))
+        calls = [item.children[1] for item in _all_of("invocation", file.tree.children)]
         first_calls = {str(name): name.span for name in reversed(calls)}
         self.open.append(Path(source.path).resolve())
         for item in file.tree.children:
@@ -126,12 +127,12 @@ def _too_deep(span: Span) -> TooLargeError:
     return TooLargeError(message, span, "call the inner files directly")
 
 
-def _called_names(items: list[Tree]) -> Iterator[Word]:
+def _all_of(rule: str, items: list[Tree]) -> Iterator[Tree]:
     for item in items:
-        if item.data == "invocation":
-            yield item.children[1]
+        if item.data == rule:
+            yield item
         elif item.data == "repeat":
-            yield from _called_names(item.children[3:])
+            yield from _all_of(rule, item.children[3:])
 
 
 def _count_call(caller: ParsedFile, callee: ParsedFile, span: Span) -> None:

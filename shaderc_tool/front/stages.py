@@ -60,10 +60,10 @@ class Steps:
         statements: Statements,
         stages: Stages,
         size_checks: list[n.SizeCheck],
-        prefix: str = "",
+        full_name: Callable[[str], str],
     ) -> None:
-        """`prefix` tells the kernels of one call from those of another."""
-        self.statements, self.stages, self.prefix = statements, stages, prefix
+        """`full_name` gives a kernel's name in the module, where each call has its own."""
+        self.statements, self.stages, self.full_name = statements, stages, full_name
         self.scope, self.expressions = statements.scope, statements.expressions
         self.size_checks = size_checks
         self.kernel_names: set[str] = set()
@@ -80,7 +80,7 @@ class Steps:
             group = workgroup and self._workgroup(workgroup.children[0], name)
         with self.scope.nested():
             statements = self.statements.body(body, None)
-        kernel = n.Kernel(self.prefix + name, grid, group, (), (), statements, span=name.span)
+        kernel = n.Kernel(self.full_name(name), grid, group, (), (), statements, span=name.span)
         self.stages.add_kernel(kernel)
 
     def _grid_size(self, size: n.Expr) -> n.Expr:

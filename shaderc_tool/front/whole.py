@@ -31,16 +31,17 @@ class Whole:
         self.identifiers: set[str] = set()
         self.errors: list[Diagnostic] = []
         self.es_errors: list[Diagnostic] = []
-        self._labels: set[str] = set()
+        self.labels: set[str] = set()  # with the main file's kernels, in lower case
 
     def label_for_call(self, callee: str) -> str:
         """`blur`, then `blur2`, and so on. They go into file names, so case tells none apart."""
         label = next(
             label
             for label in (f"{callee}{number if number > 1 else ''}" for number in count(1))
-            if label.lower() not in self._labels
+            if label.lower() not in self.labels
         )
-        self._labels.add(label.lower())
+        self.labels.add(label.lower())
+        self.identifiers.add(label)
         return label
 
     def new_name(self, wish: str) -> str:
