@@ -10,8 +10,11 @@ import seeds
 from test_vulkan import check as check_on_vulkan
 
 import shaderc_tool as gs
+from shaderc_tool import api
+from shaderc_tool.runtime.prepared import Prepared
 from shaderc_tool.tuning.referee import Referee
 from shaderc_tool.tuning.rig import Rig
+from shaderc_tool.tuning.sizes import resized
 
 PARTICLE = "struct Particle { vec3 pos; float life; vec3 vel; int id; }; param int N = 5;"
 DTYPE = np.dtype([("pos", "f4", 3), ("life", "f4"), ("vel", "f4", 3), ("id", "i4")])
@@ -239,7 +242,7 @@ def test_the_command_line(cli, folder):
 
 
 def test_on_vulkan(cli, folder, gl):
-    text, inputs = CAMERA + STEP, {"ps": particles()}
+    text, inputs = CAMERA.replace("cam.size.x", "2") + STEP, {"ps": particles()}
     cli("compile", "-", "--target", "vulkan", "-o", "k.json", stdin=text)
     expected = {name: a.view("u4") for name, a in gl.run(gs.loads(text), inputs).items()}
     check_on_vulkan(folder / "k.json", inputs, expected)
@@ -254,6 +257,19 @@ def test_the_tuner_compares_each_field(gl):
     assert referee.accepts(rig(STEP.replace("-= 1.0", "-= 1.000001"), reference.scratch))
     assert not referee.accepts(rig(STEP.replace("-= 1.0", "-= 1.01"), reference.scratch))
     assert not referee.accepts(rig(STEP.replace("id++", "id--"), reference.scratch))
+
+
+def test_the_tuner_verifies_other_sizes_of_a_struct_s_field(gl):
+    text = """struct Size { float gain; int n; }; param Size size = Size(2.0, 9);
+    out float o[size.n]; kernel k[size.n] { $o[gid.x] = size.gain * float(size.n)$; }"""
+    plan = api.compilation(gs.loads(text), gl, None).plan()
+    with Prepared(gl.stream, resized(plan, {"size[1]": 3})) as prepared:
+        assert prepared.run({})["o"].tolist() == [6, 6, 6]
+
+
+def test_glslang_takes_random_layouts(assert_valid):
+    programs = (gs.loads(record_generator.Generator(seed).file()) for seed in range(8))
+    assert_valid(gs.compile(program, validate=False) for program in programs)
 
 
 @pytest.mark.parametrize("seed", range(12))

@@ -13,10 +13,10 @@ from shaderc_tool.ir.namer import Namer
 from shaderc_tool.ir.records import WORD_BYTES, bytes_of, member_offsets, shape_of, structs_in
 from shaderc_tool.ir.types import Array, Numeric, Struct, Type, dimensions
 
-# What follows the prefix in a header's other names.
-_OWN_NAMES = """params defaults pipeline pipeline_for check size groups rounds HASH OBJECTS
-DISPATCHES LOOP_FLAG (OBJECT|DISPATCH|variant|source|spirv)(_\\w+)?"""
-_OWN_NAME = re.compile("|".join(_OWN_NAMES.split()))
+# How a header's other names go on after the prefix.
+_OWN_STEMS = """params defaults pipeline check size groups rounds variant source spirv HASH OBJECTS?
+DISPATCH(ES)? LOOP_FLAG"""
+_OWN_NAME = re.compile(rf"({'|'.join(_OWN_STEMS.split())})(_\w+)?")
 
 
 def is_headers_own(name: str, *, is_global: bool = True) -> bool:

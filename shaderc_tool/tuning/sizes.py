@@ -17,6 +17,7 @@ from shaderc_tool.plan.commands import map_shaders
 from shaderc_tool.plan.limit_check import violations
 from shaderc_tool.plan.parameters import Parameter
 from shaderc_tool.plan.plan import Plan
+from shaderc_tool.plan.shader import Shader
 
 # The value of each integer that a size depends on: "W", or "size[1]" for a part of a vector.
 Sizes = Mapping[str, int]
@@ -73,8 +74,13 @@ def resized(plan: Plan, sizes: Sizes) -> Plan:
         parts = (sizes.get(f"{param.name}[{at}]", part) for at, part in enumerate(param.value))
         return param._replace(value=tuple(parts))
 
-    steps = map_shaders(plan.steps, lambda s: replace(s, uniforms=tuple(map(changed, s.uniforms))))
-    plan = replace(plan, params=tuple(map(changed, plan.params)), steps=steps)
+    params = tuple(map(changed, plan.params))
+    uniforms = {each.symbol: each for each in (param.packed for param in params)}
+
+    def with_values(shader: Shader) -> Shader:
+        return replace(shader, uniforms=tuple(uniforms.get(u.symbol, u) for u in shader.uniforms))
+
+    plan = replace(plan, params=params, steps=map_shaders(plan.steps, with_values))
     LimitError.raise_for(violations(plan.demands, plan.values))
     return plan
 
