@@ -225,6 +225,8 @@ def test_check_warns_of_a_mediump_coordinate(cli):
         ("in float a[4, 4, 4]", "texture($a$, vec2(0.5))", "takes a vec3, not a vec2"),
         ("in float a[4, 4]", "texture($a$, gid.xy)", "takes a vec2, not a ivec2"),
         ("in float a[4]", "texture(a, 0.5)", "is a whole object"),
+        ("in float a[4]", "texture()", "is a whole object"),
+        ("in float a[4]", "texture($b$, 0.5)", "unknown name 'b'"),
         ("in float a[4]", "texture($a$)", "an object and its coordinates"),
         ("in float a[4]", "texture($a$, 0.5) = 1.0", "cannot be written to"),
         ("temp float a[4]", "texture($a$, 0.5)", "nothing has written or cleared it"),

@@ -210,6 +210,22 @@ class Expressions:
                 return meaning if isinstance(meaning, n.Object) else None
         return None
 
+    def _texture_call(self, word: Word, given: Tree | None) -> n.Expr | None:
+        """None if it is no call of `texture()`, nor of one of GLSL's like it on an object."""
+        if not interpolation.is_texture_function(word):
+            return None
+        arguments: list[Tree] = given.children if given else []
+        first = arguments[0] if arguments else None
+        if object_ := first and self._named_object(first):
+            others = [self.resolve(argument) for argument in arguments[1:]]
+            return interpolation.interpolated(self.scope, word, object_, others)
+        if word != "texture" or self.scope.has_extensions or self.scope.is_plain_shader:
+            return None
+        if first and first.data == "dollars" and (wrong := self.resolve(first)).type == UNKNOWN:
+            return wrong  # such as an unknown name, which has its own error
+        fix = "name it alone between dollars, as in `texture($src$, uv)`"
+        return self.scope.error("the first argument of texture() is a whole object", word.span, fix)
+
     def _call(self, callee: Tree, given: Tree | None) -> n.Expr:
         if callee.data == "field":
             if callee.children[1] == "length" and given is None:
@@ -228,11 +244,8 @@ class Expressions:
                 pairs = zip(objects, given.children, strict=True)
                 mixed = [object_ or self.resolve(tree) for object_, tree in pairs]
                 return object_calls.resolved(self.scope, word, mixed)
-        if word == "texture" and given and not isinstance(meaning, list | Struct):
-            object_ = self._named_object(given.children[0])
-            if object_ or not (self.scope.has_extensions or self.scope.is_plain_shader):
-                others = [self.resolve(argument) for argument in given.children[1:]]
-                return interpolation.interpolated(self.scope, object_, others, span)
+        if not isinstance(meaning, list | Struct) and (read := self._texture_call(word, given)):
+            return read
         arguments = self.each(given)
         is_narrow = word in ELEMENTS and meaning is None
         if not word or word in BUILTIN_TYPES or is_narrow or isinstance(meaning, Struct):
@@ -245,7 +258,9 @@ class Expressions:
             )
         functions = [name for name, m in self.scope.names.items() if isinstance(m, list)]
         hint = suggestion(
-            word, [*functions, *FUNCTIONS, *messages.NAMES, *BUILTIN_TYPES], "define it first"
+            word,
+            [*functions, *FUNCTIONS, *messages.NAMES, "texture", *BUILTIN_TYPES],
+            "define it first",
         )
         return self.scope.error(f"unknown function '{word}'", span, hint)
 

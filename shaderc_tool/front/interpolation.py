@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from shaderc_tool.diagnostics.errors import counted, suggestion
-from shaderc_tool.diagnostics.source import Span
+from shaderc_tool.front import accesses
 from shaderc_tool.front.parse import Tree, Word
 from shaderc_tool.front.scope import Scope
 from shaderc_tool.ir import nodes as n
@@ -16,14 +16,16 @@ from shaderc_tool.ir.types import UNKNOWN, Numeric
 WRAPS = ("clamp", "repeat", "mirror", "zero")  # the default first
 
 
-def interpolated(
-    scope: Scope, object_: n.Object | None, others: Sequence[n.Expr], span: Span | None
-) -> n.Expr:
-    """`others` are the arguments after the first."""
-    if object_ is None:
-        fix = "name it alone between dollars, as in `texture($src$, uv)`"
-        return scope.error("the first argument of texture() is a whole object", span, fix)
-    name, type_ = object_.name, object_.element.type
+def is_texture_function(name: str) -> bool:
+    return name.startswith(("texture", "texelFetch"))
+
+
+def interpolated(scope: Scope, word: Word, object_: n.Object, others: Sequence[n.Expr]) -> n.Expr:
+    """`word` names the function, and `others` are the arguments after the object."""
+    name, type_, span = object_.name, object_.element.type, word.span
+    if word != "texture":
+        fix = f"write `texture(${name}$, uv)`, {accesses.example(object_)} or ${name}_w$"
+        return scope.error(f"an object has no {word}()", span, fix)
     if len(others) != 1:
         message = "texture() takes an object and its coordinates, with no level or offset"
         return scope.error(message, span, f"write `texture(${name}$, uv)`")

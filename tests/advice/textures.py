@@ -18,6 +18,11 @@ CASES = [
         tmpl='import "both.tmpl"; in float x[8]; «→in float y[8];» out float o[8]; both(a = x, b = «x→y», o = o);',
     ),
     code("name it alone between dollars", AT % "«$a[0]$→$a$», vec2(0.5)", A),
+    code(
+        "$a[gid.x, gid.y]$ or $a_w$",
+        "$d[gid.x] += $a[0].x$ + float(«textureLod($a$, vec2(0.5), 0.0)→texture($a$, vec2(0.5))→$a[gid.x, gid.y]$→$a_w$»)$;",
+        A,
+    ),
     code("write `texture($a$, uv)`", AT % "$a$, vec2(0.5)«, 0.0→»", A),
     code(
         "declare it with a float, fp16 or unorm8", AT % "$a$, 0.5", "in «u8vec4→unorm8vec4» a[8];"
