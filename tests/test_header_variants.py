@@ -107,13 +107,26 @@ def test_variants_run_through_one_interface(cli, folder, target, compiler):
     (folder / "k.tmpl").write_text(KERNEL)
     devices = ["Mali-G76", "NVIDIA H100"]
     flags = ["--target", target, "--vary", "storage=buffer,texture", "--no-validate"]
-    cli("compile", "k.tmpl", *flags, "-o", "two.h")
+    cli("compile", "k.tmpl", "--target", target, "--vary", "precision=half", "-o", "two.h")
     cli("compile", "k.tmpl", *flags, "--vary", f"device={','.join(devices)}", "-o", "k.h")
     call(*compiler, *STRICT, "-I", folder, APPS / "run_variants.c", "-o", "app", *LINKING[target])
     results = np.loadtxt(call("./app", "unknown", *devices).splitlines())
     src = (np.arange(32 * 32) % 7).reshape(32, 32)
     assert results[:, 1:].tolist() == [[src[5:7, 9:11].sum(), src.sum()]] * 6
     assert len(set(results[:, 0])) > 1, "the variants should differ in their temps"
+
+
+def test_a_calls_dispatches_have_plain_names_unless_two_would_be_alike(cli, folder):
+    (folder / "f.tmpl").write_text(
+        "out int o[1]; kernel j[1] { $o[0] = 1$; } kernel k[1] { $o[0] += 1$; }"
+    )
+    text = """import "f.tmpl"; out int a[1]; out int b[1]; out int c[1];
+    f(o = a); f(o = b); kernel f_k[1] { $c[0] = 2$; }"""
+    (folder / "k.tmpl").write_text(text)
+    cli("compile", "k.tmpl", "-O0", "-o", "k.h")
+    names = re.findall(r"k_DISPATCH_(\w+)", (folder / "k.h").read_text())
+    assert names.pop(1).startswith("f_k_")
+    assert names == ["f_j", "f2_j", "f2_k", "f_k"]
 
 
 def test_variants_store_equal_shaders_once(cli, folder):

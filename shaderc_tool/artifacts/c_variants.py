@@ -15,8 +15,9 @@ from shaderc_tool.plan.resource import Resource
 
 class Variant(NamedTuple):
     plan: Plan
-    storage: str = ""  # these two as `--vary` spells them
-    precision: str = ""
+    # As `--vary` spells them, or None without it.
+    storage: str | None = None
+    precision: str | None = None
 
 
 def _interface(plan: Plan) -> dict[str, str]:
@@ -52,8 +53,8 @@ def variant_row(variant: Variant, prefix: str) -> c_text.Row:
     profile = variant.plan.profile
     return {
         "pipeline": f"{prefix}_pipeline",
-        "storage": c_text.string(variant.storage),
-        "precision": c_text.string(variant.precision),
+        "storage": c_text.string(variant.storage or ""),
+        "precision": c_text.string(variant.precision or ""),
         "renderer": c_text.string(profile.renderer),
         "vendor": c_text.string(profile.identity.vendor),
         "family": c_text.string(profile.identity.family or ""),

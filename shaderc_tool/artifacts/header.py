@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections import Counter
 from collections.abc import Iterable, Sequence
 
 from shaderc_tool.artifacts import c_text, c_variants
@@ -23,6 +24,17 @@ def _host_code(target: Target, fields: Iterable[Field]) -> HostCode | None:
     code = target.host_code
     has_doubles = any(base_of(field.param.symbol.type) == "double" for field in fields)
     return None if code and code.refuses_doubles and has_doubles else code
+
+
+def _dispatch_names(kernels: Sequence[str]) -> list[str]:
+    """A call's `blur.rows` is `blur_rows`, unless another kernel would be that too."""
+    names = [kernel.replace("-", "_to_") for kernel in kernels]
+    plain = [name.replace(".", "_") for name in names]
+    counts = Counter(plain)
+    return [
+        c_text.identifier(wish if counts[wish] == 1 else name)
+        for name, wish in zip(names, plain, strict=True)
+    ]
 
 
 def header(plan: Plan, name: str | None = None) -> str:
@@ -53,9 +65,10 @@ def header_of_variants(variants: Sequence[Variant], name: str) -> str:
         fields=pipelines[0].fields,
         objects=common,
         loop_flag=plans[0].loop_flag,
-        kernels=c_variants.common_kernels(plans),
+        dispatches=_dispatch_names(c_variants.common_kernels(plans)),
         sources=sources,
         pipelines=pipelines,
+        is_varied=variants[0].storage is not None,
         variants=[
             c_variants.variant_row(variant, tables.prefix)
             for variant, tables in zip(variants, pipelines, strict=True)

@@ -77,8 +77,9 @@ def command(
             profiles.append(Path(selector))
         profile, place = api.profile(selector, target), destination._replace(variant=name)
         requests += [Request(source, profile, chosen.params, options, place) for source in sources]
-    is_one_header = destination.is_header and len(requests) > 1
-    results = [build_one_header(requests)] if is_one_header else build_all(requests)
+    results = (
+        [build_one_header(requests)] if vary and destination.is_header else build_all(requests)
+    )
     chosen.warn(warning for result in results for warning in result.warnings)
     if dump_ir:
         click.echo("\n\n".join(result.dump for result in results), err=True)
