@@ -13,11 +13,11 @@ import seeds
 
 import shaderc_tool as gs
 from shaderc_tool import api
-from shaderc_tool.compiler import fission
+from shaderc_tool.compiler import fission, short_axes
 
 HEAD = """param int W = {W}; param int H = {H}; param int J = {J}; param int K = {K};
 in float a[K, W, H]; in float b[K, J]; in float c[J, H]; in int ends[W];
-out float rows[J, W, H] = 0; inout vec4 o[W, H];
+out float rows[J, W, H] = 0; out float wide[40, W, H] = 0; inout vec4 o[W, H];
 float inner(int x, int j) {{
   float sum = 0.0;
   for (int k = 0; k < K; ++k) sum += $a[k, x, 0]$ * $b[k, j]$;
@@ -66,7 +66,37 @@ OWN_LOOPS = [
     "if (x > 0) for (int k = 0; k < K; ++k) m += $a[k, x - 1, 0]$;",
     "for (int k = 0; k < K; ++k) total += $a[k, x, y]$ * sign(m);",
 ]
+OWN_LOOPS += [
+    "for (int j = 0; j < J; ++j) for (int k = 0; k < K; ++k) total += $c[j, y]$ * $a[k, x, 0]$ * $b[k, j]$;",
+    "for (int j = 1; j < J; ++j) {{ float e = $c[j, 0]$; for (int k = 0; k < K; ++k) total += $b[k, j]$ * e * $a[k, x, y]$; }}",
+]
+# Each is all of a kernel's work.
+ARRAY = "float acc[40]; for (int e = 0; e < 40; ++e) acc[e] = float(e) + m;"
+ARRAY += "for (int j = 0; j < J; ++j) {{ {inner} total += s; {update} }}"
+ARRAY += "for (int e = 0; e < 40; ++e) $wide[e, x, y] = acc[e] - total$;"
+UPDATES = [
+    "for (int e = 0; e < 40; ++e) acc[e] += s * $b[e % K, j]$;",
+    "for (int e = 0; e < 40; ++e) if (s > 0.0) acc[e] = $b[e % K, j]$ - acc[e];",
+    "for (int e = 0; e < 40; ++e) acc[e] += s * $b[e % K, j]$; top += acc[1];",
+    "for (int e = 0; e < 40; ++e) {{ acc[e] += s; total += $b[e % K, j]$; }}",
+]
+SCANS = [
+    "for (int j = 0; j < J; ++j) {{ total += $b[x % K, j]$; $rows[j, x, y] = total * m$; }}",
+    "for (int j = J - 1; j > 0; j -= 2) {{ t = $c[j, y]$; $rows[j, x, y] = top$; top = max(top, $b[1, j]$); }}",
+    "for (int j = 0; j < J; ++j) {{ float e = $c[j, y]$; if (e > m) at++; total -= e; $rows[j, x, y] += float(at)$; }}",
+    "for (int j = 0; j < J; ++j) {{ total += $c[j, y]$; top = max(top, total); $rows[j, x, y] = top$; }}",
+    "$rows[0, x, y] = m$; for (int j = 1; j < J; ++j) $rows[j, x, y] = $rows[j - 1, x, y]$ + $c[j, y]$$;",
+]
 BETWEEN = ["", "", "", "m = sign(top);", "if (y == 1) return;", "$o[x, y].x = m$;"]
+
+
+def one_short_axis_inside(kernel, scheduler_of):
+    with mock.patch.object(short_axes, "_LEAST_BYTES", 0):
+        is_shareable = scheduler_of(kernel).cooperation.teams
+        return (is_shareable and short_axes._with_one_inside(kernel, 3, scheduler_of)) or (
+            kernel,
+            1,
+        )
 
 
 def forced():
@@ -76,6 +106,7 @@ def forced():
         _is_worth_a_dispatch=lambda *_: True,
         _is_staged=lambda _: True,
         _scan_parts=lambda *_: 3,
+        with_short_axes_inside=one_short_axis_inside,
         _LEAST_REPEATS=2,
         _LEAST_SHARE=0,
     )
@@ -84,12 +115,17 @@ def forced():
 def check(device, seed, compare=seeds.compare):
     """Gives what the optimiser says that it did."""
     rng, data = random.Random(seed), np.random.default_rng(seed)
-    options = [[5, 8, 33], [1, 3, 4], [6, 17], [16, 21]]
+    options = [[5, 8, 33], [1, 3, 4], [6, 17, 18], [16, 21]]
     width, height, rounds, length = sizes = list(map(rng.choice, options))
     grid, coordinates = rng.choice(GRIDS)
     body = [coordinates, "float total = 1.0, top = -2.0, t = 0.0, m = $c[0, y]$; int at = -1;"]
-    only_stores = seed % 4 == 0
-    for left in reversed(range(rng.choice([1, 2, 3]))):
+    only_stores = seed % 6 < 2
+    if seed % 6 == 0:
+        inner, update = rng.choice(INNER_LOOPS).format(), rng.choice(UPDATES).format()
+        body.append(ARRAY.format(inner=inner, update=update))
+    elif seed % 6 == 2:
+        body += rng.choice(["", *OWN_LOOPS]).format(), rng.choice(SCANS).format()
+    for left in reversed(range(0 if seed % 6 in (0, 2) else rng.choice([1, 2, 3]))):
         if rng.random() < 0.5 and not (only_stores and left == 0):
             body.append(rng.choice(OWN_LOOPS).format())
         else:
@@ -119,7 +155,11 @@ def check(device, seed, compare=seeds.compare):
 KINDS = {
     "products": "is a product over",
     "repeated": "is the same for many cells",
-    "axes": "became cells",
+    "axes": "outer loop became cells",
+    "arrays": "array became cells",
+    "inner sums": "_inner' is a product",
+    "scans": "parts of a scan",
+    "short axes": "became one",
 }
 
 if __name__ == "__main__":

@@ -101,15 +101,18 @@ class Indices:
         shifted = [combined("+", p, move) for p, move in zip(others, moves, strict=True)]
         return access.object is other.object and own == shifted != others
 
-    def sums_within(self, access: n.Access) -> list[IndexForm]:
-        """Its indices, and the operands of all that is irregular in them, such as a `clamp`."""
-        pending = [p for index in access.indices for p in self.numbering.form(index)]
+    def sums_within(self, *values: n.Expr) -> list[IndexForm]:
+        """Their forms, and those of the operands of all that is irregular, such as a `clamp`."""
+        pending = [p for value in values for p in self.numbering.form(value)]
         found: dict[Polynomial, IndexForm] = {}
         while pending:
             if (polynomial := pending.pop()) not in found:
                 found[polynomial] = form = self.form(polynomial)
-                atoms = (atom for atoms, _ in form.rest for atom in atoms)
-                pending += (p for a in atoms for each in self.numbering.origins[a][1] for p in each)
+                for atom in (atom for atoms, _ in form.rest for atom in atoms):
+                    if atom in self._axes:
+                        pending.append(frozenset([((atom,), 1)]))
+                    else:
+                        pending += (p for each in self.numbering.origins[atom][1] for p in each)
         return list(found.values())
 
     def dividends(self, access: n.Access) -> list[IndexForm]:

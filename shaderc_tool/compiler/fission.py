@@ -18,6 +18,8 @@ from shaderc_tool.analysis.effects import effects_of, first_qualified, own_effec
 from shaderc_tool.analysis.loops import round_count
 from shaderc_tool.analysis.nests import carried_by, is_long, nest_of, typical_values
 from shaderc_tool.compiler.cost_model import power_below
+from shaderc_tool.compiler.filter_model import filter_as_product
+from shaderc_tool.compiler.reuse import Reuse
 from shaderc_tool.compiler.scheduler import Scheduler
 from shaderc_tool.compiler.short_axes import with_short_axes_inside
 from shaderc_tool.compiler.workload import Workload
@@ -81,9 +83,13 @@ class Fission:
             kernel = self._with_scan_in_parts(kernel, producers, computed)
             while found := self._next_to_leave(self.scheduler_of(kernel)):
                 kernel = self._take_out(*found, producers, computed)
-        return list(map(self._with_short_axes_inside, (*producers, kernel)))
+        return list(map(self._regrouped, (*producers, kernel)))
 
-    def _with_short_axes_inside(self, kernel: n.Kernel) -> n.Kernel:
+    def _regrouped(self, kernel: n.Kernel) -> n.Kernel:
+        """With another grid, where its cells then share more."""
+        if product := filter_as_product(kernel, self.scheduler_of):
+            self.notes.append((kernel.name, "its filter became a product of rows and shifted taps"))
+            return product
         kernel, cells = with_short_axes_inside(kernel, self.scheduler_of)
         if cells > 1:
             self.notes.append((kernel.name, f"{cells} cells that read the same stream became one"))
@@ -209,11 +215,12 @@ def _excerpts(scheduler: Scheduler) -> Iterator[Excerpt]:
 
 def _inner_sums(workload: Workload) -> Iterator[Excerpt]:
     for loop in _long_loops(workload):
-        if len(loops := nest_of(loop).loops) > 1 and is_long(loops[-1], _LEAST_ROUNDS):
-            if found := with_inner_sum(workload.flattened, loops[-1]):
-                kernel, inner = found
-                with suppress(DeclinedError):
-                    yield Excerpt(kernel, inner, results_of(inner, kernel)[0], workload.context)
+        *outer, innermost = nest_of(loop).loops
+        is_candidate = outer and is_long(innermost, _LEAST_ROUNDS)
+        if is_candidate and (found := with_inner_sum(workload.flattened, innermost)):
+            kernel, inner = found
+            with suppress(DeclinedError):
+                yield Excerpt(kernel, inner, results_of(inner, kernel)[0], workload.context)
 
 
 def _has_inner_loop(loop: n.For) -> bool:
@@ -236,7 +243,9 @@ def _is_staged(scheduler: Scheduler) -> bool:
 
 
 def _loads_of(workload: Workload) -> float:
-    return workload.cells * sum(workload.reuse.accesses.values())
+    kernel = workload.flattened
+    reuse = Reuse(kernel, typical_values(kernel, workload.context.values))
+    return workload.cells * sum(reuse.accesses.values())
 
 
 def _is_worth_a_dispatch(loads: float, workload: Workload) -> bool:

@@ -101,7 +101,7 @@ class TeamModel:
             return
         # Memory is kept busy only by several times the invocations that keep the arithmetic busy.
         wanted, unroll = 4 * self.machine.invocations, self.machine.unroll
-        is_few = self.cells < wanted // (8 if stream.is_reused else 2)
+        is_few = self.cells <= wanted // 8 if stream.is_reused else self.cells < wanted // 2
         lanes = power_above(ceil_div(stream.rounds, _ROUNDS_PER_LANE))
         needs_more = self.cells < self.machine.cores or self._fits_a_double_team(stream)
         most = min(_LARGEST_TEAM_GROUP * (2 if needs_more else 1), self.machine.largest_group)

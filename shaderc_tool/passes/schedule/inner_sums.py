@@ -1,7 +1,7 @@
 """Gives the inner loop of a nest a sum of its own, without the factors that it does not change.
 
     for (i < N) for (j < N) s += $x[i]$ * $p[j, i]$ * $x[j]$;
-    →   for (i < N) { float inner = 0.0; for (j < N) inner += $p[j, i]$ * $x[j]$; s += $x[i]$ * inner; }
+    →   for (i < N) { t = 0.0; for (j < N) t += $p[j, i]$ * $x[j]$; s += $x[i]$ * t; }
 
 That sum may then be a product, where the whole is none.
 """

@@ -40,7 +40,7 @@ def regrid_as_product(kernel: n.Kernel, context: Context) -> n.Kernel:
         reads
         for reads in guards
         if any(isinstance(place, n.Object) for place in reads)
-        and all(digit.symbol not in reads & loaded for digit in digits.all)
+        and any(digit.symbol in reads - loaded for digit in digits.all)
     ]
     in_bounds = own_effects(*(head for loop in loops for head in loop.nest.loops)).reads
     used = [digit for digit in digits.all if any(digit.symbol in reads for reads in loads)]

@@ -61,7 +61,8 @@ def scan_in_parts(kernel: n.Kernel, loop: n.For, parts: int) -> Scan:
     own_part = {part: build.component(GID, len(kernel.grid))}
     body = groups.at_cell(n.Block(body), cell, own_part).body
     outer = body[len(before)]
-    assert isinstance(outer, n.For) and isinstance(inner := outer.body[-2], n.For)
+    inner = outer.children[-2]
+    assert isinstance(inner, n.For)
     grid = *kernel.grid, build.expr(parts)
     return Scan(replace(kernel, grid=grid, body=body, was_flat=True), inner, list(totals.values()))
 
@@ -131,9 +132,9 @@ def _running_sums(loop: n.For, kernel: n.Kernel) -> tuple[dict[n.Symbol, str], n
             case n.Reduce(n.Name(variable), value, op) if variable in carried and not is_late:
                 op = op.replace("-", "+")
                 is_plain = is_storable(variable.type) and variable.precision == "highp"
-                if is_plain and late.isdisjoint(own_effects(value).reads):
-                    if sums.setdefault(variable, op) == op:
-                        return (node,)
+                is_early = late.isdisjoint(own_effects(value).reads)
+                if is_plain and is_early and sums.setdefault(variable, op) == op:
+                    return (node,)
         if not own_effects(node).writes.isdisjoint(carried):
             raise DeclinedError("it carries more than running sums")
         return ()

@@ -63,7 +63,7 @@ def slides_in(kernel: n.Kernel) -> list[Slide]:
 def _axes_that_slide(kernel: n.Kernel, load: n.Access, loop: n.For) -> list[int]:
     """Along them, the load depends on the counter and the axis only through one sum of the two."""
     indices = indices_in(kernel)
-    sums = [form.strides for form in indices.sums_within(load)]
+    sums = [form.strides for form in indices.sums_within(*load.indices)]
 
     def slides(axis: int) -> bool:
         ratios = {
