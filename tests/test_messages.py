@@ -142,7 +142,7 @@ def test_they_work_in_a_called_file(cli, folder):
         'import "inner.tmpl"; out int a[1]; out int b[1];\ninner(o = a, id = 1);\ninner(o = b, id = 2);'
     )
     result = cli("run", "k.tmpl", "--check", status=1)
-    assert result.stdout == "call 1\ncall 2\n" and "kernel 'inner2.k'; 1 time" in result.stderr
+    assert result.stdout == "call 1\ncall 2\n" and "kernel 'inner2'; 1 time" in result.stderr
 
 
 def test_the_command_prints_once_and_keeps_json_clean(cli):
