@@ -292,3 +292,11 @@ def test_the_tuner_does_not_decide_a_layout_that_the_host_sees():
     for declaration in "out B b[2] = 0;", "param B b;":
         with pytest.raises(gs.CompileError, match="'B' is up to the tuner"):
             gs.loads(text % declaration)
+
+
+def test_a_raw_file_s_length_meets_a_struct_s_field(cli):
+    text = """struct Shape { int width; float gain; }; param Shape shape = Shape(1, 1.0); param int H;
+    in float a[shape.width, H]; out int o[1]; kernel k[1] { $o[0] = H$; }"""
+    np.zeros(12, np.float32).tofile("a.bin")
+    for given in "shape.width=4", 'shape={"width": 4}':
+        assert "o = [3]" in cli("run", "-", "-i", "a=a.bin", "-p", given, stdin=text).stdout

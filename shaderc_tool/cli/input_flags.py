@@ -59,12 +59,10 @@ def _size_from_length(
     module: n.Module, object_: n.Object, length: int, params: values.Given
 ) -> dict[str, int]:
     """A `.bin` has no shape, but its length decides a size if just one is open."""
-    known = {
-        symbol: values.convert(symbol, params[symbol.name])
-        if symbol.name in params
-        else default and evaluate(default)
-        for symbol, default in module.params
-    }
+    params = values.by_parameter(params)
+    known = {symbol: default and evaluate(default) for symbol, default in module.params}
+    for symbol in (each for each in known if each.name in params):
+        known[symbol] = values.convert(symbol, params[symbol.name], known[symbol])
     open_sizes = [
         size for size in object_.size if (name := host.bare_param(size)) and name not in params
     ]
