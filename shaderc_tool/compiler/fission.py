@@ -144,8 +144,7 @@ class Fission:
         return None
 
     def _trial(self, excerpt: Excerpt, workload: Workload) -> n.Kernel:
-        temps = excerpt.new_temps([variable.name for variable in excerpt.results])
-        return self._optimised(excerpt.producer("trial", temps), workload)
+        return self._optimised(excerpt.producer("trial", excerpt.new_temps()), workload)
 
     def _optimised(self, kernel: n.Kernel, workload: Workload) -> n.Kernel:
         return pipeline.run(pipeline.OPTIMISE, kernel, workload.context._replace(notes=[]))
@@ -171,10 +170,12 @@ class Fission:
         values = typical_values(workload.flattened, workload.context.values)
         rounds = (evaluate(nest_of(loop).counts[0], values) or 1 for loop in excerpt.outer_loops)
         distinct = prod(evaluate(side, values) or 1 for side in excerpt.grid)
-        if (repeats := workload.cells * prod(rounds) / distinct) < _LEAST_REPEATS:
+        if workload.cells * prod(rounds) < _LEAST_REPEATS * distinct:
             return False
-        loads = repeats * _loads_of(self.scheduler_of(self._trial(excerpt, workload)).workload)
-        return _is_worth_a_dispatch(loads, workload) and loads >= _LEAST_SHARE * _loads_of(workload)
+        # A sum whose loads the other sums need too is nearly free.
+        rest = self._optimised(excerpt.rest(excerpt.new_temps()), workload)
+        saved = (loads := _loads_of(workload)) - _loads_of(self.scheduler_of(rest).workload)
+        return _is_worth_a_dispatch(saved, workload) and saved >= _LEAST_SHARE * loads
 
     def _take_out(
         self, excerpt: Excerpt, reason: str, producers: list[n.Kernel], computed: dict[str, Temps]

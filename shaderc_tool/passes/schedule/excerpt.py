@@ -85,7 +85,7 @@ class Excerpt:
         if carried_by(loop).searches or carried_by(loop).others:
             self._others = set()
         # These stand in for the stores, so that nothing which they need is dropped.
-        stand_ins = self.new_temps([v.name for v in results], (build.expr(1),))
+        stand_ins = self.new_temps(size=(build.expr(1),))
         self._stores = {build.store(build.access(o, 0), v): v for v, o in stand_ins.items()}
         own = replace(kernel, body=(_without_sums(loop, self._others), *self._stores))
         self._lead = lead = _LeadUp(kernel, loop, remove_unused(own, context).body)
@@ -112,7 +112,8 @@ class Excerpt:
     def outer_loops(self) -> list[n.For]:
         return self._lead.loops
 
-    def new_temps(self, names: Sequence[str], size: tuple[n.Expr, ...] | None = None) -> Temps:
+    def new_temps(self, names: Sequence[str] = (), size: tuple[n.Expr, ...] = ()) -> Temps:
+        names = names or [variable.name for variable in self.results]
         size = size or tuple(formula(build.builtin("max", side, 1), {}) for side in self.grid)
         return {
             variable: n.Object(name, "temp", "buffer", ELEMENTS[str(variable.type)], size)
