@@ -7,7 +7,7 @@ are small whole numbers, so that every order of a sum gives the same bits.
 """
 
 import random
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from unittest import mock
 
 import numpy as np
@@ -17,7 +17,9 @@ import shaderc_tool as gs
 from shaderc_tool import api
 from shaderc_tool.analysis.nests import carried_by, nest_of
 from shaderc_tool.compiler import splitting
+from shaderc_tool.compiler.cooperation import Cooperation
 from shaderc_tool.compiler.feed_model import FeedModel
+from shaderc_tool.compiler.variant import Variant
 from shaderc_tool.ir.constants import evaluate
 from shaderc_tool.passes import DeclinedError
 from shaderc_tool.passes.schedule.shareable import shareable_loops
@@ -204,9 +206,10 @@ def squares(rng, _):
     return "t = 1.0; int k = gid.y % K; " + body.format(load), schedule
 
 
-def forced_split(rng, schedule):
+def forced_split(rng, schedule, *, into=None):
     """Splitting is for long loops, which would make this slow. So it is forced on short ones."""
     parts, level = rng.choice([2, 5, 8]) if rng.random() < 0.3 else 1, rng.randrange(6)
+    parts = into or parts
 
     def split_for(scheduler):
         workload = scheduler.workload
@@ -230,6 +233,17 @@ def forced_split(rng, schedule):
     return mock.patch.object(splitting, "_split_for", split_for)
 
 
+@contextmanager
+def forced_finish(rng, schedule):
+    """Only some GPUs finish a split in its last group. It takes a team, and so many parts."""
+    with (
+        forced_split(rng, schedule, into=rng.choice([10, 13, 32])),
+        mock.patch.object(Variant, "_keeps_counters", lambda self: not self.options.check),
+        mock.patch.object(Cooperation, "proposals", lambda _: iter([schedule])),
+    ):
+        yield
+
+
 def check(device, seed, compare=seeds.compare):
     """Gives what the optimiser says that it did."""
     rng, data = random.Random(seed), np.random.default_rng(seed)
@@ -238,8 +252,14 @@ def check(device, seed, compare=seeds.compare):
         rng.choice(options)
         for options in ([1, 5, 16, 21, 35], [1, 3, 5, 16], [2], [1, 12, 32, 45, 70])
     ]
+    # OpenCL has no fence between groups.
+    is_finished = seed % 10 == 5 and "opencl" not in device.driver.targets
+    if is_finished:
+        is_flat, sizes[:2] = True, (1, 1)
     width, height, depth, length = sizes
     body, schedule = [reduction, reduction, contraction, atomics, squares][seed % 5](rng, is_flat)
+    if is_finished:
+        schedule = schedule._replace(workgroup=(rng.choice([4, 16]), 1, 1), sharing=gs.Sharing.ROWS)
     kernel = f"kernel k[W, H{'' if is_flat else ', D'}] {{\n{START}\n{body}\n{END}\n}}"
     feeding = random.Random(f"feed {seed}")
     is_fed = feeding.random() < 0.4
@@ -257,10 +277,10 @@ def check(device, seed, compare=seeds.compare):
     }
     inputs = {name: data.integers(-4, 5, shape) for name, shape in shapes.items()}
     plain = device.run(program := gs.loads(text), inputs, optimize=0, validate=False)
-    options = device.options(inline=rng.random() < 0.5, validate=False)
+    options = device.options(inline=rng.random() < 0.5 or is_finished, validate=False)
     # Unlike `prepare`, this can leave sizes as uniforms.
     compilation = api.compilation(program, device, None, **options._asdict())
-    with forced_split(rng, schedule), forced_feed():
+    with (forced_finish if is_finished else forced_split)(rng, schedule), forced_feed():
         is_joined = is_fed and "p-k" in compilation.variant(gs.Schedule()).kernels
         names = ["p-k", "p_parts"] if is_joined else ["k", "k_parts"]
         wishes = gs.Schedule(kernels=dict.fromkeys(names, schedule))
@@ -273,6 +293,7 @@ KINDS = {
     "bins": "go to a copy",
     "squares": "turned '",
     "splits": " parts, in ",
+    "finishes": "the last of its groups",
     "feeds": "computed where it is loaded",
 }
 

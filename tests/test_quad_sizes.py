@@ -9,6 +9,7 @@ import pytest
 import shaderc_tool as gs
 from shaderc_tool import api
 from shaderc_tool.compiler import ragged_sizes
+from shaderc_tool.plan.commands import Barrier, Dispatch
 from shaderc_tool.plan.plan import compute
 from shaderc_tool.runtime.prepared import Prepared
 from shaderc_tool.tuning.sizes import resized
@@ -47,6 +48,7 @@ def test_a_stencil_keeps_its_wide_loads(assert_valid):
     for width, expected in (4096, [True, False]), (4095, [False, True]):
         values = resized(plan, {"W": width}).values
         assert [compute(shader.groups, values)[0] > 0 for shader in plan] == expected
+    assert [type(command) for command in plan.commands] == [Dispatch, Dispatch, Barrier]
     assert_valid([plan])
 
 

@@ -104,7 +104,7 @@ class Cooperation:
             return None
         for schedule in [wish] if wish else self.proposals():
             try:
-                applied = self._applied(schedule)
+                applied = self.applied(schedule)
             except DeclinedError as reason:
                 remarks.append(f"not sharing {schedule.sharing.value}: {reason}")
             else:
@@ -114,7 +114,7 @@ class Cooperation:
         remarks += self.reasons
         return None
 
-    def _applied(self, schedule: KernelSchedule) -> Scheduled:
+    def applied(self, schedule: KernelSchedule) -> Scheduled:
         workload = self.workload
         if workload.kernel.recomputed:
             raise DeclinedError("it is a fused stencil")

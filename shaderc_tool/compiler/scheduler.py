@@ -7,6 +7,7 @@ from functools import cached_property
 from typing import Protocol
 
 from shaderc_tool.compiler.cooperation import Cooperation
+from shaderc_tool.compiler.finishing import finished_by_last_group
 from shaderc_tool.compiler.tiling import Tiling
 from shaderc_tool.compiler.windows import Windows
 from shaderc_tool.compiler.workload import Scheduled, Workload
@@ -46,6 +47,8 @@ class Scheduler:
     def _first_of(self, strategies: Sequence[Strategy], wish: KernelSchedule | None) -> Scheduled:
         """Tiling suits every kernel, and so comes last."""
         remarks: list[str] = []
+        if self.workload.kernel.finisher:
+            return _with_group_noted(finished_by_last_group(self.cooperation, wish), remarks)
         for strategy in strategies:
             if found := strategy.scheduled(wish, remarks):
                 break
@@ -53,6 +56,10 @@ class Scheduler:
                 wish = None
         else:
             found = self.tiling.scheduled(wish)
-        assert found.schedule.workgroup
-        group = f"work group {'×'.join(map(str, found.schedule.workgroup))}"
-        return found._replace(notes=[*remarks, *found.notes, group])
+        return _with_group_noted(found, remarks)
+
+
+def _with_group_noted(found: Scheduled, remarks: list[str]) -> Scheduled:
+    assert found.schedule.workgroup
+    group = f"work group {'×'.join(map(str, found.schedule.workgroup))}"
+    return found._replace(notes=[*remarks, *found.notes, group])

@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import replace
 
 from shaderc_tool import pipeline
 from shaderc_tool.analysis.effects import objects_written_by
@@ -11,6 +13,7 @@ from shaderc_tool.compiler.scheduler import Scheduler
 from shaderc_tool.ir import build
 from shaderc_tool.ir import nodes as n
 from shaderc_tool.ir.constants import evaluate
+from shaderc_tool.ir.elements import ELEMENTS
 from shaderc_tool.passes import DeclinedError
 from shaderc_tool.passes.schedule.shareable import check_round_counts
 from shaderc_tool.passes.schedule.split import Split, split_loop
@@ -22,8 +25,14 @@ class Splitter:
         scheduler_of: Callable[[n.Kernel], Scheduler],
         adopt: Callable[[list[n.Object], list[n.Kernel]], str | None],
         unused_name: Callable[[str], str],
+        *,
+        keeps_counters: bool,
     ) -> None:
-        """`adopt` adds the objects to the file, or gives the device's reason against it."""
+        """`adopt` adds the objects to the file, or gives the device's reason against it.
+
+        A host that `keeps_counters` starts a `temp` at 0, and leaves it alone between executions.
+        """
+        self.keeps_counters = keeps_counters
         self.scheduler_of = scheduler_of
         self.adopt = adopt
         self.unused_name = unused_name
@@ -51,7 +60,28 @@ class Splitter:
             self.notes.append((kernel.name, f"not split across groups: {reason}"))
             return [kernel]
         self.notes.append((kernel.name, f"a loop runs in {parts} parts, in {first.name}"))
-        return [first, *(self.kernels_for(rest) if objects_written_by(rest) else [])]
+        if not objects_written_by(rest):
+            return [first]
+        after = self.kernels_for(rest)
+        if after == [rest] and self.keeps_counters and _may_be_finisher(self.scheduler_of(rest)):
+            with suppress(DeclinedError):
+                return [self._finished_by(first, rest)]
+        return [first, *after]
+
+    def _finished_by(self, first: n.Kernel, rest: n.Kernel) -> n.Kernel:
+        name, size = self.unused_name("groups_ended"), (build.expr(1),)
+        ended = n.Object(name, "temp", "buffer", ELEMENTS["uint"], size, start=0)
+        joined = replace(first, finisher=(rest, ended))
+        if reason := self.adopt([ended], [self.scheduler_of(joined).scheduled(None).kernel]):
+            raise DeclinedError(reason)
+        return joined
+
+
+def _may_be_finisher(rest: Scheduler) -> bool:
+    """Whether one team runs it, and the code before the loop leaves no global changed."""
+    kernel = rest.workload.kernel
+    is_one_cell = all(evaluate(side) == 1 for side in kernel.grid)
+    return is_one_cell and all(each.symbol.constant for each in kernel.globals)
 
 
 def _split_for(scheduler: Scheduler) -> Split | None:

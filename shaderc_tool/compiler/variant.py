@@ -161,6 +161,8 @@ class Variant:
             self._optimise(schedule)
         kernels = n.kernels_in(self.stages)
         used = {place for kernel in kernels for place in effects_of(kernel).touches}
+        for second, ended in filter(None, (kernel.finisher for kernel in kernels)):
+            used.update(effects_of(second).touches, [ended])
         used.update(swap_groups(self.stages))
         self.kernels = {kernel.name: kernel for kernel in kernels}
         # These have no schedule of their own: each is written with the kernel whose grid it reads.
@@ -221,7 +223,12 @@ class Variant:
         for kernel in (kernel for kernel in n.kernels_in(self.stages) if kernel.fused):
             pipeline.observed("fusion", kernel, self.context)
         if may_split:
-            splitter = Splitter(self._scheduler_of, self._adopt, self._unused_name)
+            splitter = Splitter(
+                self._scheduler_of,
+                self._adopt,
+                self._unused_name,
+                keeps_counters=self._keeps_counters(),
+            )
             self.stages = self._taken_apart(splitter.kernels_for)
             self.notes += splitter.notes
         if cache_bytes := machine_of(self.profile).cache_bytes:
@@ -234,6 +241,13 @@ class Variant:
             self.stages = self._taken_apart(ragged.kernels_for)
             self.notes += ragged.notes
             self._backwards |= {ragged.names.get(name, name) for name in self._backwards}
+
+    def _keeps_counters(self) -> bool:
+        """An app that follows a manifest may not. OpenCL 1.2 has no fence between groups, and
+        the checks would take what passes between them for a race.
+        """
+        is_known_to_pay = machine_of(self.profile).stages and self.file.target.is_glsl
+        return bool(self.live) and is_known_to_pay and not self.options.check
 
     def _taken_apart(self, take_apart: Callable[[n.Kernel], list[n.Kernel]]) -> Stages:
         """A kernel whose grid comes from the device stays whole, as all its parts would need it."""

@@ -121,12 +121,15 @@ class Workload:
             raise DeclinedError("the schedule has no work group")
         context = self.context._replace(schedule=schedule, is_flattened=True, notes=[])
         kernel = pipeline.run(stage, form, context)
-        demands = scheduled_demands(kernel, self.kernel.grid, self.profile)
+        self.require_to_fit(kernel)
+        return Scheduled(kernel, schedule, context.notes)
+
+    def require_to_fit(self, scheduled: n.Kernel) -> None:
+        demands = scheduled_demands(scheduled, self.kernel.grid, self.profile)
         if excesses := violations(demands, self.values):
             raise DeclinedError(excesses[0].message)
-        if nests_too_deep(kernel, self.profile):
+        if nests_too_deep(scheduled, self.profile):
             raise DeclinedError(TOO_DEEP)
-        return Scheduled(kernel, schedule, context.notes)
 
     def group_for(self, shape: Tile) -> n.Triple:
         tiles = list(map(ceil_div, self.grid, shape.size))

@@ -509,6 +509,8 @@ class Kernel(Statement):
     device_grid: DeviceGrid | None = None
     only_if: Expr | None = None  # a test of the parameters, without which it has no groups
     quad_sizes: tuple[Symbol, ...] = ()  # those that `only_if` holds to multiples of four
+    # What the last of its groups is to run once they are scheduled, and the counter for that.
+    finisher: tuple[Kernel, Object] | None = None
 
     parts = ("globals", "functions", "body")
 

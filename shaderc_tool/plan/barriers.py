@@ -56,8 +56,12 @@ def with_barriers(
         elif isinstance(command, Repeat):
             command = _repeat_with_barriers(command, memories, hazards)
         else:
-            uses = uses_of(command, memories)
-            if due := hazards.dependencies(uses):
+            uses = unordered = uses_of(command, memories)
+            if isinstance(command, Dispatch) and command.shader.is_alternative and placed:
+                # Only one of the two runs, so what orders the other's uses orders its own.
+                ordered = uses_of(placed[-1], memories)
+                unordered = [use for use in uses if use not in ordered]
+            if due := hazards.dependencies(unordered):
                 if placed and isinstance(last := placed[-1], Barrier):
                     due = (*last.dependencies, *due)
                     placed.pop()

@@ -36,6 +36,8 @@ def _lives(steps: Sequence[Command]) -> list[_Life]:
             key = resource.swapped_with or resource.name
             born = now if resource.clear_word is None else 0
             spans[key] = min(born, spans.get(key, (now,))[0]), now
+            if resource.start_word is not None:  # it lasts from one execution to the next
+                spans[key] = 0, len(steps)
             if resource.object.role == "temp":
                 temps[resource.name] = resource
     return [_Life(temp, *spans[temp.swapped_with or name]) for name, temp in temps.items()]

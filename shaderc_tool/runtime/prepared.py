@@ -33,7 +33,9 @@ class Prepared:
         self._shares_temps = shares_temps
         self._temps: dict[str, DeviceArray] | None = None
         self._start_words = {
-            each.name: word for each in plan.resources if (word := each.start_word) is not None
+            each.name: word
+            for each in plan.resources
+            if each.object.role != "temp" and (word := each.start_word) is not None
         }
         self._state: dict[str, DeviceArray] = {}  # the arrays that the latest job was bound to
         self._cached_jobs: dict[object, Job] = {}
