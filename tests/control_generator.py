@@ -4,12 +4,15 @@ python tests/control_generator.py FIRST LAST [DEVICE]
 """
 
 import random
+import re
 import sys
 from dataclasses import dataclass
 
 import numpy as np
+import seeds
 
 import shaderc_tool as gs
+from shaderc_tool.compiler.compilation import Compilation
 
 N = 21
 STARTS = {"s": 5, "o": 7, "t": 2, "u": 0}
@@ -160,6 +163,24 @@ class Case:
             found = prepared.run(self.inputs, {"n": self.rounds}, frames=3)
         for name, expected in self.expected(3).items():
             np.testing.assert_array_equal(found[name], expected, f"'{name}' of\n{self.text}")
+
+
+def compare_with_device_grids(device, compilation, schedule, inputs, expected, case):
+    """A `compare` for the other generators: each grid comes from the device, below its bound."""
+
+    def from_device(match):
+        sides = re.split(r",(?![^(]*\))", match[2])
+        return f"{match[1]}[{', '.join(f'min($none[0]$ + ({s}), ({s}) + 70)' for s in sides)}]"
+
+    text = re.sub(r"(kernel \w+)\[(.*?)\]", from_device, compilation.program.sources.main.text)
+    changed = Compilation(
+        gs.loads(f"in int none[1];\n{text}"),
+        compilation.options,
+        compilation.profile,
+        compilation.given,
+        compilation.live,
+    )
+    return seeds.compare_outputs(device, changed, schedule, {**inputs, "none": [0]}, expected, case)
 
 
 if __name__ == "__main__":

@@ -103,6 +103,21 @@ kernel grow[W, 4, 2] {
   $layers[gid] = sum$;
 }
 """
+CONTROL = """param int N = 16; param int n = 2; in uint limit[2]; out int count[1] = 0;
+inout texture float level[N, 2] = 0.5; temp float next[N, 2]; inout int keys[N]; out int other[N] = 1;
+int shifted(int x) { return x << $iteration$; }
+repeat (stage : findMSB(N)) {
+  kernel grow[N >> stage, 2] { $next[gid.xy] = $level[gid.x << stage, gid.y]$ + float(stage)$; }
+  swap(level, next);
+  repeat (pass : stage + 1) { repeat (n) {
+    kernel mix_in[min($count[0]$ + 1, N) / 2, clamp($limit[pass & 1]$, 1u, 3u)] {
+      $other[gid.x] = shifted($keys[$workload_x$ - 1 - gid.x]$) + pass$; atomicAdd($count[0]$, 1);
+    }
+    swap(keys, other);
+  } }
+}
+kernel last[$count[0]$ > 3 ? 1 << n : 0] workgroup(4) { barrier(); $keys[gid.x]++$; }
+"""
 PLAIN = """#version 310 es
 layout(local_size_x = 16, local_size_y = 4) in;
 layout(std430, binding = 0) readonly buffer Source { vec4 head; float data[]; } src;
@@ -168,6 +183,7 @@ def _original(random):
     return random.choice(
         [LANGUAGE] * 3
         + [RECORDS] * 2
+        + [CONTROL] * 2
         + [example] * 4
         + [generated] * 3
         + [PLAIN, CALLS, TEXTURES, MESSAGES]

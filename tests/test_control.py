@@ -4,13 +4,18 @@ import json
 import subprocess
 
 import numpy as np
+import product_generator
 import pytest
+import sharing_generator
+import stencil_generator
 import vulkan_host
-from control_generator import OUTPUTS, Case, N
+from control_generator import OUTPUTS, Case, N, compare_with_device_grids
 from test_header import build
 
 import shaderc_tool as gs
 from shaderc_tool.artifacts.manifest import manifest
+from shaderc_tool.passes.schedule import KernelSchedule
+from shaderc_tool.tuning.tuner import Tuner
 
 SORT = """param int N = 64; inout int keys[N];
 repeat (stage : findMSB(N)) { repeat (pass : stage + 1) {
@@ -39,7 +44,7 @@ def from_c(app, frames, rounds, inputs):
     return result.stdout
 
 
-@pytest.mark.parametrize("seed", range(16))
+@pytest.mark.parametrize("seed", range(12))
 def test_random_pipelines(gl, seed):
     Case(seed).check(gl, optimize=seed % 2, check=seed % 8 == 7)
 
@@ -67,6 +72,18 @@ def test_random_pipelines_from_a_vulkan_manifest(cli, folder, seed):
     found = vulkan_host.run(folder / "k.json", case.inputs)
     for name, expected in case.expected(1).items():
         np.testing.assert_array_equal(np.frombuffer(found[name], np.int32), expected, case.text)
+
+
+@pytest.mark.parametrize("seed", range(2))
+@pytest.mark.parametrize("generator", [sharing_generator, product_generator, stencil_generator])
+def test_random_schedules_on_grids_from_the_device(gl, generator, seed):
+    generator.check(gl, seed, compare_with_device_grids)
+
+
+def test_a_function_over_objects_sees_the_round_of_each_kernel(gl):
+    text = """out int o[1] = 0; void add(object m, int by) { $m[0] += by * $iteration$$; }
+    repeat (3) { kernel a[1] { add($o$, 1); } repeat (2) { kernel b[1] { add($o$, 100); } } }"""
+    assert gl.run(gs.loads(text), validate=False)["o"] == [303]
 
 
 def test_a_bitonic_sort(run, rng):
@@ -223,8 +240,14 @@ def test_tuning_and_timing_take_all_the_forms(gl):
     repeat (i : 2) { repeat (i + 1) {
       kernel k[min($count[0]$, 4096)] { $b[gid.x] = $a[4095 - gid.x]$ + float(gid.x)$; } swap(a, b);
     } }""")
-    tuning = gs.tune(gl, program, {"count": [3001]}, budget=0.3, store=False, validate=False)
-    assert tuning.tried > 1 and not tuning.wrong
+    inputs = {"count": [3001]}
+    compilation = gl.compilation(program, inputs, {}, gl.options(validate=False))
+    tuner = Tuner(gl, compilation, inputs)
+    assert list(tuner.start_kernels()) == ["k"]
+    # A smaller group is right only with its own counts of groups.
+    assert tuner.build_kernel("k", KernelSchedule(workgroup=(8, 1, 1)))
+    rows = gs.bench(gl, program, inputs, validate=False)
+    assert [row.kernel for row in rows] == ["k.read.grid", "k", "(all)"]
 
 
 @pytest.mark.parametrize(

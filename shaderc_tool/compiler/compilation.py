@@ -24,6 +24,7 @@ from shaderc_tool.front.program import Program
 from shaderc_tool.ir import nodes as n
 from shaderc_tool.ir.constants import evaluate
 from shaderc_tool.ir.namer import Namer
+from shaderc_tool.ir.stages import at_bound
 from shaderc_tool.ir.walk import symbols
 from shaderc_tool.passes.schedule import Schedule
 from shaderc_tool.plan.parameters import Parameter, json_value
@@ -118,7 +119,8 @@ class Compilation:
     def tuning_key(self) -> tuning_file.Key:
         module, options = self.module, self.options._asdict() | {"defines": self.program.defines}
         sizes = [size for part in module.objects for size in part.size]
-        sizing = symbols(*sizes, *(size for kernel in module.kernels for size in kernel.grid))
+        sizes += [at_bound(size, kernel) for kernel in module.kernels for size in kernel.grid]
+        sizing = symbols(*sizes)
         return tuning_file.Key(
             self.profile.renderer,
             {

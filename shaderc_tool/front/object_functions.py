@@ -95,7 +95,8 @@ class ObjectFunction:
     def _scope_with(self, objects: Sequence[n.Object], depth: int) -> Scope:
         scope = copy(self.scope)
         own, builtin = scope.top_level.maps
-        own = dict(own)
+        # The copy serves later calls too, so it must not see the `repeat` that this one is in.
+        own = {name: each for name, each in own.items() if name not in scope.counter_names}
         for name, object_ in zip(self.object_names, objects, strict=True):
             own |= {name: object_, **sizes_by_name(name, object_)}
         scope.names = scope.top_level = ChainMap(own, builtin)

@@ -78,6 +78,7 @@ class Scope:
         self.foreign_constants: set[n.Symbol] = set()  # whose values only the driver knows
         self.references: set[Type] = set()  # a plain shader's types of buffer references
         self.run_time_constants: set[n.Symbol] = set()  # `const int i = gid.x;`
+        self.counter_names: list[str] = []  # of this file's open repeats, and `iteration` for each
         self.formulas: dict[n.Symbol, n.Expr] = {}  # see formulas.py
         self.object_functions: dict[str, list[OverObjects]] = {}
         self.copy_depth = 0  # how many copies of those are being made around this point

@@ -67,7 +67,6 @@ class Steps:
         self.scope, self.expressions = statements.scope, statements.expressions
         self.size_checks = size_checks
         self.kernel_names: set[str] = set()
-        self._counters: list[n.Symbol] = []  # of this file's open repeats
 
     def kernel(self, tree: Tree) -> None:
         name, sizes, workgroup, body = tree.children
@@ -104,7 +103,7 @@ class Steps:
             message = f"this `repeat` is nested deeper than the limit of {len(COUNTERS)}"
             self.scope.error(message, keyword.span, "merge two of them")
             CompileError.raise_for(self.scope.errors)
-        if not self._counters and self.scope.names["iteration"] is not INNERMOST:
+        if not self.scope.counter_names and self.scope.names["iteration"] is not INNERMOST:
             self.scope.errors.append(name_is_needed("iteration", keyword.span))
         with self.scope.es_errors.ignored():
             times = constancy.size(self.scope, self.expressions.resolve(count), in_repeat=True)
@@ -126,9 +125,9 @@ class Steps:
             if name and word != "iteration":
                 self.scope.declare(word, symbol, name.span)
             names[word] = symbol
-        self._counters.append(counter)
+        self.scope.counter_names += earlier
         yield
-        self._counters.pop()
+        del self.scope.counter_names[-len(earlier) :]
         for word, meaning in earlier.items():
             del names[word]
             if meaning is not None:

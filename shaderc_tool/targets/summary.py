@@ -27,7 +27,7 @@ def summary(
     yield f"Work groups: {', '.join(map(show, groups))} (integer division; surplus ones do nothing)"
     if kernel.device_grid:
         holder = kernel.device_grid.object.name
-        yield f"That is the most. The grid itself is in {holder}, which the kernel before writes."
+        yield f"That is the most. The grid itself is in {holder}, which an earlier kernel writes."
     for resource, slot, reads, writes in bindings:
         use = "read and written" if reads and writes else "read" if reads else "written"
         if resource.wrap:

@@ -24,5 +24,5 @@ CASES = [
     case("to make it state", "«in→in→inout» int s[1] «= 1→→= 1»; kernel k[1] { $a[0] += $s[0]$$; }"),
     case("wrap it in min", f"kernel k[«$a[0]$→min($a[0]$, N)»] {COUNTING}"),
     case("convert it with int(…)", f"in float x[1]; kernel k[«min($x[0]$, 8.0)→min(int($x[0]$), 8)»] {COUNTING}"),
-    case("compute the size in an earlier kernel", f"int f() {{ return $a[1]$; }} «→temp int t[1]; kernel c[1] {{ $t[0] = f()$; }}» kernel k[min(«f()→$t[0]$», N)] {COUNTING}"),
+    case("compute the size in an earlier kernel", f"int f() {{ return $a[1]$; }} «→temp int t[1]; kernel c[1] {{ $t[0] = f()$; }}» kernel k[min($a[0]$ + «f()→$t[0]$», N)] {COUNTING}"),
 ]  # fmt: skip
