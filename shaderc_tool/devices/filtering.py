@@ -26,7 +26,11 @@ def in_opengl(_: Profile) -> tuple[Channel, ...]:
 
 def in_vulkan(profile: Profile) -> tuple[Channel, ...]:
     """The tables of mandatory format support leave out the filter for fp32."""
-    return EVERY_FLOAT if profile.vendor in _DESKTOP_VENDORS else (UNORM8, FLOAT16)
+    if listed := profile.capabilities.filtered_formats:
+        has_fp32 = listed >= {"r32f", "rg32f", "rgba32f"}
+    else:
+        has_fp32 = profile.vendor in _DESKTOP_VENDORS
+    return EVERY_FLOAT if has_fp32 else (UNORM8, FLOAT16)
 
 
 def in_opencl(profile: Profile) -> tuple[Channel, ...]:

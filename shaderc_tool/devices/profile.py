@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from shaderc_tool.devices import limits, quirks
+from shaderc_tool.devices.capabilities import Capabilities
 from shaderc_tool.devices.limits import ALL_TARGETS, API_OF_TARGET, Limit
 from shaderc_tool.devices.quirks import Quirk
 from shaderc_tool.devices.renderers import Identity, identify, respelled
@@ -29,7 +30,8 @@ class Profile(NamedTuple):
     version: str = ""
     extensions: tuple[str, ...] = ()
     platform: str = ""  # OpenCL's version string
-    image_formats: tuple[str, ...] | None = None  # OpenCL's, by GLSL's names; None if unknown
+    image_formats: tuple[str, ...] | None = None  # by GLSL's names; None if unknown
+    capabilities: Capabilities = Capabilities()
     real: Profile | None = None  # the live device that stands in for this one, under `like=`
 
     @classmethod
@@ -57,7 +59,8 @@ class Profile(NamedTuple):
         if not valid and api != self.api:
             return Profile(self.renderer, self.identity, known, self.quirks, api)
         real = self.real.for_target(target) if self.real else None
-        return self._replace(limits=known | valid, api=api, real=real)
+        capabilities = self.capabilities if api == self.api else Capabilities()
+        return self._replace(limits=known | valid, api=api, capabilities=capabilities, real=real)
 
     def imitating(self, other: Profile, target: str) -> Profile:
         """This live device, held to what the other one can do as well."""
@@ -74,11 +77,12 @@ class Profile(NamedTuple):
             quirks=other.quirks | in_force,
             extensions=tuple(name for name in real.extensions if name in other.extensions),
             image_formats=formats,
+            capabilities=real.capabilities.shared_with(other.capabilities),
             real=real,
         )
 
     def to_json(self) -> dict[str, Any]:
-        return {
+        document = {
             "format": FORMAT,
             "renderer": self.renderer,
             **self.identity._asdict(),
@@ -96,6 +100,9 @@ class Profile(NamedTuple):
                 for name in self.extensions
             ),
         }
+        if self.capabilities != Capabilities():
+            document["capabilities"] = self.capabilities.to_json()
+        return document
 
     def warnings(self) -> Iterator[Diagnostic]:
         is_guess = all(" minimum " in limit.source for limit in self.limits.values())
@@ -172,4 +179,5 @@ def _from_json(document: dict[str, Any], source: str) -> Profile:
         tuple(map(str, field(document, "extensions", list, []))),
         field(document, "platform", str, ""),
         None if formats is None else tuple(map(str, formats)),
+        Capabilities.from_json(field(document, "capabilities", dict, {})),
     )
