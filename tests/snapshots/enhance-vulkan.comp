@@ -147,7 +147,7 @@ void main() {
   }
   barrier();
   for (int turn = 0; turn < 2; ++turn) {
-    int cell = (int(uvec3(gl_WorkGroupID.y * gl_NumWorkGroups.x + gl_WorkGroupID.x, 0u, gl_WorkGroupID.z).x) * 2 + turn) * 128 + lane;
+    int cell = (turn * ((W * H + 255) / 256) + int(uvec3(gl_WorkGroupID.y * gl_NumWorkGroups.x + gl_WorkGroupID.x, 0u, gl_WorkGroupID.z).x)) * 128 + lane;
     int x_2 = remainder(cell, W);
     int y_2 = cell / W;
     if (cell < W * H) {

@@ -115,7 +115,7 @@ void run_finish(
   }
   barrier(CLK_LOCAL_MEM_FENCE | CLK_GLOBAL_MEM_FENCE);
   for (int turn = 0; turn < 2; ++turn) {
-    int cell = (int)(((uint)(int)get_group_id(0) * 2u + (uint)turn) * 128u + (uint)lane);
+    int cell = (int)((uint)(turn * ((int)((uint)W * (uint)H + 255u) / 256) + (int)get_group_id(0)) * 128u + (uint)lane);
     int x_2 = cell % W;
     int y_2 = cell / W;
     if (cell < (int)((uint)W * (uint)H)) {
