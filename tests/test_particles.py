@@ -66,3 +66,9 @@ def test_from_c_in_an_es_context_as_from_run(cli, folder, examples):
     assert 0 < count < N
     for part, array, used in zip(parts, expected, (N, 1, count, count), strict=True):
         np.testing.assert_array_equal(part.view(array.dtype)[:used], array[:used])
+
+
+def test_the_sort_reads_its_grid_once(examples):
+    plan = gs.compile(gs.load(examples / "particles.tmpl"), validate=False)
+    outer = plan.steps[3]
+    assert [len(repeat.body) for repeat in (outer, *outer.body)] == [1, 1]

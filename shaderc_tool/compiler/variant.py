@@ -53,6 +53,7 @@ from shaderc_tool.passes.context import Context
 from shaderc_tool.passes.legalise.device_grids import with_groups_counted
 from shaderc_tool.passes.normalise.specialise import constants_for, formula
 from shaderc_tool.passes.optimise.fuse import Fusion
+from shaderc_tool.passes.optimise.grid_readers import with_grids_read_once
 from shaderc_tool.passes.schedule import KernelSchedule, Schedule, Sharing
 from shaderc_tool.passes.workarounds.loop_budget import FLAG
 from shaderc_tool.plan.demands import (
@@ -248,6 +249,7 @@ class Variant:
         """
         is_known_to_pay = machine_of(self.profile).stages and self.file.target.is_glsl
         return bool(self.live) and is_known_to_pay and not self.options.check
+        self.stages = with_grids_read_once(self.stages)
 
     def _taken_apart(self, take_apart: Callable[[n.Kernel], list[n.Kernel]]) -> Stages:
         """A kernel whose grid comes from the device stays whole, as all its parts would need it."""

@@ -24,7 +24,7 @@ class Indirect(NamedTuple):
     """Where the device finds a dispatch's counts of groups: in a buffer's first three words."""
 
     resource: Resource
-    writer: Shader  # it is dispatched just before, and fits only this schedule of the kernel
+    writer: Shader  # it is dispatched earlier, and fits only this schedule of the kernel
 
 
 @dataclass(frozen=True, eq=False, repr=False)
