@@ -60,7 +60,7 @@ def header_of_variants(variants: Sequence[Variant], name: str) -> str:
     return render(
         "c/header.h.j2",
         prefix=prefix,
-        title=target.title,
+        title=target.required_by(shader for plan in plans for shader in plan)["api"],
         hash=digest("".join(map(str, plans))),
         fields=pipelines[0].fields,
         objects=common,

@@ -39,7 +39,7 @@ def manifest(plan: Plan, files: Mapping[Shader, str] | None = None) -> Json:
         "name": plan.name,
         "target": plan.target,
         "device": plan.profile.renderer or None,
-        "requires": _requirements(plan),
+        "requires": TARGETS[plan.target].required_by(plan),
         "params": [_param(param, plan) for param in plan.params],
         "parameter_blocks": [_block(block) for block in plan.blocks],
         "tuned": plan.tuned,
@@ -110,11 +110,6 @@ def _constraint(demand: Demand) -> Json:
         "what": demand.what,
         "within": [show(each) for each in demand.counts] if demand.counters else [],
     }
-
-
-def _requirements(plan: Plan) -> Json:
-    extensions = {name for shader in plan for name in shader.extensions}
-    return {"api": TARGETS[plan.target].title, "features": [], "extensions": sorted(extensions)}
 
 
 def _numbers(formulas: Sequence[n.Expr], values: Values) -> list[int | None]:
@@ -212,6 +207,7 @@ def _dispatch(shader: Shader, file: str, barrier: list[str], plan: Plan) -> Json
         **files,
         "entry": shader.entry,
         "workgroup": list(shader.workgroup),
+        **({"subgroup_size": shader.subgroup_size} if shader.subgroup_size else {}),
         "groups": _numbers(shader.groups, values),
         "groups_formula": [show(each) for each in shader.groups],
         "indirect": shader.indirect.resource.name if shader.indirect else None,

@@ -43,6 +43,7 @@ class Shader:
     entry: str = "main"
     extensions: tuple[str, ...] = ()  # that the app's context must have
     indirect: Indirect | None = None  # then `groups` is only the most that they can be
+    subgroup_size: int = 0  # if it is right only with full subgroups of this size
     is_alternative: bool = False  # it has groups only when the dispatch before it has none
 
     def __str__(self) -> str:

@@ -8,7 +8,7 @@ from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from shaderc_tool.devices import filtering
 from shaderc_tool.devices.limits import API_OF_TARGET
@@ -85,6 +85,8 @@ class Target(NamedTuple):
 
     # The extensions that a shader needs of the app's context.
     required_extensions: Callable[[Unit], Iterable[str]] = lambda _: ()
+    # The manifest's `requires`, if there is more to it than the title and those extensions.
+    requirements: Callable[[Iterable[Shader]], dict[str, Any]] | None = None
 
     # Files.
     version_line: str = ""
@@ -100,6 +102,12 @@ class Target(NamedTuple):
     @property
     def is_glsl(self) -> bool:
         return bool(self.version_line)
+
+    def required_by(self, shaders: Iterable[Shader]) -> dict[str, Any]:
+        if self.requirements:
+            return self.requirements(shaders)
+        extensions = {name for shader in shaders for name in shader.extensions}
+        return {"api": self.title, "features": [], "extensions": sorted(extensions)}
 
     def holds(self, element: Element, *, sampled: bool) -> bool:
         """Whether its textures have a format for the element."""

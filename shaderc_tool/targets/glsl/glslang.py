@@ -15,6 +15,7 @@ from shaderc_tool import resources
 from shaderc_tool.devices.profile import Profile
 from shaderc_tool.diagnostics.errors import CompileError, Diagnostic, Error
 from shaderc_tool.plan.shader import Shader
+from shaderc_tool.targets.glsl.spirv import without_repeated_decorations
 from shaderc_tool.targets.messages import diagnose
 
 INSTALL = "install it with `sudo apt install glslang-tools` or `brew install glslang`"
@@ -32,6 +33,16 @@ _RESOURCES = {
 }
 _DEFAULT_TEXTURE_UNITS = 80  # of all stages together; it refuses a sampler's binding past them
 _LARGEST_INT = 2**31 - 1
+# How the names start of the extensions that take SPIR-V 1.3, and so Vulkan 1.1. In SPIR-V 1.0 a
+# storage buffer is a kind of uniform block, and narrow types in those are a rarer feature.
+_NEED_VULKAN_1_1 = (
+    "GL_KHR_shader_subgroup",
+    "GL_KHR_cooperative_matrix",
+    "GL_KHR_memory_scope_semantics",
+    "GL_EXT_shader_16bit_storage",
+    "GL_EXT_shader_8bit_storage",
+    "GL_EXT_shader_subgroup",
+)
 
 
 class Text(NamedTuple):
@@ -123,12 +134,21 @@ def logs_of(texts: Sequence[Text]) -> list[str]:
     return [faulty.get(names[text], "") for text in texts]
 
 
+def extensions_in(source: str) -> list[str]:
+    return re.findall(r"^#extension\s+(\w+)\s*:\s*(?:require|enable|warn)", source, re.MULTILINE)
+
+
+def environment_for(source: str) -> str:
+    """The oldest that a shader for the target `vulkan` can do with."""
+    is_newer = any(name.startswith(_NEED_VULKAN_1_1) for name in extensions_in(source))
+    return "vulkan1.1" if is_newer else "vulkan1.0"
+
+
 @lru_cache(maxsize=256)
 def _spirv(text: Text) -> tuple[str, bytes]:
-    # Subgroup operations came with Vulkan 1.1.
-    version = "vulkan1.1" if "GL_KHR_shader_subgroup" in text.source else "vulkan1.0"
     files = _configuration(text.limits) | {"0.comp": text.source}
-    return _run(files, "--target-env", version)
+    log, binary = _run(files, "--target-env", environment_for(text.source))
+    return log, without_repeated_decorations(binary)
 
 
 def vulkan_log(text: Text) -> str:

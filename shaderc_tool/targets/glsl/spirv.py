@@ -23,6 +23,7 @@ from shaderc_tool.plan.resource import Access
 class Op(IntEnum):
     NAME = 5
     EXECUTION_MODE = 16
+    CAPABILITY = 17
     BOOL = 20
     INT = 21
     FLOAT = 22
@@ -44,6 +45,7 @@ class Op(IntEnum):
     SPEC_CONSTANT = 50
     SPEC_COMPOSITE = 51
     SPEC_OPERATION = 52
+    FUNCTION = 54
     VARIABLE = 59
     ACCESS_CHAIN = 65
     DECORATE = 71
@@ -51,6 +53,7 @@ class Op(IntEnum):
     VECTOR_SHUFFLE = 79
     COMPOSITE_EXTRACT = 81
     EXECUTION_MODE_ID = 331
+    COOPERATIVE_MATRIX = 4456
     ACCELERATION_STRUCTURE = 5341
 
 
@@ -123,6 +126,20 @@ def instructions(binary: bytes) -> Iterator[Instruction]:
         length, op = divmod(words[at], 1 << 16)
         yield Instruction(op, words[at + 1 : at + length])
         at += length
+
+
+def without_repeated_decorations(binary: bytes) -> bytes:
+    """glslang 12 may mark a value `RelaxedPrecision` twice, which SPIR-V forbids."""
+    words = array("I", binary[: 4 * HEADER_WORDS])
+    seen = set()
+    for op, operands in instructions(binary):
+        if op in (Op.DECORATE, Op.MEMBER_DECORATE):
+            if (decoration := (op, *operands)) in seen:
+                continue
+            seen.add(decoration)
+        words.append((len(operands) + 1) << 16 | op)
+        words.extend(operands)
+    return words.tobytes()
 
 
 class Module:

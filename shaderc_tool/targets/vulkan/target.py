@@ -9,10 +9,11 @@ from shaderc_tool.targets.glsl.printer import write_glsl
 from shaderc_tool.targets.glsl.target import GLSL_LEGALISATIONS
 from shaderc_tool.targets.target import Binary, Target
 from shaderc_tool.targets.vulkan.blocks import block_demands, parameter_blocks
+from shaderc_tool.targets.vulkan.requirements import stated_requirements
 
 VULKAN = Target(
     name="vulkan",
-    title="Vulkan 1.0",
+    title="Vulkan",
     macros={"__VERSION__": "450", "VULKAN": "100"},
     extension_macros=glsl_extensions,
     legalisations=GLSL_LEGALISATIONS,
@@ -22,6 +23,7 @@ VULKAN = Target(
     descriptor_set=0,
     total_has_samplers=True,
     filtered_channels=filtering.in_vulkan,
+    requirements=stated_requirements,
     version_line="450",
     binary=Binary("spirv", ".spv", glslang.spirv),
 )

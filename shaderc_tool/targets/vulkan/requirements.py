@@ -1,0 +1,146 @@
+"""What shaders need of a Vulkan device. It is read from their SPIR-V, so that both agree."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator
+from functools import lru_cache
+from typing import Any, NamedTuple
+
+from shaderc_tool.plan.resource import Access, Resource
+from shaderc_tool.plan.shader import Shader
+from shaderc_tool.targets.glsl import glslang
+from shaderc_tool.targets.glsl.spirv import Op, instructions
+from shaderc_tool.targets.vulkan.features import (
+    CAPABILITIES,
+    GLSL_EXTENSIONS,
+    STRUCT_OF_FEATURE,
+    Need,
+)
+from shaderc_tool.targets.vulkan.formats import VulkanFormat, vulkan_format
+
+_SPIRV_1_0 = (0x10000).to_bytes(4, "little")
+_SIZE_CONTROL = Need("subgroupSizeControl"), Need("computeFullSubgroups")
+_MATRIX_A, _MATRIX_B, _ACCUMULATOR = range(3)
+
+
+class MatrixShape(NamedTuple):
+    """A product of cooperative matrices, m×k by k×n, in a subgroup."""
+
+    m: int
+    n: int
+    k: int
+    operands: str  # such as float16 or sint8
+    sums: str
+
+
+class Requirements(NamedTuple):
+    """All is sorted."""
+
+    version: tuple[int, int]
+    features: tuple[str, ...]
+    extensions: tuple[str, ...]  # of the device, with those that bring the features
+    subgroup_operations: tuple[str, ...]
+    subgroup_sizes: tuple[int, ...]  # that the pipelines of some shaders ask for
+    formats: dict[VulkanFormat, tuple[str, ...]]  # with the features of each, in optimal tiling
+    matrices: tuple[MatrixShape, ...]
+    other_capabilities: tuple[int, ...]  # of SPIR-V, from an author's extension that we do not know
+
+    @property
+    def api(self) -> str:
+        return "Vulkan {}.{}".format(*self.version)
+
+
+def requirements(shaders: Iterable[Shader]) -> Requirements:
+    """Of a plan, or of any shaders."""
+    shaders = list(shaders)
+    modules = [_read(glslang.spirv(shader)) for shader in shaders]
+    capabilities = {capability for module in modules for capability in module.capabilities}
+    needs = [CAPABILITIES[each] for each in capabilities if each in CAPABILITIES]
+    needs += [need for shader in shaders for need in _unstated_needs(shader)]
+    features = {need.feature for need in needs if need.feature}
+    structs = [STRUCT_OF_FEATURE[feature] for feature in features]
+    extensions = {each.extension for each in needs} | {each.extension for each in structs}
+    # Vulkan 1.0 can name its extensions' features only with an extension of the instance.
+    needs_1_1 = any(each.structure_type for each in structs) or any(m.is_newer for m in modules)
+    formats: dict[VulkanFormat, set[str]] = {}
+    for resource in (binding.resource for shader in shaders for binding in shader.bindings):
+        if resource.storage == "texture":
+            format_ = vulkan_format(resource.element)
+            formats.setdefault(format_, set()).update(_format_features(resource))
+    return Requirements(
+        version=(1, 1) if needs_1_1 else (1, 0),
+        features=tuple(sorted(features)),
+        extensions=tuple(sorted(filter(None, extensions))),
+        subgroup_operations=tuple(sorted(filter(None, {n.subgroup_operation for n in needs}))),
+        subgroup_sizes=tuple(sorted(filter(None, {shader.subgroup_size for shader in shaders}))),
+        formats={format_: tuple(sorted(formats[format_])) for format_ in sorted(formats)},
+        matrices=tuple(sorted({shape for module in modules for shape in module.matrices})),
+        other_capabilities=tuple(sorted(capabilities - CAPABILITIES.keys())),
+    )
+
+
+def stated_requirements(shaders: Iterable[Shader]) -> dict[str, Any]:
+    """As the manifest's `requires`."""
+    found = requirements(shaders)
+    return {
+        "api": found.api,
+        "features": list(found.features),
+        "extensions": list(found.extensions),
+        "subgroup_operations": list(found.subgroup_operations),
+        "subgroup_sizes": list(found.subgroup_sizes),
+        "formats": {format_.name: list(features) for format_, features in found.formats.items()},
+        "cooperative_matrices": [shape._asdict() for shape in found.matrices],
+        "other_capabilities": list(found.other_capabilities),
+    }
+
+
+def _unstated_needs(shader: Shader) -> Iterator[Need]:
+    if shader.subgroup_size:
+        yield from _SIZE_CONTROL
+    for name in glslang.extensions_in(shader.source):
+        yield from (need for start, need in GLSL_EXTENSIONS.items() if name.startswith(start))
+
+
+def _format_features(bound: Resource) -> list[str]:
+    if bound.access is Access.IMAGE:
+        return ["storage_image"]
+    return ["sampled_image", "sampled_image_filter_linear"] if bound.wrap else ["sampled_image"]
+
+
+class _Module(NamedTuple):
+    is_newer: bool  # than SPIR-V 1.0
+    capabilities: list[int]
+    matrices: list[MatrixShape]
+
+
+@lru_cache(maxsize=256)
+def _read(binary: bytes) -> _Module:
+    capabilities = []
+    scalars: dict[int, str] = {}
+    constants: dict[int, int] = {}
+    matrices: dict[int, list[tuple[int, int, str]]] = {
+        _MATRIX_A: [],
+        _MATRIX_B: [],
+        _ACCUMULATOR: [],
+    }
+    for op, operands in instructions(binary):
+        if op == Op.CAPABILITY:
+            capabilities.append(operands[0])
+        elif op == Op.FLOAT:
+            scalars[operands[0]] = f"float{operands[1]}"
+        elif op == Op.INT:
+            scalars[operands[0]] = f"{'sint' if operands[2] else 'uint'}{operands[1]}"
+        elif op in (Op.CONSTANT, Op.SPEC_CONSTANT):
+            constants[operands[1]] = operands[2]
+        elif op == Op.COOPERATIVE_MATRIX:
+            rows, columns, use = (constants[operand] for operand in operands[3:])
+            matrices[use].append((rows, columns, scalars[operands[1]]))
+        elif op == Op.FUNCTION:  # all declarations come before the first
+            break
+    shapes = [
+        MatrixShape(m, n, k, operands, sums)
+        for m, k, operands in matrices[_MATRIX_A]
+        for rows, n, sums in matrices[_ACCUMULATOR]
+        if rows == m and (k, n, operands) in matrices[_MATRIX_B]
+    ]
+    return _Module(binary[4:8] != _SPIRV_1_0, capabilities, shapes)
