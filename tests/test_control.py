@@ -10,11 +10,18 @@ import sharing_generator
 import stencil_generator
 import vulkan_host
 from control_generator import OUTPUTS, Case, N, compare_with_device_grids
+from other_drivers import OCLGRIND, angle_environment
 from test_header import build
 
 import shaderc_tool as gs
 from shaderc_tool.artifacts.manifest import manifest
+from shaderc_tool.compiler import variant
+from shaderc_tool.compiler.cost_model import machine_of
+from shaderc_tool.ir.constants import evaluate
 from shaderc_tool.passes.schedule import KernelSchedule
+from shaderc_tool.plan.commands import Barrier, Dispatch, Repeat, Swap
+from shaderc_tool.plan.resource import Access
+from shaderc_tool.plan.swaps import exchange
 from shaderc_tool.tuning.tuner import Tuner
 
 SORT = """param int N = 64; inout int keys[N];
@@ -35,12 +42,14 @@ def jacobi(storage="", element="float"):
     return JACOBI.replace("STORAGE", storage).replace("ELEMENT", element)
 
 
-def from_c(app, frames, rounds, inputs):
+def from_c(app, frames, rounds, inputs, *, driver=""):
+    """`driver` is ANGLE or Oclgrind, if not the system's."""
     given = b"".join(array.tobytes() for array in inputs.values())
-    result = subprocess.run(
-        [app, str(frames), str(rounds), *inputs], input=given, capture_output=True
-    )
-    assert result.returncode == 0, result.stderr.decode()
+    command = [*(OCLGRIND if driver == "Oclgrind" else []), app, str(frames), str(rounds), *inputs]
+    environment = angle_environment() if driver == "ANGLE" else None
+    result = subprocess.run(command, input=given, capture_output=True, env=environment)
+    # Oclgrind exits with 0 whatever it finds.
+    assert not result.returncode and not (driver and result.stderr), result.stderr.decode()
     return result.stdout
 
 
@@ -55,12 +64,18 @@ def test_random_pipelines_under_opencl(cl, seed):
 
 
 @pytest.mark.parametrize(
-    ("seed", "target"), [(30, "gles"), (31, "gles"), (32, "gl"), (33, "opencl")]
+    ("seed", "target", "driver"),
+    [
+        *[(30, "gles", ""), (31, "gles", ""), (32, "gl", ""), (33, "opencl", "")],
+        *(pytest.param(seed, "gles", "ANGLE", marks=pytest.mark.phones) for seed in range(8)),
+        *(pytest.param(seed, "opencl", "Oclgrind", marks=pytest.mark.phones) for seed in range(4)),
+    ],
 )
-def test_random_pipelines_from_c(folder, seed, target):
+def test_random_pipelines_from_c(folder, seed, target, driver):
     case = Case(seed, most_kernels=4)
     app = build(folder, "run_frames.c", {"k": gs.loads(case.text)}, target, storage=case.storage)
-    found = np.frombuffer(from_c(app, 3, case.rounds, case.inputs), np.int32).reshape(-1, N)
+    written = from_c(app, 3, case.rounds, case.inputs, driver=driver)
+    found = np.frombuffer(written, np.int32).reshape(-1, N)
     np.testing.assert_array_equal(found, [case.expected(3)[name] for name in OUTPUTS], case.text)
 
 
@@ -224,6 +239,16 @@ def test_a_flat_grid_from_the_device_may_have_more_groups_than_an_axis(gl):
             assert prepared.run({"count": [count]})["n"] == [count]
 
 
+def test_a_grid_from_the_device_may_run_backwards(device, monkeypatch):
+    monkeypatch.setattr(variant, "kernels_to_run_backwards", lambda *_: ["k"])
+    monkeypatch.setattr(variant, "machine_of", lambda p: machine_of(p)._replace(cache_bytes=1))
+    program = gs.loads("""in int count[1]; out int o[9999] = 0;
+    kernel k[min($count[0]$, 9999)] { $o[gid.x] += 1$; }""")
+    with device.prepare(program, validate=False) as prepared:
+        assert any("backwards" in line for line in prepared.plan.explanation)
+        assert prepared.run({"count": [3001]})["o"].tolist() == [1] * 3001 + [0] * 6998
+
+
 def test_a_count_that_the_kernel_reads_anyway_takes_no_further_binding(assert_valid):
     program = gs.loads("""in int count[1]; in int a[9]; in int b[9]; out int o[9];
     kernel k[min($count[0]$, 9)] { $o[gid.x] = $a[gid.x]$ + $b[gid.x]$ + $count[0]$$; }""")
@@ -233,6 +258,17 @@ def test_a_count_that_the_kernel_reads_anyway_takes_no_further_binding(assert_va
     assert [kernel["indirect"]] == reader["writes"]
     assert "GL_COMMAND_BARRIER_BIT" in kernel["barrier_bits"]
     assert_valid([plan])
+
+
+def test_calls_with_grids_from_the_device_share_their_shaders(device, folder):
+    (folder / "bump.tmpl").write_text("""in int n[1]; inout int a[8];
+    kernel k[min($n[0]$, 8)] { $a[gid.x] += 1$; }""")
+    (folder / "k.tmpl").write_text("""import "bump.tmpl"; in int n[1]; in int m[1];
+    out int o[8] = 0; out int p[8] = 0; bump(n = n, a = o); repeat (2) { bump(n = m, a = p); }""")
+    with device.prepare(gs.load("k.tmpl"), validate=False) as prepared:
+        found = prepared.run({"n": [3], "m": [5]})
+        assert len({shader.source for shader in prepared.plan}) == 2
+    assert found["o"].tolist() == [1] * 3 + [0] * 5 and found["p"].tolist() == [2] * 5 + [0] * 3
 
 
 def test_tuning_and_timing_take_all_the_forms(gl):
@@ -328,3 +364,41 @@ def test_a_header_checks_every_round(folder):
         assert np.frombuffer(from_c(app, 1, rounds, {}), np.int32) == expected
     for rounds in 32, 2_000_000_000:
         assert subprocess.run([app, "1", str(rounds)], capture_output=True).returncode
+
+
+def uses_in_order(commands, values, places):
+    """Each barrier, and for each dispatch the memories that it uses, how, and whether it writes."""
+    for command in commands:
+        match command:
+            case Repeat(counter, rounds, body):
+                for at in range(evaluate(rounds, values)):
+                    yield from uses_in_order(body, {**values, counter: at}, places)
+            case Swap(first, second):
+                exchange(places, first.name, second.name)
+            case Dispatch(shader):
+                uses = [
+                    (places[b.resource.name], b.resource.access, b.writes) for b in shader.bindings
+                ]
+                if shader.indirect:
+                    uses.append((places[shader.indirect.resource.name], Access.INDIRECT, False))
+                yield uses
+            case Barrier():
+                yield command
+
+
+@pytest.mark.parametrize("seed", range(50, 70))
+def test_every_conflict_has_a_barrier_in_whatever_memory_swaps_leave_it(seed):
+    """By brute force, since llvmpipe gives right results without any."""
+    case = Case(seed)
+    plan = gs.compile(gs.loads(case.text), storage=case.storage, validate=False)
+    values = plan.values | {plan.params[1].symbol: case.rounds}
+    steps = 2 * list(uses_in_order(plan.commands, values, dict(plan.memories)))
+    unordered = {access: [] for access in Access}  # the uses since the last barrier for each
+    for step in steps:
+        if isinstance(step, Barrier):
+            unordered |= {a: [] for a in Access if step.waiting & {a, Access.ANY}}
+            continue
+        for memory, access, writes in step:
+            assert not any(m == memory and (writes or wrote) for m, _, wrote in unordered[access])
+        for uses in unordered.values():
+            uses += step

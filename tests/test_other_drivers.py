@@ -36,7 +36,7 @@ EXAMPLES = {
     "examples/sum": {"N": 5003},
     "examples/transpose": {"W": 67, "H": 45},
 }
-WITH_THEIR_OWN_APPS = {"resnet18", "viewfinder"}
+WITH_THEIR_OWN_APPS = {"particles", "resnet18", "viewfinder"}
 PLAIN_KERNELS = {
     "benchmarks/plain/attention": {"T": 21, "D": 12, "HEADS": 2},
     "benchmarks/plain/conv": {"W": 19, "H": 7, "C": 5, "D": 10},

@@ -55,6 +55,8 @@ class _Describer:
             self._add_fields(part)
         elif isinstance(part, n.Symbol | n.Object):
             self._add_named(part)
+        elif isinstance(part, n.DeviceGrid):
+            self.add((part.object, *map(tuple, part.sides)))  # but not its reader's name
         elif isinstance(part, dict):
             self.add(tuple(part.items()))
         elif isinstance(part, float):

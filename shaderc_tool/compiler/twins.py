@@ -15,7 +15,7 @@ from shaderc_tool.analysis.likeness import likeness_of
 from shaderc_tool.ir import nodes as n
 from shaderc_tool.passes import DeclinedError
 from shaderc_tool.plan.resource import Resource
-from shaderc_tool.plan.shader import Shader
+from shaderc_tool.plan.shader import Indirect, Shader
 
 
 class _Kin(NamedTuple):
@@ -35,8 +35,6 @@ class Twins:
     def _kin_of(self, kernel: n.Kernel) -> _Kin:
         # An app may load the shader of each of the file's own kernels by that kernel's name.
         if not (kernel.span and kernel.span.file.called_at):
-            return _Kin(kernel, kernel, ())
-        if kernel.device_grid:
             return _Kin(kernel, kernel, ())
         if kernel not in self._kin:
             outline, floats, objects = likeness_of(kernel, self._storage_of)
@@ -66,10 +64,15 @@ class Twins:
             stored = self.resource_of(own.get(resource.object, resource.object)) or resource
             return stored.as_bound(is_filtered=bool(resource.wrap))
 
-        bindings = tuple(each._replace(resource=rebound(each.resource)) for each in shader.bindings)
-        return replace(
-            shader, kernel=kernel.name, parts=kernel.members, span=kernel.span, bindings=bindings
-        )
+        def renamed(shader: Shader, name: str, parts: tuple[str, ...]) -> Shader:
+            bindings = tuple(b._replace(resource=rebound(b.resource)) for b in shader.bindings)
+            return replace(shader, kernel=name, parts=parts, span=kernel.span, bindings=bindings)
+
+        if shader.indirect and kernel.device_grid:
+            (counts, writer), reader = shader.indirect, kernel.device_grid.reader
+            indirect = Indirect(rebound(counts), renamed(writer, reader, (reader,)))
+            shader = replace(shader, indirect=indirect)
+        return renamed(shader, kernel.name, kernel.members)
 
     @contextmanager
     def joining(self, way: Hashable, producer: n.Kernel, consumer: n.Kernel) -> Iterator[None]:

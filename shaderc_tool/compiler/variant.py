@@ -242,6 +242,7 @@ class Variant:
             self.stages = self._taken_apart(ragged.kernels_for)
             self.notes += ragged.notes
             self._backwards |= {ragged.names.get(name, name) for name in self._backwards}
+        self.stages = with_grids_read_once(self.stages)
 
     def _keeps_counters(self) -> bool:
         """An app that follows a manifest may not. OpenCL 1.2 has no fence between groups, and
@@ -249,7 +250,6 @@ class Variant:
         """
         is_known_to_pay = machine_of(self.profile).stages and self.file.target.is_glsl
         return bool(self.live) and is_known_to_pay and not self.options.check
-        self.stages = with_grids_read_once(self.stages)
 
     def _taken_apart(self, take_apart: Callable[[n.Kernel], list[n.Kernel]]) -> Stages:
         """A kernel whose grid comes from the device stays whole, as all its parts would need it."""
@@ -449,6 +449,8 @@ class Variant:
         for name, reader in self._grid_readers.items():
             if indirect := shaders[name].indirect:
                 shaders[reader.name] = indirect.writer
+            elif (equal := self._grid_readers[self.leaders[name]]) is not reader:
+                shaders[reader.name] = self.twins.shader_for(reader, equal, shaders[equal.name])
             else:
                 shaders[reader.name], own_demands[reader.name] = self._write_alone(reader, reader)
         demands = list(with_shift_demands([*demands, *demands_of(self.stages, own_demands)]))

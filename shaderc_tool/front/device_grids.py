@@ -13,17 +13,17 @@ from __future__ import annotations
 from dataclasses import replace
 
 from shaderc_tool.front import constancy
-from shaderc_tool.front.effectful import Assignment, Comma
+from shaderc_tool.front.formulas import is_known_only_in_a_kernel
 from shaderc_tool.front.scope import Scope
 from shaderc_tool.ir import build
 from shaderc_tool.ir import nodes as n
 from shaderc_tool.ir.elements import ELEMENTS
-from shaderc_tool.ir.intrinsics import FUNCTIONS
 from shaderc_tool.ir.stages import expand_kernels
 from shaderc_tool.ir.types import INT, UINT
 from shaderc_tool.ir.walk import is_same, walk
 
 _INTEGERS = (INT, UINT)
+_SIDES = tuple(n.Symbol(f"grid_{axis}", n.Kind.PARAM, INT) for axis in "xyz")
 _GROUP_COUNTS = 3  # the cells before the sizes, in the layout of an indirect dispatch
 
 
@@ -55,12 +55,7 @@ def checked_size(scope: Scope, size: n.Expr) -> n.Expr:
 
 
 def _is_out_of_place(node: n.Node) -> bool:
-    match node:
-        case n.Name(symbol):
-            return symbol.kind is not n.Kind.PARAM
-        case n.Call(name, callees=()):
-            return name not in FUNCTIONS or FUNCTIONS[name].has_effects
-    return isinstance(node, n.Call | n.Interpolate | Assignment | Comma)
+    return not isinstance(node, n.Access) and is_known_only_in_a_kernel(node)
 
 
 def _bound_of(size: n.Expr) -> n.Expr | None:
@@ -131,5 +126,4 @@ def _side(size: n.Expr, axis: int, holder: n.Object) -> n.DeviceSide:
             value = other  # the clamp takes the place of the usual min(…, N)
     # The limits were checked for the bound, so not even arithmetic that wraps may pass it.
     value = build.builtin("clamp", value, 0, bound)
-    symbol = n.Symbol(f"grid_{'xyz'[axis]}", n.Kind.PARAM, INT)
-    return n.DeviceSide(symbol, value, bound, build.access(holder, _GROUP_COUNTS + axis))
+    return n.DeviceSide(_SIDES[axis], value, bound, build.access(holder, _GROUP_COUNTS + axis))

@@ -238,6 +238,9 @@ class Expressions:
         if meaning is None and word in messages.NAMES and not self.scope.is_plain_shader:
             trees = given.children if given else []
             return messages.resolved(self.scope, word, trees, self.resolve)
+        if meaning is None and word == "swap" and not self.scope.has_extensions:
+            fix = "put it between two kernels; to exchange variables, use a third"
+            return self.scope.error("`swap` exchanges whole objects, outside any kernel", span, fix)
         if isinstance(meaning, list) and word in self.scope.object_functions and given:
             objects = list(map(self._named_object, given.children))
             if any(objects) or not (meaning or word in FUNCTIONS):

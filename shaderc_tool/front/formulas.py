@@ -37,7 +37,7 @@ def checked(scope: Scope, value: n.Expr, type_: Type, name: Word) -> n.Expr:
         constancy.refuse_overflow(scope, formula, known)
         return to_expr(known, type_)
     formula = constancy.without_constants(formula)
-    if stray := next(filter(_is_known_only_in_a_kernel, walk(formula)), None):
+    if stray := next(filter(is_known_only_in_a_kernel, walk(formula)), None):
         return scope.error(
             f"'{name}' must be known before any kernel runs",
             stray.span or name.span,
@@ -46,13 +46,13 @@ def checked(scope: Scope, value: n.Expr, type_: Type, name: Word) -> n.Expr:
     return simplified(formula)
 
 
-def _is_known_only_in_a_kernel(node: n.Node) -> bool:
+def is_known_only_in_a_kernel(node: n.Node) -> bool:
     match node:
         case n.Name(symbol):
             return symbol.kind is not n.Kind.PARAM
         case n.Call(name, callees=()):
             return name not in FUNCTIONS or FUNCTIONS[name].has_effects
-    return isinstance(node, n.Access | n.Call | Assignment | Comma)
+    return isinstance(node, n.Load | n.Call | Assignment | Comma)
 
 
 def as_constant(symbol: n.Symbol, value: n.Expr) -> n.Declare:

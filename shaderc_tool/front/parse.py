@@ -226,6 +226,10 @@ class _Parser:
             fix = "the '$' before it opens an access: is a value missing, or is it one too many?"
         elif self.first in ("buffer", "texture"):
             fix = f"an object starts with its role, as in `in {self.first} vec4 src[W, H];`"
+        elif self.first in ("repeat", "kernel") and self.first.type == "IDENT":
+            fix = (
+                f"`{self.first}` stands outside kernels and functions; inside one, loop with `for`"
+            )
         elif self.first.type == "IDENT" and len(self.first) > 3:
             fix = suggestion(self.first, ("param", "kernel", "inout", "repeat", "return", "const"))
         return Diagnostic(f"expected {self._expected()}, found '{word}'", word.span, fix)

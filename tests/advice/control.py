@@ -17,6 +17,8 @@ CASES = [
     case("use fewer rounds", f"repeat («100000→100») {{ repeat (1000) {{ {KERNEL} }} }}"),
     case("shift by 0 to 31 bits", f"repeat (i : «40→32») {{ kernel k[N >> i] {COUNTING} }}"),
     case("use the most that it can be", f"repeat («$a[0]$→N») {{ {KERNEL} }}"),
+    case("inside one, loop with `for`", "kernel k[1] { «repeat (2)→for (int i = 0; i < 2; ++i)» { $a[0] += 1$; } }"),
+    case("put it between two kernels", "temp int t[N] = 0; kernel k[1] { $a[0] += 1$; «swap(a, t); }→} swap(a, t);»"),
     case("name two objects", f"temp int t[N] = 0; {KERNEL} swap(«$a$, $t$→a, t»);"),
     case("give both the same element", f"temp «uint→int» t[N] = 0; {KERNEL} swap(a, t);"),
     case("copy it to a `temp` and swap that", f"«in→inout→in» int b[N]; «→→temp int t[N]; kernel c[N] {{ $t[gid.x] = $b[gid.x]$$; }}» {KERNEL} swap(a, «b→b→t»);"),

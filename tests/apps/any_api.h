@@ -19,3 +19,16 @@ static gpushade_gl gl;
 #endif
 #define CALL(verb, ...) CHECK(TRY(verb, __VA_ARGS__))
 #define CREATE(params) OPEN(); CHECK(MAKE(k_pipeline(), params, NULL))
+
+/* The bytes of all outputs, in the order of the objects. */
+static inline void write_outputs(const k_params *params) {
+  const gpushade_pipeline *pipeline = k_pipeline();
+  for (int i = 0; i < k_OBJECTS; ++i) {
+    if (pipeline->objects[i].role != GPUSHADE_OUT && pipeline->objects[i].role != GPUSHADE_INOUT) continue;
+    size_t bytes = gpushade_bytes(pipeline, params, i);
+    void *data = malloc(bytes);
+    CALL(download, i, data);
+    fwrite(data, bytes, 1, stdout);
+    free(data);
+  }
+}

@@ -42,13 +42,6 @@ int main(int argc, char **argv) {
   CHECK(gpushade_gl_integer(GL_DISPATCH_INDIRECT_BUFFER_BINDING) == gpushade_gl_integer(GL_ARRAY_BUFFER_BINDING));
   CHECK(gpushade_gl_integer(GL_COPY_WRITE_BUFFER_BINDING) == gpushade_gl_integer(GL_ARRAY_BUFFER_BINDING));
 #endif
-  for (int i = 0; i < k_OBJECTS; ++i) {
-    if (pipeline->objects[i].role != GPUSHADE_OUT && pipeline->objects[i].role != GPUSHADE_INOUT) continue;
-    size_t bytes = gpushade_bytes(pipeline, &params, i);
-    void *data = malloc(bytes);
-    CALL(download, i, data);
-    fwrite(data, bytes, 1, stdout);
-    free(data);
-  }
+  write_outputs(&params);
   return 0;
 }

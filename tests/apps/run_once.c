@@ -21,13 +21,6 @@ int main(int argc, char **argv) {
     free(data);
   }
   CALL(run, &params);
-  for (int i = 0; i < k_OBJECTS; ++i) {
-    if (pipeline->objects[i].role != GPUSHADE_OUT && pipeline->objects[i].role != GPUSHADE_INOUT) continue;
-    size_t bytes = gpushade_bytes(pipeline, &params, i);
-    void *data = malloc(bytes);
-    CALL(download, i, data);
-    fwrite(data, bytes, 1, stdout);
-    free(data);
-  }
+  write_outputs(&params);
   return 0;
 }

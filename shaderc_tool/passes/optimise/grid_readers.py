@@ -23,6 +23,7 @@ def _hoisted(repeat: n.Repeat) -> list[n.Stage]:
     kernels = n.kernels_in(repeat.body)
     grids = {kernel.device_grid.reader: kernel.grid for kernel in kernels if kernel.device_grid}
     changing: set[Place] = {repeat.counter, *swap_groups(repeat.body)}
+    kernels += [kernel.finisher[0] for kernel in kernels if kernel.finisher]
     changing.update(*(effects_of(kernel).writes for kernel in kernels))
 
     def is_steady(stage: n.Stage) -> bool:
