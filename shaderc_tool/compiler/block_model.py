@@ -39,6 +39,8 @@ _TILE_SIDES = (1, 2, 4, 8)
 _ROUNDS = (2, 4, 8, 16, 32)
 _PARTS = (2, 3, 4, 6, 8, 12, 16, 24, 32, 48, 64, 128, 256)
 _LEAST_SIDE, _LEAST_WORK = 8, 16  # of the grid, and of a cell, for staging to pay
+_SHORTEST_SIDE, _LONG_STREAM = 4, 4096  # the latter in rounds times the other side's cells
+_LONG_LOOP = 16  # rounds
 _LEAST_DEPTH = 8  # words that a batch stages for each row or column
 _LEAST_PART = 4  # in rounds
 _MOST_UNROLLED = 1024  # operations, so that compiling stays quick
@@ -82,18 +84,24 @@ class _Loop(NamedTuple):
     counts: list[int]  # the rounds of each loop of its nest
     work: Counter[Axes]  # a cell's operations in a round, by the axes that they vary on
     sides: list[_Side]
+    row: int | None  # the level of a long loop along which alone an operand is contiguous
 
     def staged_words(self, block: Sequence[int]) -> int:
         return sum(side.words * cells for side, cells in zip(self.sides, block, strict=False))
 
-    def cycles(self, schedule: KernelSchedule, parts: int) -> tuple[float, int]:
-        """Those that a warp takes, and its batches."""
+    def cycles(
+        self, schedule: KernelSchedule, parts: int, divided: int | None
+    ) -> tuple[float, int]:
+        """Those that a warp takes, and its batches. By default the longest loop is divided."""
         assert schedule.workgroup
         counts = list(self.counts)
-        counts[counts.index(max(counts))] = ceil_div(max(counts), parts)
+        divided = counts.index(max(counts)) if divided is None else divided
+        counts[divided] = ceil_div(counts[divided], parts)
         rounds, level = batching_for(counts, schedule.rounds)
         inner = prod(counts) if level is None else counts[level]
         load = _LOAD + (_COUNTERS if level is None and len(counts) > 1 else 0)
+        if level is not None and self.row not in (None, level):
+            load += _WARP * _LINE
         per_round, per_batch = per_tile(self.work, schedule.tile) * _OPERATION, 0.0
         for side, cells, lanes in zip(
             self.sides, schedule.tile.size, schedule.workgroup, strict=False
@@ -128,7 +136,13 @@ def _loop_of(contraction: Contraction, values: Values) -> _Loop:
         fringes = sum(bool(operand.at_later_taps) for operand in own)
         vectors = len(words) - scalars
         sides.append(_Side(len(loads), is_scattered, scalars, vectors, sum(words), fringes))
-    return _Loop(counts, work, sides)
+    rows = (
+        level
+        for level, counter in enumerate(contraction.nest.counters)
+        if counts[level] >= _LONG_LOOP and counter is not longest
+        if all(contraction.lies_along(counter, each, values) for each in contraction.operands)
+    )
+    return _Loop(counts, work, sides, max(rows, default=None))
 
 
 def _is_lean(contraction: Contraction) -> bool:
@@ -169,8 +183,15 @@ class BlockModel:
         room = workload.profile.limit("max_shared_memory_bytes") // _BYTES_PER_WORD
         self._schedules = [each for each in self._fitting(room) if not self._would_spill(each)]
         work = sum(prod(loop.counts) * loop.work.total() for loop in self.loops)
-        if min(self.grid[:2]) < _LEAST_SIDE or work < _LEAST_WORK or not self._schedules:
+        if not self._is_wide_enough() or work < _LEAST_WORK or not self._schedules:
             raise DeclinedError("its cells share too little, or each holds too much")
+
+    def _is_wide_enough(self) -> bool:
+        """A block along a long stream waits for memory, so its idle cells cost nothing."""
+        shorter, longer = sorted(self.grid[:2])
+        is_stream = all(len(loop.counts) == 1 for loop in self.loops)
+        is_stream &= longer * self.loops[0].counts[0] >= _LONG_STREAM
+        return shorter >= (_SHORTEST_SIDE if is_stream else _LEAST_SIDE)
 
     def _fitting(self, room: int) -> Iterator[KernelSchedule]:
         for group, width, height in product(_GROUPS, _TILE_SIDES, _TILE_SIDES):
@@ -206,7 +227,7 @@ class BlockModel:
         return shorter if shorter in self._schedules else schedule
 
     def split(self) -> Split | None:
-        """Along its longest loop, if the blocks are too few for the device."""
+        """Along one of its loops, if the blocks are too few for the device."""
         words, (loop, *others) = prod(self.grid) * self.sums.total(), self.loops
         if (
             others
@@ -215,17 +236,24 @@ class BlockModel:
         ):
             return None
         most = min(max(loop.counts), prod(loop.counts) // _LEAST_PART, _MOST_PARTIAL_WORDS // words)
-        best = min(
-            (1, *(parts for parts in _PARTS if parts <= most)),
-            key=lambda parts: min(self.time(schedule, parts) for schedule in self._schedules),
+        longest = loop.counts.index(max(loop.counts))
+        ways = [(parts, longest) for parts in (1, *_PARTS) if parts <= max(most, 1)]
+        # A part for each round of another loop may fill the cores more evenly.
+        ways += [
+            (count, at)
+            for at, count in enumerate(loop.counts)
+            if _LONG_LOOP <= count <= most and at not in (longest, loop.row)
+        ]
+        best, divided = min(
+            ways, key=lambda way: min(self.time(schedule, *way) for schedule in self._schedules)
         )
         contraction = self.contractions[0]
-        level = contraction.level_of(contraction.nest.counters[loop.counts.index(max(loop.counts))])
+        level = contraction.level_of(contraction.nest.counters[divided])
         return Split(self.kernel, contraction.loops[0], level, best) if best > 1 else None
 
-    def time(self, schedule: KernelSchedule, parts: int = 1) -> float:
+    def time(self, schedule: KernelSchedule, parts: int = 1, divided: int | None = None) -> float:
         assert schedule.workgroup
-        of_loops = [loop.cycles(schedule, parts) for loop in self.loops]
+        of_loops = [loop.cycles(schedule, parts, divided) for loop in self.loops]
         cycles = sum(own for own, _ in of_loops) + per_tile(self.sums, schedule.tile) * _RESULT
         batches = sum(own for _, own in of_loops)
         warps = prod(schedule.workgroup) / _WARP

@@ -1,4 +1,4 @@
-"""Decides whether a long filter along a row is written as a product, and with how wide rows."""
+"""Decides whether a long filter along a row is written as a product."""
 
 from __future__ import annotations
 
@@ -12,10 +12,9 @@ from shaderc_tool.ir import nodes as n
 from shaderc_tool.ir.constants import evaluate
 from shaderc_tool.passes import DeclinedError
 from shaderc_tool.passes.schedule.toeplitz import Filter
-from shaderc_tool.passes.schedule.trace import MOST_ROUNDS
 
-_WIDTHS = 16, 32, 64
-_LEAST_ROWS = 8
+_WIDTH = 16  # of a row of cells; wider ones waste rounds, and narrower ones stage too much
+_LEAST_TAPS, _LEAST_CELLS = 64, 8 * _WIDTH
 _LEAST_TERMS = 1 << 25  # of the whole kernel; fewer take about as long as a dispatch
 
 
@@ -31,19 +30,12 @@ def filter_as_product(
         found = Filter(workload.flattened)
         values = typical_values(workload.flattened, workload.context.values)
         taps, rounds = (evaluate(c, values) or 0 for c in (count_of(found.loop), found.nest.rounds))
-        if taps <= MOST_ROUNDS or workload.cells * rounds < _LEAST_TERMS:
+        is_long = taps >= max(_LEAST_TAPS, _WIDTH * abs(found.shift))
+        is_large = workload.cells * rounds >= _LEAST_TERMS and workload.grid[0] >= _LEAST_CELLS
+        if not (is_long and is_large):
             return None
         context = workload.context._replace(notes=[])
-        products = [
-            pipeline.run(pipeline.OPTIMISE, found.as_product(width), context)
-            for width in _WIDTHS
-            if width * abs(found.shift) <= taps and width * _LEAST_ROWS <= workload.grid[0]
-        ]
+        product = pipeline.run(pipeline.OPTIMISE, found.as_product(_WIDTH), context)
     except DeclinedError:
         return None
-    times = {
-        product: blocks.time(blocks.ranked()[0])
-        for product in products
-        if (blocks := scheduler_of(product).cooperation.blocks)
-    }
-    return min(times, key=times.__getitem__, default=None)
+    return product if scheduler_of(product).cooperation.blocks else None

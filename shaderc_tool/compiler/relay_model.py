@@ -46,6 +46,8 @@ def relay_proposals(workload: Workload) -> Iterator[KernelSchedule]:
     teams = min(power_above(ceil_div(workload.cells, machine.cores)), _WARP)
     if has_columns:
         teams = max(teams, _LEAST_LANES)
+    elif len(model.loops) > 1:
+        teams = min(teams, _GROUP // _WARP)  # the other loops gain from wide teams
     per_core = min(ceil_div(workload.cells, teams * machine.cores), _GROUPS_AT_ONCE)
     lanes = min(_GROUP // teams, power_below(stream.rounds / 2))
     if per_core == _GROUPS_AT_ONCE and not any(each.stores for each in recurrences):

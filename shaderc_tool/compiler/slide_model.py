@@ -2,14 +2,15 @@
 
 from __future__ import annotations
 
-from shaderc_tool.analysis.nests import nest_of, typical_values
+from shaderc_tool.analysis.nests import count_of, nest_of, typical_values
 from shaderc_tool.compiler.reuse import per_tile
 from shaderc_tool.compiler.workload import Workload
 from shaderc_tool.ir.constants import evaluate
 from shaderc_tool.passes.schedule import Tile
 from shaderc_tool.passes.schedule.slide import slides_in
 
-_SIDES = range(16, 5, -1)
+_SIDES = range(20, 5, -1)
+_LEAST_TAPS = 7
 _LEAST_SHARE = 1 / 3  # of the loads
 _LITTLE_WASTE = 1.05
 
@@ -20,9 +21,14 @@ def sliding_tile(workload: Workload) -> Tile | None:
     if not machine.stages or workload.packing or reuse.loop_axes:
         return None
     values = typical_values(kernel, workload.context.values)
-    for outermost, _, axis, loads in slides_in(kernel):
+    for outermost, loop, axis, loads in slides_in(kernel):
         rounds = evaluate(nest_of(outermost).rounds, values) or 0
-        if axis == 0 or loads * rounds < _LEAST_SHARE * sum(reuse.accesses.values()):
+        taps = evaluate(count_of(loop), values) or 0
+        if (
+            axis == 0
+            or taps < _LEAST_TAPS
+            or loads * rounds < _LEAST_SHARE * sum(reuse.accesses.values())
+        ):
             continue
         # A tile that divides the grid needs no second copy of its loops, with guards.
         size = workload.grid[axis]
