@@ -187,3 +187,22 @@ def test_pocl_masks_cells_only_where_a_guard_holds_much_work(slices, is_tiled):
     sizes = {"W": 112, "H": 112, "S": slices, "D": 1}
     plan = gs.compile(program, device="PoCL", params=sizes, validate=False)
     assert any(line.startswith("kernel conv: tiled") for line in plan.explanation) == is_tiled
+
+
+@pytest.mark.parametrize(
+    ("side", "load", "is_left"),
+    [
+        (256, "$a[gid.xy]$ + $a[gid.x, 0]$", True),  # it fits the cache
+        (2048, "$a[gid.xy]$ + $a[gid.x, 0]$", False),
+        (2048, "$a[3 * gid.x + 1, gid.y]$", True),
+        (2048, "$a[ivec2(0.6 * vec2(gid.xy) + 0.3 * vec2(gid.yx))]$", True),
+    ],
+)
+def test_pocl_keeps_the_code_that_no_schedule_beats(side, load, is_left):
+    program = gs.loads(f"""in float a[3 * {side}, {side}]; out float b[{side}, {side}];
+    kernel k[{side}, {side}] {{ $b[gid.xy] = {load}$; }}""")
+    plain, optimised = (
+        gs.compile(program, device="PoCL", target="opencl", optimize=level, validate=False)
+        for level in (0, 1)
+    )
+    assert (plain.shaders[0].source == optimised.shaders[0].source) == is_left

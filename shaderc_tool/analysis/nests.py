@@ -230,10 +230,10 @@ def is_long(loop: n.For | n.Loop, least: int) -> bool:
     return touches_objects(loop) and (rounds is None or rounds >= least or has_inner)
 
 
-def typical_values(kernel: n.Kernel, values: Values) -> Values:
+def typical_values(kernel: n.Kernel, values: Values, further_x: int = 0) -> Values:
     """The parameters' values, and those of unchanging variables for the grid's middle cell."""
-    middle = tuple((evaluate(side, values) or 0) // 2 for side in build.padded(kernel.grid))
-    known, written = {**values, GID: middle}, own_effects(kernel).writes
+    x, y, z = ((evaluate(side, values) or 0) // 2 for side in build.padded(kernel.grid))
+    known, written = {**values, GID: (x + further_x, y, z)}, own_effects(kernel).writes
     for node in statements(*kernel.body):
         if isinstance(node, n.Declare) and node.value and node.symbol not in written:
             known[node.symbol] = evaluate(node.value, known)

@@ -35,6 +35,7 @@ from shaderc_tool.passes.schedule.excerpt import Excerpt, Temps, results_of, wit
 from shaderc_tool.passes.schedule.inner_sums import with_inner_sum
 from shaderc_tool.passes.schedule.scan_parts import scan_in_parts
 from shaderc_tool.passes.schedule.shareable import team_loops, unshareable_in
+from shaderc_tool.passes.schedule.tile import gather_loads
 
 _LEAST_ROUNDS = 16
 _LEAST_REPEATS = 16  # fewer cells than these share a loop in a tile
@@ -132,7 +133,10 @@ class Fission:
     def _next_to_leave(self, scheduler: Scheduler) -> tuple[Excerpt, str] | None:
         """Products leave first, since what remains may then be staged as it is."""
         workload = scheduler.workload
-        if not _is_worth_a_dispatch(_loads_of(workload), workload) or scheduler.cooperation.blocks:
+        if (
+            not _is_worth_a_dispatch(_loads_of(workload, workload.flattened), workload)
+            or scheduler.cooperation.blocks
+        ):
             return None
         excerpts = list(_excerpts(scheduler))
         for excerpt in chain(excerpts, _inner_sums(workload)):
@@ -174,7 +178,11 @@ class Fission:
             return False
         # A sum whose loads the other sums need too is nearly free.
         rest = self._optimised(excerpt.rest(excerpt.new_temps()), workload)
-        saved = (loads := _loads_of(workload)) - _loads_of(self.scheduler_of(rest).workload)
+        loads, left = (
+            _loads_of(each, gather_loads(each.flattened, each.context._replace(notes=[])))
+            for each in (workload, self.scheduler_of(rest).workload)
+        )
+        saved = loads - left
         return _is_worth_a_dispatch(saved, workload) and saved >= _LEAST_SHARE * loads
 
     def _take_out(
@@ -243,8 +251,8 @@ def _is_staged(scheduler: Scheduler) -> bool:
     return scheduler.cooperation.blocks is not None
 
 
-def _loads_of(workload: Workload) -> float:
-    kernel = workload.flattened
+def _loads_of(workload: Workload, kernel: n.Kernel) -> float:
+    """Those of all cells, in a flattened form of its kernel."""
     reuse = Reuse(kernel, typical_values(kernel, workload.context.values))
     return workload.cells * sum(reuse.accesses.values())
 

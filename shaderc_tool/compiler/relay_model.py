@@ -33,9 +33,10 @@ def relay_proposals(workload: Workload) -> Iterator[KernelSchedule]:
     by_loop = recurrences_in(kernel, workload.context.sizes)
     model, recurrences = TeamModel(workload, kernel, team_loops(kernel)), by_loop.values()
     stream = model.stream(list(by_loop))
+    words = _staged_words(recurrences)
     if not stream or stream.rounds < _LEAST_ROUNDS:
         return
-    words, has_columns = _staged_words(recurrences), model.has_columns(stream)
+    has_columns = model.has_columns(stream)
     nodes = sum(own_effects(*each.nest.body).size for each in recurrences)
     is_scattered = not (has_columns or stream.is_reused) and stream.along_rounds <= SECTOR
     is_few = workload.cells <= _WARP * _GROUPS_AT_ONCE * machine.cores

@@ -13,6 +13,7 @@ from shaderc_tool.analysis.ownership import accesses_in
 from shaderc_tool.analysis.quads import QUAD
 from shaderc_tool.compiler import cost_model
 from shaderc_tool.compiler.cost_model import RegisterFile
+from shaderc_tool.compiler.plain_group import is_best_as_written, plain_group
 from shaderc_tool.compiler.reuse import per_tile, words_per_round
 from shaderc_tool.compiler.slide_model import sliding_tile
 from shaderc_tool.compiler.workload import TOO_DEEP, Scheduled, Workload
@@ -41,7 +42,11 @@ class Tiling:
         self._applied: dict[tuple[Tile, int], tuple[n.Kernel, list[str]]] = {}
 
     def scheduled(self, wish: KernelSchedule | None) -> Scheduled:
-        remarks = []
+        workload, remarks = self.workload, []
+        square = None if wish or workload.kernel.fixes_group else plain_group(workload)
+        if square and is_best_as_written(workload):
+            kernel, note = replace(workload.kernel, workgroup=square), "left as it was written"
+            return Scheduled(kernel, KernelSchedule(workgroup=square), [note])
         try:
             shape = wish.tile if wish else self._predicted_tile()
             unroll = wish.unroll if wish else self._predicted_unroll(shape)
@@ -55,7 +60,8 @@ class Tiling:
             unroll, wish = wish.unroll if wish else self._predicted_unroll(shape), None
             kernel, notes = self._apply(shape, unroll)
             remarks.append(f"not tiled: {reason}")
-        group = kernel.workgroup or (wish and wish.workgroup) or self.workload.group_for(shape)
+        chosen = kernel.workgroup or (wish and wish.workgroup) or (not shape.axes and square)
+        group = chosen or workload.group_for(shape)
         schedule = KernelSchedule(shape, group, unroll)
         return Scheduled(replace(kernel, workgroup=group), schedule, notes + remarks)
 
