@@ -355,6 +355,13 @@ def test_a_round_that_never_runs_is_not_held_to_the_limits(gl):
     assert gl.run(gs.loads(text), validate=False)["o"] == [4]
 
 
+@pytest.mark.parametrize("inner", ["kernel k[COUNT] BODY", "repeat (COUNT) { kernel k[1] BODY }"])
+def test_a_formula_that_is_undefined_in_a_middle_round_is_an_error(gl, inner):
+    inner = inner.replace("COUNT", "1 / abs(i - 150)").replace("BODY", BODY)
+    with pytest.raises(gs.LimitError, match="undefined in one of the rounds"):
+        gl.run(gs.loads(f"out int a[1] = 0; repeat (i : 300) {{ {inner} }}"), validate=False)
+
+
 def test_a_header_checks_every_round(folder):
     program = gs.loads("""param int n = 1; out int o[1] = 0;
     repeat (i : n) { repeat (j : i + 1) { kernel k[findMSB(1 << j)] { atomicAdd($o[0]$, 1); } } }""")

@@ -7,6 +7,9 @@ from functools import partial
 from itertools import cycle
 from typing import Any, Protocol
 
+from shaderc_tool.diagnostics.errors import LimitError
+from shaderc_tool.diagnostics.source import Span
+from shaderc_tool.ir import nodes as n
 from shaderc_tool.ir.constants import evaluate
 from shaderc_tool.ir.stages import FIRST_ROUND
 from shaderc_tool.ir.walk import symbols
@@ -89,12 +92,22 @@ class Replay:
         count: int = evaluate(resource.bytes, self._values, wrap=False)
         return count
 
+    def _computed(
+        self, formulas: Sequence[n.Expr], what: str, span: Span | None
+    ) -> tuple[int, ...]:
+        """The limits were checked only in the first and last rounds of a long `repeat`."""
+        if (numbers := compute(formulas, self._values)) is None:
+            raise LimitError(
+                f"{what} is undefined in one of the rounds", span, "avoid dividing by 0"
+            )
+        return numbers
+
     def _memory(self, resource: Resource) -> Any:
         return self.recording.memories[self._places[resource.name]]
 
     def _dispatch(self, shader: Shader, bound: AlreadyBound) -> list[Call]:
-        groups = compute(shader.groups, self._values)
-        if not groups or min(groups) <= 0:
+        groups = self._computed(shader.groups, f"the grid of '{shader.kernel}'", shader.span)
+        if min(groups) <= 0:
             return []
         executable: Launchable = self.recording.executables[shader]
         memories = [self._memory(binding.resource) for binding in shader.bindings]
@@ -107,7 +120,9 @@ class Replay:
         return [*calls, self.after_dispatch] if self.after_dispatch else calls
 
     def _repeat(self, repeat: Repeat) -> Call:
-        rounds = range(evaluate(repeat.rounds, self._values, wrap=False))
+        rounds = range(
+            *self._computed([repeat.rounds], "the count of `repeat`", repeat.rounds.span)
+        )
         setters = [
             partial(self.recording.executables[shader].set, param)
             for shader in shaders_of(repeat.body)
