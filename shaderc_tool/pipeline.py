@@ -80,6 +80,7 @@ from shaderc_tool.passes.workarounds.dead_ends import add_dead_ends
 from shaderc_tool.passes.workarounds.fragile_folding import (
     copy_tables_of_atomics,
     floor_foldable_indices,
+    hide_choices_of_atomics,
     hide_negated_bounds,
     pick_components_first,
 )
@@ -200,6 +201,7 @@ WORK_AROUND = (
     _for_quirk("misconverts_halves", convert_halves_as_floats),
     _for_quirk("fragile_folding", pick_components_first),
     _for_quirk("fragile_folding", copy_tables_of_atomics),
+    _for_quirk("fragile_folding", hide_choices_of_atomics),
     _for_quirk("fragile_folding", floor_foldable_indices),
     _for_quirk("miscounts_wide_loops", hide_wide_counts),
     _for_quirk("fragile_folding", hide_negated_bounds),

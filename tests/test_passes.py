@@ -25,7 +25,7 @@ struct Pair { int first; vec2 second; };
 def assert_gives(passes, text, expected, *, device=None, baked=(), contested=(), **facts):
     """Runs the named passes on the text's kernel. `facts` are further fields of the `Context`."""
     compilation = api.compilation(gs.loads(DECLARATIONS + text), device, None)
-    objects, (kernel,) = compilation.module.objects, compilation.module.kernels
+    objects, kernel = compilation.module.objects, compilation.module.kernels[-1]
     context = Context(
         compilation.profile,
         constants_for({p.symbol: p.value for p in compilation.params if p.name in baked}),
@@ -1047,6 +1047,55 @@ def test_copy_tables_of_atomics():
           for i in 0 .. 2 {
             atomicAdd($ints[T_copy[i]]$, T[gid.x & 1]);
           }
+        }
+        """,
+    )
+
+
+def test_spell_out_interpolation():
+    assert_gives(
+        "spell_out_interpolation",
+        "kernel k[8] { $o[gid.x] = texture($a$, 0.3)$; }",
+        """
+        float a_at(float uv) {
+          float x = uv * float(64) - 0.5;
+          x = clamp(x, 0.0, float(64 - 1));
+          int x0 = clamp(int(x), 0, 64 - 1);
+          int x1 = min(x0 + 1, 64 - 1);
+          float tx = x - float(x0);
+          float value = mix($a[x0]$, $a[x1]$, tx);
+          return value;
+        }
+        kernel k[8] {
+          $o[gid.x]$ = a_at(0.3);
+        }
+        """,
+    )
+
+
+def test_load_device_grid():
+    assert_gives(
+        "load_device_grid",
+        "kernel k[min($ints[0]$, 64)] { $o[gid.x] = 1.0$; }",
+        """
+        kernel k[grid_x] {
+          int grid_x = $k_grid[3]$;
+          $o[gid.x]$ = 1.0;
+        }
+        """,
+    )
+
+
+def test_hide_choices_of_atomics():
+    assert_gives(
+        "hide_choices_of_atomics",
+        "shared int s[2]; kernel k[8] workgroup(8) { atomicAdd($ints[int(gid.x > 2)]$, 1); atomicAdd(s[gid.x > 2 ? 1 : 0], 1); atomicAdd(s[gid.x & 1], 1); }",
+        """
+        shared int s[2];
+        kernel k[8] workgroup(8, 1, 1) {
+          atomicAdd($ints[int(gid.x > 2) ^ int(gl_WorkGroupID.y >> 31u)]$, 1);
+          atomicAdd(s[(gid.x > 2 ? 1 : 0) ^ int(gl_WorkGroupID.y >> 31u)], 1);
+          atomicAdd(s[gid.x & 1], 1);
         }
         """,
     )

@@ -1,4 +1,4 @@
-"""Respells four kinds of valid code on which NVIDIA's GL driver fails while it folds constants."""
+"""Respells valid code on which NVIDIA's GL driver fails while it folds constants."""
 
 from __future__ import annotations
 
@@ -12,8 +12,8 @@ from shaderc_tool.analysis.ranges import ranges_in
 from shaderc_tool.ir import build
 from shaderc_tool.ir import nodes as n
 from shaderc_tool.ir.constants import evaluate, to_expr
-from shaderc_tool.ir.places import Place, place_of
-from shaderc_tool.ir.types import INT, UINT, Array, Numeric
+from shaderc_tool.ir.places import Place, place_of, subscripts, with_subscripts
+from shaderc_tool.ir.types import INT, UINT, Array, Numeric, base_of
 from shaderc_tool.ir.walk import rewrite, rewrite_statements, walk
 from shaderc_tool.passes.context import Context
 from shaderc_tool.passes.legalise.helpers import needs_constant
@@ -100,6 +100,31 @@ def copy_tables_of_atomics(kernel: n.Kernel, _: Context) -> n.Kernel:
         for table, copy in copies.items()
     )
     return replace(changed, globals=(*added, *changed.globals)) if copies else kernel
+
+
+def hide_choices_of_atomics(kernel: n.Kernel, _: Context) -> n.Kernel:
+    """It crashes on `atomicAdd(a[c ? 1 : 0], 1)`, and likewise on `a[int(c)]`."""
+
+    def hidden(subscript: n.Expr) -> n.Expr:
+        if not any(map(_chooses, walk(subscript))) or not isinstance(subscript.type, Numeric):
+            return subscript
+        zero = build.convert(UNKNOWN_ZERO, Numeric(subscript.type.base))
+        return build.binary("^", subscript, zero)
+
+    def change(node: Any) -> Any:
+        if isinstance(node, n.Call) and node.modes[:1] == ("atomic",):
+            target, *values = node.arguments
+            if (new := list(map(hidden, subscripts(target)))) != subscripts(target):
+                return node.with_children((with_subscripts(target, new), *values))
+        return node
+
+    return rewrite(kernel, change, only_in=lambda statement: own_effects(statement).atomics)
+
+
+def _chooses(node: n.Node) -> bool:
+    if isinstance(node, n.Construct):
+        return any(base_of(argument.type) == "bool" for argument in node.arguments)
+    return isinstance(node, n.Select)
 
 
 def floor_foldable_indices(kernel: n.Kernel, _: Context) -> n.Kernel:
