@@ -5,7 +5,8 @@ set -eu
 
 wanted="glslang-tools libegl1 libgl1 libgl1-mesa-dri"
 [ "$1" = dev ] && wanted="$wanted git gcc g++ cmake libc6-dev libegl-dev libgles-dev libvulkan1
-    mesa-vulkan-drivers spirv-tools pocl-opencl-icd ocl-icd-opencl-dev"
+    libvulkan-dev mesa-vulkan-drivers vulkan-validationlayers spirv-tools
+    pocl-opencl-icd ocl-icd-opencl-dev"
 [ "$1" = phones ] && wanted="$wanted oclgrind debian-archive-keyring"
 python3 -c "import ensurepip" 2>/dev/null || wanted="$wanted python3 python3-venv"
 # moderngl has no wheel for other processors, so pip builds it.

@@ -4,6 +4,7 @@ from pathlib import Path
 import hypothesis
 import numpy as np
 import pytest
+import vulkan_layers
 from click.testing import CliRunner
 
 import shaderc_tool as gs
@@ -15,6 +16,7 @@ hypothesis.settings.register_profile("seeded", derandomize=True, deadline=None, 
 hypothesis.settings.load_profile("seeded")
 
 os.environ["GPUSHADE_VERIFY"] = "1"  # the IR is checked after every pass, in subprocesses too
+vulkan_layers.turn_on()
 
 ROOT = Path(__file__).parent.parent
 
@@ -27,12 +29,24 @@ def gl():
 
 
 @pytest.fixture(scope="session")
+def vk():
+    with gs.open_device("vk") as opened:
+        yield opened
+
+
+@pytest.fixture(autouse=True)
+def silent_validation_layers():
+    yield
+    vulkan_layers.assert_silent()
+
+
+@pytest.fixture(scope="session")
 def cl():
     with gs.open_device("cl") as opened:
         yield opened
 
 
-@pytest.fixture(scope="session", params=["gl", "cl"])
+@pytest.fixture(scope="session", params=os.environ.get("GPUSHADE_TEST_APIS", "gl cl").split())
 def device(request):
     return request.getfixturevalue(request.param)
 

@@ -61,7 +61,7 @@ lowering_options = together(
     click.option(
         "--target",
         type=click.Choice(list(TARGETS)),
-        help="The language.  [default: gles; opencl for an OpenCL device]",
+        help="The language.  [default: gles, or the device's own]",
     ),
     click.option("--inline", is_flag=True, help="Bake in every parameter."),
     click.option("--storage", type=click.Choice(STORAGES), help="For objects that name none."),

@@ -13,7 +13,7 @@ from shaderc_tool.compiler.compilation import Compilation
 from shaderc_tool.data import host
 from shaderc_tool.data.format import HostArray, formats_of
 from shaderc_tool.data.given import GivenFiles, InputPaths
-from shaderc_tool.devices.selectors import LIVE
+from shaderc_tool.devices.selectors import narrowed
 from shaderc_tool.diagnostics.errors import MAX_ERRORS, DataError, Diagnostic
 from shaderc_tool.front.program import Program
 from shaderc_tool.plan.plan import Plan
@@ -23,11 +23,7 @@ from shaderc_tool.targets.registry import TARGETS
 
 
 def selected(selector: str, chosen: flags.Flags) -> str:
-    """A target narrows `auto` to the API that runs it."""
-    target = chosen.options["target"]
-    if selector == "auto" and target and LIVE.fullmatch(TARGETS[target].api):
-        return TARGETS[target].api
-    return selector
+    return narrowed(selector, chosen.options["target"])
 
 
 options = flags.together(

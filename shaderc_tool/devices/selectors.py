@@ -7,9 +7,11 @@ import re
 from collections.abc import Callable
 from typing import Protocol
 
+from shaderc_tool.devices.limits import API_OF_TARGET
 from shaderc_tool.devices.profile import Profile
 
-LIVE = re.compile(r"auto|(gl|cl)(:.*)?")
+LIVE = re.compile(r"auto|(gl|vk|cl)(:.*)?")
+_SELECTOR_OF_API = {"gl": "gl", "vulkan": "vk", "cl": "cl"}
 
 
 class OpenDevice(Protocol):
@@ -17,6 +19,11 @@ class OpenDevice(Protocol):
 
 
 DeviceLike = OpenDevice | Profile | str | os.PathLike[str] | None
+
+
+def narrowed(selector: str, target: str | None) -> str:
+    """A target narrows `auto` to the API that runs it."""
+    return _SELECTOR_OF_API[API_OF_TARGET[target]] if selector == "auto" and target else selector
 
 
 def is_profile_path(selector: str | os.PathLike[str]) -> bool:

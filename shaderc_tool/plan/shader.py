@@ -9,7 +9,7 @@ from typing import NamedTuple
 from shaderc_tool.devices.profile import Profile
 from shaderc_tool.diagnostics.source import Span
 from shaderc_tool.ir import nodes as n
-from shaderc_tool.plan.parameters import Parameter
+from shaderc_tool.plan.parameters import Block, Parameter
 from shaderc_tool.plan.resource import Binding, Resource
 
 
@@ -45,6 +45,7 @@ class Shader:
     indirect: Indirect | None = None  # then `groups` is only the most that they can be
     subgroup_size: int = 0  # if it is right only with full subgroups of this size
     is_alternative: bool = False  # it has groups only when the dispatch before it has none
+    blocks: tuple[Block, ...] = ()  # those of the plan that hold its uniforms
 
     def __str__(self) -> str:
         return self.source

@@ -23,6 +23,20 @@ def _gl_devices() -> Openers:
     return {f"gl:{index}": partial(driver.GLDriver, index) for index in indices}
 
 
+def _vk_devices() -> Openers:
+    try:
+        from shaderc_tool.runtime.vk import driver, instance
+    except ImportError as error:
+        fix = "install it with `pip install vulkan`"
+        raise DeviceError(f"running on Vulkan needs its binding ({error})", fix=fix) from None
+    except OSError:  # the binding loads the library as it is imported
+        fix = "on Debian or Ubuntu: `sudo apt install libvulkan1 mesa-vulkan-drivers`"
+        raise DeviceError("no Vulkan driver was found: its loader is missing", fix=fix) from None
+    return {
+        f"vk:{i}": partial(driver.VKDriver, device) for i, device in instance.best_first().items()
+    }
+
+
 def _cl_devices() -> Openers:
     try:
         from shaderc_tool.runtime.cl import driver
@@ -34,7 +48,7 @@ def _cl_devices() -> Openers:
     }
 
 
-_APIS = {"gl": _gl_devices, "cl": _cl_devices}
+_APIS = {"gl": _gl_devices, "vk": _vk_devices, "cl": _cl_devices}
 
 
 def each_driver(selector: str, failures: list[DeviceError]) -> Iterator[tuple[str, Driver]]:

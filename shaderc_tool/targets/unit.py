@@ -142,6 +142,7 @@ class Unit:
             entry,
             tuple(sorted(set(self.file.target.required_extensions(self)))),
             is_alternative=bool(kernel.only_if) and not kernel.quad_sizes,
+            blocks=tuple(self.blocks),
         )
 
 

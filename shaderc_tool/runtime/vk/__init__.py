@@ -1,0 +1,1 @@
+"""Vulkan, through the `vulkan` package."""

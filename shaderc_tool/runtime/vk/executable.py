@@ -1,0 +1,148 @@
+"""A compute pipeline, with the values of its parameters."""
+
+from __future__ import annotations
+
+import weakref
+from collections.abc import Callable, Sequence
+from functools import partial
+from typing import Any
+
+import numpy as np
+import vulkan as vk
+
+from shaderc_tool.data.format import HostArray
+from shaderc_tool.ir.constants import Value
+from shaderc_tool.ir.intrinsics import COUNTERS
+from shaderc_tool.ir.types import Numeric, dimensions
+from shaderc_tool.plan.parameters import BlockMember, Parameter
+from shaderc_tool.plan.shader import Shader
+from shaderc_tool.runtime.driver import Call, parameter_data
+from shaderc_tool.runtime.replay import AlreadyBound
+from shaderc_tool.runtime.vk.descriptors import DescriptorSets, Samplers, Slot
+from shaderc_tool.runtime.vk.errors import attempting
+from shaderc_tool.runtime.vk.memory import Buffer, VKMemory
+from shaderc_tool.runtime.vk.queue import Queue
+from shaderc_tool.runtime.vk.tape import Tape
+from shaderc_tool.targets.glsl import glslang
+
+_STAGE, _BIND_POINT = vk.VK_SHADER_STAGE_COMPUTE_BIT, vk.VK_PIPELINE_BIND_POINT_COMPUTE
+
+
+def _laid_out(member: BlockMember, value: Value) -> HostArray:
+    """Its bytes, with the gaps between an array's elements and a matrix's columns."""
+    data = parameter_data(member.param, value).view(np.uint8)
+    if not (stride := member.matrix_stride or member.array_stride):
+        return data
+    element, _ = dimensions(member.param.symbol.type)
+    assert isinstance(element, Numeric)
+    vectors = data.reshape(-1, element.rows * (8 if element.base == "double" else 4))
+    return np.pad(vectors, [(0, 0), (0, stride - vectors.shape[1])]).reshape(-1)
+
+
+class VKExecutable:
+    def __init__(
+        self,
+        queue: Queue,
+        samplers: Samplers,
+        new_buffer: Callable[[int], Buffer],
+        shader: Shader,
+        flags: int = 0,
+    ) -> None:
+        self.tapes: weakref.WeakSet[Tape] = weakref.WeakSet()  # those that hold its push constants
+        self._queue, self._context = queue, queue.context
+        code = glslang.spirv(shader)
+        slots = [Slot.of(binding, samplers) for binding in shader.bindings]
+        self._pushed = np.zeros(0, np.uint8)
+        self._uniform_buffers: tuple[Buffer, ...] = ()
+        self._places: dict[object, tuple[BlockMember, Buffer | None]] = {}
+        for block in shader.blocks:
+            buffer = None
+            if block.binding is None:
+                self._pushed = np.zeros(block.bytes, np.uint8)
+            else:
+                buffer = new_buffer(block.bytes + -block.bytes % 16)
+                self._uniform_buffers += (buffer,)
+                slots.append(Slot(block.binding))
+            self._places |= {member.param.uniform: (member, buffer) for member in block.members}
+        self._push_arguments = _STAGE, 0, self._pushed.size, vk.ffi.from_buffer(self._pushed)
+        self._sets = DescriptorSets(self._context, slots)
+        ranges = [vk.VkPushConstantRange(_STAGE, 0, self._pushed.size)] if self._pushed.size else []
+        info = vk.VkPipelineLayoutCreateInfo(
+            pSetLayouts=[self._sets.layout], pPushConstantRanges=ranges
+        )
+        self._layout = self._context.create("PipelineLayout", info)
+        self.pipeline = self._pipeline(shader, code, flags)
+
+    def _pipeline(self, shader: Shader, code: bytes, flags: int) -> Any:
+        context = self._context
+        module = context.create(
+            "ShaderModule", vk.VkShaderModuleCreateInfo(codeSize=len(code), pCode=code)
+        )
+        stage = vk.VkPipelineShaderStageCreateInfo(stage=_STAGE, module=module, pName=shader.entry)
+        if shader.subgroup_size:
+            size = vk.VkPipelineShaderStageRequiredSubgroupSizeCreateInfo(
+                requiredSubgroupSize=shader.subgroup_size
+            )
+            stage.pNext = vk.ffi.addressof(size)
+            stage.flags = vk.VK_PIPELINE_SHADER_STAGE_CREATE_REQUIRE_FULL_SUBGROUPS_BIT
+        info = vk.VkComputePipelineCreateInfo(flags=flags, stage=stage, layout=self._layout)
+        try:
+            (pipeline,) = vk.vkCreateComputePipelines(context.device, None, 1, info, None)
+        finally:
+            context.destroy(module)
+        return context.own(pipeline, vk.vkDestroyPipeline)
+
+    def set(self, param: Parameter, value: Value) -> None:
+        member, buffer = self._places[param.uniform]
+        data = _laid_out(member, value)
+        if buffer:
+            buffer.write(data, member.offset)
+            return
+        place = self._pushed[member.offset : member.offset + data.size]
+        # A counter is set while a tape is recorded, for each dispatch anew.
+        if param.symbol not in COUNTERS and place.tobytes() != data.tobytes():
+            for tape in self.tapes:
+                tape.erase()
+        place[:] = data
+
+    def calls(
+        self, memories: Sequence[VKMemory], groups: Sequence[int], bound: AlreadyBound
+    ) -> list[Call]:
+        return [partial(self._dispatch, self._set_for(memories), vk.lib.vkCmdDispatch, *groups)]
+
+    def indirect_calls(
+        self, memories: Sequence[VKMemory], counts: Buffer, bound: AlreadyBound
+    ) -> list[Call]:
+        dispatch = vk.lib.vkCmdDispatchIndirect
+        return [partial(self._dispatch, self._set_for(memories), dispatch, counts.handle, 0)]
+
+    def _set_for(self, memories: Sequence[VKMemory]) -> Any:
+        """As an array of one, or None if the shader binds nothing."""
+        if not (bound := (*memories, *self._uniform_buffers)):
+            return None
+        with attempting("bind a kernel's objects"):
+            return vk.ffi.new("VkDescriptorSet[]", [self._sets.set_for(bound)])
+
+    def _dispatch(self, sets: Any, dispatch: Any, *arguments: Any) -> None:
+        # C's own functions, since the binding's wrappers take ten times as long.
+        commands = self._queue.commands
+        handle = commands.for_dispatch()
+        if commands.pipeline is not self.pipeline:
+            commands.pipeline = self.pipeline
+            vk.lib.vkCmdBindPipeline(handle, _BIND_POINT, self.pipeline)
+        if sets:
+            vk.lib.vkCmdBindDescriptorSets(
+                handle, _BIND_POINT, self._layout, 0, 1, sets, 0, vk.ffi.NULL
+            )
+        if self._pushed.size:
+            vk.lib.vkCmdPushConstants(handle, self._layout, *self._push_arguments)
+        dispatch(handle, *arguments)
+
+    def release(self) -> None:
+        for buffer in self._uniform_buffers:
+            buffer.release()
+        self._queue.cleanups.append(self._destroy)
+
+    def _destroy(self) -> None:
+        self._context.destroy(self.pipeline, self._layout)
+        self._sets.destroy()
