@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import os
+
 from shaderc_tool.diagnostics.errors import CompileError
 from shaderc_tool.plan.plan import Plan
 from shaderc_tool.plan.shader import Shader
@@ -18,6 +20,14 @@ def to_check(plan: Plan) -> list[Shader]:
 def validate(plan: Plan) -> None:
     errors = glslang.validate(to_check(plan))
     CompileError.raise_for(diagnostic for each in errors for diagnostic in each)
+    compile_binaries(plan)
+
+
+def compile_binaries(plan: Plan) -> None:
+    """So that later requests find them done. glslang gives one for each start, which is slow."""
     if binary := TARGETS[plan.target].binary:
-        for shader in plan:
-            binary.compile(shader)
+        from concurrent.futures import ThreadPoolExecutor  # other targets start sooner without
+
+        distinct = {shader.source: shader for shader in plan}.values()
+        with ThreadPoolExecutor(os.cpu_count()) as pool:
+            list(pool.map(binary.compile, distinct))

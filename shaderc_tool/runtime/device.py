@@ -8,7 +8,7 @@ from typing import Any
 
 from shaderc_tool.compiler.compilation import Compilation, predefined_macros
 from shaderc_tool.compiler.options import Options
-from shaderc_tool.compiler.validation import validate
+from shaderc_tool.compiler.validation import compile_binaries, validate
 from shaderc_tool.data import host
 from shaderc_tool.data.format import Format, HostArray, element_for
 from shaderc_tool.devices.profile import Profile
@@ -123,6 +123,8 @@ class Device:
         plan = compilation.plan(schedule)
         if compilation.options.validate and glslang.find():
             validate(plan)
+        else:
+            compile_binaries(plan)
         return plan
 
     def _with_real_limits(self, compilation: Compilation) -> Compilation:

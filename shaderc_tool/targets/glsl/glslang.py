@@ -144,7 +144,7 @@ def environment_for(source: str) -> str:
     return "vulkan1.1" if is_newer else "vulkan1.0"
 
 
-@lru_cache(maxsize=256)
+@lru_cache(maxsize=1024)
 def _spirv(text: Text) -> tuple[str, bytes]:
     files = _configuration(text.limits) | {"0.comp": text.source}
     log, binary = _run(files, "--target-env", environment_for(text.source))

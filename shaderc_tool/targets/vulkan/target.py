@@ -22,6 +22,7 @@ VULKAN = Target(
     parameter_blocks=parameter_blocks,
     descriptor_set=0,
     total_has_samplers=True,
+    slows_on_large_buffers=False,
     filtered_channels=filtering.in_vulkan,
     requirements=stated_requirements,
     version_line="450",
