@@ -156,10 +156,12 @@ class Case:
                 step.run(arrays, {"n": self.rounds})
         return {name: arrays[name] for name in OUTPUTS}
 
+    def program(self):
+        return gs.loads(self.text)
+
     def check(self, device, **options):
-        program = gs.loads(self.text)
         options |= {"storage": self.storage, "validate": False}
-        with device.prepare(program, **options) as prepared:
+        with device.prepare(self.program(), **options) as prepared:
             found = prepared.run(self.inputs, {"n": self.rounds}, frames=3)
         for name, expected in self.expected(3).items():
             np.testing.assert_array_equal(found[name], expected, f"'{name}' of\n{self.text}")

@@ -6,6 +6,7 @@ from pathlib import Path
 import call_generator
 import numpy as np
 import pytest
+from called_control_generator import CalledCase
 from scipy import ndimage
 
 import shaderc_tool as gs
@@ -235,6 +236,62 @@ def test_let(run):
     assert run(text)["o"].tolist() == [3, 7, 11]
 
 
+@pytest.mark.parametrize(
+    ("type_", "formula", "value"),
+    [
+        ("int", "(s * 1664525 + 7) * 1664525", (3000 * 1664525 + 7) * 1664525),
+        ("int", "s * 1664524 / 4", 3000 * 1664524 % 2**32 // 4),
+        ("int", "s * 65536 * 32768 + s", 3000),
+        ("int", "s + (-2147483647 - 1)", 3000 - 2**31),
+        ("uint", "uint(s) * (0x9e3779b9u * 5u) + (0u - 1u) / 2u", 15000 * 0x9E3779B9 + 2**31 - 1),
+    ],
+)
+def test_a_formula_wraps_as_it_would_in_a_body(run, type_, formula, value):
+    text = f"param int s = 3000; let {type_} h = {formula}; out uint o[1]; kernel k[1] {{ $o[0] = uint(h)$; }}"
+    assert run(text)["o"].tolist() == [value % 2**32]
+
+
+def test_a_let_in_a_repeat_follows_its_round(result):
+    text = f"""{ENDS} temp t; scale(src = a, dst = o, k = 1.0);
+    repeat (3) {{
+      let int step = 1 << $iteration$;
+      repeat (2) {{ shift(src = o, dst = t, by = step); swap(o, t); }}
+    }}
+    repeat (1) {{ let int step = 2; kernel k[N / step] {{ $o[gid.x] += float(step)$; }} }}"""
+    assert result(text)["o"].tolist() == [4, 5, 6, 5, 0, 1]
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("repeat (2) { let int k = 1; } shift(src = a, dst = o, by = k);", "unknown name 'k'"),
+        ("shift(src = a, dst = o, by = $iteration$);", "'by' is outside `repeat`"),
+        ("let int k = $iteration$; repeat (2) { shift(src = a, dst = o); }", "'k' is outside"),
+        ("temp t; out float p[$t_w$];", "'t' has no element or size yet"),
+    ],
+)
+def test_a_name_out_of_its_place(load, text, message):
+    with pytest.raises(gs.CompileError, match=message):
+        load(ENDS + text)
+
+
+@pytest.mark.parametrize(("own", "callees"), [("", "texture"), ("texture", "buffer")])
+def test_what_a_callee_swaps_takes_the_callers_storage(load, gl, own, callees):
+    flip = f"""inout {callees} float x[6]; temp {callees} float t[6];
+    kernel k[6] {{ $t[gid.x] = $x[5 - gid.x]$$; }} swap(x, t);"""
+    program = load(f'import "flip.tmpl"; inout {own} float a[6]; flip(x = a);', flip=flip)
+    assert {each.storage for each in gs.compile(program).resources} == {own or "buffer"}
+    assert gl.run(program, {"a": A})["a"].tolist() == list(A[::-1])
+
+
+def test_a_function_over_objects_sees_only_what_is_above_it(run):
+    text = """in float a[1]; out float o[1];
+    float f(object m) { return step(1.0, $m[0]$) + 2.0; }
+    const float step = 5.0;
+    kernel k[1] { $o[0] = f($a$) + step$; }"""
+    assert run(text, {"a": [3.0]})["o"].tolist() == [8]
+
+
 def test_functions_over_objects(run):
     text = """param int N; in float a[N]; in float16_t b[2, 3]; out float o[N]; out int n[1] = 0;
     float at(object m, int i) { return $m[clamp(i, 0, $m_w$ * $m_h$ - 1)]$; }
@@ -265,6 +322,15 @@ def test_errors_in_functions_over_objects(body, message):
     text = f"in float a[1]; out float o[1];\nfloat f(object m) {{ {body} }}\nkernel k[1] {{ $o[0] = f($a$)$; }}"
     with pytest.raises(gs.CompileError, match=message):
         gs.loads(text)
+
+
+def test_an_output_that_a_call_leaves_out_is_no_warning(load):
+    assert not gs.check(load(f"{ENDS} count(src = a); scale(src = a, dst = o);"))
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_random_calls_of_repeats_swaps_and_device_grids(gl, seed):
+    CalledCase(seed).check(gl, optimize=seed % 2)
 
 
 @pytest.mark.parametrize("seed", range(4))

@@ -43,6 +43,14 @@ def _wanted_wraps(module: n.Module) -> dict[n.Object, str]:
     return wanted
 
 
+def _call_depth(object_: n.Object) -> int:
+    """How many calls lie between the main file and its declaration."""
+    depth, span = 0, object_.span
+    while span and (span := span.file.called_at):
+        depth += 1
+    return depth
+
+
 class StorageChooser:
     def __init__(
         self, options: Options, profile: Profile, values: Values, inlined: Values, for_run: bool
@@ -137,12 +145,16 @@ class StorageChooser:
     def _of_swapped(self, chosen: Sequence[Resource], buffers: Collection[Place]) -> Storage:
         """They need one storage: a texture if each would be one, or if one is declared so."""
         objects = [resource.object for resource in chosen]
-        declared = next((each for each in objects if each.storage == "texture"), None)
+        # What a callee swaps with its caller's object follows the caller's declaration.
+        outermost = min(map(_call_depth, objects))
+        deciding = [each for each in objects if _call_depth(each) == outermost]
+        declared = next((each for each in deciding if each.storage == "texture"), None)
         if not declared:
             return "texture" if all(each.storage == "texture" for each in chosen) else "buffer"
         if any(self._cannot_be_had(self._as(each, "texture")) for each in objects):
             return "buffer"
-        if other := next((o for o in objects if o.storage == "buffer" or o in buffers), None):
+        declared_buffers = [each for each in deciding if each.storage == "buffer"]
+        if other := next((o for o in objects if o in declared_buffers or o in buffers), None):
             raise CompileError(
                 f"'{declared.name}' is a texture, but is swapped with '{other.name}', which has to"
                 " be a buffer",

@@ -114,6 +114,9 @@ class Arguments:
             message = f"{callees} is written, but '{word}' is declared `in`"
             return message, "declare it `inout`, or give a `temp` or an `out` object"
         if (element := _declared_element(object_)) != (due_element := _declared_element(due)):
+            if str(element) == str(due_element):
+                message = f"{callees} holds {element}, which the two files declare differently"
+                return message, formulas.ONE_DECLARATION
             message = f"{callees} holds {due_element}, but '{word}' holds {element}"
             return message, "declare both alike, or convert it in a kernel"
         if len(object_.size) != len(due.size):

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Iterator
+from functools import partial
 from itertools import islice
 
 from shaderc_tool.front.effectful import Assignment, Comma
@@ -84,13 +85,13 @@ def refuse_params(scope: Scope, expression: n.Expr, place: str, fix: str) -> boo
     return False
 
 
-def without_constants(expression: n.Expr) -> n.Expr:
+def without_constants(expression: n.Expr, *, wrap: bool = False) -> n.Expr:
     """The same value, with no mention of the user's constants, so that it is valid anywhere."""
-    if (value := evaluate(expression, wrap=False)) is not None and expression.type != UNKNOWN:
+    if (value := evaluate(expression, wrap=wrap)) is not None and expression.type != UNKNOWN:
         return to_expr(value, expression.type)
     if isinstance(expression, n.Name) and expression.symbol.constant:
-        return without_constants(expression.symbol.constant)
-    return map_children(expression, without_constants)
+        return without_constants(expression.symbol.constant, wrap=wrap)
+    return map_children(expression, partial(without_constants, wrap=wrap))
 
 
 def positive_constant(scope: Scope, expression: n.Expr, place: str) -> int | n.Expr:

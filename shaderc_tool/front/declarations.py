@@ -106,12 +106,11 @@ class TopLevel:
                 self.scope.error("this is only for kernel files", first_span(item))
 
     def _add_repeated(self, item: Tree) -> None:
-        if item.data in ("kernel", "repeat", "invocation"):
+        if item.data in ("kernel", "repeat", "invocation", "let"):
             self.add(item)
         else:
-            self.scope.error(
-                "only kernels, calls, `swap` and `repeat` can be repeated", first_span(item)
-            )
+            message = "a `repeat` holds only kernels, calls, `swap`, `let` and `repeat`"
+            self.scope.error(message, first_span(item), "move this above the outermost `repeat`")
 
     def _with_start_value(self, declaration: n.Declare) -> n.Declare:
         """A global with no initialiser starts at zero, as a local that may be read unset does."""

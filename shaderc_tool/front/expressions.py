@@ -7,6 +7,7 @@ from math import prod
 from typing import Any
 
 from shaderc_tool.diagnostics.errors import suggestion
+from shaderc_tool.diagnostics.source import Span
 from shaderc_tool.front import (
     accesses,
     calls,
@@ -187,9 +188,7 @@ class Expressions:
                 fix = f"write {accesses.example(meaning)}"
                 return self.scope.error(f"the object '{word}' {problem}", word.span, fix)
             case Unsized():
-                message = f"'{word}' has no element or size yet, as no call above writes it"
-                fix = f"move this below such a call, or declare it as in `temp vec4 {word}[W, H];`"
-                return self.scope.error(message, word.span, fix)
+                return self._not_yet_sized(word, word.span)
             case list() if self.scope.is_plain_shader:  # a callback, as coopMatReduceNV takes
                 return n.Literal(0, type=UNKNOWN, span=word.span)
             case None if word.startswith("gl_") and (self.scope.has_extensions or "Max" in word):
@@ -197,10 +196,19 @@ class Expressions:
             case None if word in self.scope.names:
                 message = f"'{word}' is a local variable, and dollars are for top-level names"
                 return self.scope.error(message, word.span, "remove the dollars")
+            case None if word.endswith(("_w", "_h", "_d")) and isinstance(
+                self.scope.top_level.get(word[:-2]), Unsized
+            ):
+                return self._not_yet_sized(word[:-2], word.span)
             case None:
                 hint = suggestion(word, self.scope.names, "declare it before its use")
                 return self.scope.error(f"unknown name '{word}'", word.span, hint)
         return self.scope.error(f"'{word}' is not a variable", word.span)
+
+    def _not_yet_sized(self, name: str, span: Span) -> n.Expr:
+        message = f"'{name}' has no element or size yet, as no call above writes it"
+        fix = f"move this below such a call, or declare it as in `temp vec4 {name}[W, H];`"
+        return self.scope.error(message, span, fix)
 
     def _named_object(self, tree: Tree) -> n.Object | None:
         """That of an argument such as `$src$`."""
@@ -241,6 +249,9 @@ class Expressions:
         if meaning is None and word == "swap" and not self.scope.has_extensions:
             fix = "put it between two kernels; to exchange variables, use a third"
             return self.scope.error("`swap` exchanges whole objects, outside any kernel", span, fix)
+        if meaning is None and word in self.scope.imported_names and _has_named_arguments(given):
+            message = f"'{word}' is a file, whose kernels cannot run inside another"
+            return self.scope.error(message, span, "call it between two kernels")
         if isinstance(meaning, list) and word in self.scope.object_functions and given:
             objects = list(map(self._named_object, given.children))
             if any(objects) or not (meaning or word in FUNCTIONS):
@@ -266,6 +277,10 @@ class Expressions:
             "define it first",
         )
         return self.scope.error(f"unknown function '{word}'", span, hint)
+
+
+def _has_named_arguments(given: Tree | None) -> bool:
+    return given is not None and all(argument.data == "assign" for argument in given.children)
 
 
 def sized_like(type_: Type, items: list[n.Expr]) -> Type:

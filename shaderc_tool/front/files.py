@@ -9,6 +9,7 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 from dataclasses import replace
+from pathlib import Path
 from typing import NamedTuple
 
 from shaderc_tool.diagnostics.errors import CompileError, suggestion
@@ -56,7 +57,9 @@ def _resolved(file: ParsedFile, whole: Whole, known: _Known) -> tuple[n.Module, 
         if imported not in known.interfaces:
             with errors_called_at(wanted_at):
                 module, interface = _resolved(imported, Whole({}, on_its_own), known)
-                require_kernel(module, imported)
+            if not module.kernels:
+                message = f"'{Path(imported.source.path).name}' has no kernel to call"
+                raise CompileError(message, wanted_at, "for its functions, `#include` it")
             known.interfaces[imported] = interface
     whole.identifiers.update(*(each.identifiers for each in file.with_imports()))
     whole.labels.update(name.lower() for name in file.kernel_names)
@@ -77,6 +80,7 @@ class _KernelFile(TopLevel):
         super().__init__(Scope(has_extensions=bool(file.preprocessed.extensions)), whole)
         self.file, self.known = file, known
         self.scope.struct_by_content = known.structs
+        self.scope.imported_names = file.imports.keys()
 
     def add_all(self, tree: Tree) -> None:
         for item in tree.children:
@@ -94,8 +98,20 @@ class _KernelFile(TopLevel):
                 self._unsized(*item.children)
             case "invocation":
                 self._invocation(*item.children)
+            case "repeat":
+                self._repeat(item)
             case _:
                 super().add(item)
+
+    def _repeat(self, tree: Tree) -> None:
+        """A `let` in it may use its counter, and so ends with it."""
+        names = self.scope.top_level
+        lets = {item.children[1] for item in tree.children[3:] if item.data == "let"}
+        own = [name for name in lets if name not in names]
+        super().add(tree)
+        for name in own:
+            names.pop(name, None)
+            self.tune_dependent.discard(name)
 
     def _let(self, specifier: Tree, name: Word, tree: Tree) -> None:
         type_, value = self.expressions.type(specifier), self.expressions.resolve(tree)

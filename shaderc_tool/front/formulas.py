@@ -17,9 +17,11 @@ from shaderc_tool.front.size_formulas import simplified
 from shaderc_tool.ir import build
 from shaderc_tool.ir import nodes as n
 from shaderc_tool.ir.constants import evaluate, to_expr
-from shaderc_tool.ir.intrinsics import FUNCTIONS
+from shaderc_tool.ir.intrinsics import FUNCTIONS, INNERMOST
 from shaderc_tool.ir.types import UNKNOWN, Type, converts
-from shaderc_tool.ir.walk import walk
+from shaderc_tool.ir.walk import symbols, walk
+
+ONE_DECLARATION = "declare the struct in one file that both `#include`"
 
 
 def checked(scope: Scope, value: n.Expr, type_: Type, name: Word) -> n.Expr:
@@ -27,6 +29,9 @@ def checked(scope: Scope, value: n.Expr, type_: Type, name: Word) -> n.Expr:
     if UNKNOWN in (value.type, type_) and scope.errors:
         return value
     if not converts(value.type, type_):
+        if str(value.type) == str(type_):
+            message = f"'{name}' takes a {type_}, which the two files declare differently"
+            return scope.error(message, value.span or name.span, ONE_DECLARATION)
         message = f"'{name}' is a {type_}, but its value is a {value.type}"
         return scope.error(message, value.span or name.span, f"write it as {type_}(…)")
     formula = scope.spelled_out(build.convert(value, type_))
@@ -36,14 +41,18 @@ def checked(scope: Scope, value: n.Expr, type_: Type, name: Word) -> n.Expr:
     if (known := evaluate(formula)) is not None:
         constancy.refuse_overflow(scope, formula, known)
         return to_expr(known, type_)
-    formula = constancy.without_constants(formula)
+    formula = constancy.without_constants(formula, wrap=True)
+    # A callee's `repeat` would take it for its own.
+    if round_ := symbols(formula).get(INNERMOST):
+        message = f"'{name}' is outside `repeat`, so it has no iteration"
+        return scope.error(message, round_.span or name.span)
     if stray := next(filter(is_known_only_in_a_kernel, walk(formula)), None):
         return scope.error(
             f"'{name}' must be known before any kernel runs",
             stray.span or name.span,
             "use parameters, constants, objects' sizes and built-in functions",
         )
-    return simplified(formula)
+    return simplified(formula, wrap=True)
 
 
 def is_known_only_in_a_kernel(node: n.Node) -> bool:

@@ -6,9 +6,7 @@ float edge(object m, ivec2 p) { return $m[p]$; }  …  edge($a$, p)
 
 from __future__ import annotations
 
-from collections import ChainMap
 from collections.abc import Sequence
-from copy import copy
 from dataclasses import replace
 
 from shaderc_tool.diagnostics.errors import TooLargeError
@@ -43,7 +41,6 @@ class ObjectFunction:
         self, statements: Statements, tree: FunctionTree, defined: dict[n.Symbol, n.Function]
     ) -> None:
         self.scope, self.defined = statements.scope, defined
-        self.precisions = dict(self.scope.default_precision)
         listed = tree.parameters.children
         self.positions = tuple(at for at, each in enumerate(listed) if _is_object(each))
         self.object_names = [self._name_of(listed[at]) for at in self.positions]
@@ -70,6 +67,8 @@ class ObjectFunction:
         if not tree.body:
             message = "a function over objects takes no prototype"
             self.scope.error(message, tree.name.span, "define it before its first use")
+        # Like any function, it sees what is above it, and not what is above its calls.
+        self.scope = self.scope.as_it_stands()
 
     def _name_of(self, parameter: Tree) -> str:
         match parameter.children:
@@ -93,14 +92,9 @@ class ObjectFunction:
         return self._copies[key]
 
     def _scope_with(self, objects: Sequence[n.Object], depth: int) -> Scope:
-        scope = copy(self.scope)
-        own, builtin = scope.top_level.maps
-        # The copy serves later calls too, so it must not see the `repeat` that this one is in.
-        own = {name: each for name, each in own.items() if name not in scope.counter_names}
+        scope = self.scope.as_it_stands()
         for name, object_ in zip(self.object_names, objects, strict=True):
-            own |= {name: object_, **sizes_by_name(name, object_)}
-        scope.names = scope.top_level = ChainMap(own, builtin)
-        scope.default_precision = ChainMap(dict(self.precisions))
+            scope.top_level.update({name: object_, **sizes_by_name(name, object_)})
         scope.copy_depth = depth
         return scope
 

@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 from collections import ChainMap
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from contextlib import contextmanager
+from copy import copy
 from typing import NamedTuple, Protocol, TypeVar
 
 from shaderc_tool.diagnostics.errors import MAX_ERRORS, CompileError, Diagnostic
@@ -67,6 +68,7 @@ class Scope:
         # Its interface and specialisation constants follow rules that only glslang checks.
         self.is_plain_shader = is_plain_shader
         self.has_tunables = False
+        self.imported_names: Collection[str] = ()
         self.keeps_messages = False  # those of `printf` and `assert`
         self.top_level: ChainMap[str, Meaning] = ChainMap({}, {s.name: s for s in VARIABLES})
         self.names = self.top_level
@@ -78,12 +80,21 @@ class Scope:
         self.foreign_constants: set[n.Symbol] = set()  # whose values only the driver knows
         self.references: set[Type] = set()  # a plain shader's types of buffer references
         self.run_time_constants: set[n.Symbol] = set()  # `const int i = gid.x;`
-        self.counter_names: list[str] = []  # of this file's open repeats, and `iteration` for each
         self.formulas: dict[n.Symbol, n.Expr] = {}  # see formulas.py
         self.object_functions: dict[str, list[OverObjects]] = {}
         self.copy_depth = 0  # how many copies of those are being made around this point
         # Files that declare a struct alike mean one type, so that they can pass it to each other.
         self.struct_by_content: dict[object, Struct] = {}
+
+    def as_it_stands(self) -> Scope:
+        """Its top level, which later declarations leave as it is. Errors are still shared."""
+        scope = copy(self)
+        own, builtin = self.top_level.maps
+        own = {name: list(each) if isinstance(each, list) else each for name, each in own.items()}
+        scope.names = scope.top_level = ChainMap(own, builtin)
+        scope.default_precision = ChainMap(dict(self.default_precision))
+        scope.object_functions = {name: list(each) for name, each in self.object_functions.items()}
+        return scope
 
     def spelled_out(self, node: N) -> N:
         """With each name that stands for a formula replaced by it."""

@@ -14,6 +14,7 @@ from shaderc_tool.ir.constants import evaluate
 from shaderc_tool.ir.types import INT
 from shaderc_tool.ir.walk import map_children, symbols
 
+_LARGEST_INT = 2**31 - 1
 _TRIED_VALUES = (*range(1, 65), *(1 << bits for bits in range(7, 17)))
 
 
@@ -25,12 +26,14 @@ class _Term(NamedTuple):
 _Sum = dict[Form | None, _Term]
 
 
-def simplified(size: n.Expr) -> n.Expr:
-    return _Simplifier().formula(size)
+def simplified(formula: n.Expr, *, wrap: bool = False) -> n.Expr:
+    """With `wrap`, it keeps its value even where its arithmetic overflows, as a hash's does."""
+    return _Simplifier(wrap).formula(formula)
 
 
 class _Simplifier:
-    def __init__(self) -> None:
+    def __init__(self, wrap: bool) -> None:
+        self.wrap = wrap
         self.numbering = Numbering()
 
     def formula(self, node: n.Expr) -> n.Expr:
@@ -44,7 +47,13 @@ class _Simplifier:
         if not (isinstance(node, n.Binary) and node.left.type == node.right.type == INT):
             return self._single(map_children(node, self.formula))
         left, right = self._sum(node.left), self._sum(node.right)
-        match node.op, _constant(left), _constant(right):
+        terms = self._combined(node.op, left, right)
+        if terms is None or any(abs(term.factor) > _LARGEST_INT for term in terms.values()):
+            return self._single(node.with_children((_spelled(left), _spelled(right))))
+        return terms
+
+    def _combined(self, op: str, left: _Sum, right: _Sum) -> _Sum | None:
+        match op, _constant(left), _constant(right):
             case "+", _, _:
                 return _added(left, right, 1)
             case "-", _, _:
@@ -53,12 +62,14 @@ class _Simplifier:
                 return _added({}, right, factor)
             case "*", _, int(factor):
                 return _added({}, left, factor)
+            case "/", _, int(by) if self.wrap and by != 1:
+                return None
             case "/", _, int(by) if by and not any(term.factor % by for term in left.values()):
                 return {key: _Term(factor // by, part) for key, (factor, part) in left.items()}
-        return self._single(node.with_children((_spelled(left), _spelled(right))))
+        return None
 
     def _single(self, part: n.Expr) -> _Sum:
-        if (value := evaluate(part, wrap=False)) is not None:
+        if (value := evaluate(part, wrap=self.wrap)) is not None:
             return {None: _Term(value, None)}
         return {self.numbering.form(part): _Term(1, part)}
 
@@ -80,9 +91,10 @@ def _spelled(terms: _Sum) -> n.Expr:
     """What is added comes before what is subtracted, and in each the constant comes last."""
     result = None
     for factor, part in sorted(terms.values(), key=lambda t: (t.factor < 0, t.part is None)):
-        shown = abs(factor) if result else factor
+        is_subtracted = bool(result) and -_LARGEST_INT <= factor < 0
+        shown = -factor if is_subtracted else factor
         term = part if part and shown == 1 else build.chain("*", [shown, part] if part else [shown])
-        result = build.binary("+" if factor > 0 else "-", result, term) if result else term
+        result = build.binary("-" if is_subtracted else "+", result, term) if result else term
     return result or build.expr(0)
 
 

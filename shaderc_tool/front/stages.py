@@ -67,6 +67,7 @@ class Steps:
         self.scope, self.expressions = statements.scope, statements.expressions
         self.size_checks = size_checks
         self.kernel_names: set[str] = set()
+        self._open_repeats = 0  # of this file
 
     def kernel(self, tree: Tree) -> None:
         name, sizes, workgroup, body = tree.children
@@ -103,7 +104,7 @@ class Steps:
             message = f"this `repeat` is nested deeper than the limit of {len(COUNTERS)}"
             self.scope.error(message, keyword.span, "merge two of them")
             CompileError.raise_for(self.scope.errors)
-        if not self.scope.counter_names and self.scope.names["iteration"] is not INNERMOST:
+        if not self._open_repeats and self.scope.names["iteration"] is not INNERMOST:
             self.scope.errors.append(name_is_needed("iteration", keyword.span))
         with self.scope.es_errors.ignored():
             times = constancy.size(self.scope, self.expressions.resolve(count), in_repeat=True)
@@ -125,9 +126,9 @@ class Steps:
             if name and word != "iteration":
                 self.scope.declare(word, symbol, name.span)
             names[word] = symbol
-        self.scope.counter_names += earlier
+        self._open_repeats += 1
         yield
-        del self.scope.counter_names[-len(earlier) :]
+        self._open_repeats -= 1
         for word, meaning in earlier.items():
             del names[word]
             if meaning is not None:

@@ -26,6 +26,8 @@ def lint_usage(module: n.Module) -> Iterator[Diagnostic]:
     for object_ in module.objects:
         if object_ in swapped or object_ in grids:
             continue
+        if object_.span and object_.span.file.called_at:
+            continue  # a callee's own, such as an output that this call does not want
         if object_.role == "out" and object_ not in effects.writes:
             message = f"the `out` object '{object_.name}' is never written"
             yield Diagnostic(message, object_.span, "write it, or remove it", "warning")
