@@ -2,6 +2,7 @@
 
 import json
 import re
+from collections import namedtuple
 
 import numpy as np
 import pytest
@@ -193,6 +194,9 @@ LIGHT = np.array(([1, 8, 1], 1), [("colour", "f8", 3), ("on", "?")])
     [
         ({}, [3, 5, 7, 0]),
         ({"cam": {"fov": 9}}, [3, 9, 7, 0]),
+        ({"cam.turn[1]": "8, 9", "cam.lights[1].colour.g": 2}, [8, 5, 2, 0]),
+        ({"cam.turn[1][0]": 6, "cam.lights[1].colour[1]": 4}, [6, 5, 4, 0]),
+        ({"cam.lights[1]": namedtuple("Light", "on colour")(True, [1, 2, 3])}, [3, 5, 2, 1]),
         ({"cam.turn": np.eye(2), "cam.lights[1].colour.y": "2"}, [0, 5, 2, 0]),
         ({"cam.lights[1]": LIGHT[()]}, [3, 5, 8, 1]),
         ({"cam": {"lights": np.stack([LIGHT] * 2)}, "cam.fov": 1}, [3, 1, 8, 1]),
@@ -219,11 +223,16 @@ def test_a_field_may_change_for_one_dispatch(device):
         ({"cam": "{broken"}, "cannot hold '{broken'"),
         ({"cam": LIGHT}, "no field 'turn'"),
         ({"light.on": 1}, "'light.colour' needs a value too"),
+        ({"cam.fov.x": 1}, r"'cam.fov' has no part \.x"),
+        ({"cam.turn[2]": 1}, r"'cam.turn' has no part \[2\]"),
+        ({"frame[0]": [1, 2, 3], "frame[1].x": 1}, r"'frame\[1\].y' needs a value too"),
+        ({"frame": np.zeros((3, 2))}, "has 2 columns of 3, but is given rows"),
     ],
 )
 def test_bad_values(params, message):
     with pytest.raises(gs.DataError, match=message):
-        gs.compile(gs.loads(CAMERA + "param Light light;"), params=params, validate=False)
+        text = CAMERA + "param Light light; param mat2x3 frame;"
+        gs.compile(gs.loads(text), params=params, validate=False)
 
 
 def test_the_command_line(cli, folder):
@@ -300,3 +309,40 @@ def test_a_raw_file_s_length_meets_a_struct_s_field(cli):
     np.zeros(12, np.float32).tofile("a.bin")
     for given in "shape.width=4", 'shape={"width": 4}':
         assert "o = [3]" in cli("run", "-", "-i", "a=a.bin", "-p", given, stdin=text).stdout
+
+
+@pytest.mark.parametrize("options", [{}, {"optimize": 0}, {"check": True}])
+def test_16_bit_integers_are_stored_with_their_sign(gl, options):
+    """Mesa computes `mediump` in 16 bits under OpenGL ES, as a phone may."""
+    text = """struct S { int stored; int added; uint other; }; in int given[2]; out S s[2] = 0;
+    kernel k[2] {
+      mediump int small = $given[gid.x]$;
+      $s[gid.x].stored = small$;
+      atomicAdd($s[gid.x].added$, small);
+    }"""
+    result = gl.run(gs.loads(text), {"given": [-1, -300]}, target="gles", **options)["s"]
+    assert result.tolist() == [(-1, -1, 0), (-300, -300, 0)]
+
+
+@pytest.mark.parametrize("optimize", [0, 1])
+def test_16_bit_indices_reach_words_past_16_bits(gl, optimize):
+    text = """struct Cell { float a[5]; }; struct Table { vec3 rows[30000]; };
+    in Cell cells[300, 100]; in Table table[1]; in int given[2]; out vec3 o[2];
+    kernel k[2] {
+      mediump int i = $given[gid.x]$;
+      $o[gid.x] = vec3($cells[i].a[i & 1]$, $cells[i % 300, i / 300].a[2]$, $table[0].rows[i].y$)$;
+    }"""
+    inputs = {
+        "cells": np.arange(150000, dtype="f4").view([("a", "f4", 5)]).reshape(100, 300),
+        "table": np.arange(90000, dtype="f4").view([("rows", "f4", (30000, 3))]),
+        "given": [29999, 20000],
+    }
+    result = gl.run(gs.loads(text), inputs, target="gles", optimize=optimize)["o"]
+    assert result.tolist() == [[5 * i + i % 2, 5 * i + 2, 3 * i + 1] for i in inputs["given"]]
+
+
+def test_the_help_for_a_wrong_shape_suits_the_element(device):
+    text = "in mat2x3 m[1]; out vec3 o[1]; kernel k[1] { $o[0] = $m[0][1]$$; }"
+    refusal = pytest.raises(gs.DataError, match="its columns, and then its rows")
+    with device.prepare(gs.loads(text), validate=False) as prepared, refusal:
+        prepared.run({"m": np.zeros((1, 3, 2))})

@@ -36,7 +36,8 @@ def differences(
         else host.as_array(name, expected)
     )
     if expected.shape != actual.shape:
-        raise host.wrong_shape(name, f"{expected.shape} as in '{path}'", actual.shape, object_.span)
+        shape = f"{expected.shape} as in '{path}'"
+        raise host.wrong_shape(name, shape, actual.shape, object_.span, format_.element)
     found = []
     for label, due, got in matched(name, expected, actual, object_.span):
         if actual.dtype.names:

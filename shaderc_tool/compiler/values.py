@@ -17,10 +17,16 @@ from shaderc_tool.ir.arithmetic import Scalar, cast
 from shaderc_tool.ir.build import part_count, part_type
 from shaderc_tool.ir.constants import Value, flatten
 from shaderc_tool.ir.records import holds_struct
-from shaderc_tool.ir.types import INT, Array, Numeric, Struct, Type, dimensions, is_vector, words_of
+from shaderc_tool.ir.types import INT, Numeric, Struct, Type, dimensions, is_vector, words_of
 
 Given = Mapping[str, Any]
 _STEPS = re.compile(r"(?=[.\[])")  # parts `lights[1].colour` before each step
+# A vector's components, by their other names.
+_COMPONENTS = {
+    step: f".{'xyzw'[at]}"
+    for at in range(4)
+    for step in (f"[{at}]", f".{'rgba'[at]}", f".{'stpq'[at]}")
+}
 
 
 def _number(text: str) -> Scalar:
@@ -44,6 +50,13 @@ def _scalars(given: Any) -> Iterator[Any]:
         yield from (scalar for part in given for scalar in _scalars(part))
     else:
         yield given
+
+
+def _lengths(given: Any) -> tuple[int, ...]:
+    """Of nested sequences, by the first item of each."""
+    if isinstance(given, list | tuple) and given:
+        return len(given), *_lengths(given[0])
+    return tuple(getattr(given, "shape", ()))
 
 
 def _exact(number: Any, base: str) -> Scalar:
@@ -86,31 +99,49 @@ class _Target(NamedTuple):
         """By the step that leads to each: `.name` or `[index]`."""
         if isinstance(self.type, Struct):
             types = {f".{name}": member.type for name, member in self.type.members.items()}
-        elif isinstance(self.type, Array):
-            types = {f"[{at}]": self.type.element for at in range(part_count(self.type) or 0)}
         elif is_vector(self.type):
             types = {f".{x}": part_type(self.type) for x in "xyzw"[: part_count(self.type)]}
         else:
-            types = {}
+            types = {f"[{at}]": part_type(self.type) for at in range(part_count(self.type) or 0)}
         return {step: _Target(self.name + step, type_, self.span) for step, type_ in types.items()}
+
+    @property
+    def _column_length(self) -> int:
+        """Of a matrix, whose value is flat. 0 for any other type."""
+        return self.type.rows if isinstance(self.type, Numeric) and self.type.is_matrix else 0
+
+    def _split(self, value: Value) -> dict[str, Value]:
+        """The value of each part."""
+        steps, rows = self._parts(), self._column_length
+        if value is None or not steps:
+            return dict.fromkeys(steps)
+        if rows:
+            value = [value[at : at + rows] for at in range(0, len(value), rows)]
+        return dict(zip(steps, value, strict=True))
+
+    def _joined(self, values: Iterable[Value]) -> Value:
+        if rows := self._column_length:
+            return tuple(number for column in values for number in column or [None] * rows)
+        return tuple(values)
 
     def first_unset(self, value: Value) -> str | None:
         if value is None or None not in flatten(value):
             return self.name if value is None else None
-        pairs = zip(self._parts().values(), value, strict=True)
+        pairs = zip(self._parts().values(), self._split(value).values(), strict=True)
         return next(filter(None, (part.first_unset(item) for part, item in pairs)))
 
     def edited(self, current: Value, steps: Sequence[str], given: Any) -> Value:
         """The value, with the part that the steps lead to set to what is given."""
         if not steps and not holds_struct(self.type):
             return self._numbers(given)
-        parts = self._parts()
-        values = dict(zip(parts, current or [None] * len(parts), strict=True))
+        parts, values = self._parts(), self._split(current)
+        if is_vector(self.type):
+            steps = [_COMPONENTS.get(steps[0], steps[0]), *steps[1:]]
         for step, item in ({steps[0]: given} if steps else self._items(given)).items():
             if step not in parts:
                 raise self._error(f"has no part {step}", suggestion(step, parts))
             values[step] = parts[step].edited(values[step], steps[1:], item)
-        return tuple(values.values())
+        return self._joined(values.values())
 
     def _items(self, given: Any) -> Mapping[str, Any]:
         """What is given for each part of a struct, or of an array of them."""
@@ -118,6 +149,8 @@ class _Target(NamedTuple):
         if isinstance(given, str):
             with suppress(ValueError, RecursionError):
                 given = json.loads(given)
+        if isinstance(self.type, Struct) and hasattr(given, "_asdict"):  # a named tuple
+            given = given._asdict()
         fields = getattr(getattr(given, "dtype", None), "names", None)
         if isinstance(self.type, Struct) and fields and not given.shape:
             if missing := [name for name in self.type.members if name not in fields]:
@@ -134,6 +167,10 @@ class _Target(NamedTuple):
     def _numbers(self, given: Any) -> Value:
         element, lengths = dimensions(self.type)
         assert isinstance(element, Numeric)
+        is_oblong = element.is_matrix and element.rows != element.columns
+        if is_oblong and _lengths(given)[-2:] == (element.rows, element.columns):
+            problem = f"has {element.columns} columns of {element.rows}, but is given rows"
+            raise self._error(problem, "give the columns, as NumPy's `matrix.T` does")
         try:
             items: list[Value] = [_exact(number, element.base) for number in _scalars(given)]
         except (ValueError, TypeError, OverflowError):

@@ -33,13 +33,13 @@ class Missing(NamedTuple):
 
 
 def _names_its_arrays(path: Path) -> bool:
-    return archives.is_archive(path) or (files.is_raw(path) and is_weights_file(path))
+    return archives.is_archive(path) or is_weights_file(path)
 
 
 def _opened(path: Path, module: n.Module) -> archives.Archive:
-    if files.is_raw(path):
-        return Weights(path, module.objects)
-    return archives.open_archive(path)
+    if archives.is_archive(path):
+        return archives.open_archive(path)
+    return Weights(path, module.objects)
 
 
 class GivenFiles:
@@ -97,9 +97,9 @@ class GivenFiles:
         for name in self.raw_lengths:
             arrays[name] = files.from_raw(arrays[name], self.objects[name], formats[name])
         for name, (archive, tensor) in self._tensors.items():
-            if self.shapes[name] != formats[name].shape:
-                due, span = formats[name].shape, self.objects[name].span
-                raise host.wrong_shape(name, self.shapes[name], due, span)
+            shape, due, span = self.shapes[name], formats[name], self.objects[name].span
+            if shape != due.shape:
+                raise host.wrong_shape(name, shape, due.shape, span, due.element)
             arrays[name] = archive.read(tensor)
         self._archives, self._tensors = [], {}
         return arrays

@@ -72,9 +72,9 @@ def sizes_from_shapes(module: n.Module, shapes: Mapping[str, tuple[int, ...]]) -
 
 
 def wrong_shape(
-    name: str, shape: object, due: object, span: Span | None, element: Element | None = None
+    name: str, shape: object, due: object, span: Span | None, element: Element
 ) -> DataError:
-    record = element and element.record
+    record = element.record
     if isinstance(record, Struct):
         fix = f"give a structured array of dtype {dtype_of(record)}"
     elif record:
@@ -98,7 +98,7 @@ def converted(name: str, data: Any, format_: Format, span: Span | None = None) -
     """Contiguous and of the element's dtype, without a copy if it is already."""
     array = as_array(name, data)
     if array.shape != format_.shape:
-        raise wrong_shape(name, array.shape, format_.shape, span)
+        raise wrong_shape(name, array.shape, format_.shape, span, format_.element)
     if not (array.dtype.names or format_.dtype.names):
         return _numbers(name, array, Element(format_.element.channel, 1), span)
     if array.dtype == format_.dtype:

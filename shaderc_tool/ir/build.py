@@ -229,6 +229,13 @@ def convert(value: n.Expr, type_: Type) -> n.Expr:
     return value if value.type == type_ else construct(type_, value, span=value.span)
 
 
+def in_full(value: n.Expr) -> n.Expr:
+    """As `highp`, for generated arithmetic whose result may not fit the value's 16 bits."""
+    if value.precision not in REDUCED:
+        return value
+    return n.Construct((value,), type=value.type, precision="highp", span=value.span)
+
+
 def gives_highp(intrinsic: str) -> bool:
     return intrinsic.startswith(_HIGHP_RESULTS)
 
@@ -311,7 +318,7 @@ def position_in(indices: Sequence[n.Expr], size: Sequence[Operand]) -> n.Expr:
     """That of these coordinates in a box of this size, x fastest."""
     position = indices[-1]
     for inner, side in reversed(list(zip(indices[:-1], size, strict=False))):
-        position = binary("+", inner, binary("*", side, position))
+        position = binary("+", inner, binary("*", side, in_full(position)))
     return position
 
 

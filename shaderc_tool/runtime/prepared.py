@@ -100,7 +100,7 @@ class Prepared:
         data.check_usable(self.stream)
         due = self.formats[name]
         if data.shape != due.shape:
-            raise host.wrong_shape(name, data.shape, due.shape, object_.span)
+            raise host.wrong_shape(name, data.shape, due.shape, object_.span, due.element)
         if data.format != due and not (
             data.format.storage == due.storage == "buffer" and data.dtype == due.dtype
         ):

@@ -2,7 +2,8 @@
 
 import numpy as np
 
-from advice.case import code, command, top
+import shaderc_tool as gs
+from advice.case import call, code, command, top
 
 PAIR = "struct Pair { float a; vec2 b; };"
 READER = PAIR + "in Pair ps[2]; out float o[2]; kernel k[2] { $o[gid.x] = $ps[gid.x].a$$; }"
@@ -21,6 +22,7 @@ CASES = [
     code("make the member an `int`", "atomicAdd($q[0].n$, 1);", "struct S { «float→int» n; }; inout S q[1];"),
     top("an object of its own", "«struct S { float a[300000]; }; in S q[1];→in float q[300000];»", "-w"),
     command("give a value for each part", "check k.tmpl -w -p «p=1→p.a=1»", tmpl=READER + "param Pair p = Pair(0.0, vec2(0.0));"),
+    call("give the columns", lambda pick: gs.compile(gs.loads(READER + "param mat2x3 m;"), params={"m": np.zeros(pick((3, 2), (2, 3)))}, validate=False)),
     command("name a .npy or a .bin", "run k.tmpl -i ps=«a.png→a.npy»", {"a.npy": GOOD}, tmpl=READER),
     given("give a structured array", np.zeros((2, 3))),
     given("give a structured array of", GOOD[["a"]]),

@@ -57,6 +57,7 @@ class Part(NamedTuple):
 
 
 def times(value: n.Expr, factor: int) -> n.Expr:
+    value = build.in_full(value)
     return value if factor == 1 else build.binary("*", factor, value)
 
 

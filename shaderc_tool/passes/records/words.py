@@ -186,7 +186,7 @@ def reinterpreted(value: n.Expr, base: str) -> n.Expr:
         return build.builtin(f"floatBitsTo{base.title()}", value)
     if base == "float":
         return build.builtin(f"{source}BitsToFloat", value)
-    return build.convert(value, value.type._replace(base=base))
+    return build.convert(build.in_full(value), value.type._replace(base=base))
 
 
 def _is_scalar_or_vector(type_: Type) -> bool:
