@@ -139,3 +139,18 @@ def test_variants_store_equal_shaders_once(cli, folder):
     assert len(set(stored)) == len(stored)
     assert len(shaders) <= len(list(folder.glob("all/*.comp"))) + 1  # the helper for the clear
     assert (folder / "k.d").read_text() == "k.h: k.tmpl\n"
+
+
+@pytest.mark.parametrize("declaration", ["in Outer cells[1];", "param Outer settings[2];"])
+def test_variants_cannot_lay_out_a_struct_differently(cli, folder, declaration):
+    """The header has one C struct for all."""
+    profile = '{"format": 1, "renderer": "Mali-G76", "extensions": ["GL_EXT_x"], "limits": {}}'
+    (folder / "phone.json").write_text(profile)
+    text = f"""struct Inner {{ float a;
+    #ifdef GL_EXT_x
+      float extra;
+    #endif
+    }};
+    struct Outer {{ Inner inner; }}; {declaration} kernel k[1] {{}}"""
+    result = cli("compile", "-", "--vary", "device=phone.json", "-o", "k.h", stdin=text, status=1)
+    assert "Outer { Inner { float a; float extra; } inner; }" in result.stderr

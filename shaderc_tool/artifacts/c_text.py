@@ -34,7 +34,7 @@ operator or or_eq private protected public register reinterpret_cast requires re
 sizeof static static_assert static_cast template this thread_local throw try typedef typeid typename
 typeof union unsigned using virtual volatile xor xor_eq"""
 _MACROS = r"""errno linux unix i386 near far stdin stdout stderr I NULL EOF INFINITY NAN
-\w+_t _[A-Z]\w* (GL|CL|M|EXIT)_\w+ \w+_(MAX|MIN)"""
+BUFSIZ HUGE_VAL \w+_t _[A-Z]\w* (GL|CL|M|EXIT)_\w+ \w+_(MAX|MIN)"""
 _RESERVED = re.compile("|".join([*_KEYWORDS.split(), *_MACROS.split()]))
 _PIECE = 1000  # C99 promises only strings of 4095 characters
 _FUNCTIONS = {"*": "mul", "/": "div", "%": "mod", "<<": "shl", ">>": "shr"}

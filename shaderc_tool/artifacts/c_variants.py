@@ -8,6 +8,8 @@ from typing import NamedTuple
 from shaderc_tool.artifacts import c_text
 from shaderc_tool.devices.limits import lowest_known
 from shaderc_tool.diagnostics.errors import CompileError, UsageError
+from shaderc_tool.ir import nodes as n
+from shaderc_tool.ir.types import Struct, Type, dimensions
 from shaderc_tool.plan.parameters import json_value
 from shaderc_tool.plan.plan import Plan
 from shaderc_tool.plan.resource import Resource
@@ -20,15 +22,32 @@ class Variant(NamedTuple):
     precision: str | None = None
 
 
+def _spelled(type_: Type) -> str:
+    """With a struct's members, since the header has one C struct for all variants."""
+    item, lengths = dimensions(type_)
+    if not isinstance(item, Struct):
+        return str(type_)
+    members = "".join(f" {_spelled(each.type)} {name};" for name, each in item.members.items())
+    return f"{item} {{{members} }}" + "".join(f"[{length}]" for length in lengths)
+
+
+def _described(object_: n.Object) -> str:
+    """Other elements than structs may differ, as the app finds them in each variant's tables."""
+    record = object_.element.record
+    contents = f" of {_spelled(record)}" if isinstance(record, Struct) else ""
+    return f"an `{object_.role}` object{contents}"
+
+
 def _interface(plan: Plan) -> dict[str, str]:
     """What an app's code relies on, by name."""
     params = {
-        param.name: f"a parameter of type {param.symbol.type} and default {json_value(param)}"
+        param.name: f"a parameter of type {_spelled(param.symbol.type)}"
+        f" and default {json_value(param)}"
         for param in plan.params
         if not param.inlined
     }
     objects = (object_ for object_ in plan.objects if object_.role != "temp")
-    return params | {object_.name: f"an `{object_.role}` object" for object_ in objects}
+    return params | {object_.name: _described(object_) for object_ in objects}
 
 
 def check_one_interface(plans: Sequence[Plan]) -> None:
