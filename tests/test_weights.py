@@ -163,3 +163,22 @@ def test_a_weights_file_is_never_taken_for_raw_bytes(cli, folder):
     text = "param int N; in float a[N]; out float o[N]; kernel k[N] { $o[gid.x] = $a[gid.x]$$; }"
     (folder / "w.bin").write_bytes(packed(text, {"a": [1, 2]}))
     assert "o = [1. 2.]" in cli("run", "-", "--no-validate", "-i", "a=w.bin", stdin=text).stdout
+
+
+@pytest.mark.parametrize("given", ["model.weights", "a=model.weights"])
+def test_a_weights_file_may_have_any_name(cli, folder, given):
+    text = "param int N; in float a[N]; out float o[N]; kernel k[N] { $o[gid.x] = $a[gid.x]$$; }"
+    np.save("a.npy", [1, 2])
+    cli("pack", "-", "-i", "a=a.npy", "-o", "model.weights", stdin=text)
+    assert "o = [1. 2.]" in cli("run", "-", "--no-validate", "-i", given, stdin=text).stdout
+
+
+def test_a_packed_frame_for_an_external_texture_is_passed_over(tmp_path):
+    """The arrays that a pipeline was tried with often hold one."""
+    text = "in external unorm8vec4 camera[2, 2];" + TEXT
+    app = build(tmp_path, "load_weights.c", {"k": gs.loads(text)}, "gles", device="llvmpipe")
+    file = packed(text, tensors() | {"camera": np.zeros((2, 2, 4), np.uint8)})
+    given = struct.pack("I", len(file)) + file
+    result = subprocess.run([app, tmp_path / "result"], input=given, capture_output=True)
+    assert result.stdout.decode() == "ok|1|end|"
+    assert "'camera' is external: give its texture" in result.stderr.decode()

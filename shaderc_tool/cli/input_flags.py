@@ -13,6 +13,7 @@ from shaderc_tool.cli import flags
 from shaderc_tool.compiler import values
 from shaderc_tool.data import host
 from shaderc_tool.data.given import UNNAMED_SUFFIXES, GivenFiles, InputPaths
+from shaderc_tool.data.weights import is_weights_file
 from shaderc_tool.ir import nodes as n
 from shaderc_tool.ir.constants import evaluate
 from shaderc_tool.plan.plan import compute
@@ -21,7 +22,9 @@ from shaderc_tool.plan.plan import compute
 def _is_unnamed(text: str) -> bool:
     """`runs/lr=0.1/model.npz` is a path, though it has a `=`."""
     name, equals, _ = text.partition("=")
-    return Path(text).suffix.lower() in UNNAMED_SUFFIXES and not (equals and name.isidentifier())
+    if equals and name.isidentifier():
+        return False
+    return Path(text).suffix.lower() in UNNAMED_SUFFIXES or is_weights_file(Path(text))
 
 
 def _paths(context: object, option: click.Parameter, given: Iterable[str]) -> InputPaths:

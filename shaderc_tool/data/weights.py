@@ -1,4 +1,4 @@
-"""The weights file that `pack` writes and the header uploads. docs/shipping.md has its layout.
+"""The weights file that `pack` writes and the header uploads. docs/weights.md has its layout.
 
 templates/c/weights.h.j2 is the same reader in C.
 """
@@ -61,9 +61,11 @@ class _Record(NamedTuple):
 
 
 def is_weights_file(path: Path) -> bool:
-    """False too if it cannot be read, which its reader will then say."""
-    with suppress(OSError), path.open("rb") as stream:
-        return stream.read(len(_MAGIC)) == _MAGIC
+    """Whatever its name. False too if it cannot be read, which its reader will then say."""
+    with suppress(OSError):
+        if path.is_file():  # a pipe would lose what is read here
+            with path.open("rb") as stream:
+                return stream.read(len(_MAGIC)) == _MAGIC
     return False
 
 
