@@ -52,6 +52,7 @@ from shaderc_tool.passes.normalise.interpolation import spell_out_interpolation
 from shaderc_tool.passes.normalise.joined_tests import join_loop_tests
 from shaderc_tool.passes.normalise.reductions import mark_reductions
 from shaderc_tool.passes.normalise.running_indices import compute_running_indices
+from shaderc_tool.passes.normalise.searches import respell_searches
 from shaderc_tool.passes.normalise.specialise import specialise
 from shaderc_tool.passes.normalise.stored_cells import forward_stored_cells
 from shaderc_tool.passes.optimise.components import split_coordinates
@@ -149,6 +150,7 @@ FLATTEN = (
     Step(compute_running_indices),
     Step(split_aggregates),
     Step(gather_flags),
+    Step(respell_searches),
     Step(remove_jumps),
     Step(simplify),
 )

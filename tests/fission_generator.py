@@ -6,6 +6,7 @@ The data are small whole numbers, so that every order of a sum gives the same bi
 """
 
 import random
+from contextlib import contextmanager
 from unittest import mock
 
 import numpy as np
@@ -13,7 +14,7 @@ import seeds
 
 import shaderc_tool as gs
 from shaderc_tool import api
-from shaderc_tool.compiler import fission, short_axes
+from shaderc_tool.compiler import fission, fission_model, short_axes
 
 HEAD = """param int W = {W}; param int H = {H}; param int J = {J}; param int K = {K};
 in float a[K, W, H]; in float b[K, J]; in float c[J, H]; in int ends[W];
@@ -67,6 +68,8 @@ OWN_LOOPS = [
     "for (int k = 0; k < K; ++k) total += $a[k, x, y]$ * sign(m);",
 ]
 OWN_LOOPS += [
+    "for (int j = 0; j < J; ++j) for (int k = j; k < K; ++k)"
+    " if ($b[k, j]$ > m) {{ total -= $a[k, x, y]$; top = max(top, $b[k, j]$); }}",
     "for (int j = 0; j < J; ++j) for (int k = 0; k < K; ++k) total += $c[j, y]$ * $a[k, x, 0]$ * $b[k, j]$;",
     "for (int j = 1; j < J; ++j) {{ float e = $c[j, 0]$; for (int k = 0; k < K; ++k) total += $b[k, j]$ * e * $a[k, x, y]$; }}",
 ]
@@ -99,17 +102,23 @@ def one_short_axis_inside(kernel, scheduler_of):
         )
 
 
-def forced():
+@contextmanager
+def forced(as_products=True):
     """At these sizes, and on a CPU, no loop would be thought worth taking out."""
-    return mock.patch.multiple(
-        fission,
+    decisions = mock.patch.multiple(
+        fission_model,
         _is_worth_a_dispatch=lambda *_: True,
-        _is_staged=lambda _: True,
-        _scan_parts=lambda *_: 3,
-        with_short_axes_inside=one_short_axis_inside,
+        _is_staged=lambda _: as_products,
+        _has_few_cells=lambda _: True,
         _LEAST_REPEATS=2,
         _LEAST_SHARE=0,
+        _LEAST_GROWTH=1,
+        _LONG_INNER_LOOP=0,
+        _LEAST_SPREAD_LOADS=0,
     )
+    changes = {"scan_parts": lambda *_: 3, "with_short_axes_inside": one_short_axis_inside}
+    with decisions, mock.patch.multiple(fission, **changes):
+        yield
 
 
 def check(device, seed, compare=seeds.compare):
@@ -148,12 +157,13 @@ def check(device, seed, compare=seeds.compare):
     plain = device.run(program := gs.loads(text), inputs, optimize=0, validate=False)
     options = device.options(inline=rng.random() < 0.7, validate=False)
     compilation = api.compilation(program, device, None, **options._asdict())
-    with forced():
+    with forced(as_products=rng.random() < 0.6):
         return compare(device, compilation, gs.Schedule(), inputs, plain, text)
 
 
 KINDS = {
     "products": "is a product over",
+    "spread": "gets a cell for each round",
     "repeated": "is the same for many cells",
     "axes": "outer loop became cells",
     "arrays": "array became cells",

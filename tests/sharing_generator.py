@@ -44,6 +44,7 @@ LOOPS = [
     " for (int j = 0; j < K / 2; ++j) {{ int k = f + j; {} }} }}",
 ]
 OWN_LOOPS = [
+    "at = 0; for (int k = 1; k < K; ++k) {{ if ($a[k, gid.x, 0]$ > $a[at, gid.x, 0]$) at = k; {} }}",
     "for (int k = 0; k < min(abs($ends[gid.x]$) * 9, K); ++k) {{ {} }}",
     "for (int k = gid.x; k < K; ++k) {{ {} }}",
     "for (int k = 0; k < K && gid.x * 3 - k >= 0; k++) {{ {} }}",
@@ -80,6 +81,8 @@ ROUNDS = [
     "if ({0} == 2.0) seen = true; s += {1};",
     "switch (K % 3) {{ case 0: s += {0}; case 1: n++; break; default: if (k > 3) break; s -= {1}; }}",
     "$o[gid]$ += vec4({0});",
+    "if (k == gid.x) top = {0}; s += {1};",
+    "if ({0} > 2.0) {{ s += 1.0; at = k; top = {1}; }}",
     "s = s * -1.0 + {0};",
     "if ({0} > 3.0) break; s += 1.0;",
 ]
@@ -89,6 +92,7 @@ ROW_ROUNDS = [
     "$rows[k / 2, gid.x, gid.y] = {0}$;",
 ]
 BETWEEN = ["", "", "top += 1.0;", "n += int($a[0, gid.x, 0]$);", "if (n % 3 == 1) return;"]
+BETWEEN += ["$o[gid] = vec4(s)$;"]
 BRANCHES = ["{}", "{}", "{}", "if (gid.x % 3 != 1) {{ {} }}", "if (s > 2.0) s = 1.0; else {{ {} }}"]
 ALONG_X = [
     "$b[gid.x, k, gid.z]$",

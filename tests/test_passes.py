@@ -161,6 +161,44 @@ def test_forward_copied_rows():
     )
 
 
+def test_respell_searches():
+    assert_gives(
+        "count_loops respell_searches",
+        """
+        kernel k[1] {
+          int at = 0;
+          float last = 0.0;
+          for (int i = 1; i < 64; ++i) if ($a[i]$ > $a[at]$) at = i;
+          for (int i = 0; i < 64; ++i) if (i == P) last = $a[i]$;
+          $o[at] = last$;
+        }
+        """,
+        """
+        kernel k[1] {
+          int at = 0;
+          float last = 0.0;
+          float best = 1 < 64 ? $a[at]$ : 0.0;
+          for i in 1 .. 64 {
+            if ($a[i]$ > best) {
+              best = $a[i]$;
+              at = i;
+            }
+          }
+          int found_in = -1;
+          for i in 0 .. 64 {
+            if (i == P) {
+              if (i > found_in) {
+                found_in = i;
+                last = $a[i]$;
+              }
+            }
+          }
+          $o[at]$ = last;
+        }
+        """,
+    )
+
+
 def test_forward_stored_cells():
     assert_gives(
         "count_loops forward_stored_cells",

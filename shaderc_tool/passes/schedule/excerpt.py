@@ -11,6 +11,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import replace
+from itertools import pairwise
 from typing import NamedTuple
 
 from shaderc_tool.analysis.effects import effects_in, effects_of, objects_written_by, own_effects
@@ -32,13 +33,14 @@ from shaderc_tool.ir.intrinsics import GID
 from shaderc_tool.ir.places import Place, place_of
 from shaderc_tool.ir.stages import counters_in
 from shaderc_tool.ir.types import INT
-from shaderc_tool.ir.walk import fresh_copy, rewrite_statements, statements, walk
+from shaderc_tool.ir.walk import declared_by, fresh_copy, rewrite_statements, statements, walk
 from shaderc_tool.passes import DeclinedError
 from shaderc_tool.passes.context import Context
 from shaderc_tool.passes.digits import Digit, extent_of, values_at
 from shaderc_tool.passes.normalise.specialise import formula
 from shaderc_tool.passes.optimise.unused import remove_unused
 from shaderc_tool.passes.schedule import groups
+from shaderc_tool.passes.schedule.groups import Output
 from shaderc_tool.passes.schedule.shareable import shareable_loops
 
 _LEAST_WIDTH = 32  # of a grid, for its cells to be neighbours in a temp
@@ -143,10 +145,25 @@ class Excerpt:
             build.position_in([side.place for side in axis], [side.digit.extent for side in axis])
             for axis in self._axes
         ] or [build.expr(0)]
-        loads = tuple(build.store(v, build.access(temps[v], *indices)) for v in self.results)
-        kept = (_without_sums(self.loop, set(self.results)),) if self._others else ()
-        body = groups.with_replaced(self.kernel.body, self.loop, (*kept, *loads))
-        return replace(self.kernel, body=body)
+        body, new = self.kernel.body, Output()
+        if self._others:
+            new.append(_without_sums(self.loop, set(self.results)))
+        for variable in self.results:
+            load = build.access(temps[variable], *indices)
+            # Other passes see through a variable that is never set again.
+            if declaration := self._declaration_just_before(variable):
+                body = groups.with_replaced(body, declaration, ())
+                new.append(n.Declare(variable, load))
+            else:
+                new.append(build.store(variable, load))
+        return replace(self.kernel, body=groups.with_replaced(body, self.loop, tuple(new)))
+
+    def _declaration_just_before(self, variable: n.Symbol) -> n.Statement | None:
+        for owner in statements(self.kernel):
+            for first, second in pairwise(getattr(owner, "body", ())):
+                if second is self.loop and declared_by(first) is variable:
+                    return first if isinstance(first, n.Declare) else None
+        return None
 
 
 def with_loop_as_axes(kernel: n.Kernel, context: Context) -> n.Kernel:

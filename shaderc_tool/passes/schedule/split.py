@@ -18,9 +18,10 @@ from shaderc_tool.ir import nodes as n
 from shaderc_tool.ir.constants import evaluate
 from shaderc_tool.ir.elements import ELEMENTS
 from shaderc_tool.ir.intrinsics import GID
+from shaderc_tool.ir.places import place_of
 from shaderc_tool.ir.stages import counters_in
 from shaderc_tool.ir.types import INT
-from shaderc_tool.ir.walk import statements
+from shaderc_tool.ir.walk import rewrite_statements, statements
 from shaderc_tool.passes import DeclinedError
 from shaderc_tool.passes.schedule import groups
 from shaderc_tool.passes.schedule.groups import Output
@@ -48,7 +49,10 @@ def split_loop(
         raise DeclinedError("its grid changes from round to round")
     # Both kernels run what comes before the loop, so that must find the same values in both.
     before = own_effects(*_ending_with(kernel.body, loop, ()), nest_of(loop).rounds)
-    if not before.touches.isdisjoint(objects_written_by(kernel)):
+    # Its stores are left to the second, so the loop must not need them.
+    stored = {place for place in before.writes if isinstance(place, n.Object)}
+    is_needed = before.is_opaque or not stored.isdisjoint(own_effects(loop).touches)
+    if is_needed or not before.reads.isdisjoint(objects_written_by(kernel)):
         raise DeclinedError("the code before the loop touches what the kernel writes")
     if any(search.op in ("<=", ">=") and search.companions for search in searches):
         raise DeclinedError("its search keeps the last of equal values")
@@ -80,7 +84,10 @@ def split_loop(
         depth = kernel.grid[2]
         grid = (*kernel.grid[:2], build.binary("*", depth, parts))
         whole_cell[2], own_part[part] = (build.binary(op, cell[2], depth) for op in "%/")
-    up_to_the_loop = n.Block(_ending_with(kernel.body, loop, tuple(run)))
+    up_to_the_loop = rewrite_statements(
+        n.Block(_ending_with(kernel.body, loop, tuple(run))),
+        lambda node: () if isinstance(node, n.Assign) and place_of(node.target) in stored else node,
+    )
     first = groups.at_cell(up_to_the_loop, whole_cell, own_part)
 
     merge: Output = [n.Reduce(build.expr(v), results[v], op) for v, op in reductions.items()]
