@@ -12,7 +12,7 @@ import numpy as np
 import seeds
 
 import shaderc_tool as gs
-from shaderc_tool import api, pipeline
+from shaderc_tool import api
 from shaderc_tool.compiler import fission
 from shaderc_tool.passes import DeclinedError
 from shaderc_tool.passes.schedule.toeplitz import Filter
@@ -53,7 +53,7 @@ def as_product(width):
             made = Filter(workload.flattened).as_product(width)
         except DeclinedError:
             return None
-        return pipeline.run(pipeline.OPTIMISE, made, workload.context)
+        return workload.optimised(made)
 
     return product
 

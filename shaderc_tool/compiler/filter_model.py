@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from collections.abc import Callable
 
-from shaderc_tool import pipeline
 from shaderc_tool.analysis.nests import count_of, typical_values
 from shaderc_tool.compiler.scheduler import Scheduler
 from shaderc_tool.compiler.slide_model import sliding_tile
@@ -34,8 +33,7 @@ def filter_as_product(
         is_large = workload.cells * rounds >= _LEAST_TERMS and workload.grid[0] >= _LEAST_CELLS
         if not (is_long and is_large):
             return None
-        context = workload.context._replace(notes=[])
-        product = pipeline.run(pipeline.OPTIMISE, found.as_product(_WIDTH), context)
+        product = workload.optimised(found.as_product(_WIDTH))
     except DeclinedError:
         return None
     return product if scheduler_of(product).cooperation.blocks else None

@@ -77,7 +77,8 @@ class Fission:
 
     def _take_out(self, excerpt: Excerpt, reason: str, producers: Producers) -> n.Kernel:
         """Gives the rest of the kernel. A loop that is written twice is computed once."""
-        kernel, optimised = excerpt.kernel, self.model.optimised
+        kernel = excerpt.kernel
+        optimised = self.scheduler_of(kernel).workload.optimised
         if (text := dump(self.model.trial(excerpt).workload.kernel)) in producers:
             _, earlier = producers[text]
             return optimised(

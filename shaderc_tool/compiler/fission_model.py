@@ -12,7 +12,6 @@ from contextlib import suppress
 from itertools import chain, combinations
 from math import prod
 
-from shaderc_tool import pipeline
 from shaderc_tool.analysis.effects import own_effects
 from shaderc_tool.analysis.loops import round_count
 from shaderc_tool.analysis.nests import carried_by, is_long, nest_of, typical_values
@@ -52,13 +51,10 @@ class FissionModel:
         self.scheduler_of = scheduler_of
         self.notes = notes  # a kernel's name, and what was done to it
 
-    def optimised(self, kernel: n.Kernel) -> n.Kernel:
-        context = self.scheduler_of(kernel).workload.context
-        return pipeline.run(pipeline.OPTIMISE, kernel, context._replace(notes=[]))
-
     def trial(self, excerpt: Excerpt) -> Scheduler:
         """For its producer, whose temps the file does not have."""
-        return self.scheduler_of(self.optimised(excerpt.producer("trial", excerpt.new_temps())))
+        producer = excerpt.producer("trial", excerpt.new_temps())
+        return self.scheduler_of(self.scheduler_of(excerpt.kernel).workload.optimised(producer))
 
     def with_loop_as_axes(self, kernel: n.Kernel) -> n.Kernel:
         workload = self.scheduler_of(kernel).workload
@@ -70,7 +66,7 @@ class FissionModel:
         ):
             with suppress(DeclinedError):
                 spread = with_loop_as_axes(prepared(workload.flattened), workload.context)
-                if self._is_product(spread := self.optimised(spread)):
+                if self._is_product(spread := workload.optimised(spread)):
                     self.notes.append((kernel.name, f"the rounds of {loops} became cells"))
                     return spread
         return kernel
@@ -133,7 +129,7 @@ class FissionModel:
         if workload.cells * prod(rounds) < _LEAST_REPEATS * distinct:
             return False
         # A sum whose loads the other sums need too is nearly free.
-        rest = self.optimised(excerpt.rest(excerpt.new_temps()))
+        rest = workload.optimised(excerpt.rest(excerpt.new_temps()))
         loads, left = (
             _loads_of(each, gather_loads(each.flattened, each.context._replace(notes=[])))
             for each in (workload, self.scheduler_of(rest).workload)

@@ -11,7 +11,6 @@ from __future__ import annotations
 from collections.abc import Callable
 from contextlib import suppress
 
-from shaderc_tool import pipeline
 from shaderc_tool.analysis.nests import carried_by
 from shaderc_tool.compiler.cost_model import SECTOR
 from shaderc_tool.compiler.scheduler import Scheduler
@@ -86,4 +85,4 @@ def _joined_along(digit: Digit, cells: int, digits: Digits, scheduler_of: Schedu
         tiled = at_cell(
             tiled, [build.component(GID, a) if a < len(axes) else build.expr(0) for a in range(3)]
         )
-    return pipeline.run(pipeline.OPTIMISE, tiled, context)
+    return workload.optimised(tiled)

@@ -55,7 +55,7 @@ from shaderc_tool.passes.normalise.specialise import constants_for, formula
 from shaderc_tool.passes.optimise.fuse import Fusion
 from shaderc_tool.passes.optimise.grid_readers import with_grids_read_once
 from shaderc_tool.passes.schedule import KernelSchedule, Schedule, Sharing
-from shaderc_tool.passes.workarounds.loop_budget import FLAG
+from shaderc_tool.passes.workarounds.loop_budget import FLAG, watch_loop_budget
 from shaderc_tool.plan.demands import (
     launch_demands,
     object_demands,
@@ -275,6 +275,8 @@ class Variant:
         own = {o: resource for o, resource in before.resources.items() if o is not FLAG}
         self.file = before._replace(resources=own | added | {FLAG: before.resources[FLAG]})
         demands = [d for each in added.values() for d in object_demands(each, self.profile)]
+        if self.profile.quirk("loop_budget"):  # its flag takes a binding too
+            kernels = [watch_loop_budget(kernel, self.context) for kernel in kernels]
         demands += (d for kernel in kernels for d in self._shader_demands(kernel))
         if found := violations(demands, self.values):
             self.file = before

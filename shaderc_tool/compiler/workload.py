@@ -113,6 +113,10 @@ class Workload:
     def packing(self) -> Packing | None:
         return packing_of(self.flattened, self.context)
 
+    def optimised(self, made: n.Kernel) -> n.Kernel:
+        """For a kernel that was made from this one."""
+        return pipeline.run(pipeline.OPTIMISE, made, self.context._replace(notes=[]))
+
     def by_groups(
         self, stage: Sequence[pipeline.Step], form: n.Kernel, schedule: KernelSchedule
     ) -> Scheduled:
