@@ -84,7 +84,7 @@ class _Loop(NamedTuple):
     counts: list[int]  # the rounds of each loop of its nest
     work: Counter[Axes]  # a cell's operations in a round, by the axes that they vary on
     sides: list[_Side]
-    row: int | None  # the level of a long loop along which alone an operand is contiguous
+    row: int | None  # the level of a long loop along which operands lie, if not the longest
 
     def staged_words(self, block: Sequence[int]) -> int:
         return sum(side.words * cells for side, cells in zip(self.sides, block, strict=False))
@@ -139,8 +139,8 @@ def _loop_of(contraction: Contraction, values: Values) -> _Loop:
     rows = (
         level
         for level, counter in enumerate(contraction.nest.counters)
-        if counts[level] >= _LONG_LOOP and counter is not longest
-        if all(contraction.lies_along(counter, each, values) for each in contraction.operands)
+        if counts[level] >= _LONG_LOOP and not any(side.is_scattered for side in sides)
+        if any(contraction.lies_along(counter, each, values) for each in contraction.operands)
     )
     return _Loop(counts, work, sides, max(rows, default=None))
 
