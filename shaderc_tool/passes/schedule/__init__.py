@@ -42,6 +42,8 @@ class Sharing(Enum):
     ROWS = "rows"  # those along x are a team, which shares one cell's loops
     COLUMNS = "columns"  # those along y are
     BLOCKS = "blocks"  # their tiles form a block, for which `rounds` rounds are staged at a time
+    # Its subgroups each multiply a tile of cooperative matrices, from `rounds` staged rounds.
+    MATRICES = "matrices"
     LINES = "lines"  # their windows walk down their tiles, over `rounds` staged rows at a time
     SQUARES = "squares"  # they load a square of cells along one axis, and store it along the other
     BINS = "bins"  # each takes `rounds` tiles, and their atomics go to shared memory

@@ -11,8 +11,7 @@ where it can, so that its loads share their guards, and lie at fixed distances f
 from __future__ import annotations
 
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import replace
-from itertools import chain, product
+from itertools import chain
 from math import prod
 from typing import NamedTuple
 
@@ -69,32 +68,17 @@ class Staging:
         counts = [evaluate(count, self.values) or most for count in nest.counts]
         self.rounds, level = batching_for(counts, most)
         inner = nest.loops if level is None else (nest.loops[level],)
-        heads = {loop: self._for_all_cells(loop) for loop in nest.loops}
+        heads = {loop: block.for_all_cells(loop, contraction) for loop in nest.loops}
         self.inner = Nest(tuple(heads[loop] for loop in inner), ())
         self.outer = Nest(tuple(heads[loop] for loop in nest.loops if loop not in inner), ())
-        self.count = build.saved("rounds", self._unless_skipped(self.inner.rounds), self.output)
+        count = block.unless_skipped(self.inner.rounds, contraction)
+        self.count = build.saved("rounds", count, self.output)
         self.feeds: dict[tuple[Layout, bool], Feed] = {}  # also by whether it is for a fringe
         self.staged: dict[n.Symbol, tuple[Feed, n.Symbol]] = {}  # each operand's, with its array
         for operand, layout in zip(contraction.operands, self._layouts(), strict=True):
             self._place(operand, layout)
         for feed in self.feeds.values():
             feed.prepare(self.output)
-
-    def _for_all_cells(self, loop: n.For) -> n.For:
-        def widest(bound: n.Expr, pick: str) -> n.Expr:
-            first, last = (groups.at_cell(bound, c) for c in (block.origin, block.last_cell))
-            return build.builtin(pick, first, last) if self.contraction.axes_of(bound) else first
-
-        block = self.block
-        return replace(loop, start=widest(loop.start, "min"), end=widest(loop.end, "max"))
-
-    def _unless_skipped(self, count: n.Expr) -> n.Expr:
-        """It is 0 for a block none of whose cells come to the loop, as beyond a diagonal."""
-        (x, y, z), (last_x, last_y, _) = self.block.origin, self.block.last_cell
-        for test in self.contraction.linear_conditions:
-            corners = (groups.at_cell(test, [*xy, z]) for xy in product((x, last_x), (y, last_y)))
-            count = build.select(build.chain("||", corners), count, 0)
-        return count
 
     def _place(self, operand: Operand, layout: Layout) -> None:
         block, symbol = self.block, operand.symbol
