@@ -208,6 +208,7 @@ LOCAL_INDEX = Symbol("gl_LocalInvocationIndex", Kind.BUILTIN, UINT)
 GROUP_ID = Symbol("gl_WorkGroupID", Kind.BUILTIN, UVEC3)
 GROUP_COUNT = Symbol("gl_NumWorkGroups", Kind.BUILTIN, UVEC3)
 GROUP_SIZE = Symbol("gl_WorkGroupSize", Kind.BUILTIN, UVEC3)
+SUBGROUP_ID = Symbol("gl_SubgroupID", Kind.BUILTIN, UINT)  # for passes; not among `VARIABLES`
 GROUP_VARIABLES = (LOCAL_ID, LOCAL_INDEX, GROUP_ID, GROUP_COUNT, GROUP_SIZE)
 VARIABLES = (GID, *WORKLOAD, INNERMOST, GLOBAL_ID, *GROUP_VARIABLES)
 

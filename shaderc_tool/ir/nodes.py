@@ -511,6 +511,8 @@ class Kernel(Statement):
     quad_sizes: tuple[Symbol, ...] = ()  # those that `only_if` holds to multiples of four
     # What the last of its groups is to run once they are scheduled, and the counter for that.
     finisher: tuple[Kernel, Object] | None = None
+    subgroup_size: int = 0  # if it is right only with full subgroups of this size
+    extensions: tuple[str, ...] = ()  # of GLSL, that the code of passes needs
 
     parts = ("globals", "functions", "body")
 

@@ -141,6 +141,7 @@ class Unit:
             self.file.profile,
             entry,
             tuple(sorted(set(self.file.target.required_extensions(self)))),
+            subgroup_size=kernel.subgroup_size,
             is_alternative=bool(kernel.only_if) and not kernel.quad_sizes,
             blocks=tuple(self.blocks),
         )

@@ -156,7 +156,7 @@ class Feed:
         if len(indices) < len(size) or indices[0].type != INT:
             indices, size = (build.linear_index(node, size),), (build.chain("*", size),)
         held = tuple(
-            index if self.bounds.is_within(index, side) else _at_most(index, build.plus(side, -1))
+            index if self.bounds.is_within(index, side) else at_most(index, build.plus(side, -1))
             for index, side in zip(indices, size, strict=True)
         )
         return node if held == node.indices else replace(node, indices=held)
@@ -270,7 +270,7 @@ class Feed:
             yield at, cell, known | loaded | self._counters(batch, share, output, steps)
 
 
-def _at_most(index: n.Expr, last: n.Expr) -> n.Expr:
+def at_most(index: n.Expr, last: n.Expr) -> n.Expr:
     """As a uint, a negative index is too large as well."""
     held = build.builtin("min", build.convert(index, UINT), build.convert(last, UINT))
     return build.convert(held, INT)

@@ -193,27 +193,27 @@ class _Reader:
         self.terms, self.sums = [], carried_by(loop).reductions
         known |= dict.fromkeys(self.sums)
         self.body(nest.body, dict(known), ())
-        conditions = tuple(chain(*(_conjuncts(guard) if guard else [None] for guard in guards)))
+        conditions = tuple(chain(*(conjuncts(guard) if guard else [None] for guard in guards)))
         self.found.append(Formulas((loop,), Nest(heads, ()), self.terms, conditions))
         self.terms = None
 
 
 def _term(target: n.Expr, op: str, value: n.Expr, guards: tuple[n.Expr, ...]) -> Term:
     match value:
-        case n.Select(test, then, otherwise) if op in ("+", "-") and _is_zero(otherwise):
+        case n.Select(test, then, otherwise) if op in ("+", "-") and is_zero(otherwise):
             return _term(target, op, then, (*guards, test))
-    return Term(target, op, value, tuple(part for guard in guards for part in _conjuncts(guard)))
+    return Term(target, op, value, tuple(part for guard in guards for part in conjuncts(guard)))
 
 
-def _is_zero(node: n.Expr) -> bool:
+def is_zero(node: n.Expr) -> bool:
     return all(part == 0 for part in flatten(evaluate(node)))
 
 
-def _conjuncts(test: n.Expr) -> Iterator[n.Expr]:
+def conjuncts(test: n.Expr) -> Iterator[n.Expr]:
     match test:
         case n.Binary("&&", left, right):
-            yield from (*_conjuncts(left), *_conjuncts(right))
+            yield from (*conjuncts(left), *conjuncts(right))
         case n.Unary("!", n.Binary("||", left, right)):
-            yield from (*_conjuncts(build.negation(left)), *_conjuncts(build.negation(right)))
+            yield from (*conjuncts(build.negation(left)), *conjuncts(build.negation(right)))
         case _:
             yield test

@@ -6,7 +6,7 @@ import re
 import shutil
 import subprocess
 import tempfile
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from functools import cache, lru_cache
 from pathlib import Path
 from typing import NamedTuple
@@ -108,12 +108,25 @@ def _run(files: Mapping[str, str], *options: str) -> tuple[str, bytes]:
     return output, b"" if result.returncode else binary
 
 
-@cache
-def _default_limits() -> str:
+def _remembered(topic: str, ask: Callable[[], str]) -> str:
     """Asking takes a process, so the answer is kept for as long as glslang's file is the same."""
     file = _program().stat()
-    name = f"glslang-{file.st_ino}-{file.st_size}-{file.st_mtime_ns}.limits"
-    return resources.cached_text(name, lambda: _run({}, "-c")[0])
+    name = f"glslang-{file.st_ino}-{file.st_size}-{file.st_mtime_ns}.{topic}"
+    return resources.cached_text(name, ask)
+
+
+@cache
+def _default_limits() -> str:
+    return _remembered("limits", lambda: _run({}, "-c")[0])
+
+
+def lacks(extension: str) -> bool:
+    """Whether there is a glslang, and it is too old for that extension of Vulkan's GLSL."""
+
+    def ask() -> str:
+        return "known" if predefined([extension], "450", "vulkan1.1") else "unknown"
+
+    return bool(find()) and _remembered(extension, ask) == "unknown"
 
 
 def _configuration(limits: str) -> dict[str, str]:
