@@ -409,3 +409,21 @@ def test_every_conflict_has_a_barrier_in_whatever_memory_swaps_leave_it(seed):
             assert not any(m == memory and (writes or wrote) for m, _, wrote in unordered[access])
         for uses in unordered.values():
             uses += step
+
+
+@pytest.mark.parametrize(
+    "head",
+    [
+        "repeat (i : 4) { repeat (i) { kernel k[1]",
+        "repeat (i : 4) { repeat (1) { kernel k[min(i, 1)]",
+        "repeat (i : 4) { repeat (never) { kernel k[1]",
+    ],
+)
+def test_the_lints_look_at_a_round_in_which_the_kernel_runs(head):
+    text = (
+        f"param int never = 0; inout int a[4]; {head} {{ $a[i] += $a[i - 1]$ + never / i$; }} }} }}"
+    )
+    assert not gs.check(gs.loads(text))
+    if "never" not in head:
+        with pytest.raises(gs.CompileError, match="the index -1 is out of range"):
+            gs.compile(gs.loads(text.replace("i - 1", "i - 2")))

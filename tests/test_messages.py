@@ -193,3 +193,11 @@ def test_a_full_log_says_so_and_hides_no_failure(run, capsys, monkeypatch):
         )
     out, err = capsys.readouterr()
     assert out == "0\n1\n2\n" and "dropped 6 more" in err and "overflowed" in err
+
+
+def test_what_only_a_message_reads_is_used_and_linted():
+    text = """param int most = 8; in int debug[2]; out int o[4];
+    kernel k[4] { assert(gid.x < most); printf("%d", $debug[1]$); $o[gid.x] = 0$; }"""
+    assert not gs.check(gs.loads(text))
+    (found,) = gs.check(gs.loads(text.replace("debug[1]", "debug[2]")))
+    assert "the index 2 is out of range" in found.message

@@ -20,6 +20,7 @@ from shaderc_tool.diagnostics.errors import (
     LimitError,
     suggestion,
 )
+from shaderc_tool.front import messages
 from shaderc_tool.front.program import Program
 from shaderc_tool.ir import nodes as n
 from shaderc_tool.ir.constants import evaluate
@@ -165,6 +166,10 @@ class Compilation:
 
     def lints(self, tuned: Mapping[str, int], *, thorough: bool) -> list[Diagnostic]:
         module = self._module(tuned)
+        if thorough and not module.identifiers.isdisjoint(messages.NAMES):
+            # What only `printf` or `assert` reads is used, and may be out of range too.
+            with_messages = self.options.front._replace(keeps_messages=True)
+            module = self.program.module(self.macros, tuned, with_messages)
         params = self._params_of(module)
         current = {param.symbol: param.value for param in params}
         inlined = {param.symbol: param.value for param in params if param.inlined}

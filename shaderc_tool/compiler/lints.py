@@ -7,7 +7,7 @@ from shaderc_tool.devices.profile import Profile
 from shaderc_tool.diagnostics.errors import Diagnostic
 from shaderc_tool.ir import nodes as n
 from shaderc_tool.ir.constants import Values
-from shaderc_tool.ir.stages import expected_values
+from shaderc_tool.ir.stages import values_when_first_run, with_counts
 from shaderc_tool.lint.filtering import lint_filtering
 from shaderc_tool.lint.groups import lint_groups
 from shaderc_tool.lint.indices import lint_indices
@@ -31,8 +31,10 @@ def lint(
     constants = constants_for(inlined)
     found = list(lint_usage(module)) if thorough else []
     found += lint_clears(module)
-    for kernel in module.kernels:
-        values = expected_values(kernel, current)
+    for kernel, counts in with_counts(module.stages):
+        if not isinstance(kernel, n.Kernel):
+            continue
+        values = values_when_first_run(kernel, counts, current)
         found += lint_indices(kernel, values)
         if kernel.workgroup:
             found += lint_groups(with_constants(kernel, constants), values, finds_races=thorough)

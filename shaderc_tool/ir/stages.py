@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Iterator
-from itertools import groupby
+from itertools import groupby, islice
 
 from shaderc_tool.ir import nodes as n
 from shaderc_tool.ir.constants import Value, Values, evaluate
@@ -12,6 +12,7 @@ from shaderc_tool.ir.walk import substitute, symbols
 
 Stages = tuple[n.Stage, ...]
 Counts = tuple[n.Expr, ...]  # of the repeats around something, from the outermost
+_SEARCHED_ROUNDS = 64
 FIRST_ROUND: dict[n.Symbol, Value] = dict.fromkeys(COUNTERS, 0)
 
 
@@ -104,8 +105,34 @@ def at_bound(formula: n.Expr, kernel: n.Kernel) -> n.Expr:
 
 
 def expected_values(kernel: n.Kernel, values: Values) -> dict[n.Symbol, Value]:
-    """What lints and cost models take the kernel to see: the first round, and its largest grid."""
-    expected = {**values, **FIRST_ROUND}
+    """What cost models take the kernel to see: the first round, and its largest grid."""
+    expected = {**FIRST_ROUND, **values}
     for side in kernel.device_grid.sides if kernel.device_grid else ():
         expected[side.symbol] = evaluate(side.bound, expected, wrap=False)
     return expected
+
+
+def values_when_first_run(kernel: n.Kernel, counts: Counts, values: Values) -> Values:
+    """As `expected_values`, but past the rounds in which a count or its grid is 0.
+
+    No value is known if it is not seen to run at all.
+    """
+    for counters in islice(_rounds(counts, values, {}), _SEARCHED_ROUNDS):
+        if counters is not None:
+            expected = expected_values(kernel, {**values, **counters})
+            if all(evaluate(size, expected, wrap=False) != 0 for size in kernel.grid):
+                return expected
+    return dict.fromkeys(expected_values(kernel, values))
+
+
+def _rounds(counts: Counts, values: Values, outer: Values) -> Iterator[Values | None]:
+    """The counters in each round, and None wherever a `repeat` has no rounds."""
+    if len(outer) == len(counts):
+        yield outer
+        return
+    count = evaluate(counts[len(outer)], {**values, **outer}, wrap=False)
+    rounds = range(_SEARCHED_ROUNDS if count is None else count)
+    if not rounds:
+        yield None
+    for at in rounds:
+        yield from _rounds(counts, values, {**outer, COUNTERS[len(outer)]: at})
