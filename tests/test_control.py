@@ -427,3 +427,11 @@ def test_the_lints_look_at_a_round_in_which_the_kernel_runs(head):
     if "never" not in head:
         with pytest.raises(gs.CompileError, match="the index -1 is out of range"):
             gs.compile(gs.loads(text.replace("i - 1", "i - 2")))
+
+
+def test_a_grid_that_grows_is_scheduled_as_one_that_shrinks():
+    def group(grid):
+        text = f"inout float a[1 << 20]; repeat (i : 21) {{ kernel k[{grid}] {{ $a[gid.x] *= 2.0$; }} }}"
+        return gs.compile(gs.loads(text), device="Mali-G76").shaders[0].workgroup
+
+    assert group("1 << i") == group("1 << (20 - i)") != group("1")

@@ -37,9 +37,11 @@ from shaderc_tool.devices.profile import Profile
 from shaderc_tool.devices.workgroups import shrunk, workgroups
 from shaderc_tool.diagnostics.errors import CompileError, LimitError
 from shaderc_tool.ir import nodes as n
+from shaderc_tool.ir.constants import Value
 from shaderc_tool.ir.stages import (
     Stages,
     at_bound,
+    busiest_round,
     counters_in,
     expand_kernels,
     expected_values,
@@ -47,6 +49,7 @@ from shaderc_tool.ir.stages import (
     map_kernels,
     repeats_in,
     swap_groups,
+    with_counts,
 )
 from shaderc_tool.lint.nesting import lint_nesting, nests_too_deep
 from shaderc_tool.passes.context import Context
@@ -116,6 +119,10 @@ class Variant:
             self.profile, constants_for(baked), target.legalisations, notes=[], observer=observer
         )
         stages = map_counts(module.stages, lambda count: formula(count, baked))
+        # By span, which a kernel keeps when it is fused or split.
+        self._counts = {
+            s.span: counts for s, counts in with_counts(stages) if isinstance(s, n.Kernel)
+        }
         self._demands_of_calls = [
             zero_demand(what, formula(difference, baked), span)._replace(
                 counts=tuple(formula(count, baked) for count in counts)
@@ -306,9 +313,14 @@ class Variant:
         found = violations(self._shader_demands(joined), {})
         return found[0].message if found else None
 
+    def _expected_values(self, kernel: n.Kernel) -> dict[n.Symbol, Value]:
+        """Those that its schedule is chosen for."""
+        counters = busiest_round(kernel, self._counts.get(kernel.span, ()), self.values)
+        return expected_values(kernel, {**self.values, **counters})
+
     def _scheduler_of(self, kernel: n.Kernel) -> Scheduler:
         if kernel not in self._schedulers:
-            values = expected_values(kernel, self.values)
+            values = self._expected_values(kernel)
             self._schedulers[kernel] = Scheduler(Workload(kernel, values, self.context))
         return self._schedulers[kernel]
 
@@ -327,7 +339,7 @@ class Variant:
                 notes = [*notes, "runs backwards, to start with what is still in the cache"]
             return Scheduled(kernel, schedule, notes)
         kernel = self.kernels[name]
-        grid = expected_grid(kernel, expected_values(kernel, self.values))
+        grid = expected_grid(kernel, self._expected_values(kernel))
         group = kernel.workgroup or workgroups(grid, "default", self.profile)[0]
         notes = ["not optimised, as -O0 asks"]
         return Scheduled(replace(kernel, workgroup=group), KernelSchedule(workgroup=group), notes)

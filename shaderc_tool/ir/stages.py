@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Iterator
 from itertools import groupby, islice
+from math import prod
 
 from shaderc_tool.ir import nodes as n
 from shaderc_tool.ir.constants import Value, Values, evaluate
@@ -105,11 +106,27 @@ def at_bound(formula: n.Expr, kernel: n.Kernel) -> n.Expr:
 
 
 def expected_values(kernel: n.Kernel, values: Values) -> dict[n.Symbol, Value]:
-    """What cost models take the kernel to see: the first round, and its largest grid."""
+    """The first round unless `values` has another, and the bound of a grid from the device."""
     expected = {**FIRST_ROUND, **values}
     for side in kernel.device_grid.sides if kernel.device_grid else ():
         expected[side.symbol] = evaluate(side.bound, expected, wrap=False)
     return expected
+
+
+def busiest_round(kernel: n.Kernel, counts: Counts, values: Values) -> Values:
+    """The counters for its largest grid, among the first and last rounds of each `repeat`."""
+    grid = [at_bound(size, kernel) for size in kernel.grid]
+    rounds: list[Values] = [{}]
+    for counter, formula in zip(COUNTERS, counts if counters_in(*grid) else (), strict=False):
+        earlier, rounds = rounds, []
+        for outer in earlier:
+            count = evaluate(formula, {**values, **outer}, wrap=False) or 1
+            rounds += ({**outer, counter: at} for at in (0, count - 1))
+
+    def cells(counters: Values) -> int:
+        return prod(evaluate(size, {**values, **counters}, wrap=False) or 0 for size in grid)
+
+    return max(rounds, key=cells)
 
 
 def values_when_first_run(kernel: n.Kernel, counts: Counts, values: Values) -> Values:
