@@ -42,17 +42,18 @@ def ceilings(device, is_small):
     ), invocations * 256 * 8 * 16 / spin.seconds
 
 
-def time_ours(device, case, budget, with_half):
+def time_ours(device, case, budget, half, with_half):
     program, queue, works = case.program, device.queue(), {}
     request = {"inputs": case.inputs, "params": case.params, "inline": True, "storage": "auto"}
+    request["half"] = half
     tuned = gs.tune(device, program, **request, budget=budget, store=False).schedule
     levels = {"-O0": {"optimize": 0}, "-O1": {"schedule": Schedule()}, "tuned": {"schedule": tuned}}
-    if with_half:
+    if with_half and not half:
         levels["fp16"] = {"schedule": tuned, "half": True}
     for name, options in levels.items():
-        job = queue.dispatch(device.prepare(program, **request, **options), case.inputs)
+        job = queue.dispatch(device.prepare(program, **request | options), case.inputs)
         error = case.error(job["dst"].read())
-        assert error < (2e-2 if name == "fp16" else 1e-4), (
+        assert error < (2e-2 if half or name == "fp16" else 1e-4), (
             f"{case.example} is wrong at {name}: {error}"
         )
         works[name] = partial(queue.dispatch, job)
@@ -61,7 +62,7 @@ def time_ours(device, case, budget, with_half):
     return {name: stopwatch.race({name: work}, 15, 1)[name].seconds for name, work in works.items()}
 
 
-def time_torch(case, heat, with_compile):
+def time_torch(case, heat, half, with_compile):
     import torch
 
     torch.backends.cudnn.allow_tf32 = torch.backends.cuda.matmul.allow_tf32 = False
@@ -85,6 +86,8 @@ def time_torch(case, heat, with_compile):
 
     eager = partial(case.torch_function, torch.nn.functional)
     plain = [torch.from_numpy(array).cuda().contiguous() for array in case.torch_inputs]
+    if half:
+        plain = [tensor.half() for tensor in plain]
     last = [t.contiguous(memory_format=torch.channels_last) if t.ndim == 4 else t for t in plain]
     functions = {"eager": eager} | (
         {"compiled": torch.compile(eager, dynamic=False)} if with_compile else {}
@@ -138,6 +141,7 @@ def main():
     )
     parser.add_argument("--budget", type=float, default=10, help="seconds of tuning for each")
     parser.add_argument("--torch", choices=["no", "eager", "compiled"], default="compiled")
+    parser.add_argument("--half", action="store_true", help="fp16 data throughout, for PyTorch too")
     parser.add_argument("--chart", type=Path)
     parser.add_argument("--json", type=Path)
     given = parser.parse_args()
@@ -157,15 +161,16 @@ def main():
             for name in given.operations or OPERATIONS:
                 make, *all_sizes = OPERATIONS[name]
                 case = make(*all_sizes[["table", "odd", "small"].index(sizes)])
-                row = rows[name] = time_ours(device, case, given.budget, with_half=sizes != "odd")
+                row = rows[name] = time_ours(device, case, given.budget, given.half, sizes != "odd")
                 moved = (
                     sum(array.nbytes for array in case.inputs.values())
                     + gs.to_slices(case.expected).size * 4
                 )
-                row["floor"] = max(moved / bandwidth, case.multiply_adds / rate)
+                if not given.half:  # these rates, and LiteRT's times, are for fp32
+                    row["floor"] = max(moved / bandwidth, case.multiply_adds / rate)
                 if has_torch:
-                    row |= time_torch(case, heat, given.torch == "compiled")
-                if sizes == "table" and device.profile.model == "H100":
+                    row |= time_torch(case, heat, given.half, given.torch == "compiled")
+                if sizes == "table" and device.profile.model == "H100" and not given.half:
                     row["LiteRT"] = LITERT_ON_H100[name] / 1e6
                 cells = (
                     f"{row[column] * 1e6:10.1f}" if column in row else f"{'-':>10}"

@@ -1,6 +1,6 @@
 """examples/resnet18.tmpl beside PyTorch: results and time. Needs torch, timm and scikit-image.
 
-python benchmarks/network.py [model.safetensors | --random-weights]
+python benchmarks/network.py [model.safetensors | --random-weights] [--device D] [--half]
 """
 
 import argparse
@@ -44,7 +44,9 @@ class Classifier(torch.nn.Module):
         self.register_buffer("deviation", torch.tensor([0.229, 0.224, 0.225]).view(3, 1, 1))
 
     def forward(self, batch):
-        return self.network((batch / 255 - self.mean) / self.deviation)
+        return self.network(
+            ((batch / 255 - self.mean) / self.deviation).to(self.mean.dtype)
+        ).float()
 
 
 def in_cuda_graph(model, batch):
@@ -67,9 +69,9 @@ def in_cuda_graph(model, batch):
     return replay
 
 
-def pytorch_runners(weights, batch):
+def pytorch_runners(weights, batch, half):
     """Functions that give the logits of `batch`, by name."""
-    model = Classifier(weights).eval().to(PLACE)
+    model = Classifier(weights).eval().to(PLACE, torch.float16 if half else torch.float32)
     runners = {"PyTorch eager": lambda: model(batch)}
     # Dynamo reads this too, so it cannot be one of torch.compile's options.
     torch._inductor.config.freezing = True
@@ -97,15 +99,18 @@ def median_seconds(calls, heat):
     return {name: statistics.median(times) for name, times in samples.items()}
 
 
-def compare(device, weights):
+def compare(device, weights, half):
     photo = np.array(ImageOps.fit(Image.fromarray(data.chelsea()), (224, 224)).convert("RGBA"))
     host_batch = torch.from_numpy(photo[None, :, :, :3].transpose(0, 3, 1, 2).copy())
     batch = host_batch.to(PLACE, copy=True)
     inputs, start = resnet18.converted(weights) | {"photo": photo}, time.perf_counter()
     program = gs.load(operations.EXAMPLES / "resnet18.tmpl")
-    job, queue = device.prepare(program, inputs, inline=True).bind(inputs), device.queue()
+    job, queue = (
+        device.prepare(program, inputs, inline=True, half=half).bind(inputs),
+        device.queue(),
+    )
     print(f"Compiling and uploading took {time.perf_counter() - start:.1f} s")
-    theirs = pytorch_runners(weights, batch)
+    theirs = pytorch_runners(weights, batch, half)
 
     def ours():
         job["photo"].write(photo)
@@ -144,6 +149,8 @@ def main():
     source = parser.add_mutually_exclusive_group()
     source.add_argument("weights", nargs="?", help=f"a file, in place of {resnet18.MODEL}")
     source.add_argument("--random-weights", action="store_true", help="needs no download")
+    parser.add_argument("--device", default="auto")
+    parser.add_argument("--half", action="store_true", help="fp16 data, for PyTorch too")
     given = parser.parse_args()
     torch.backends.cudnn.allow_tf32 = torch.backends.cuda.matmul.allow_tf32 = False
     torch.backends.cudnn.benchmark = True
@@ -152,8 +159,8 @@ def main():
         weights = random_weights()
     else:
         weights = load_file(given.weights or resnet18.download())
-    with gs.open_device() as device:
-        compare(device, weights)
+    with gs.open_device(given.device) as device:
+        compare(device, weights, given.half)
 
 
 if __name__ == "__main__":

@@ -63,25 +63,30 @@ def random_inputs(device, program, params):
     return inputs
 
 
-def race(device, path, function, params, budget, has_cuda):
+def race(device, path, function, params, given, has_cuda):
     program, queue, heat = gs.load(path), device.queue(), Stopwatch(device).heat
     inputs = random_inputs(device, program, params)
+    if given.half:  # so that the reference sees the numbers that the kernel does
+        inputs = {k: v.astype(np.float16).astype(np.float32) for k, v in inputs.items()}
     tensors = {k: torch.from_numpy(v).to("cuda" if has_cuda else "cpu") for k, v in inputs.items()}
     expected = function(**tensors).cpu().numpy()
     request = {"inputs": inputs, "params": params, "inline": True, "storage": "auto"}
+    request["half"], tolerance = given.half, 1e-2 if given.half else 1e-3
     levels = {"-O0": {"optimize": 0}, "-O1": {}}
-    if budget:
-        tuning = gs.tune(device, program, **request, budget=budget, store=False)
+    if given.budget:
+        tuning = gs.tune(device, program, **request, budget=given.budget, store=False)
         levels["tuned"] = {"schedule": tuning.schedule}
     row = {}
     for level, options in levels.items():
         job = queue.dispatch(device.prepare(program, **request, **options), inputs)
         error = np.abs(job["dst"].read() - expected).max() / np.abs(expected).max()
         # Millions of terms that are added in order, as at -O0, lose some digits.
-        assert error < (0.1 if level == "-O0" else 1e-3), (
+        assert error < (0.1 if level == "-O0" else tolerance), (
             f"{path.stem} is wrong at {level}: {error}"
         )
         row[level] = seconds(partial(queue.dispatch, job), queue.wait, heat)
+    if given.half:
+        tensors = {k: v.half() for k, v in tensors.items()}
     peers = {"eager": function, "compiled": torch.compile(function, dynamic=False)}
     for peer, version in peers.items() if has_cuda else ():
         row[peer] = seconds(graphed(version, tensors), torch.cuda.synchronize, heat)
@@ -93,6 +98,7 @@ def main():
     parser.add_argument("names", nargs="*", help="all, if none is named")
     parser.add_argument("--folder", type=Path, default=PLAIN, help="with a references.py")
     parser.add_argument("--device", default="auto")
+    parser.add_argument("--half", action="store_true", help="fp16 data, for PyTorch too")
     parser.add_argument("--budget", type=float, default=4, help="seconds of tuning; 0 for none")
     given, has_cuda = parser.parse_args(), torch.cuda.is_available()
     torch.backends.cudnn.allow_tf32 = torch.backends.cuda.matmul.allow_tf32 = False
@@ -103,7 +109,7 @@ def main():
         for name in given.names or cases:
             function, small = cases[name]
             path, params = given.folder / f"{name}.tmpl", {} if has_cuda else small
-            rows.append(row := race(device, path, function, params, given.budget, has_cuda))
+            rows.append(row := race(device, path, function, params, given, has_cuda))
             cells = (f"{row[c] * 1e6:10.1f}" if c in row else f"{'-':>10}" for c in COLUMNS)
             print(f"{name:<18}{''.join(cells)}", flush=True)
             gc.collect()

@@ -3,13 +3,16 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
+from contextlib import suppress
+from functools import partial
 from typing import Any
 
 from shaderc_tool.compiler.compilation import Compilation
 from shaderc_tool.compiler.options import Options
 from shaderc_tool.compiler.validation import validate
 from shaderc_tool.devices.profile import Profile
-from shaderc_tool.devices.selectors import DeviceLike, find_profile
+from shaderc_tool.devices.selectors import DeviceLike, find_profile, narrowed
+from shaderc_tool.diagnostics.errors import DeviceError
 from shaderc_tool.front.program import Program, expect_program
 from shaderc_tool.plan.plan import Plan
 
@@ -20,10 +23,19 @@ def _query_live(selector: str) -> Profile:
     return query_profile(selector)
 
 
+def _query_live_for(target: str, selector: str) -> Profile:
+    """If the target's own API does not run here, another still tells which GPU `auto` is."""
+    with suppress(DeviceError):
+        return _query_live(narrowed(selector, target))
+    return _query_live(selector)
+
+
 def profile(device: DeviceLike = None, target: str | None = None) -> Profile:
     """The profile of a live device, a saved file or a renderer string; None is the minimum."""
-    found = find_profile(device, _query_live)
-    return found.for_target(Options.from_keywords(target=target).target) if target else found
+    if not target:
+        return find_profile(device, _query_live)
+    target = Options.from_keywords(target=target).target
+    return find_profile(device, partial(_query_live_for, target)).for_target(target)
 
 
 def compilation(

@@ -48,7 +48,7 @@ CASES = {
     "layer_norm": (lambda src, gain: F.layer_norm(src, gain.shape, gain), {"ROWS": 203, "N": 333}),
     "sum": (lambda src: src.sum()[None], {"N": 50001}),
     "histogram": (
-        lambda src: torch.histc((src * 32 + 128).clamp(0, 255), 256, 0, 256),
+        lambda src: torch.histc((src.float() * 32 + 128).clamp(0, 255), 256, 0, 256),
         {"N": 50001},
     ),
     "transpose": (lambda src: src.T.contiguous(), {"W": 301, "H": 203}),

@@ -6,8 +6,20 @@ import click
 
 from shaderc_tool import api
 from shaderc_tool.cli import flags
+from shaderc_tool.devices.capabilities import Capabilities
 from shaderc_tool.documents import to_text
 from shaderc_tool.targets.registry import TARGETS
+
+
+def _capabilities(has: Capabilities) -> dict[str, str]:
+    shapes = (f"{s.m}×{s.n}×{s.k} of {s.a} and {s.b} into {s.result}" for s in has.matrix_shapes)
+    return {
+        "features": ", ".join(sorted(has.features)),
+        "subgroup operations": ", ".join(sorted(has.subgroup_operations)),
+        "subgroup size": " to ".join(map(str, sorted(set(has.subgroup_sizes)))),
+        "fast dot products": ", ".join(sorted(has.fast_dot_products)),
+        "cooperative matrices": ", ".join(shapes),
+    }
 
 
 @click.command("profile")
@@ -26,6 +38,7 @@ def command(device: str | None, option: str | None, target: str | None, as_json:
     facts = {"renderer": profile.renderer, **profile.identity._asdict(), "version": profile.version}
     facts["targets"] = ", ".join(profile.targets)
     facts["extensions"] = len(profile.extensions)
+    facts |= _capabilities(profile.capabilities)
     lines = [f"{name}: {value}" for name, value in facts.items() if value]
     for source in dict.fromkeys(limit.source for limit in profile.limits.values()):
         lines.append(f"limits from {source}:")

@@ -13,7 +13,7 @@ from shaderc_tool.cli.tables import table
 from shaderc_tool.diagnostics.errors import Diagnostic, UsageError, counted
 from shaderc_tool.documents import to_text
 from shaderc_tool.phones.probing import DEFAULT_TIMEOUT
-from shaderc_tool.phones.report import CAVEAT, Stats, stats
+from shaderc_tool.phones.report import CAVEAT, ShaderStats, Stats, stats
 
 # The heading, the field of the counts, and its format. A column that a GPU lacks is left out.
 _COLUMNS = (
@@ -36,15 +36,26 @@ def _text(found: Stats) -> str:
         values = [getattr(shader.counts, field) for shader in found.shaders]
         if None not in values:
             columns.append([heading, *(format(value, style) for value in values)])
-    title = f"{found.device}, for which the {found.stand_in} of Mesa {found.mesa} stands in:"
-    return f"{title}\n{table(list(zip(*columns, strict=True)), text_columns=2)}"
+    rows = table(list(zip(*columns, strict=True)), text_columns=2)
+    if found.stand_in:
+        title = f"{found.device}, for which the {found.stand_in} of Mesa {found.mesa} stands in:"
+        return f"{title}\n{rows}"
+    return "\n".join([f"{found.device}:", rows, "", *map(_in_drivers_words, found.shaders)])
+
+
+def _in_drivers_words(shader: ShaderStats) -> str:
+    figures = (f"{name} {value}" for name, value in shader.counts.reported.items())
+    return f"{shader.kernel}: {', '.join(figures)}"
 
 
 def _spills(found: Stats) -> list[Diagnostic]:
+    if any(shader.counts.spills is None for shader in found.shaders):
+        return [Diagnostic(f"the driver of {found.device} does not say whether a shader spills")]
+    gpu = found.stand_in or found.device
     return [
         Diagnostic(
-            f"'{shader.kernel}' of {shader.file} has {counted(shader.counts.spills, 'spill')} and "
-            f"{counted(shader.counts.fills, 'fill')} on the {found.stand_in}",
+            f"'{shader.kernel}' of {shader.file} has {counted(shader.counts.spills or 0, 'spill')} "
+            f"and {counted(shader.counts.fills or 0, 'fill')} on the {gpu}",
             fix="keep fewer values alive at once, and index local arrays by constants",
         )
         for shader in found.spilling
@@ -57,7 +68,7 @@ def _spills(found: Stats) -> list[Diagnostic]:
     "--device",
     "devices",
     multiple=True,
-    help="An Adreno's or a Mali's renderer string, or its saved profile. Repeatable.",
+    help="An Adreno's or a Mali's name or saved profile, or a live vk. Repeatable.",
 )
 @click.option("--fail-on-spill", is_flag=True, help="Exit with 1 if a shader spills.")
 @click.option(
@@ -83,7 +94,7 @@ def command(
     as_json: bool,
     **given: Any,
 ) -> None:
-    """Count registers, spills and instructions, with Mesa's compilers for phones. Needs no GPU."""
+    """Count registers, spills and instructions, for a phone or a live Vulkan device."""
     tell = partial(click.echo, err=True)
     if install:
         from shaderc_tool.phones.install import install_drivers  # which needs Linux
@@ -100,11 +111,12 @@ def command(
         for device in devices
     ]
     chosen.warn(warning for found in results for warning in found.warnings)
+    note = CAVEAT if any(found.stand_in for found in results) else "These are counts, not times."
     if as_json:
-        document = {"format": 1, "note": CAVEAT, "results": [found.to_json() for found in results]}
+        document = {"format": 1, "note": note, "results": [found.to_json() for found in results]}
         click.echo(to_text(document), nl=False)
     else:
-        click.echo("\n\n".join([*map(_text, results), CAVEAT]))
+        click.echo("\n\n".join([*map(_text, results), note]))
     if fail_on_spill and (spills := [each for found in results for each in _spills(found)]):
         tell("\n".join(map(str, spills)))
         raise click.exceptions.Exit(1)

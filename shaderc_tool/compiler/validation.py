@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+from concurrent.futures import ThreadPoolExecutor
 
 from shaderc_tool.diagnostics.errors import CompileError
 from shaderc_tool.plan.plan import Plan
@@ -26,8 +27,6 @@ def validate(plan: Plan) -> None:
 def compile_binaries(plan: Plan) -> None:
     """So that later requests find them done. glslang gives one for each start, which is slow."""
     if binary := TARGETS[plan.target].binary:
-        from concurrent.futures import ThreadPoolExecutor  # other targets start sooner without
-
         distinct = {shader.source: shader for shader in plan}.values()
         with ThreadPoolExecutor(os.cpu_count()) as pool:
             list(pool.map(binary.compile, distinct))

@@ -29,14 +29,23 @@ _SYNONYMS = {
 }
 _OUR_NAMES = {synonym: name for name, synonyms in _SYNONYMS.items() for synonym in synonyms}
 _VALHALL_PIPES = ("fma", "cvt", "sfu")
+# Our name, and those on a live device: NVIDIA's, and Mesa's for AMD, Intel and phones.
+_LIVE_NAMES = {
+    "instructions": ("instructions", "instruction count"),
+    "registers": ("register count", "vgprs", "registers used"),
+    "spills": ("spills", "spill count", "spilled vgprs", "stp count"),
+    "fills": ("fills", "fill count", "ldp count"),
+}
 
 
 class Counts(NamedTuple):
-    instructions: int
+    """A live device's driver may leave out any figure."""
+
+    instructions: int | None
     registers: int | None  # of 32 bits, for one invocation; older Mesa does not tell a Mali's
-    spills: int
-    fills: int
-    occupancy: float  # the share of the most invocations that a core can hold
+    spills: int | None
+    fills: int | None
+    occupancy: float | None  # the share of the most invocations that a core can hold
     arithmetic_cycles: float | None  # these three are for Mali alone
     load_store_cycles: float | None
     texture_cycles: float | None
@@ -87,3 +96,12 @@ def read_counts(answer: Mapping[str, Any], stand_in: StandIn) -> Counts:
         reported.get("texture"),
         reported,
     )
+
+
+def live_counts(statistics: Mapping[str, float]) -> Counts:
+    by_name = {name.lower(): int(value) for name, value in statistics.items()}
+    instructions, registers, spills, fills = (
+        next((by_name[name] for name in names if name in by_name), None)
+        for names in _LIVE_NAMES.values()
+    )
+    return Counts(instructions, registers, spills, fills, None, None, None, None, dict(statistics))

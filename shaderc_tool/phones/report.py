@@ -1,10 +1,12 @@
-"""`stats`: compiles shaders for a phone's GPU, and reports the compiler's counts."""
+"""`stats`: compiles shaders for a phone or a live device, and reports the compiler's counts."""
 
 from __future__ import annotations
 
 import re
 from collections.abc import Iterable, Mapping, Sequence
-from typing import Any, NamedTuple
+from contextlib import closing
+from functools import partial
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from shaderc_tool import api
 from shaderc_tool.checking import plain_request
@@ -12,7 +14,7 @@ from shaderc_tool.devices.profile import Profile
 from shaderc_tool.devices.selectors import DeviceLike
 from shaderc_tool.diagnostics.errors import CompileError, DeviceError, Diagnostic
 from shaderc_tool.front.program import Program
-from shaderc_tool.phones import drivers
+from shaderc_tool.phones import drivers, live
 from shaderc_tool.phones.counts import Counts, read_counts
 from shaderc_tool.phones.probing import DEFAULT_TIMEOUT, Answer, ProbeError, probe
 from shaderc_tool.phones.stand_ins import StandIn, stand_in_for
@@ -20,6 +22,9 @@ from shaderc_tool.phones.subjects import Subject, plain_subject, plan_subjects
 from shaderc_tool.plan.plan import Plan
 from shaderc_tool.plan.shader import Trace
 from shaderc_tool.targets.messages import diagnose
+
+if TYPE_CHECKING:
+    from shaderc_tool.runtime.vk.statistics import Compiler
 
 CAVEAT = "These are counts from Mesa's compiler, not the vendor's, and not times."
 _OVER_A_LIMIT = re.compile("exceeds|too many|too much", re.IGNORECASE)
@@ -38,8 +43,8 @@ class ShaderStats(NamedTuple):
 
 class Stats(NamedTuple):
     device: str
-    stand_in: str  # the GPU that Mesa compiled for
-    mesa: str  # its version
+    stand_in: str | None  # the GPU that Mesa compiled for; None on a live device
+    mesa: str | None  # its version
     shaders: list[ShaderStats]
     warnings: list[Diagnostic]  # and notes
 
@@ -67,20 +72,48 @@ def stats(
     `target_env` and `spec` are for plain shaders, and `timeout` is in seconds for each shader.
     Starting a driver is slow, so give many at once.
     """
-    profile = api.profile(device)
-    stand_in_for(profile)  # refuses another GPU before anything is compiled
     if isinstance(programs, Program | Plan | str) or not isinstance(programs, Iterable):
         programs = [programs]
+    subjects_for = partial(_subjects, programs, params, target_env, spec or {}, options)
+    if selector := live.vulkan_selector(device):
+        with closing(live.open_compiler(selector)) as compiler:
+            return _measure_live(subjects_for(compiler.profile), compiler)
+    profile = api.profile(device)
+    stand_in_for(profile)  # refuses another GPU before anything is compiled
+    return _measure(subjects_for(profile), profile, timeout)
+
+
+def _subjects(
+    programs: Iterable[Program | Plan],
+    params: Mapping[str, Any] | None,
+    target_env: str | None,
+    spec: Mapping[str, Any] | Mapping[int, Any],
+    options: dict[str, Any],
+    profile: Profile,
+) -> list[Subject]:
     subjects: list[Subject] = []
     for given in programs:
         if isinstance(given, Plan):
             subjects += plan_subjects(given)
         elif isinstance(given, Program) and given.is_plain_shader:
-            request, is_open = plain_request(given, profile, target_env, spec or {}, options)
+            request, is_open = plain_request(given, profile, target_env, spec, options)
             subjects.append(plain_subject(request, guesses_target=is_open))
         else:
             subjects += plan_subjects(api.compile(given, device=profile, params=params, **options))
-    return _measure(subjects, profile, timeout)
+    return subjects
+
+
+def _remarks(subjects: Iterable[Subject]) -> list[Diagnostic]:
+    return list(dict.fromkeys(remark for subject in subjects for remark in subject.remarks))
+
+
+def _measure_live(subjects: Sequence[Subject], compiler: Compiler) -> Stats:
+    subjects = [live.as_spirv(subject, compiler.profile) for subject in subjects]
+    shaders = [
+        ShaderStats(each.file, each.kernel, each.target, live.counts_of(each, compiler))
+        for each in subjects
+    ]
+    return Stats(compiler.profile.renderer, None, None, shaders, _remarks(subjects))
 
 
 def _measure(subjects: Sequence[Subject], profile: Profile, timeout: float) -> Stats:
@@ -96,8 +129,7 @@ def _measure(subjects: Sequence[Subject], profile: Profile, timeout: float) -> S
         )
         for each in subjects
     ]
-    remarks = dict.fromkeys(remark for subject in subjects for remark in subject.remarks)
-    return Stats(profile.renderer, stand_in.name, version, shaders, list(remarks))
+    return Stats(profile.renderer, stand_in.name, version, shaders, _remarks(subjects))
 
 
 def _ask_mesa(

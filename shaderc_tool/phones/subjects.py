@@ -27,6 +27,7 @@ class Subject(NamedTuple):
     span: Span | None
     trace: Trace | None = None  # if the lines of the code lead to the user's own
     remarks: tuple[Diagnostic, ...] = ()
+    subgroup_size: int = 0  # as a plan's shaders have it
 
     @property
     def is_spirv(self) -> bool:
@@ -60,7 +61,15 @@ def plan_subjects(plan: Plan) -> list[Subject]:
     code_of = _CODE_BY_TARGET[plan.target]
     file = next((shader.span.file.path for shader in plan if shader.span), plan.name)
     return [
-        Subject(file, shader.kernel, code_of(shader), shader.span, remarks=plan.warnings)
+        Subject(
+            file,
+            shader.kernel,
+            code_of(shader),
+            shader.span,
+            None,
+            plan.warnings,
+            shader.subgroup_size,
+        )
         for shader in plan
     ]
 

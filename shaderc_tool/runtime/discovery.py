@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterator
 from functools import partial
+from typing import Any
 
 from shaderc_tool.devices.selectors import LIVE
 from shaderc_tool.diagnostics.errors import DeviceError
@@ -23,18 +24,24 @@ def _gl_devices() -> Openers:
     return {f"gl:{index}": partial(driver.GLDriver, index) for index in indices}
 
 
-def _vk_devices() -> Openers:
+def vulkan_devices() -> dict[str, Any]:
+    """Vulkan's handles, by the names that select them, the best first."""
     try:
-        from shaderc_tool.runtime.vk import driver, instance
+        from shaderc_tool.runtime.vk import instance
     except ImportError as error:
         fix = "install it with `pip install vulkan`"
         raise DeviceError(f"running on Vulkan needs its binding ({error})", fix=fix) from None
     except OSError:  # the binding loads the library as it is imported
         fix = "on Debian or Ubuntu: `sudo apt install libvulkan1 mesa-vulkan-drivers`"
         raise DeviceError("no Vulkan driver was found: its loader is missing", fix=fix) from None
-    return {
-        f"vk:{i}": partial(driver.VKDriver, device) for i, device in instance.best_first().items()
-    }
+    return {f"vk:{i}": handle for i, handle in instance.best_first().items()}
+
+
+def _vk_devices() -> Openers:
+    handles = vulkan_devices()
+    from shaderc_tool.runtime.vk.driver import VKDriver
+
+    return {name: partial(VKDriver, handle) for name, handle in handles.items()}
 
 
 def _cl_devices() -> Openers:
@@ -86,4 +93,8 @@ def open_driver(selector: str) -> tuple[str, Driver]:
     if best:
         return best
     DeviceError.raise_for(diagnostic for error in failures for diagnostic in error.diagnostics)
-    raise DeviceError(f"there is no device '{selector}'", fix="`gpushade devices` lists them")
+    raise no_such_device(selector)
+
+
+def no_such_device(selector: str) -> DeviceError:
+    return DeviceError(f"there is no device '{selector}'", fix="`gpushade devices` lists them")

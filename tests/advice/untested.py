@@ -13,6 +13,7 @@ REASONS = {
         "look for a loop that never ends",
         "look for a race with --check",
         "look for a race, or a result that depends on the order of invocations",
+        "open it again; a kernel may have run too long, or out of bounds, as --check shows",
         "see whether the GPU has all that the shader uses, or try the other --target",
     ],
     "It installs or repairs software, which a test must leave as it is": [
@@ -20,11 +21,14 @@ REASONS = {
         "check the network and the free space, or pass --mirror",
         "install Mesa with its drm-shim, or copy a folder that was filled on Debian or Ubuntu",
         "install it with `pip install pyopencl`",
+        "install it with `pip install vulkan`",
         "install it with `sudo apt install glslang-tools` or `brew install glslang`",
         "install the GPU's OpenCL driver, or `sudo apt install pocl-opencl-icd` for the CPU",
+        "install your GPU's driver, or on Debian or Ubuntu `sudo apt install mesa-vulkan-drivers`",
         "name a folder in {}, and {}",
         "name a new or empty folder in {}",
         "on Debian or Ubuntu: `sudo apt install libegl1 libgl1 libgl1-mesa-dri`",
+        "on Debian or Ubuntu: `sudo apt install libvulkan1 mesa-vulkan-drivers`",
         "on Linux, install it with `pip install moderngl`; compiling works without it",
         "put a newer glslang on the PATH, or choose an older --target-env",
         "remove '{}', and {}",
@@ -44,6 +48,8 @@ REASONS = {
     ],
     "It comes only from some drivers, and the tests may not have one": [
         "use a GPU or Mesa 25, or spread the work over more invocations or a `repeat`",
+        "name a phone's GPU, such as --device Mali-G76",
+        "write the kernel without that, or choose a device from `gpushade devices`",
         "declare a smaller workgroup(…)",
     ],
 }

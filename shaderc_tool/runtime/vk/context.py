@@ -2,13 +2,10 @@
 
 from __future__ import annotations
 
-import os
-from contextlib import suppress
 from typing import Any
 
 import vulkan as vk
 
-from shaderc_tool.runtime.vk.instance import first_process
 from shaderc_tool.runtime.vk.physical import PhysicalDevice
 
 
@@ -36,9 +33,5 @@ class Context:
             destroy(self.device, handle, None)
 
     def close(self) -> None:
-        if os.getpid() != first_process():
-            return  # a forked child has none of the driver's threads, and would wait for ever
-        with suppress(vk.VkError):  # a lost device is as idle as it will get
-            vk.vkDeviceWaitIdle(self.device)
         self.destroy(*reversed([handle for handle, _ in self._owned.values()]))
         vk.vkDestroyDevice(self.device, None)

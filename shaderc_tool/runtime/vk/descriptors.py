@@ -11,6 +11,7 @@ import vulkan as vk
 from shaderc_tool.plan.resource import Access, Binding
 from shaderc_tool.runtime.vk.context import Context
 from shaderc_tool.runtime.vk.memory import GENERAL, Texture, VKMemory
+from shaderc_tool.runtime.vk.pipelines import create_set_layout
 
 Samplers = Mapping[str | None, Any]
 _TYPES = {
@@ -55,15 +56,7 @@ class Slot(NamedTuple):
 class DescriptorSets:
     def __init__(self, context: Context, slots: Sequence[Slot]) -> None:
         self._context, self._slots = context, slots
-        rows = [
-            vk.VkDescriptorSetLayoutBinding(
-                slot.number, slot.type, 1, vk.VK_SHADER_STAGE_COMPUTE_BIT
-            )
-            for slot in slots
-        ]
-        self.layout = context.create(
-            "DescriptorSetLayout", vk.VkDescriptorSetLayoutCreateInfo(pBindings=rows)
-        )
+        self.layout = create_set_layout(context, ((slot.number, slot.type, 1) for slot in slots))
         self._pools: list[Any] = []
         self._in_use: dict[tuple[VKMemory, ...], Any] = {}
         self._spare: list[Any] = []

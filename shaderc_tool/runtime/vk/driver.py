@@ -28,6 +28,7 @@ from shaderc_tool.runtime.vk.executable import VKExecutable
 from shaderc_tool.runtime.vk.heap import Heap
 from shaderc_tool.runtime.vk.memory import Buffer, Texture
 from shaderc_tool.runtime.vk.physical import PhysicalDevice
+from shaderc_tool.runtime.vk.pipelines import refuse_unsupported
 from shaderc_tool.runtime.vk.profile import query_profile
 from shaderc_tool.runtime.vk.queue import Queue
 from shaderc_tool.runtime.vk.staging import Staging
@@ -42,13 +43,13 @@ class VKDriver:
         with attempting("open the device"):
             physical = PhysicalDevice(handle)
             self.profile = query_profile(physical)
-            self.context = Context(physical)
+            context = Context(physical)
+            self.queue = Queue(context)
             # Also at exit, when a driver's threads must not be at work any more.
-            self._close = weakref.finalize(self, self.context.close)
-            self.queue = Queue(self.context)
+            self._close = weakref.finalize(self, self.queue.close)
             heap = Heap(self.queue)
             staging = Staging(self.queue, heap)
-            self._samplers = samplers_by_wrap(self.context)
+            self._samplers = samplers_by_wrap(context)
         self._new_buffer = partial(Buffer, self.queue, heap, staging)
         self._new_texture = partial(Texture, self.queue, heap, staging)
         self._process, self._thread = os.getpid(), threading.get_ident()
@@ -94,9 +95,10 @@ class VKDriver:
             memory.write(data)
         return memory
 
-    def build(self, shader: Shader, flags: int = 0) -> VKExecutable:
+    def build(self, shader: Shader) -> VKExecutable:
+        refuse_unsupported(shader, self.profile)
         with attempting(f"build kernel '{shader.kernel}'"):
-            return VKExecutable(self.queue, self._samplers, self._new_buffer, shader, flags)
+            return VKExecutable(self.queue, self._samplers, self._new_buffer, shader)
 
     def group_limit(self, shader: Shader) -> int | None:
         return None

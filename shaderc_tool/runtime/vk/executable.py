@@ -21,11 +21,12 @@ from shaderc_tool.runtime.replay import AlreadyBound
 from shaderc_tool.runtime.vk.descriptors import DescriptorSets, Samplers, Slot
 from shaderc_tool.runtime.vk.errors import attempting
 from shaderc_tool.runtime.vk.memory import Buffer, VKMemory
+from shaderc_tool.runtime.vk.pipelines import STAGE, create_layout, create_pipeline
 from shaderc_tool.runtime.vk.queue import Queue
 from shaderc_tool.runtime.vk.tape import Tape
 from shaderc_tool.targets.glsl import glslang
 
-_STAGE, _BIND_POINT = vk.VK_SHADER_STAGE_COMPUTE_BIT, vk.VK_PIPELINE_BIND_POINT_COMPUTE
+_BIND_POINT = vk.VK_PIPELINE_BIND_POINT_COMPUTE
 
 
 def _laid_out(member: BlockMember, value: Value) -> HostArray:
@@ -46,7 +47,6 @@ class VKExecutable:
         samplers: Samplers,
         new_buffer: Callable[[int], Buffer],
         shader: Shader,
-        flags: int = 0,
     ) -> None:
         self.tapes: weakref.WeakSet[Tape] = weakref.WeakSet()  # those that hold its push constants
         self._queue, self._context = queue, queue.context
@@ -64,33 +64,10 @@ class VKExecutable:
                 self._uniform_buffers += (buffer,)
                 slots.append(Slot(block.binding))
             self._places |= {member.param.uniform: (member, buffer) for member in block.members}
-        self._push_arguments = _STAGE, 0, self._pushed.size, vk.ffi.from_buffer(self._pushed)
+        self._push_arguments = STAGE, 0, self._pushed.size, vk.ffi.from_buffer(self._pushed)
         self._sets = DescriptorSets(self._context, slots)
-        ranges = [vk.VkPushConstantRange(_STAGE, 0, self._pushed.size)] if self._pushed.size else []
-        info = vk.VkPipelineLayoutCreateInfo(
-            pSetLayouts=[self._sets.layout], pPushConstantRanges=ranges
-        )
-        self._layout = self._context.create("PipelineLayout", info)
-        self.pipeline = self._pipeline(shader, code, flags)
-
-    def _pipeline(self, shader: Shader, code: bytes, flags: int) -> Any:
-        context = self._context
-        module = context.create(
-            "ShaderModule", vk.VkShaderModuleCreateInfo(codeSize=len(code), pCode=code)
-        )
-        stage = vk.VkPipelineShaderStageCreateInfo(stage=_STAGE, module=module, pName=shader.entry)
-        if shader.subgroup_size:
-            size = vk.VkPipelineShaderStageRequiredSubgroupSizeCreateInfo(
-                requiredSubgroupSize=shader.subgroup_size
-            )
-            stage.pNext = vk.ffi.addressof(size)
-            stage.flags = vk.VK_PIPELINE_SHADER_STAGE_CREATE_REQUIRE_FULL_SUBGROUPS_BIT
-        info = vk.VkComputePipelineCreateInfo(flags=flags, stage=stage, layout=self._layout)
-        try:
-            (pipeline,) = vk.vkCreateComputePipelines(context.device, None, 1, info, None)
-        finally:
-            context.destroy(module)
-        return context.own(pipeline, vk.vkDestroyPipeline)
+        self._layout = create_layout(self._context, [self._sets.layout], self._pushed.size)
+        self._pipeline = create_pipeline(self._context, code, self._layout, shader.subgroup_size)
 
     def set(self, param: Parameter, value: Value) -> None:
         member, buffer = self._places[param.uniform]
@@ -127,9 +104,9 @@ class VKExecutable:
         # C's own functions, since the binding's wrappers take ten times as long.
         commands = self._queue.commands
         handle = commands.for_dispatch()
-        if commands.pipeline is not self.pipeline:
-            commands.pipeline = self.pipeline
-            vk.lib.vkCmdBindPipeline(handle, _BIND_POINT, self.pipeline)
+        if commands.pipeline is not self._pipeline:
+            commands.pipeline = self._pipeline
+            vk.lib.vkCmdBindPipeline(handle, _BIND_POINT, self._pipeline)
         if sets:
             vk.lib.vkCmdBindDescriptorSets(
                 handle, _BIND_POINT, self._layout, 0, 1, sets, 0, vk.ffi.NULL
@@ -144,5 +121,5 @@ class VKExecutable:
         self._queue.cleanups.append(self._destroy)
 
     def _destroy(self) -> None:
-        self._context.destroy(self.pipeline, self._layout)
+        self._context.destroy(self._pipeline, self._layout)
         self._sets.destroy()

@@ -74,12 +74,11 @@ class Heap:
 
     def _type(self, allowed: int, wishes: Sequence[int]) -> int:
         """Drivers list the plainer and faster types first."""
-        return next(
-            index
-            for wish in wishes
-            for index, flags in enumerate(self._flags)
-            if allowed >> index & 1 and flags & wish == wish and not flags & ~_ORDINARY
-        )
+        for wish in wishes:
+            for index, flags in enumerate(self._flags):
+                if allowed >> index & 1 and flags & wish == wish and not flags & ~_ORDINARY:
+                    return index
+        raise vk.VkErrorOutOfDeviceMemory
 
     def allocate(self, needs: Any, wishes: Sequence[int]) -> Any:
         """A block of its own for VkMemoryRequirements, which the caller destroys."""

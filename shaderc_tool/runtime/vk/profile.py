@@ -36,6 +36,9 @@ def query_profile(device: PhysicalDevice) -> Profile:
     source = f"the driver of {device.name}"
     driver_name, driver_version = _driver(device)
     version = "Vulkan {}.{}.{}".format(*device.own_version)
+    capabilities = _capabilities(device)
+    # Kernel files see these as macros, as they do under OpenGL.
+    in_glsl = {f"GL_KHR_shader_subgroup_{name}" for name in capabilities.subgroup_operations}
     return Profile(
         device.name,
         identity,
@@ -47,9 +50,9 @@ def query_profile(device: PhysicalDevice) -> Profile:
         "vulkan",
         driver_name,
         f"{version} {driver_version}".strip(),
-        tuple(sorted(device.extensions)),
+        tuple(sorted(device.extensions | in_glsl)),
         image_formats=_formats_with(device, vk.VK_FORMAT_FEATURE_STORAGE_IMAGE_BIT),
-        capabilities=_capabilities(device),
+        capabilities=capabilities,
     )
 
 

@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import os
 from collections.abc import Iterable
+from contextlib import suppress
 from functools import partial
 from typing import Any
 
@@ -13,7 +15,7 @@ from shaderc_tool.runtime.driver import Call
 from shaderc_tool.runtime.vk.commands import Commands
 from shaderc_tool.runtime.vk.context import Context
 from shaderc_tool.runtime.vk.errors import attempting, explained
-from shaderc_tool.runtime.vk.instance import check
+from shaderc_tool.runtime.vk.instance import check, first_process
 
 _MOST_CLEANUPS = 256  # then the queue is waited for, so that they can be done
 
@@ -33,6 +35,7 @@ class Queue:
             vk.VkQueryPoolCreateInfo(queryType=vk.VK_QUERY_TYPE_TIMESTAMP, queryCount=2),
         )
         self._open: Commands | None = None
+        self._may_be_busy = False
         self._batch = vk.ffi.new("VkCommandBuffer[2]")
         self._submission = vk.ffi.new("VkSubmitInfo *", vk.VkSubmitInfo())
         self._submission.pCommandBuffers = self._batch
@@ -89,6 +92,7 @@ class Queue:
                 count += 1
             if count:
                 self._submission.commandBufferCount = count
+                self._may_be_busy = True
                 check(vk.lib.vkQueueSubmit(self._handle, 1, self._submission, vk.ffi.NULL))
         except vk.VkError as error:
             raise self._lose(error, "start its work") from None
@@ -101,7 +105,9 @@ class Queue:
 
     def _wait(self) -> None:
         try:
-            vk.vkQueueWaitIdle(self._handle)
+            if self._may_be_busy:
+                vk.vkQueueWaitIdle(self._handle)
+                self._may_be_busy = False
         except vk.VkError as error:
             raise self._lose(error, "finish its work") from None
         while self.cleanups:
@@ -134,3 +140,11 @@ class Queue:
             )
         ticks = (stamps[1] - stamps[0]) % 2**bits
         return float(ticks * self.context.physical.properties.limits.timestampPeriod / 1e9)
+
+    def close(self) -> None:
+        """Closes the device too."""
+        if os.getpid() != first_process():
+            return  # a forked child has none of the driver's threads, and would wait for ever
+        with suppress(DeviceError):  # a lost device is as idle as it will get
+            self._wait()
+        self.context.close()
