@@ -22,6 +22,7 @@ LINKING = {
     "gles": ["-lEGL", "-lGLESv2"],
     "gl": ["-DDESKTOP", "-lEGL", "-lGL"],
     "opencl": ["-DOPENCL", "-lOpenCL"],
+    "vulkan": ["-DVULKAN", "-lvulkan"],
 }
 
 

@@ -12,6 +12,7 @@ from typing import NamedTuple
 from shaderc_tool.artifacts import c_text
 from shaderc_tool.artifacts.c_commands import CommandRows
 from shaderc_tool.artifacts.c_params import Field, fields_of
+from shaderc_tool.artifacts.c_requirements import format_fields, requirements_row
 from shaderc_tool.artifacts.c_sources import Sources, digest
 from shaderc_tool.artifacts.c_structs import CStructs
 from shaderc_tool.artifacts.c_text import Initialiser, Row
@@ -56,6 +57,7 @@ class Tables:
         self._object_indices = {resource.name: i for i, resource in enumerate(resources)}
         self._param_indices = {field.param.packed.symbol: i for i, field in enumerate(self.fields)}
         self._first_with_source: dict[str, int] = {}
+        self._size_classes: dict[frozenset[n.Symbol], int] = {}
         self._names = {field.param.symbol: f"p->{field.name}" for field in self.fields}
         self._names |= {counter: f"counters[{depth}]" for depth, counter in enumerate(COUNTERS)}
         # A counter's index is negative: -1 for the outermost.
@@ -97,6 +99,7 @@ class Tables:
         dispatches = [self._dispatch(index, shader) for index, shader in enumerate(plan)]
         helpers = list(map(self._helper, self._helpers.sources))
         stage_rows: list[Row] = [{"first": each.first, "length": each.length} for each in stages]
+        required = [requirements_row(plan, self._table)] if self._target.requirements else []
         iteration = plan.block_member(COUNTERS[0])
         return {
             "name": c_text.string(self._sources.prefix),
@@ -126,6 +129,7 @@ class Tables:
             "depth": len({repeat.counter for repeat in repeats_of(plan.steps)}),
             "groups_at": f"{self.prefix}_groups_at",
             "rounds_at": f"{self.prefix}_rounds_at",
+            "requirements": self._table("gpushade_requirements", "requirements", required),
         }
 
     def _param(self, field: Field) -> Row:
@@ -172,7 +176,15 @@ class Tables:
             "memory": self._object_indices[self.plan.memories[resource.name]],
             "filter": _filter(resource),
             "is_external": resource.external,
+            **format_fields(resource),
+            "size_class": self._size_class(resource),
         }
+
+    def _size_class(self, resource: Resource) -> int:
+        memories = self.plan.memories
+        sharers = (r for r in self.resources if memories[r.name] == memories[resource.name])
+        parameters = frozenset(symbols(*(size for each in sharers for size in each.size)))
+        return self._size_classes.setdefault(parameters, len(self._size_classes))
 
     def _binding(self, binding: Binding) -> Row:
         return {
@@ -206,6 +218,7 @@ class Tables:
             "indirect": self._object_indices[shader.indirect.resource.name]
             if shader.indirect
             else -1,
+            "subgroup_size": shader.subgroup_size,
         }
 
     def _helper(self, source: str) -> Row:

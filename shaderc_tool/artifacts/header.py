@@ -18,6 +18,7 @@ from shaderc_tool.plan.plan import Plan
 from shaderc_tool.render import render
 from shaderc_tool.targets.registry import TARGETS
 from shaderc_tool.targets.target import HostCode, Target
+from shaderc_tool.targets.vulkan.features import STRUCT_OF_FEATURE
 
 
 def _host_code(target: Target, fields: Iterable[Field]) -> HostCode | None:
@@ -77,5 +78,6 @@ def header_of_variants(variants: Sequence[Variant], name: str) -> str:
         host_code=_host_code(target, pipelines[0].fields),
         loop_budget=BUDGET,
         counters=COUNTERS,
+        feature_structs=len({each.name for each in STRUCT_OF_FEATURE.values()}),
         c=c_text,
     )

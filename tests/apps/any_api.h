@@ -1,4 +1,4 @@
-/* k.h, under OpenCL if OPENCL is defined, else under GL. TRY and MAKE give whether they succeeded. */
+/* k.h, under OpenCL or Vulkan if OPENCL or VULKAN is defined, else under GL. TRY and MAKE give whether they succeeded. */
 #ifdef OPENCL
 #include "cl_queue.h"
 #include "k.h"
@@ -8,7 +8,17 @@ static cl_command_queue the_queue;
 #define TRY(verb, ...) (!gpushade_cl_##verb(&cl, __VA_ARGS__))
 #define MAKE(pipeline, params, cache) TRY(create_cached, pipeline, params, the_queue, cache)
 #define DESTROY() gpushade_cl_destroy(&cl)
+#elif defined(VULKAN)
+#include "vk_device.h"
+#include "k.h"
+#include "vk_setup.h"
+static gpushade_vk vk;
+#define OPEN() open_device(k_pipeline())
+#define TRY(verb, ...) (!gpushade_vk_##verb(&vk, __VA_ARGS__))
+#define MAKE(pipeline, params, cache) TRY(create_cached, pipeline, params, &setup, cache)
+#define DESTROY() gpushade_vk_destroy(&vk)
 #else
+#define OPENGL
 #include "gl_context.h"
 #include "k.h"
 static gpushade_gl gl;

@@ -3,7 +3,7 @@
    buffers. The bytes of all outputs go to standard output, in the order of the objects. */
 #include "any_api.h"
 
-#ifndef OPENCL
+#ifdef OPENGL
 static void use_own_buffer(int object, size_t bytes) {
   GLuint own = 0;
   if (k_pipeline()->objects[object].kind != GPUSHADE_BUFFER) return;
@@ -31,14 +31,14 @@ int main(int argc, char **argv) {
     size_t bytes = gpushade_bytes(pipeline, &params, i);
     void *data = malloc(bytes);
     CHECK(fread(data, bytes, 1, stdin) == 1);
-#ifndef OPENCL
+#ifdef OPENGL
     use_own_buffer(i, bytes);
 #endif
     CALL(upload, i, data);
     free(data);
   }
   for (int frame = 0; frame < atoi(argv[1]); ++frame) CALL(run, &params);
-#ifndef OPENCL
+#ifdef OPENGL
   CHECK(gpushade_gl_integer(GL_DISPATCH_INDIRECT_BUFFER_BINDING) == gpushade_gl_integer(GL_ARRAY_BUFFER_BINDING));
   CHECK(gpushade_gl_integer(GL_COPY_WRITE_BUFFER_BINDING) == gpushade_gl_integer(GL_ARRAY_BUFFER_BINDING));
 #endif

@@ -5,12 +5,6 @@
 
 #include "any_api.h"
 
-#ifdef OPENCL
-#define UPLOADS(...) !gpushade_cl_upload_strided(&cl, __VA_ARGS__)
-#else
-#define UPLOADS(...) gpushade_gl_upload_strided(&gl, __VA_ARGS__)
-#endif
-
 static float value_at(int x, int row) { return (float)(40 * row + 8 * x); }
 
 static int is_near(float a, float b) { return a - b < 1.1f && b - a < 1.1f; }
@@ -25,8 +19,8 @@ static void upload(int object, int rows, size_t padding) {
   for (int row = 0; row < rows; ++row) {
     for (int x = 0; x < 5; ++x) memset(data + (size_t)row * stride + (size_t)x * cell_bytes, (int)value_at(x, row), cell_bytes);
   }
-  CHECK(UPLOADS(object, data, stride));
-  CHECK(!UPLOADS(object, data, 5 * cell_bytes - 1) && SAYS("more than the stride"));
+  CHECK(TRY(upload_strided, object, data, stride));
+  CHECK(!TRY(upload_strided, object, data, 5 * cell_bytes - 1) && SAYS("more than the stride"));
 }
 
 int main(void) {

@@ -73,6 +73,17 @@ SUBGROUP_OPERATIONS = (
 )  # fmt: skip
 _GROUP_NON_UNIFORM = 61
 
+COMPONENT_TYPES = {  # by VkComponentTypeKHR
+    0: "float16_t",
+    1: "float",
+    3: "int8_t",
+    4: "int16_t",
+    5: "int",
+    7: "uint8_t",
+    8: "uint16_t",
+    9: "uint",
+}
+
 
 class Need(NamedTuple):
     feature: str | None = None

@@ -6,6 +6,7 @@ from collections.abc import Iterable, Iterator
 from functools import lru_cache
 from typing import Any, NamedTuple
 
+from shaderc_tool.devices.capabilities import MatrixShape
 from shaderc_tool.plan.resource import Access, Resource
 from shaderc_tool.plan.shader import Shader
 from shaderc_tool.targets.glsl import glslang
@@ -21,16 +22,6 @@ from shaderc_tool.targets.vulkan.formats import VulkanFormat, vulkan_format
 _SPIRV_1_0 = (0x10000).to_bytes(4, "little")
 _SIZE_CONTROL = Need("subgroupSizeControl"), Need("computeFullSubgroups")
 _MATRIX_A, _MATRIX_B, _ACCUMULATOR = range(3)
-
-
-class MatrixShape(NamedTuple):
-    """A product of cooperative matrices, m×k by k×n, in a subgroup."""
-
-    m: int
-    n: int
-    k: int
-    operands: str  # such as float16 or sint8
-    sums: str
 
 
 class Requirements(NamedTuple):
@@ -66,7 +57,7 @@ def requirements(shaders: Iterable[Shader]) -> Requirements:
     for resource in (binding.resource for shader in shaders for binding in shader.bindings):
         if resource.storage == "texture":
             format_ = vulkan_format(resource.element)
-            formats.setdefault(format_, set()).update(_format_features(resource))
+            formats.setdefault(format_, set()).update(format_features(resource))
     return Requirements(
         version=(1, 1) if needs_1_1 else (1, 0),
         features=tuple(sorted(features)),
@@ -101,10 +92,14 @@ def _unstated_needs(shader: Shader) -> Iterator[Need]:
         yield from (need for start, need in GLSL_EXTENSIONS.items() if name.startswith(start))
 
 
-def _format_features(bound: Resource) -> list[str]:
+def format_features(bound: Resource) -> list[str]:
     if bound.access is Access.IMAGE:
         return ["storage_image"]
     return ["sampled_image", "sampled_image_filter_linear"] if bound.wrap else ["sampled_image"]
+
+
+def _glsl_name(base: str, bits: int) -> str:
+    return base if bits == 32 else f"{base}{bits}_t"
 
 
 class _Module(NamedTuple):
@@ -127,9 +122,9 @@ def _read(binary: bytes) -> _Module:
         if op == Op.CAPABILITY:
             capabilities.append(operands[0])
         elif op == Op.FLOAT:
-            scalars[operands[0]] = f"float{operands[1]}"
+            scalars[operands[0]] = _glsl_name("float", operands[1])
         elif op == Op.INT:
-            scalars[operands[0]] = f"{'sint' if operands[2] else 'uint'}{operands[1]}"
+            scalars[operands[0]] = _glsl_name("int" if operands[2] else "uint", operands[1])
         elif op in (Op.CONSTANT, Op.SPEC_CONSTANT):
             constants[operands[1]] = operands[2]
         elif op == Op.COOPERATIVE_MATRIX:
@@ -138,7 +133,7 @@ def _read(binary: bytes) -> _Module:
         elif op == Op.FUNCTION:  # all declarations come before the first
             break
     shapes = [
-        MatrixShape(m, n, k, operands, sums)
+        MatrixShape(m, n, k, operands, operands, sums, sums)
         for m, k, operands in matrices[_MATRIX_A]
         for rows, n, sums in matrices[_ACCUMULATOR]
         if rows == m and (k, n, operands) in matrices[_MATRIX_B]

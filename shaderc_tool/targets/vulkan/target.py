@@ -7,7 +7,7 @@ from shaderc_tool.targets.glsl import glslang
 from shaderc_tool.targets.glsl.extensions import glsl_extensions
 from shaderc_tool.targets.glsl.printer import write_glsl
 from shaderc_tool.targets.glsl.target import GLSL_LEGALISATIONS
-from shaderc_tool.targets.target import Binary, Target
+from shaderc_tool.targets.target import Binary, HostCode, Target
 from shaderc_tool.targets.vulkan.blocks import block_demands, parameter_blocks
 from shaderc_tool.targets.vulkan.requirements import stated_requirements
 
@@ -27,4 +27,5 @@ VULKAN = Target(
     requirements=stated_requirements,
     version_line="450",
     binary=Binary("spirv", ".spv", glslang.spirv),
+    host_code=HostCode(template="c/vk.h.j2", api_title="Vulkan", condition="#ifdef VK_VERSION_1_1"),
 )
