@@ -346,3 +346,17 @@ def test_the_help_for_a_wrong_shape_suits_the_element(device):
     refusal = pytest.raises(gs.DataError, match="its columns, and then its rows")
     with device.prepare(gs.loads(text), validate=False) as prepared, refusal:
         prepared.run({"m": np.zeros((1, 3, 2))})
+
+
+def test_a_constructed_argument_may_size_the_callee(gl, folder):
+    """Though its other members are floats that are set at run time."""
+    shapes = "struct Shape { float gain; int count; };"
+    (folder / "fill.tmpl").write_text(
+        f"""{shapes} param Shape s[2]; out float o[s[1].count];
+        kernel k[s[1].count] {{ $o[gid.x] = s[0].gain + s[1].gain$; }}"""
+    )
+    (folder / "main.tmpl").write_text(
+        f"""import "fill.tmpl"; {shapes} param float x; param int N; out float o[N];
+        fill(o = o, s = Shape[2](Shape(x, 0), Shape(2.0 * x, N)));"""
+    )
+    assert gl.run(gs.load(folder / "main.tmpl"), params={"x": 2, "N": 3})["o"].tolist() == [6] * 3

@@ -14,7 +14,7 @@ from shaderc_tool.ir import build
 from shaderc_tool.ir import nodes as n
 from shaderc_tool.ir.constants import Value, evaluate, flatten, to_expr
 from shaderc_tool.ir.intrinsics import COUNTERS, GID, GROUP_SIZE, INNERMOST, WORKLOAD
-from shaderc_tool.ir.types import INT, UINT, UNKNOWN, base_of
+from shaderc_tool.ir.types import INT, UINT, UNKNOWN, Array, Struct, base_of
 from shaderc_tool.ir.walk import map_children, symbols, walk
 
 MAX_FORMULA = 1000  # with other objects' sizes spelled out
@@ -91,7 +91,19 @@ def without_constants(expression: n.Expr, *, wrap: bool = False) -> n.Expr:
         return to_expr(value, expression.type)
     if isinstance(expression, n.Name) and expression.symbol.constant:
         return without_constants(expression.symbol.constant, wrap=wrap)
-    return map_children(expression, partial(without_constants, wrap=wrap))
+    return _chosen_part(map_children(expression, partial(without_constants, wrap=wrap)))
+
+
+def _chosen_part(node: n.Expr) -> n.Expr:
+    """`2` for `Shape(gain, 2).count`, which a call's argument leaves. The rest need be no size."""
+    match node:
+        case n.Field(n.Construct(parts, type=Struct() as struct), name):
+            chosen = dict(zip(struct.members, parts, strict=False)).get(name)
+        case n.Index(n.Construct(parts, type=Array()), subscript):
+            chosen = dict(enumerate(parts)).get(evaluate(subscript))
+        case _:
+            return node
+    return chosen if chosen and chosen.type == node.type else node
 
 
 def positive_constant(scope: Scope, expression: n.Expr, place: str) -> int | n.Expr:

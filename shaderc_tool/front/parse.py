@@ -226,6 +226,8 @@ class _Parser:
             fix = "the '$' before it opens an access: is a value missing, or is it one too many?"
         elif self.first in ("buffer", "texture"):
             fix = f"an object starts with its role, as in `in {self.first} vec4 src[W, H];`"
+        elif self.first in ("in", "out", "inout", "temp") and word in ("highp", "mediump", "lowp"):
+            fix = f"remove `{word}`: an object's element decides its precision"
         elif self.first in ("repeat", "kernel") and self.first.type == "IDENT":
             fix = (
                 f"`{self.first}` stands outside kernels and functions; inside one, loop with `for`"

@@ -1,6 +1,6 @@
 """Follows whose memory each name has during an execution, and brings the host's data back.
 
-templates/c/commands.h.j2 does the same in C.
+templates/c/walk.h.j2 does the same in C.
 """
 
 from __future__ import annotations

@@ -17,6 +17,7 @@ def given(help_, bad, text=READER, good=GOOD):
 
 CASES = [
     code("remove `texture`", "$q[0].a = 1.0$;", PAIR + "inout «texture→» Pair q[1];"),
+    code("an object's element decides", "$q[0] = 1.0$;", "out «highp→» float q[1];", "-w"),
     code("write = 0", "$q[0][0][0] = 1.0$;", "temp mat2 q[1] = «1→0»;", "-w"),
     code("make the member a float", "$q[0] = $q[1]$$;", "struct S { «bool→int» on; }; inout S q[2];", "-w"),
     code("make the member an `int`", "atomicAdd($q[0].n$, 1);", "struct S { «float→int» n; }; inout S q[1];"),
