@@ -32,6 +32,15 @@ def project(folder, examples, monkeypatch):
     return folder
 
 
+def check_results(device, src, printed):
+    expected = device.run(
+        gs.load("enhance.tmpl"), {"src": src}, {"tint": [1, 0, 0, 0.25, 1, 0, 0, 0, 1]}
+    )
+    dst = np.frombuffer(printed[:-64], np.float16).reshape(src.shape)
+    np.testing.assert_allclose(dst, expected["dst"], 4e-3)
+    np.testing.assert_allclose(np.frombuffer(printed[-64:], np.uint32), expected["levels"], atol=9)
+
+
 @pytest.mark.parametrize(
     "builds",
     [
@@ -49,16 +58,24 @@ def test_an_es_app_gets_the_runners_results(project, gl, rng, builds, driver):
     result = call("build/enhance", "53", "37", input=src.tobytes(), env=environment)
     assert result.stderr.startswith(b"OpenGL ES 3.")
     assert (b"ANGLE" in result.stderr) == (driver == "ANGLE")
-    expected = gl.run(
-        gs.load("enhance.tmpl"), {"src": src}, {"tint": [1, 0, 0, 0.25, 1, 0, 0, 0, 1]}
-    )
-    dst = np.frombuffer(result.stdout[:-64], np.float16).reshape(src.shape)
-    np.testing.assert_allclose(dst, expected["dst"], 4e-3)
-    np.testing.assert_allclose(
-        np.frombuffer(result.stdout[-64:], np.uint32), expected["levels"], atol=9
-    )
+    check_results(gl, src, result.stdout)
     refused = subprocess.run(["build/enhance", "99999", "1"], capture_output=True, env=environment)
     assert b"out of range: the width of the texture 'src'" in refused.stderr
+
+
+@pytest.mark.parametrize(
+    "builds",
+    [
+        [["make", "VULKAN=1"]],
+        [["cmake", "-B", "build", "-DVULKAN=ON"], ["cmake", "--build", "build"]],
+    ],
+)
+def test_a_vulkan_app_gets_the_runners_results(project, vk, rng, builds):
+    """The validation layers would print to standard output."""
+    for command in builds:
+        call(*command)
+    src = rng.integers(0, 256, (37, 53, 4), np.uint8)
+    check_results(vk, src, call("build/enhance", "53", "37", input=src.tobytes()).stdout)
 
 
 def test_make_rebuilds_exactly_when_it_must(project):

@@ -13,7 +13,7 @@ from shaderc_tool.artifacts.c_sources import Sources
 from shaderc_tool.artifacts.c_tables import Tables
 
 SCENARIOS = scenarios("lifetime_app.c")
-TARGETS = {"gles": C, "gl": CPP, "opencl": C}
+TARGETS = {"gles": C, "gl": CPP, "opencl": C, "vulkan": C}
 
 
 @pytest.fixture(scope="module", params=TARGETS)

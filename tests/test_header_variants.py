@@ -102,7 +102,7 @@ def test_a_device_gets_the_closest_variant_that_is_safe(cli, folder):
     assert choose(["Mali-G76"], "buffer", "half")[0][3] == "none"
 
 
-@pytest.mark.parametrize(("target", "compiler"), [("gles", C), ("opencl", CPP)])
+@pytest.mark.parametrize(("target", "compiler"), [("gles", C), ("opencl", CPP), ("vulkan", C)])
 def test_variants_run_through_one_interface(cli, folder, target, compiler):
     (folder / "k.tmpl").write_text(KERNEL)
     devices = ["Mali-G76", "NVIDIA H100"]

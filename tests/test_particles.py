@@ -55,13 +55,16 @@ def test_against_numpy(device, examples):
     np.testing.assert_allclose(sprites["opacity"], np.clip(4 * life[order], 0, 1), atol=1e-5)
 
 
-@pytest.mark.parametrize("driver", ["", pytest.param("ANGLE", marks=pytest.mark.phones)])
-def test_from_c_in_an_es_context_as_from_run(cli, folder, examples, driver):
+@pytest.mark.parametrize(
+    ("target", "driver"),
+    [("gles", ""), ("vulkan", ""), pytest.param("gles", "ANGLE", marks=pytest.mark.phones)],
+)
+def test_from_c_as_from_run(cli, folder, examples, target, driver):
     path, names = examples / "particles.tmpl", ["particles", "count", "visible", "sprites"]
     saved = [word for name in names for word in ("-o", f"{name}={name}.npy")]
     cli("run", path, "--device", "gl", "-p", f"N={N}", "--frames", "40", *saved)
     expected = [np.load(f"{name}.npy") for name in names]
-    app = build(folder, "run_frames.c", {"k": gs.load(path)}, "gles", params={"N": N})
+    app = build(folder, "run_frames.c", {"k": gs.load(path)}, target, params={"N": N})
     ends = np.cumsum([array.nbytes for array in expected])
     parts = np.split(np.frombuffer(from_c(app, 40, 0, {}, driver=driver), np.uint8), ends[:-1])
     (count,) = expected[1]

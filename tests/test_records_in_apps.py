@@ -13,7 +13,9 @@ from shaderc_tool.artifacts.header import header
 SCENE = APPS / "scene.tmpl"
 
 
-@pytest.mark.parametrize(("target", "compiler"), [("gles", C), ("gl", CPP), ("opencl", C)])
+@pytest.mark.parametrize(
+    ("target", "compiler"), [("gles", C), ("gl", CPP), ("opencl", C), ("vulkan", C)]
+)
 def test_an_app_fills_structs_by_name(tmp_path, target, compiler):
     call(build(tmp_path, "scene_app.c", {"k": gs.load(SCENE)}, target, compiler))
 

@@ -51,10 +51,11 @@ def test_it_equals_numpys(network):
     np.testing.assert_allclose(logits, expected, atol=1e-4 * np.abs(expected).max())
 
 
-def test_it_runs_from_c_with_packed_weights(network, tmp_path):
+@pytest.mark.parametrize("target", ["gles", "vulkan"])
+def test_it_runs_from_c_with_packed_weights(network, tmp_path, target):
     program, inputs, photo, _, logits = network
     (tmp_path / "weights.bin").write_bytes(gs.pack(program, inputs))
-    app = build(tmp_path, "classify.c", {"k": program}, "gles")
+    app = build(tmp_path, "classify.c", {"k": program}, target)
     command = [app, tmp_path / "weights.bin", "470", "448"]
     result = subprocess.run(command, input=photo.tobytes(), capture_output=True)
     assert result.returncode == 0, result.stderr

@@ -60,7 +60,7 @@ def random_pipeline(seed, *, has_swaps=False):
     return "\n".join(lines + kernels), expected
 
 
-@pytest.mark.parametrize(("target", "seed"), [("gles", 0), ("gl", 1), ("opencl", 2)])
+@pytest.mark.parametrize(("target", "seed"), [("gles", 0), ("gl", 1), ("opencl", 2), ("vulkan", 3)])
 def test_results_hold_when_other_temps_become_the_largest(tmp_path, target, seed):
     text, expected = random_pipeline(seed, has_swaps=True)
     objects = manifest(gs.compile(gs.loads(text), target=target, validate=False))["objects"]

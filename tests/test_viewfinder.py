@@ -1,4 +1,4 @@
-"""examples/viewfinder.tmpl against SciPy, and from C in a true ES context against `run`."""
+"""examples/viewfinder.tmpl against SciPy, and from C in a true ES context and on Vulkan against `run`."""
 
 import struct
 import subprocess
@@ -92,13 +92,17 @@ def test_it_takes_a_dispatch_for_each_level_and_keeps_no_temp(program):
     assert "graded" not in [object_.name for object_ in plan.objects]
 
 
-@pytest.mark.parametrize("driver", ["mesa", pytest.param("angle", marks=pytest.mark.phones)])
+@pytest.mark.parametrize(
+    "driver", ["mesa", "vulkan", pytest.param("angle", marks=pytest.mark.phones)]
+)
 def test_an_app_gets_what_run_gets_at_two_sizes(tmp_path, gl, program, clips, table, driver):
     given = table.tobytes()
     for clip, size in zip(clips, SIZES, strict=True):
         for frame, angle in zip(clip, ANGLES, strict=True):
             given += struct.pack("iif", *size, angle) + frame.tobytes()
-    app = build(tmp_path, "viewfinder.c", {"k": program}, "gles")
+    app = build(
+        tmp_path, "viewfinder.c", {"k": program}, "vulkan" if driver == "vulkan" else "gles"
+    )
     environment = angle_environment() if driver == "angle" else None
     printed = subprocess.run(
         [app], input=given, stdout=subprocess.PIPE, env=environment, check=True

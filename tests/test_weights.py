@@ -66,7 +66,7 @@ def bad_files():
             yield "runs past its end", resealed(with_word(good, table + 4 * field, word))
 
 
-@pytest.mark.parametrize(("target", "compiler"), [("gles", C), ("opencl", CPP)])
+@pytest.mark.parametrize(("target", "compiler"), [("gles", C), ("opencl", CPP), ("vulkan", C)])
 def test_the_header_uploads_a_whole_file_or_nothing(tmp_path, target, compiler):
     app = build(
         tmp_path,

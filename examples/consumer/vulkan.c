@@ -1,8 +1,8 @@
 /* Runs enhance.tmpl on a Vulkan device of the app's own, in the app's command buffer.
-   Usage: enhance_vulkan WIDTH HEIGHT < rgba8 > rgba16f-then-16-counts */
+   Usage: enhance WIDTH HEIGHT < rgba8 > rgba16f-then-16-counts */
 #include <vulkan/vulkan.h>
 
-#include "enhance_vulkan.h"
+#include "enhance.h"
 
 static void require(int is_ok, const char *reason) {
   if (is_ok) return;
@@ -71,7 +71,7 @@ static void submit_a_frame(gpushade_vk *vk, VkCommandPool pool, const void *para
 }
 
 int main(int argc, char **argv) {
-  const gpushade_pipeline *pipeline = enhance_vulkan_pipeline();
+  const gpushade_pipeline *pipeline = enhance_pipeline();
   gpushade_vk_setup setup = {0};
   require(argc == 3, "give a width and a height");
   open_instance(&setup, pipeline);
@@ -81,25 +81,25 @@ int main(int argc, char **argv) {
   VkCommandPool pool;
   require(!vkCreateCommandPool(setup.device, &pool_info, NULL, &pool), "no command pool");
 
-  enhance_vulkan_params params = enhance_vulkan_defaults();
+  enhance_params params = enhance_defaults();
   params.W = atoi(argv[1]);
   params.H = atoi(argv[2]);
 
   gpushade_vk vk;
   require(!gpushade_vk_create(&vk, pipeline, &params, &setup), vk.error);
-  size_t in_bytes = gpushade_bytes(pipeline, &params, enhance_vulkan_OBJECT_src);
-  size_t out_bytes = gpushade_bytes(pipeline, &params, enhance_vulkan_OBJECT_dst);
+  size_t in_bytes = gpushade_bytes(pipeline, &params, enhance_OBJECT_src);
+  size_t out_bytes = gpushade_bytes(pipeline, &params, enhance_OBJECT_dst);
   void *in = malloc(in_bytes), *out = malloc(out_bytes);
   uint32_t levels[16];
   require(in && out && fread(in, in_bytes, 1, stdin) == 1, "cannot read the picture");
-  require(!gpushade_vk_upload(&vk, enhance_vulkan_OBJECT_src, in), vk.error);
+  require(!gpushade_vk_upload(&vk, enhance_OBJECT_src, in), vk.error);
 
   /* Two frames are in flight, each with its own parameters. */
   submit_a_frame(&vk, pool, &params);
   params.tint[3] = 0.25f; /* column 1, row 0: some green goes to red */
   submit_a_frame(&vk, pool, &params);
-  require(!gpushade_vk_download(&vk, enhance_vulkan_OBJECT_dst, out) &&
-          !gpushade_vk_download(&vk, enhance_vulkan_OBJECT_levels, levels), vk.error);
+  require(!gpushade_vk_download(&vk, enhance_OBJECT_dst, out) &&
+          !gpushade_vk_download(&vk, enhance_OBJECT_levels, levels), vk.error);
   fwrite(out, out_bytes, 1, stdout);
   fwrite(levels, sizeof levels, 1, stdout);
 

@@ -7,6 +7,21 @@ typedef cl_mem handle;
 #define USE(object, memory) CALL(use, object, memory)
 static handle new_buffer(size_t bytes) { return clCreateBuffer(cl.context, CL_MEM_READ_WRITE, bytes, NULL, NULL); }
 static void delete_buffer(handle buffer) { CHECK(!clReleaseMemObject(buffer)); }
+#elif defined(VULKAN)
+#include "vk_memory.h"
+typedef VkBuffer handle;
+static apps_own buffers[2];
+static int buffer_count;
+static apps_own *own_with(handle buffer) {
+  for (int i = 0; i < buffer_count; ++i) {
+    if (buffers[i].memory.buffer == buffer) return &buffers[i];
+  }
+  return NULL;
+}
+#define IN_USE(object) gpushade_vk_memory_of(&vk, object).buffer
+#define USE(object, buffer) CALL(use, object, own_with(buffer) ? own_with(buffer)->memory : gpushade_vk_buffer(buffer, 0, VK_WHOLE_SIZE))
+static handle new_buffer(size_t bytes) { return (buffers[buffer_count++] = own_buffer(bytes)).memory.buffer; }
+static void delete_buffer(handle buffer) { delete_own(*own_with(buffer)); }
 #else
 typedef GLuint handle;
 #define IN_USE(object) gl.objects[object].name
@@ -133,6 +148,14 @@ static void failed_creates(void) {
   calls_until_failure = 0;
 }
 
+#ifdef VULKAN
+/* Bad SPIR-V is undefined, but a driver may fail on any shader. */
+static void a_shader_that_the_driver_refuses(void) {
+  params = k_defaults();
+  refuses_shaders = 1;
+  CHECK(!MAKE(k_pipeline(), &params, NULL) && SAYS("compiling 'hop") && !device_objects());
+}
+#else
 static void a_shader_that_the_driver_refuses(void) {
   const char *const text[] = {k_pipeline()->dispatches[0].source.pieces[0], "void main() { undeclared = 1; }"};
   gpushade_pipeline broken = *k_pipeline();
@@ -144,6 +167,7 @@ static void a_shader_that_the_driver_refuses(void) {
   CHECK(!MAKE(&broken, &params, NULL) && SAYS("the driver refuses 'paint'") && SAYS("undeclared"));
   DESTROY();
 }
+#endif
 
 static void the_apps_objects_after_a_resize(void) {
   create(NULL);
@@ -232,7 +256,12 @@ static void check_a_start(int compiled, int saved) {
   const gpushade_cache cache = {load, store, entries};
   stores = 0;
   create(&cache);
+#ifdef VULKAN
+  /* All shaders have one entry, and only the driver knows what it takes from there. */
+  CHECK(last_cache && (loaded_cache_bytes > 0) == !compiled && stores == (saved > 0));
+#else
   CHECK(compilations == compiled && stores == saved);
+#endif
   check_a_frame();
   DESTROY();
 }
@@ -247,10 +276,16 @@ static void make_stale(stored *entry, uint32_t format) {
   head->checksum = gpushade_checksum(&key, head);
 }
 
+#ifdef VULKAN
+enum { DAMAGES = 4 }; /* there is no second entry, and the key has the UUID that an update changes */
+#else
+enum { DAMAGES = 7 };
+#endif
+
 static void cached_binaries(void) {
   check_a_start(PROGRAMS, PROGRAMS);
   check_a_start(0, 0);
-  for (int damage = 0; damage < 7; ++damage) {
+  for (int damage = 0; damage < DAMAGES; ++damage) {
     stored *entry = &entries[0];
     if (damage == 0) entry->bytes -= 1;
     if (damage == 1) entry->bytes = 5;
@@ -311,6 +346,15 @@ static void the_apis_own_cases(void) {
   check_a_frame();
   DESTROY();
   CHECK(!clReleaseMemObject(image) && !clReleaseMemObject(input));
+}
+#elif defined(VULKAN)
+/* Allocations are few, and a resize keeps none of those that it has emptied. */
+static void the_apis_own_cases(void) {
+  create(NULL);
+  CHECK(allocations == 6); /* buffers and images of fixed sizes, the same of W and H, those of K, and staging */
+  const int objects = device_objects();
+  CHECK(try_resize(9, 9) && allocations == 8 && device_objects() == objects);
+  check_a_frame();
 }
 #else
 /* An app draws from an output, and so has it bound when a resize deletes it. */

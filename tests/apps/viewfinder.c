@@ -1,7 +1,13 @@
 /* Plays frames through examples/viewfinder.tmpl, as k.h. Standard input has the colour table, and then
    for each frame its width, height, angle and pixels. Each frame's levels go to standard output. */
 #include "any_api.h"
+
+#ifdef OPENGL
 #include "egl_image.h"
+#define GIVE_FRAME(width, height, pixels) gpushade_gl_use(&gl, k_OBJECT_camera, new_external_texture(width, height, pixels))
+#else
+#define GIVE_FRAME(width, height, pixels) CALL(upload, k_OBJECT_camera, pixels)
+#endif
 
 static k_params params;
 
@@ -22,7 +28,7 @@ int main(void) {
     params.angle = frame.angle;
     CALL(resize, &params);
     void *pixels = read_bytes(gpushade_bytes(k_pipeline(), &params, k_OBJECT_camera));
-    gpushade_gl_use(&gl, k_OBJECT_camera, new_external_texture(frame.width, frame.height, pixels));
+    GIVE_FRAME(frame.width, frame.height, pixels);
     free(pixels);
     CALL(run, &params);
     for (int object = k_OBJECT_level0; object <= k_OBJECT_level4; ++object) {

@@ -4,7 +4,7 @@
 #include "checks.h"
 #define LAST_ERROR vk.error
 
-static int living_objects, submissions, allocations;
+static int living_objects, submissions, allocations, refuses_shaders;
 static VkPhysicalDeviceLimits *other_limits; /* for the device to claim */
 static inline int device_objects(void) { return living_objects; }
 
@@ -28,11 +28,17 @@ static inline int device_objects(void) { return living_objects; }
 KINDS(WATCH_KIND)
 WATCH(Memory, VkMemoryAllocateInfo, VkDeviceMemory, COUNTED_ALLOCATION, vkFreeMemory, 1)
 
+static size_t loaded_cache_bytes;
+static VKAPI_ATTR VkResult VKAPI_CALL load_cache(VkDevice device, const VkPipelineCacheCreateInfo *info, const VkAllocationCallbacks *allocator, VkPipelineCache *made) {
+  loaded_cache_bytes = info->initialDataSize;
+  return makePipelineCache(device, info, allocator, made);
+}
+
 static VkPipelineCache last_cache;
 static VKAPI_ATTR VkResult VKAPI_CALL compile(VkDevice device, VkPipelineCache cache, uint32_t count, const VkComputePipelineCreateInfo *infos, const VkAllocationCallbacks *allocator, VkPipeline *made) {
   ++compilations;
   last_cache = cache;
-  return must_fail() ? VK_ERROR_OUT_OF_HOST_MEMORY : vkCreateComputePipelines(device, cache, count, infos, allocator, made);
+  return must_fail() || refuses_shaders ? VK_ERROR_OUT_OF_HOST_MEMORY : vkCreateComputePipelines(device, cache, count, infos, allocator, made);
 }
 
 static VKAPI_ATTR VkResult VKAPI_CALL submit(VkQueue queue, uint32_t count, const VkSubmitInfo *infos, VkFence fence) {
@@ -64,6 +70,7 @@ static VKAPI_ATTR void VKAPI_CALL properties(VkPhysicalDevice device, VkPhysical
 #define REPLACE(wanted, function) if (!strcmp(name, wanted)) return (PFN_vkVoidFunction)function;
 #define REPLACE_KIND(Kind, weight) REPLACE("vkCreate" #Kind, make##Kind) REPLACE("vkDestroy" #Kind, drop##Kind)
 static VKAPI_ATTR PFN_vkVoidFunction VKAPI_CALL device_function(VkDevice device, const char *name) {
+  REPLACE("vkCreatePipelineCache", load_cache)
   KINDS(REPLACE_KIND)
   REPLACE("vkAllocateMemory", makeMemory)
   REPLACE("vkFreeMemory", dropMemory)
