@@ -58,7 +58,7 @@ def create_pipeline(
     )
     if subgroup_size:
         stage.pNext = vk.ffi.addressof(size)
-        stage.flags = vk.VK_PIPELINE_SHADER_STAGE_CREATE_REQUIRE_FULL_SUBGROUPS_BIT_EXT
+        stage.flags = vk.lib.VK_PIPELINE_SHADER_STAGE_CREATE_REQUIRE_FULL_SUBGROUPS_BIT
     info = vk.VkComputePipelineCreateInfo(flags=flags, stage=stage, layout=layout)
     try:
         (pipeline,) = vk.vkCreateComputePipelines(context.device, None, 1, info, None)
