@@ -15,11 +15,14 @@ demo: system $(VENV)/demo.installed
 test: lint
 	$(BIN)/pytest --numprocesses auto --maxprocesses 4
 
-# On Mesa's compilers for Adreno and Mali, on ANGLE, and under Oclgrind.
-test-phones: $(VENV)/dev.installed $(VENV)/angle.unpacked
+# On Mesa's compilers for Adreno and Mali, on ANGLE, under Oclgrind, and on the APIs that `make test`
+# leaves out. Then all of Vulkan's tests, on a recent lavapipe.
+test-phones: $(VENV)/dev.installed $(VENV)/angle.unpacked $(VENV)/recent-vulkan.unpacked
 	@sh scripts/system-packages.sh phones
 	$(BIN)/gpushade stats --install
 	$(BIN)/pytest -m phones --numprocesses auto --maxprocesses 4
+	sh scripts/with-recent-vulkan.sh $(VENV)/recent-vulkan \
+		$(BIN)/pytest -m "vk or recent" --numprocesses auto --maxprocesses 4
 
 # The package's own dependencies at the lowest versions that pyproject.toml allows; the tests' tools
 # take the newest that go with those. Old compiled packages do not build on a new Python, so for
@@ -52,6 +55,10 @@ system-dev:
 
 $(VENV)/angle.unpacked: scripts/fetch_angle.py | $(VENV)/dev.installed
 	$(BIN)/python scripts/fetch_angle.py $(VENV)/angle
+	touch $@
+
+$(VENV)/recent-vulkan.unpacked: scripts/fetch_recent_vulkan.py | $(VENV)/dev.installed
+	$(BIN)/python scripts/fetch_recent_vulkan.py $(VENV)/recent-vulkan
 	touch $@
 
 $(VENV)/%.installed: pyproject.toml | system

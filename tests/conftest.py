@@ -1,6 +1,7 @@
 import os
 from pathlib import Path
 
+import api_matrix
 import hypothesis
 import numpy as np
 import pytest
@@ -21,6 +22,15 @@ vulkan_layers.turn_on()
 ROOT = Path(__file__).parent.parent
 
 
+def pytest_configure(config):
+    for api in api_matrix.APIS:
+        config.addinivalue_line("markers", f"{api}: runs on a device of that API")
+
+
+def pytest_itemcollected(item):
+    api_matrix.mark(item)
+
+
 @pytest.fixture(scope="session")
 def gl():
     """The best GL device. A missing driver is a failure, not a skip."""
@@ -32,6 +42,16 @@ def gl():
 def vk():
     with gs.open_device("vk") as opened:
         yield opened
+
+
+@pytest.fixture(scope="session")
+def recent_vk(vk):
+    """For tests marked `recent`."""
+    has_matrices = vk.profile.capabilities.matrix_shapes and not glslang.lacks(
+        "GL_KHR_cooperative_matrix"
+    )
+    assert has_matrices, "this needs a recent Vulkan driver and glslang: run `make test-phones`"
+    return vk
 
 
 @pytest.fixture(autouse=True)
@@ -46,7 +66,7 @@ def cl():
         yield opened
 
 
-@pytest.fixture(scope="session", params=os.environ.get("GPUSHADE_TEST_APIS", "gl cl").split())
+@pytest.fixture(scope="session", params=api_matrix.TESTED_APIS)
 def device(request):
     return request.getfixturevalue(request.param)
 

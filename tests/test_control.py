@@ -8,7 +8,6 @@ import product_generator
 import pytest
 import sharing_generator
 import stencil_generator
-import vulkan_host
 from control_generator import OUTPUTS, Case, N, compare_with_device_grids
 from other_drivers import OCLGRIND, angle_environment
 from test_header import build
@@ -53,20 +52,16 @@ def from_c(app, frames, rounds, inputs, *, driver=""):
     return result.stdout
 
 
-@pytest.mark.parametrize("seed", range(12))
-def test_random_pipelines(gl, seed):
-    Case(seed).check(gl, optimize=seed % 2, check=seed % 8 == 7)
-
-
-@pytest.mark.parametrize("seed", [20, 21])
-def test_random_pipelines_under_opencl(cl, seed):
-    Case(seed, most_kernels=3).check(cl, optimize=seed % 2)
+@pytest.mark.parametrize("seed", range(14))
+def test_random_pipelines(device, seed):
+    Case(seed).check(device, optimize=seed % 2, check=seed % 8 == 7)
 
 
 @pytest.mark.parametrize(
     ("seed", "target", "driver"),
     [
         *[(30, "gles", ""), (31, "gles", ""), (32, "gl", ""), (33, "opencl", "")],
+        *[(40, "vulkan", ""), (41, "vulkan", "")],
         *(pytest.param(seed, "gles", "ANGLE", marks=pytest.mark.phones) for seed in range(8)),
         *(pytest.param(seed, "opencl", "Oclgrind", marks=pytest.mark.phones) for seed in range(4)),
     ],
@@ -79,14 +74,21 @@ def test_random_pipelines_from_c(folder, seed, target, driver):
     np.testing.assert_array_equal(found, [case.expected(3)[name] for name in OUTPUTS], case.text)
 
 
-@pytest.mark.parametrize("seed", [40, 41])
-def test_random_pipelines_from_a_vulkan_manifest(cli, folder, seed):
-    case = Case(seed)
-    (folder / "k.tmpl").write_text(case.text)
-    cli("compile", "k.tmpl", "--target", "vulkan", "-p", f"n={case.rounds}", "-o", "k.json")
-    found = vulkan_host.run(folder / "k.json", case.inputs)
-    for name, expected in case.expected(1).items():
-        np.testing.assert_array_equal(np.frombuffer(found[name], np.int32), expected, case.text)
+def test_the_manifests_commands():
+    described = manifest(gs.compile(gs.loads("""param int n = 3; inout int a[64]; temp int b[64];
+    repeat (stage : n) { repeat (stage + 1) {
+      kernel k[64 >> stage] workgroup(8) { $b[gid.x] = $a[63 - gid.x]$ + $iteration$$; } swap(a, b);
+    } }"""), validate=False))  # fmt: skip
+    inner = {"counter": "iteration_2", "count": 1, "count_formula": "iteration + 1"}
+    inner["repeat"] = [{"dispatch": 0}, {"swap": ["a", "b"]}]
+    assert described["commands"] == [
+        {"repeat": [inner], "counter": "iteration", "count": 3, "count_formula": "n"},
+        {"restore": ["a"], "spare": "b"},
+    ]
+    (dispatch,) = described["dispatches"]
+    assert dispatch["barrier_before"] and dispatch["uniforms"] == ["iteration", "iteration_2"]
+    formula = dispatch["groups_formula"][0].replace("/", "//")
+    assert [eval(formula, {"iteration": stage}) for stage in range(3)] == [8, 4, 2]
 
 
 @pytest.mark.parametrize("seed", range(2))

@@ -47,22 +47,36 @@ def random_cells(rng, element, size):
     return rng.integers(*element.channel.range, shape, dtype, endpoint=True)
 
 
-@pytest.mark.parametrize("variant", STORAGES)
+@pytest.mark.parametrize("variant", ["buffer", "image", "sampler"])
 @pytest.mark.parametrize("name", ELEMENTS)
-def test_runs_or_names_the_alternative(device, run, rng, name, variant):
+def test_runs_or_names_the_alternative(device, rng, name, variant):
+    # OpenCL takes what desktop GL does, as it falls back to buffers.
+    takes_all = device.profile.api == "cl" and variant != "buffer"
+    is_taken = is_supported(ELEMENTS[name], "desktop image" if takes_all else variant)
+    check_element(device, rng, name, variant, is_taken)
+
+
+@pytest.mark.parametrize("name", ELEMENTS)
+def test_desktop_gl_has_more_formats(gl, rng, name):
+    check_element(gl, rng, name, "desktop image", is_supported(ELEMENTS[name], "desktop image"))
+
+
+def check_element(device, rng, name, variant, is_taken):
     element, (storage, options) = ELEMENTS[name], STORAGES[variant]
-    if device.profile.api == "cl":  # it has one target, which falls back to buffers
-        options = {"samplers": variant == "sampler"}
-        variant = variant if variant == "buffer" else "desktop image"
-    if not is_supported(element, variant):
+
+    def run(rank, inputs=None):
+        program = gs.loads(kernel_text(name, storage, rank))
+        return device.run(program, inputs, validate=False, **options)
+
+    if not is_taken:
         with pytest.raises(
             gs.CompileError, match=r"(?s)no image format.*a buffer, or a texture of"
         ):
-            run(kernel_text(name, storage, 2), **options)
+            run(2)
         return
     for rank, size in SIZES.items():
         a, b = random_cells(rng, element, size), random_cells(rng, element, size)
-        result = run(kernel_text(name, storage, rank), {"a": a, "b": b}, **options)
+        result = run(rank, {"a": a, "b": b})
         total = a + b
         if element.is_narrow and a.dtype.kind != "f":
             total = np.clip(a.astype(int) + b, *element.channel.range).astype(a.dtype)

@@ -8,7 +8,6 @@ import numpy as np
 import pytest
 import record_generator
 import seeds
-from test_vulkan import check as check_on_vulkan
 
 import shaderc_tool as gs
 from shaderc_tool import api
@@ -250,13 +249,6 @@ def test_the_command_line(cli, folder):
     assert "[9. 8. 6. 1.]" in shown
 
 
-def test_on_vulkan(cli, folder, gl):
-    text, inputs = CAMERA.replace("cam.size.x", "2") + STEP, {"ps": particles()}
-    cli("compile", "-", "--target", "vulkan", "-o", "k.json", stdin=text)
-    expected = {name: a.view("u4") for name, a in gl.run(gs.loads(text), inputs).items()}
-    check_on_vulkan(folder / "k.json", inputs, expected)
-
-
 def test_the_tuner_compares_each_field(gl):
     def rig(text, inputs):
         return Rig(gl, gl.prepare(gs.loads(text), validate=False).plan, inputs)
@@ -282,9 +274,9 @@ def test_glslang_takes_random_layouts(assert_valid):
 
 
 @pytest.mark.parametrize("seed", range(12))
-def test_random_layouts(gl, cl, seed):
+def test_random_layouts(device, seed):
     compare = seeds.compare if seed < 2 else seeds.compare_outputs
-    assert "kernel" in record_generator.check(cl if seed > 9 else gl, seed, compare)
+    assert "kernel" in record_generator.check(device, seed, compare)
 
 
 def test_a_long_record_is_not_fused_into_registers():

@@ -6,7 +6,6 @@ import subprocess
 import numpy as np
 import pytest
 import texture_generator
-import vulkan_host
 from filtering import HARDWARE_ERROR, WRAPS, centres, texture
 from scipy import ndimage
 from test_header import build
@@ -73,20 +72,17 @@ def test_a_checked_run_finds_no_index_out_of_range_at_a_nan(gl, rng):
     assert not [message for message in messages if "_cells" in message], messages
 
 
-def test_on_vulkan_by_the_manifest(cli, folder, rng):
+def test_half_textures_are_filtered_as_inputs_and_as_temps(run, rng):
     cells, uv = rng.random((3, 5, 7, 4)).astype(np.float16), rng.uniform(-1, 2, (64, 3))
-    text = in_every_mode("texture f16vec4", (7, 5, 3), 64)
-    cli("compile", "-", "--target", "vulkan", "-o", "modes.json", stdin=text)
-    inputs = {f"{wrap}_cells": cells for wrap in WRAPS} | {"uv": uv.astype(np.float32)}
-    results = np.frombuffer(vulkan_host.run(folder / "modes.json", inputs)["o"], np.float32)
+    inputs = {f"{wrap}_cells": cells for wrap in WRAPS} | {"uv": uv}
+    results = run(in_every_mode("texture f16vec4", (7, 5, 3), 64), inputs)["o"]
     expected = [texture(cells, uv, wrap) for wrap in WRAPS]
-    np.testing.assert_allclose(results.reshape(4, 64, 4), expected, atol=HARDWARE_ERROR)
+    np.testing.assert_allclose(results, expected, atol=HARDWARE_ERROR)
 
-    text, a = TWO_STEPS.format("f16vec4"), rng.random((4, 8, 4), np.float32)
-    cli("compile", "-", "--target", "vulkan", "-o", "steps.json", stdin=text)
-    result = np.frombuffer(vulkan_host.run(folder / "steps.json", {"a": a})["o"], np.float32)
+    a = rng.random((4, 8, 4), np.float32)
     expected = a + texture(a, centres(8, 4) - [1 / 16, 1 / 8], "repeat")
-    np.testing.assert_allclose(result.reshape(a.shape), expected, atol=HARDWARE_ERROR)
+    result = run(TWO_STEPS.format("f16vec4"), {"a": a})["o"]
+    np.testing.assert_allclose(result, expected, atol=HARDWARE_ERROR)
 
 
 @pytest.mark.parametrize(

@@ -1,9 +1,7 @@
-import json
 import subprocess
 
 import numpy as np
 import pytest
-import vulkan_host
 
 import shaderc_tool as gs
 
@@ -15,37 +13,34 @@ repeat (2) {{ kernel k[3] {{
 }} }}"""
 
 
-def check(path, inputs, expected):
-    for shader in path.parent.glob("*.spv"):
-        subprocess.run(["spirv-val", "--target-env", "vulkan1.0", shader], check=True)
-    actual = vulkan_host.run(path, inputs)
+def with_parameters(length):
+    values = ", ".join(f"vec2({i}, {-i})" for i in range(length))
+    text = PARAMETERS.format(length)
+    return gs.loads(text.replace(f"list[{length}];", f"list[] = vec2[]({values});"))
+
+
+@pytest.mark.parametrize("length", [2, 20])
+def test_parameters_of_every_shape_arrive(vk, gl, rng, length):
+    inputs = {"a": rng.integers(0, 99, (2, 2, 3, 4), np.int16), "b": rng.random((3, 4), np.float32)}
+    found, expected = (device.run(with_parameters(length), inputs) for device in (vk, gl))
     for name, array in expected.items():
-        same = np.frombuffer(actual[name], array.dtype, array.size).reshape(array.shape)
-        np.testing.assert_allclose(same, array, 2e-3, 2 * (name == "levels"))
-
-
-@pytest.mark.parametrize("flags", [[], ["--samplers", "-O0"]])
-def test_a_pipeline_gives_what_gl_gives(cli, folder, gl, examples, rng, flags):
-    kernel, inputs = (
-        examples / "consumer/enhance.tmpl",
-        {"src": rng.integers(0, 256, (48, 64, 4), np.uint8)},
-    )
-    cli("compile", kernel, "--target", "vulkan", "-o", "out/", *flags)
-    check(folder / "out/enhance.json", inputs, gl.run(gs.load(kernel), inputs))
+        np.testing.assert_allclose(found[name], array, 1e-6)
 
 
 @pytest.mark.parametrize(
-    ("length", "kinds"), [(2, ["push_constant"]), (20, ["uniform", "push_constant"])]
+    ("length", "expected"),
+    [
+        (2, {"push_constant": [(0,), (16,), (28,), (32, 8), (48, 8), (64,)]}),  # std430
+        (20, {"uniform": [(0,), (16,), (28,), (32, 16), (64, 16)], "push_constant": [(0,)]}),
+    ],
 )
-def test_parameters_are_where_the_manifest_says(cli, folder, gl, rng, length, kinds):
-    values = ", ".join(f"vec2({i}, {-i})" for i in range(length))
-    text = PARAMETERS.format(length).replace(f"list[{length}];", f"list[] = vec2[]({values});")
-    cli("compile", "-", "--target", "vulkan", "-o", "k.json", stdin=text)
-    assert [
-        block["kind"] for block in json.loads((folder / "k.json").read_text())["parameter_blocks"]
-    ] == kinds
-    inputs = {"a": rng.integers(0, 99, (2, 2, 3, 4), np.int16), "b": rng.random((3, 4), np.float32)}
-    check(folder / "k.json", inputs, gl.run(gs.loads(text), inputs))
+def test_the_manifest_has_their_offsets_and_strides(length, expected):
+    def place(member):
+        stride = member["array_stride"] or member["matrix_stride"]
+        return (member["offset"], stride) if stride else (member["offset"],)
+
+    blocks = gs.manifest(gs.compile(with_parameters(length), target="vulkan"))["parameter_blocks"]
+    assert {block["kind"]: list(map(place, block["members"])) for block in blocks} == expected
 
 
 def test_a_spv_output_implies_vulkan_and_subgroups_work(cli, folder):

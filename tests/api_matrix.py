@@ -1,0 +1,33 @@
+"""Which APIs the tests of the `device` fixture run on, and in which make target.
+
+`make test` runs each on GL and on one other API, and each `seed` of a generator on just one, so that
+it takes no longer as APIs are added. The other combinations get the marker `phones`, and so are left
+to `make test-phones`. GPUSHADE_TEST_APIS names the APIs for all tests instead.
+"""
+
+import os
+import zlib
+
+APIS = ("gl", "vk", "cl")  # each is also a fixture in conftest.py, and a marker
+_ASKED_FOR = os.environ.get("GPUSHADE_TEST_APIS", "").split()
+TESTED_APIS = _ASKED_FOR or APIS
+
+
+def mark(test):
+    apis = {api for api in APIS if api in test.fixturenames}
+    if hasattr(test, "callspec") and (api := test.callspec.params.get("device")) in APIS:
+        apis.add(api)
+        if not _ASKED_FOR and api not in _quick_apis(test, api):
+            test.add_marker("phones")
+    for api in apis:
+        test.add_marker(api)
+
+
+def _quick_apis(test, api):
+    case = test.callspec.id.split("-")
+    case.remove(api)
+    turn = zlib.crc32(repr((test.originalname, case)).encode())
+    if "seed" in test.callspec.params:
+        return [APIS[turn % len(APIS)]]
+    first, *others = APIS
+    return [first, others[turn % len(others)]]
