@@ -2,6 +2,7 @@ import os
 from pathlib import Path
 
 import api_matrix
+import browser
 import hypothesis
 import numpy as np
 import pytest
@@ -58,6 +59,18 @@ def recent_vk(vk):
 def silent_validation_layers():
     yield
     vulkan_layers.assert_silent()
+
+
+@pytest.fixture(scope="session")
+def wgpu():
+    with gs.open_device("wgpu") as opened:
+        yield opened
+
+
+@pytest.fixture(scope="session")
+def chromium():
+    with browser.chromium() as started:
+        yield started
 
 
 @pytest.fixture(scope="session")

@@ -10,8 +10,8 @@ from typing import Protocol
 from shaderc_tool.devices.limits import API_OF_TARGET
 from shaderc_tool.devices.profile import Profile
 
-LIVE = re.compile(r"auto|(gl|vk|cl)(:.*)?")
-_SELECTOR_OF_API = {"gl": "gl", "vulkan": "vk", "cl": "cl"}
+LIVE = re.compile(r"auto|(gl|vk|cl|wgpu)(:.*)?")
+_SELECTOR_OF_API = {"gl": "gl", "vulkan": "vk", "cl": "cl", "webgpu": "wgpu"}
 
 
 class OpenDevice(Protocol):

@@ -10,7 +10,8 @@ Each module uses only those below it:
     array       owns one memory
     stream      orders all work on the device, and frees what its owners dropped
     loop_watch  owns the flag that llvmpipe's shaders set when their loops are cut short
-    gl/, cl/    the drivers, which `replay` helps to turn a recording into calls
+    gl/, vk/,   the drivers, which `replay` helps to turn a recording into calls, and
+    cl/, wgpu/  `loop_probe` to find out whether they cut loops short
     driver      what a driver must do
     recording   commands with their memory and values, as data
 """

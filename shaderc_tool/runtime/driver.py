@@ -12,8 +12,8 @@ from shaderc_tool.data.format import Format, HostArray
 from shaderc_tool.devices.profile import Profile
 from shaderc_tool.diagnostics.errors import CompileError, DeviceError
 from shaderc_tool.ir.constants import Value, flatten
-from shaderc_tool.ir.types import base_of
-from shaderc_tool.plan.parameters import Parameter
+from shaderc_tool.ir.types import Numeric, base_of, dimensions
+from shaderc_tool.plan.parameters import BlockMember, Parameter
 from shaderc_tool.plan.resource import Access
 from shaderc_tool.plan.shader import Shader
 from shaderc_tool.runtime.recording import Recording
@@ -40,6 +40,17 @@ def built(shader: Shader, build: Callable[[str], T], refusal: type[Exception]) -
 
 def parameter_data(param: Parameter, value: Value) -> HostArray:
     return np.array(flatten(value), _PARAMETER_DTYPES[base_of(param.symbol.type) or ""])
+
+
+def laid_out(member: BlockMember, value: Value) -> HostArray:
+    """Its bytes, with the gaps between an array's elements and a matrix's columns."""
+    data = parameter_data(member.param, value).view(np.uint8)
+    if not (stride := member.matrix_stride or member.array_stride):
+        return data
+    element, _ = dimensions(member.param.symbol.type)
+    assert isinstance(element, Numeric)
+    vectors = data.reshape(-1, element.rows * (8 if element.base == "double" else 4))
+    return np.pad(vectors, [(0, 0), (0, stride - vectors.shape[1])]).reshape(-1)
 
 
 def refuse_forked_process(opener: int) -> None:

@@ -15,6 +15,7 @@ _ERROR_LINES = (
     r"^\d+:(?P<line>\d+): (?P<text>[A-Z]\d{4}: .*)",  # Mali
     r":(?P<line>\d+):\d+: error: (?P<text>.*)",  # Clang, in most OpenCL drivers
     r"^error: .*?:(?P<line>\d+):\d+(?: <.*?>)?: (?P<text>.*)",  # PoCL
+    r"^Shader (?:'' parsing|validation) error: (?P<text>.*)\n *┌─ \w*:(?P<line>\d+)",  # naga
 )
 _NOISE = re.compile("compilation terminated|missing #endif")
 # What glslang prints around an error that has no line: our temporary file's name, and a summary.

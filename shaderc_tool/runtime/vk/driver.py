@@ -9,16 +9,12 @@ from collections.abc import Collection
 from functools import partial
 from typing import Any
 
-import numpy as np
-
-from shaderc_tool import resources
 from shaderc_tool.data.format import Format, HostArray
-from shaderc_tool.devices.quirks import Quirk
 from shaderc_tool.diagnostics.errors import DeviceError
-from shaderc_tool.passes.workarounds.loop_budget import FLAG
-from shaderc_tool.plan.resource import Access, Binding, Resource
-from shaderc_tool.plan.shader import Shader, Trace
+from shaderc_tool.plan.resource import Access
+from shaderc_tool.plan.shader import Shader
 from shaderc_tool.runtime.driver import Call, refuse_forked_process
+from shaderc_tool.runtime.loop_probe import settle_loop_budget
 from shaderc_tool.runtime.recording import Recording
 from shaderc_tool.runtime.replay import Replay
 from shaderc_tool.runtime.vk.context import Context
@@ -53,26 +49,8 @@ class VKDriver:
         self._new_buffer = partial(Buffer, self.queue, heap, staging)
         self._new_texture = partial(Texture, self.queue, heap, staging)
         self._process, self._thread = os.getpid(), threading.get_ident()
-        if self.profile.quirk("loop_budget") and glslang.find() and not self._cuts_loops_short():
-            self.profile.quirks["loop_budget"] = Quirk(0, "this driver runs long loops to the end")
-
-    def _cuts_loops_short(self) -> bool:
-        source = (resources.TEMPLATES / "glsl" / "loop_probe.comp").read_text(encoding="utf-8")
-        binding = Binding(Resource(FLAG, "buffer", FLAG.element, ()), 0, reads=True, writes=True)
-        trace = partial(Trace, source, [])
-        probe = self.build(
-            Shader(
-                "probe", (), "", source, (1, 1, 1), (), (binding,), (), None, trace, self.profile
-            )
-        )
-        count = np.array([300], np.int32)
-        buffer = self.allocate(Format("buffer", FLAG.element, (1,)), count)
-        for call in probe.calls([buffer], (1, 1, 1), {}):
-            call()
-        buffer.read_into(count)
-        probe.release()
-        buffer.release()
-        return bool(count[0] != 300 * 300)
+        if glslang.find():
+            settle_loop_budget(self, "glsl/loop_probe.comp", self.build)
 
     def activate(self) -> None:
         refuse_forked_process(self._process)

@@ -10,13 +10,11 @@ from typing import Any
 import numpy as np
 import vulkan as vk
 
-from shaderc_tool.data.format import HostArray
 from shaderc_tool.ir.constants import Value
 from shaderc_tool.ir.intrinsics import COUNTERS
-from shaderc_tool.ir.types import Numeric, dimensions
 from shaderc_tool.plan.parameters import BlockMember, Parameter
 from shaderc_tool.plan.shader import Shader
-from shaderc_tool.runtime.driver import Call, parameter_data
+from shaderc_tool.runtime.driver import Call, laid_out
 from shaderc_tool.runtime.replay import AlreadyBound
 from shaderc_tool.runtime.vk.descriptors import DescriptorSets, Samplers, Slot
 from shaderc_tool.runtime.vk.errors import attempting
@@ -27,17 +25,6 @@ from shaderc_tool.runtime.vk.tape import Tape
 from shaderc_tool.targets.glsl import glslang
 
 _BIND_POINT = vk.VK_PIPELINE_BIND_POINT_COMPUTE
-
-
-def _laid_out(member: BlockMember, value: Value) -> HostArray:
-    """Its bytes, with the gaps between an array's elements and a matrix's columns."""
-    data = parameter_data(member.param, value).view(np.uint8)
-    if not (stride := member.matrix_stride or member.array_stride):
-        return data
-    element, _ = dimensions(member.param.symbol.type)
-    assert isinstance(element, Numeric)
-    vectors = data.reshape(-1, element.rows * (8 if element.base == "double" else 4))
-    return np.pad(vectors, [(0, 0), (0, stride - vectors.shape[1])]).reshape(-1)
 
 
 class VKExecutable:
@@ -71,7 +58,7 @@ class VKExecutable:
 
     def set(self, param: Parameter, value: Value) -> None:
         member, buffer = self._places[param.uniform]
-        data = _laid_out(member, value)
+        data = laid_out(member, value)
         if buffer:
             buffer.write(data, member.offset)
             return
