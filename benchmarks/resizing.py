@@ -6,11 +6,10 @@ python benchmarks/resizing.py [DEVICE]
 import sys
 
 import numpy as np
+from rivals import race
 from timing import EXAMPLES
 
 import shaderc_tool as gs
-from shaderc_tool.tuning.rig import Rig
-from shaderc_tool.tuning.stopwatch import Stopwatch
 
 # The source's width, height and slices, and the result's width and height.
 FOR_GPUS = [
@@ -26,29 +25,14 @@ in %s %s src[W, H]; out unorm8vec4 dst[new_w, new_h];
 kernel k[new_w, new_h] { $dst[gid.xy] = texture($src$, (vec2(gid.xy) + 0.5) / vec2(new_w, new_h))$; }"""
 
 
-def race(device, title, programs, src, params, **options):
-    """Prints each program's time, and its greatest difference from the first one's result."""
-    rigs, results = {}, {}
-    for name, program in programs.items():
-        plan = device.prepare(program, {"src": src}, params, **options).plan
-        rigs[name] = rig = Rig(device, plan, {"src": src})
-        rig.run_afresh()
-        results[name] = rig.job["dst"].read().astype(np.float32)
-    timings = Stopwatch(device).race({name: rig.whole() for name, rig in rigs.items()}, 31, 0.7)
-    first, *others = programs
-    line = f"{title:<42}{first} {timings[first].seconds * 1e6:8.1f} µs"
-    for name in others:
-        speedup, error = timings[first].ratio_to(timings[name]), abs(results[name] - results[first])
-        line += f"  {name} {timings[name].seconds * 1e6:8.1f} µs {speedup:5.2f}x ±{error.max():.0e}"
-    print(line, flush=True)
-
-
 def main(selector="auto"):
     device, rng = gs.open_device(selector), np.random.default_rng(0)
     print(device)
+    filtered = (EXAMPLES / "resize_filtered.tmpl").read_text()
     examples = {
         "by hand": gs.load(EXAMPLES / "resize_bilinear.tmpl"),
-        "texture()": gs.load(EXAMPLES / "resize_filtered.tmpl"),
+        "texture()": gs.loads(filtered),
+        "of a buffer": gs.loads(filtered.replace("in  texture", "in  buffer")),
     }
     for w, h, s, new_w, new_h in FOR_SOFTWARE if device.profile.vendor == "software" else FOR_GPUS:
         title, params = f"{w}×{h}×{s} to {new_w}×{new_h}", {"new_w": new_w, "new_h": new_h}
