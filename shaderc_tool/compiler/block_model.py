@@ -8,6 +8,7 @@ from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Iterator, Sequence
+from functools import cache
 from itertools import product
 from math import ceil, prod
 from operator import mul
@@ -182,6 +183,7 @@ class BlockModel:
             self._other_registers += _REGISTERS_OF_FORMULAS
         room = workload.profile.limit("max_shared_memory_bytes") // _BYTES_PER_WORD
         self._schedules = [each for each in self._fitting(room) if not self._would_spill(each)]
+        self._at_once = cache(self._groups_at_once)  # asked again for each way to split
         work = sum(prod(loop.counts) * loop.work.total() for loop in self.loops)
         if not self._is_wide_enough() or work < _LEAST_WORK or not self._schedules:
             raise DeclinedError("its cells share too little, or each holds too much")
@@ -261,7 +263,7 @@ class BlockModel:
         per_core = ceil_div(blocks, self.machine.cores)
         busy = per_core * warps * cycles
         alone = max(warps, _SCHEDULERS) * cycles + batches * _BATCH_LATENCY + _GROUP_LATENCY
-        waiting = ceil(per_core / self._groups_at_once(schedule)) * alone
+        waiting = ceil(per_core / self._at_once(schedule)) * alone
         time = float((busy**_OVERLAP + waiting**_OVERLAP) ** (1 / _OVERLAP))
         if parts > 1:
             time += _DISPATCH + parts * prod(self.grid) * self.sums.total() * _PARTIAL_WORD

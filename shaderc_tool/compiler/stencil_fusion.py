@@ -27,7 +27,9 @@ from shaderc_tool.passes.optimise.recompute import with_producer_recomputed
 _LEAST_GAIN, _LEAST_UNMEASURED_GAIN = 1.15, 1.6
 _MOST_REPEATS = 256  # of a producer's loops, for it to be worth tracing them
 _STAGED_ROUNDS = 16  # with fewer, a product costs less than the traffic of its `temp`
+_MOST_ACCESSES = 200  # of a product's cell, for a window to be worth tracing
 _MOST_RECOMPUTED = 12  # the time to trace a chain grows with the cube of its length
+_IS_A_PRODUCT = "it is a product, whose cells share their operands"
 _TOO_COSTLY = "that would cost about as much as the traffic that it saves, or more"
 
 
@@ -98,6 +100,17 @@ class StencilFusion:
         except DeclinedError:
             return False
 
+    def _is_product(self, kernel: n.Kernel) -> bool:
+        models = self._models_of(kernel)
+        is_long = models.workload.reuse.most_rounds >= _STAGED_ROUNDS
+        return is_long and bool(models.cooperation.blocks)
+
+    def _is_large_product(self, kernel: n.Kernel) -> bool:
+        if kernel.recomputed or not effects_of(kernel).loops:
+            return False
+        accesses = sum(self._models_of(kernel).workload.reuse.accesses.values())
+        return accesses > _MOST_ACCESSES and self._is_product(kernel)
+
     def _is_window(self, kernel: n.Kernel) -> bool:
         try:
             return bool(self._models_of(kernel).windows.prediction)
@@ -108,7 +121,7 @@ class StencilFusion:
         effects = effects_of(consumer)
         if consumer.recomputed or not (effects.loops or effects.atomics):
             return False
-        if effects.atomics or self._has_long_loops(consumer):
+        if effects.atomics or self._has_long_loops(consumer) or self._is_large_product(consumer):
             return True
         # A nest of short loops may be a stencil, or else a reduction or a product.
         is_shared = any(self._models_of(consumer).cooperation.proposals())
@@ -118,6 +131,8 @@ class StencilFusion:
         self, producer: n.Kernel, between: list[n.Kernel], consumer: n.Kernel, is_repeated: bool
     ) -> n.Kernel:
         self._require_movable(producer, between, consumer, is_repeated)
+        if self._is_large_product(producer):
+            raise DeclinedError(_IS_A_PRODUCT)
         others = [kernel for kernel in self._kernels if kernel not in (producer, consumer)]
         needed = [
             temp
@@ -157,9 +172,8 @@ class StencilFusion:
         """The consumer computes each cell where it loaded it, and stores those still `needed`."""
         if producer.recomputed:
             raise DeclinedError("it is a fused stencil, which needs a window")
-        alone = self.scheduler_of(producer)
-        if alone.workload.reuse.most_rounds >= _STAGED_ROUNDS and alone.cooperation.blocks:
-            raise DeclinedError("it is a product, whose cells share their operands")
+        if self._is_product(producer):
+            raise DeclinedError(_IS_A_PRODUCT)
         if effects_of(producer).loops and any(self._models_of(producer).cooperation.proposals()):
             raise DeclinedError("by itself, its invocations share its loop")
         for temp in needed:
@@ -167,7 +181,7 @@ class StencilFusion:
                 raise DeclinedError(f"'{temp.name}' may keep a value from another kernel")
         producer = in_order_of_loads(producer, consumer, self.context)
         scheduler = self.scheduler_of(consumer)
-        model = FeedModel(alone.workload, scheduler, self.may_split)
+        model = FeedModel(self.scheduler_of(producer).workload, scheduler, self.may_split)
         model.require_gain(is_stored=bool(needed))
         if needed:
             consumer = scheduler.workload.flattened
