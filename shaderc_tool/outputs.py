@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import sys
 from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
 from pathlib import Path
@@ -14,13 +15,18 @@ Content = str | bytes | Callable[[BinaryIO], object]
 
 
 def check_distinct(outputs: Iterable[Path], inputs: Iterable[Path]) -> None:
-    taken = {os.path.realpath(path): f"the input '{path}'" for path in inputs}
+    taken = {_identity(path): f"the input '{path}'" for path in inputs}
     for path in outputs:
-        if (real := os.path.realpath(path)) in taken and not is_stream(path):
+        if (real := _identity(path)) in taken and not is_stream(path):
             raise Error(
                 f"the output '{path}' would overwrite {taken[real]}", fix="rename one of them"
             )
         taken[real] = "another output"
+
+
+def _identity(path: Path) -> str:
+    real = os.path.realpath(path)
+    return real if sys.platform == "linux" else real.casefold()  # macOS and Windows ignore case
 
 
 def is_stream(path: Path) -> bool:

@@ -9,10 +9,14 @@ from contextlib import suppress
 from functools import cache
 from pathlib import Path
 
-GRAMMARS = Path(__file__).with_name("grammars")
-TEMPLATES = Path(__file__).with_name("templates")
-LIBRARY = Path(__file__).with_name("library")  # the kernel files for `import <name>;`
-INTEGRATION = Path(__file__).with_name("integration")
+_PACKAGE = Path(__file__).parent
+# A wheel has these three inside the package, and a checkout beside it.
+_IS_INSTALLED = (_PACKAGE / "templates").is_dir()
+_HOME = _PACKAGE if _IS_INSTALLED else _PACKAGE.parent
+GRAMMARS = _HOME / "grammars"
+TEMPLATES = _HOME / "templates"
+LIBRARY = _HOME / ("library" if _IS_INSTALLED else "examples")  # for `import <name>;`
+INTEGRATION = _PACKAGE / "integration"
 
 
 @cache

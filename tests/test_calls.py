@@ -1,7 +1,6 @@
 """Imports, calls, inferred `temp` objects, `let`, and functions over objects."""
 
 import json
-from pathlib import Path
 
 import call_generator
 import numpy as np
@@ -67,12 +66,6 @@ def test_the_library_and_inferred_temps(device, rng):
     softer = ndimage.gaussian_filter(soft, 2, mode="nearest", radius=2, axes=(0, 1))
     actual = device.run(program, {"photo": photo})["result"]
     np.testing.assert_allclose(actual, (soft - softer)[:, ::2], atol=1e-5)
-
-
-def test_the_library_has_the_examples_kernels(examples):
-    library = {path.name: path for path in Path(gs.__file__).with_name("library").iterdir()}
-    assert library.keys() == {path.name for path in examples.glob("*.tmpl")}
-    assert all(path.read_text() == (examples / name).read_text() for name, path in library.items())
 
 
 def test_arguments_are_formulas_over_the_callers_parameters(result):

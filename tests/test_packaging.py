@@ -23,8 +23,8 @@ def test_an_installed_copy_compiles_and_runs(tmp_path, examples, origin):
         (source,) = tmp_path.glob("*.whl")
     else:
         clone = tmp_path / "clone"
-        ignored = shutil.ignore_patterns(".*", "__pycache__", "build")
-        shutil.copytree(project, clone, symlinks=True, ignore=ignored)
+        ignored = shutil.ignore_patterns(".*", "__pycache__", "build", "scratch")
+        shutil.copytree(project, clone, ignore=ignored)
         for command in ("init", "add .", "-c user.name=a -c user.email=a@example.org commit -m a"):
             call("git", *command.split(), cwd=clone)
         source = f"git+{clone.as_uri()}"
@@ -39,7 +39,8 @@ def test_an_installed_copy_compiles_and_runs(tmp_path, examples, origin):
         site,
         source,
     )
-    assert not (site / "shaderc_tool" / "grammars").is_symlink()
+    library = {path.name for path in (site / "shaderc_tool" / "library").iterdir()}
+    assert library == {path.name for path in examples.glob("*.tmpl")}
 
     options = {"cwd": tmp_path, "env": os.environ | {"PYTHONPATH": str(site)}}
     assert str(site) in call(

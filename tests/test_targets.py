@@ -8,6 +8,7 @@ import pytest
 
 import shaderc_tool
 from shaderc_tool.devices.limits import ALL_TARGETS
+from shaderc_tool.resources import TEMPLATES
 from shaderc_tool.targets.registry import TARGETS
 
 PACKAGE = Path(shaderc_tool.__file__).parent
@@ -58,7 +59,7 @@ def test_no_code_outside_targets_asks_which_target_it_has():
 
 def test_no_template_of_the_header_asks():
     quoted_name = re.compile(rf"""["']({"|".join(NAMES)})["']""")
-    templates = list((PACKAGE / "templates" / "c").rglob("*.j2"))
+    templates = list((TEMPLATES / "c").rglob("*.j2"))
     assert templates
     assert [path.name for path in templates if quoted_name.search(path.read_text("utf-8"))] == []
 

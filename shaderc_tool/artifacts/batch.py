@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-import os
-import sys
 from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -19,6 +17,7 @@ from shaderc_tool.diagnostics.errors import MAX_ERRORS, Diagnostic, Error, Usage
 from shaderc_tool.documents import to_text
 from shaderc_tool.front.program import Source
 from shaderc_tool.plan.plan import Plan
+from shaderc_tool.processes import FORKS, pool_size
 from shaderc_tool.targets.glsl import glslang
 from shaderc_tool.targets.registry import TARGETS
 
@@ -68,7 +67,7 @@ def _build(request: Request) -> Result | list[Diagnostic]:
 
 
 def _in_parallel(function: Callable[[Request], Any], requests: Sequence[Request]) -> list[Any]:
-    cores = len(os.sched_getaffinity(0)) if sys.platform == "linux" else os.cpu_count() or 1
+    cores = pool_size()
     if cores == 1 or len(requests) < _FEWEST_FOR_PROCESSES:
         return [function(request) for request in requests]
     import multiprocessing
@@ -76,7 +75,7 @@ def _in_parallel(function: Callable[[Request], Any], requests: Sequence[Request]
 
     # Forked workers inherit the imports, and the grammar and templates that the first file loads.
     first = function(requests[0])
-    context = multiprocessing.get_context("fork" if sys.platform == "linux" else None)
+    context = multiprocessing.get_context("fork" if FORKS else "spawn")
     with ProcessPoolExecutor(min(cores, len(requests)), context) as pool:
         chunk = max(1, len(requests) // (32 * cores))
         return [first, *pool.map(function, requests[1:], chunksize=chunk)]

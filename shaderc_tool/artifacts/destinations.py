@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import hashlib
+import os
 from pathlib import Path
 from typing import NamedTuple
 
@@ -46,7 +47,7 @@ class Destination(NamedTuple):
         if output is None or output == "-":
             return cls(None, "", prints_manifest)
         path = Path(output)
-        if output.endswith("/") or path.is_dir():
+        if output.endswith(("/", os.sep)) or path.is_dir():
             return cls(path, "/", prints_manifest)
         if is_stream(path):
             return cls(path, "text", prints_manifest)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import gc
+import io
 import signal
 import sys
 
@@ -15,7 +16,12 @@ def main() -> None:
     gc.set_threshold(200_000, 30)
     # A build that is killed still removes its temporary files.
     signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
-    if sys.platform == "linux" and (command := "".join(sys.argv[1:2])) in _OPEN_A_DRIVER:
+    # On Windows, a pipe would get CRLF, and a code page that lacks most characters.
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):
+            encoding = sys.getfilesystemencoding()
+            stream.reconfigure(encoding=encoding, errors=stream.errors, newline="\n")
+    if (command := "".join(sys.argv[1:2])) in _OPEN_A_DRIVER:
         from shaderc_tool.cli.supervisor import supervise
 
         supervise(keeps_results=command == "tune")

@@ -8,12 +8,12 @@ import numpy as np
 
 from shaderc_tool.data import files, host
 from shaderc_tool.data.compare import Mismatch, compare
-from shaderc_tool.data.format import Format, HostArray
+from shaderc_tool.data.format import Format, HostArray, element_for
 from shaderc_tool.data.images.encoding import Encoding
 from shaderc_tool.data.records import matched
 from shaderc_tool.diagnostics.errors import Diagnostic
 from shaderc_tool.ir import nodes as n
-from shaderc_tool.ir.elements import FLOAT32, UNORM8, Channel, scalar_element
+from shaderc_tool.ir.elements import FLOAT32, UNORM8, Channel
 
 # (rtol, atol) by how an element is stored; integers are compared exactly.
 _TOLERANCES = {"f": (1e-4, 1e-5), "e": (2e-3, 1e-4)}
@@ -41,7 +41,7 @@ def differences(
     found = []
     for label, due, got in matched(name, expected, actual, object_.span):
         if actual.dtype.names:
-            channel = scalar_element(got.dtype.char).channel
+            channel = element_for(got.dtype).channel
         if problem := _difference(got, host.as_array(label, due), channel, encoding, rtol, atol):
             mismatch, fix = problem
             found.append(Diagnostic(f"'{label}' is not '{path}': {mismatch}", object_.span, fix))

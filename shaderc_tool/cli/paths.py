@@ -17,7 +17,7 @@ _FILES = {"make": "gpushade.mk", "cmake": "gpushade.cmake"}
 def command(tool: str | None, as_json: bool) -> None:
     """Print where the Make fragment and the CMake function are."""
     paths = {
-        name: str(resources.INTEGRATION / file)
+        name: (resources.INTEGRATION / file).as_posix()  # to both, a backslash is an escape
         for name, file in _FILES.items()
         if tool in (None, name)
     }

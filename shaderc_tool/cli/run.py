@@ -139,6 +139,7 @@ def command(
         for note in files.write(stream, path, wanted[name], results[name], loaded.encodings):
             click.echo(str(note), err=True)
 
+    arrays.clear()  # Windows cannot replace a file that is mapped, as an `inout`'s input is
     outputs.write_all([(Path(path), partial(save, name)) for name, path in output_paths.items()])
     if as_json:
         shapes = {

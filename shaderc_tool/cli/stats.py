@@ -97,7 +97,7 @@ def command(
     """Count registers, spills and instructions, for a phone or a live Vulkan device."""
     tell = partial(click.echo, err=True)
     if install:
-        from shaderc_tool.phones.install import install_drivers  # which needs Linux
+        from shaderc_tool.phones.install import install_drivers
 
         tell(f"The drivers are in {install_drivers(mirror, tell)}")
         if not files:

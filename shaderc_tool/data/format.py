@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from shaderc_tool.data.records import dtype_of, struct_for
-from shaderc_tool.ir.elements import Element, record_element, scalar_element
+from shaderc_tool.ir.elements import CHANNELS, UNORM8, Element, record_element
 from shaderc_tool.ir.records import shape_of
 from shaderc_tool.plan.plan import Plan, compute
 from shaderc_tool.plan.resource import Storage
@@ -26,7 +26,9 @@ def element_for(dtype: np.dtype[Any]) -> Element:
     """The one that holds such numbers or structs, where 64 bits become 32."""
     if dtype.names:
         return record_element(struct_for(dtype))
-    return scalar_element(np.dtype(f"{dtype.kind.replace('b', 'i')}{min(dtype.itemsize, 4)}").char)
+    # By dtype and not by code, since on Windows that of an int32 is `l`.
+    held = np.dtype(f"{dtype.kind.replace('b', 'i')}{min(dtype.itemsize, 4)}")
+    return Element(next(c for c in CHANNELS if np.dtype(c.code) == held and c != UNORM8), 1)
 
 
 class Format(NamedTuple):

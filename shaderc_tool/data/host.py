@@ -8,12 +8,12 @@ from typing import Any
 import numpy as np
 from numpy.typing import DTypeLike
 
-from shaderc_tool.data.format import Format, HostArray, cell_shape
+from shaderc_tool.data.format import Format, HostArray, cell_shape, element_for
 from shaderc_tool.data.records import dtype_of, matched, plain_arrays
 from shaderc_tool.diagnostics.errors import DataError, Diagnostic, suggestion
 from shaderc_tool.diagnostics.source import Span
 from shaderc_tool.ir import nodes as n
-from shaderc_tool.ir.elements import FLOAT16, UNORM8, Element, scalar_element
+from shaderc_tool.ir.elements import FLOAT16, UNORM8, Element
 from shaderc_tool.ir.printer import show
 from shaderc_tool.ir.types import Struct
 
@@ -105,7 +105,7 @@ def converted(name: str, data: Any, format_: Format, span: Span | None = None) -
         return np.ascontiguousarray(array)
     result = np.empty(format_.shape, format_.dtype)
     for label, given, field in matched(name, array, result, span):
-        field[...] = _numbers(label, as_array(label, given), scalar_element(field.dtype.char), span)
+        field[...] = _numbers(label, as_array(label, given), element_for(field.dtype), span)
     return result
 
 

@@ -124,11 +124,6 @@ ELEMENTS = {
 }
 
 
-def scalar_element(code: str) -> Element:
-    """The one that stores numbers of this `struct` or NumPy code as they are."""
-    return Element(next(each for each in CHANNELS if each.code == code and each != UNORM8), 1)
-
-
 def record_element(type_: Numeric | Struct) -> Element:
     """Words of mixed types are `uint`s, since a device may change the bits of a float."""
     bases = bases_in(type_)

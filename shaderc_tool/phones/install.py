@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import fcntl
 import os
 import shutil
 import tempfile
@@ -48,6 +47,8 @@ def install_drivers(
 
 @contextmanager
 def _exclusive(folder: Path) -> Iterator[None]:
+    import fcntl  # Windows has none, and is refused before this
+
     descriptor = os.open(folder, os.O_RDONLY)
     try:
         fcntl.flock(descriptor, fcntl.LOCK_EX)

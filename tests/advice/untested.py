@@ -22,7 +22,7 @@ REASONS = {
         "install Mesa with its drm-shim, or copy a folder that was filled on Debian or Ubuntu",
         "install it with `pip install pyopencl`",
         "install it with `pip install vulkan`",
-        "install it with `sudo apt install glslang-tools` or `brew install glslang`",
+        "install it with `sudo apt install glslang-tools`, `brew install glslang` or the Vulkan SDK",
         "install the GPU's OpenCL driver, or `sudo apt install pocl-opencl-icd` for the CPU",
         "install your GPU's driver, or on Debian or Ubuntu `sudo apt install mesa-vulkan-drivers`",
         "name a folder in {}, and {}",

@@ -195,4 +195,5 @@ def _disown_all() -> None:
 
 # So that a forked child fails the quick test in `activate`.
 _OPEN: weakref.WeakSet[GLDriver] = weakref.WeakSet()
-os.register_at_fork(after_in_child=_disown_all)
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=_disown_all)

@@ -8,6 +8,7 @@ import subprocess
 import tempfile
 from collections.abc import Callable, Collection, Mapping, Sequence
 from functools import cache, lru_cache
+from itertools import islice
 from pathlib import Path
 from typing import NamedTuple
 
@@ -18,7 +19,9 @@ from shaderc_tool.plan.shader import Shader
 from shaderc_tool.targets.glsl.spirv import without_repeated_decorations
 from shaderc_tool.targets.messages import diagnose
 
-INSTALL = "install it with `sudo apt install glslang-tools` or `brew install glslang`"
+INSTALL = (
+    "install it with `sudo apt install glslang-tools`, `brew install glslang` or the Vulkan SDK"
+)
 
 # Its names for a profile's limits. It checks some, and all are constants, such as gl_MaxImageUnits.
 _RESOURCES = {
@@ -32,6 +35,7 @@ _RESOURCES = {
     "MaxCombinedShaderOutputResources": "max_blocks_and_images",
 }
 _DEFAULT_TEXTURE_UNITS = 80  # of all stages together; it refuses a sampler's binding past them
+_MOST_FILES = 2000  # in one call: on Windows, a command has at most 32,767 characters
 _LARGEST_INT = 2**31 - 1
 # How the names start of the extensions that take SPIR-V 1.3, and so Vulkan 1.1. In SPIR-V 1.0 a
 # storage buffer is a kind of uniform block, and narrow types in those are a rarer feature.
@@ -97,7 +101,7 @@ def _run(files: Mapping[str, str], *options: str) -> tuple[str, bytes]:
     except OSError as error:
         fix = "check it, and the temporary folder"
         raise Error(f"cannot run glslang: {error}", fix=fix) from None
-    output = (result.stdout + result.stderr).decode(errors="replace")
+    output = (result.stdout + result.stderr).decode(errors="replace").replace("\r\n", "\n")
     if result.returncode and "--target-env expected" in output:
         environment = options[options.index("--target-env") + 1]
         fix = "put a newer glslang on the PATH, or choose an older --target-env"
@@ -140,9 +144,11 @@ def logs_of(texts: Sequence[Text]) -> list[str]:
     logs: dict[str, str] = {}
     for limits in dict.fromkeys(text.limits for text in names):
         files = {name: text.source for text, name in names.items() if text.limits == limits}
-        output, _ = _run(_configuration(limits) | files)
-        _, *sections = re.split(r"^(\d+\.comp)\r?$", output, flags=re.MULTILINE)
-        logs |= zip(sections[::2], sections[1::2], strict=True)
+        pending = iter(files.items())
+        while batch := dict(islice(pending, _MOST_FILES)):
+            output, _ = _run(_configuration(limits) | batch)
+            _, *sections = re.split(r"^(\d+\.comp)$", output, flags=re.MULTILINE)
+            logs |= zip(sections[::2], sections[1::2], strict=True)
     faulty = {name: log for name, log in logs.items() if "ERROR" in log}
     return [faulty.get(names[text], "") for text in texts]
 
