@@ -21,8 +21,11 @@ from shaderc_tool.passes.legalise.entry import add_entry
 from shaderc_tool.passes.legalise.equality import spell_out_equality
 from shaderc_tool.passes.legalise.fences import fence_objects
 from shaderc_tool.passes.legalise.fields import store_fields_apart
+from shaderc_tool.passes.legalise.halves import compute_in_halves
+from shaderc_tool.passes.legalise.integer_dots import spell_out_integer_dots
 from shaderc_tool.passes.legalise.matrices import spell_out_matrices
 from shaderc_tool.passes.legalise.packed_cells import unpack_cells
+from shaderc_tool.passes.legalise.packed_dots import pack_dots
 from shaderc_tool.passes.legalise.padded_constants import build_padded_constants
 from shaderc_tool.passes.legalise.precision import (
     restore_precisions,
@@ -30,6 +33,7 @@ from shaderc_tool.passes.legalise.precision import (
     widen_narrow_results,
 )
 from shaderc_tool.passes.legalise.steps import simplify_steps
+from shaderc_tool.passes.legalise.subgroup_ids import number_by_subgroups
 from shaderc_tool.passes.legalise.swizzles import subscript_whole_vectors
 from shaderc_tool.passes.legalise.texels import access_whole_texels, fence_twin_images
 from shaderc_tool.passes.legalise.undefined import (
@@ -55,6 +59,7 @@ from shaderc_tool.passes.normalise.running_indices import compute_running_indice
 from shaderc_tool.passes.normalise.searches import respell_searches
 from shaderc_tool.passes.normalise.specialise import specialise
 from shaderc_tool.passes.normalise.stored_cells import forward_stored_cells
+from shaderc_tool.passes.optimise.byte_products import group_byte_products
 from shaderc_tool.passes.optimise.components import split_coordinates
 from shaderc_tool.passes.optimise.inline import inline_calls, inline_helpers, remove_jumps
 from shaderc_tool.passes.optimise.multiply_adds import chain_multiply_adds
@@ -117,6 +122,10 @@ def _if_sharing(run: Pass, *kinds: Sharing) -> Step:
     return Step(run, lambda context: context.schedule.sharing in kinds)
 
 
+def _for_feature(name: str, run: Pass) -> Step:
+    return Step(run, lambda context: name in context.features)
+
+
 def _is_tiled(context: Context) -> bool:
     return bool(context.schedule.tile.axes)
 
@@ -152,6 +161,7 @@ FLATTEN = (
     Step(gather_flags),
     Step(respell_searches),
     Step(remove_jumps),
+    _for_feature("shaderIntegerDotProduct", group_byte_products),
     Step(simplify),
 )
 SCHEDULE = (
@@ -219,6 +229,7 @@ WORK_AROUND = (
 LEGALISE = (
     Step(add_entry),
     Step(load_device_grid),
+    Step(number_by_subgroups),
     _if_target_needs(launch_as_row),
     _if_target_needs(add_dead_ends),
     # These are for the user's arithmetic, and so come before that of addresses and packed cells.
@@ -235,9 +246,11 @@ LEGALISE = (
     Step(compute_addresses),
     _if_target_needs(fence_twin_images),
     Step(access_whole_texels),
+    _for_feature("shaderIntegerDotProduct", pack_dots),
     _if_target_needs(unpack_cells),
     Step(unpack_parameters),
     # Arithmetic
+    Step(spell_out_integer_dots),
     Step(multiply_out_powers),
     Step(saturate_tanh),
     _if_target_needs(truncate_remainders),
@@ -250,6 +263,7 @@ LEGALISE = (
     # Structure
     Step(simplify_steps),
     _if_target_needs(capture_globals),
+    _for_feature("shaderFloat16", compute_in_halves),
 )
 
 

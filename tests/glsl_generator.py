@@ -11,7 +11,7 @@ from typing import NamedTuple
 import shaderc_tool as gs
 from shaderc_tool.front.plain_shader import read_plain_shader
 from shaderc_tool.front.sources import from_text
-from shaderc_tool.ir.intrinsics import FUNCTIONS
+from shaderc_tool.ir.intrinsics import GLSL_FUNCTIONS
 from shaderc_tool.targets.glsl import glslang
 from shaderc_tool.targets.glsl.target import GLES
 from shaderc_tool.targets.vulkan.target import VULKAN
@@ -88,8 +88,8 @@ class Generator:
         return self.pick([variable(type_)] * 16 + others)
 
     def builtin(self):
-        name = self.pick(sorted(FUNCTIONS))
-        overloads = list(FUNCTIONS[name].overloads.values())
+        name = self.pick(sorted(GLSL_FUNCTIONS))
+        overloads = list(GLSL_FUNCTIONS[name].overloads.values())
         common = [each for each in overloads if {*map(str, each.parameters)} <= {*TYPES}]
         chosen = self.pick(common or overloads)
         arguments = []

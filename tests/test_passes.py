@@ -6,6 +6,7 @@ import shaderc_tool as gs
 from shaderc_tool import api, pipeline
 from shaderc_tool.analysis.dump import dump
 from shaderc_tool.analysis.verify import verify
+from shaderc_tool.devices.capabilities import Capabilities
 from shaderc_tool.passes.context import Context
 from shaderc_tool.passes.normalise.specialise import constants_for
 from shaderc_tool.passes.schedule import KernelSchedule, Sharing, Tile
@@ -1918,4 +1919,131 @@ def test_unpack_parameters():
           if (bool(lights[gid.x].w)) $o[gid.x]$ = uintBitsToFloat(lights[1].y);
         }
         """,
+    )
+
+
+# A device's optional features
+
+CAPABLE = gs.profile()._replace(
+    capabilities=Capabilities(
+        subgroup_operations=frozenset({"basic", "shuffle"}),
+        subgroup_sizes=(4, 8),
+        fast_dot_products=frozenset({"signed"}),
+    )
+)
+
+
+def test_group_byte_products():
+    assert_gives(
+        "count_loops mark_reductions group_byte_products",
+        """
+        in int8_t bytes[64];
+        kernel k[1] {
+          int s = 0;
+          for (int i = 0; i < N; ++i) s += $bytes[i]$ * 3;
+          $ints[0] = s$;
+        }
+        """,
+        """
+        kernel k[1] {
+          int s = 0;
+          for i_quad in 0 .. N / 4 {
+            reduce s += dot(ivec4($bytes[4 * i_quad]$, $bytes[4 * i_quad + 1]$, $bytes[4 * i_quad + 2]$, $bytes[4 * i_quad + 3]$), ivec4(3, 3, 3, 3));
+          }
+          for i in N / 4 * 4 .. N {
+            reduce s += $bytes[i]$ * 3;
+          }
+          $ints[0]$ = s;
+        }
+        """,
+        device=CAPABLE,
+    )
+
+
+def test_pack_dots():
+    assert_gives(
+        "pack_dots",
+        """
+        in i8vec4 bytes[64];
+        kernel k[64] { ivec4 v = $bytes[gid.x]$; $ints[gid.x] = dot(v, $bytes[0]$)$; }
+        """,
+        """
+        kernel k[64] {
+          uint v = $bytes[gid.x]$;
+          $ints[gid.x]$ = int(dotSigned4x8(v, $bytes[0]$, 0));
+        }
+        """,
+        device=CAPABLE,
+    )
+
+
+def test_spell_out_integer_dots():
+    assert_gives(
+        "spell_out_integer_dots",
+        "kernel k[8, 8] { $ints[gid.x] = dot(gid.xy, gid.yx) + dot(ivec2(2), ivec2(3))$; }",
+        """
+        int dot_ivec2(ivec2 a, ivec2 b) { return int(uint(a.x) * uint(b.x) + uint(a.y) * uint(b.y)); }
+        kernel k[8, 8] {
+          $ints[gid.x]$ = dot_ivec2(gid.xy, gid.yx) + 12;
+        }
+        """,
+    )
+
+
+def test_compute_in_halves():
+    assert_gives(
+        "compute_in_halves",
+        "kernel k[64] { mediump vec2 v = $pairs[gid.x]$; v *= 0.5; $pairs[gid.x] = exp(v)$; }",
+        """
+        kernel k[64] {
+          f16vec2 v = f16vec2($pairs[gid.x]$);
+          v = v * float16_t(0.5);
+          $pairs[gid.x]$ = exp(vec2(v));
+        }
+        """,
+    )
+
+
+def test_number_by_subgroups():
+    assert_gives(
+        "count_loops mark_reductions share_among_teams simplify number_by_subgroups",
+        """
+        kernel k[2] {
+          float s = 0.0;
+          for (int i = 0; i < 64; ++i) s += $a[i]$;
+          $o[gid.x] = s$;
+        }
+        """,
+        """
+        shared float s_of_lane[4];
+        bool fills_subgroups() { return gl_SubgroupSize >= 4u && gl_NumSubgroups * gl_SubgroupSize == 4u; }
+        uvec3 local_id() {
+          uint member = fills_subgroups() ? gl_SubgroupID * gl_SubgroupSize + gl_SubgroupInvocationID : gl_LocalInvocationIndex;
+          return uvec3(member % 2u, member / 2u % 2u, 0u);
+        }
+        kernel k[1] workgroup(2, 2, 1) {
+          int lane = int(local_id().x);
+          int cell = int(gl_WorkGroupID.x) * 2 + int(local_id().y);
+          float s = 0.0;
+          if (lane != 0) s = 0.0;
+          for turn in 0 .. 32 {
+            int i = turn * 2 + lane;
+            reduce s += $a[i]$;
+          }
+          if (fills_subgroups()) {
+            float other_s = subgroupShuffleXor(s, 1u);
+            s += other_s;
+            float other_s_2 = subgroupShuffle(s, gl_SubgroupInvocationID & 4294967294u);
+            s = other_s_2;
+          } else {
+            s_of_lane[int(local_id().y) * 2 + lane] = s;
+            barrier();
+            s = s_of_lane[int(local_id().y) * 2];
+            s += s_of_lane[int(local_id().y) * 2 + 1];
+          }
+          if (lane == 0) $o[cell]$ = s;
+        }
+        """,
+        device=CAPABLE,
+        schedule=KernelSchedule(Tile(), (2, 2, 1), 1, Sharing.ROWS),
     )

@@ -6,7 +6,7 @@ import pytest
 import shaderc_tool as gs
 from shaderc_tool.ir import build
 from shaderc_tool.ir import nodes as n
-from shaderc_tool.ir.intrinsics import FUNCTIONS
+from shaderc_tool.ir.intrinsics import FUNCTIONS, GLSL_FUNCTIONS
 from shaderc_tool.ir.printer import show
 from shaderc_tool.ir.types import UNKNOWN, VOID, Numeric, base_of
 from shaderc_tool.ir.walk import walk
@@ -24,7 +24,7 @@ def test_glslang_gives_the_same_verdicts():
 
 def test_glslang_has_every_overload():
     lines = ["#version 450", "shared int shared_int;", "shared uint shared_uint;"]
-    for name, row in FUNCTIONS.items():
+    for name, row in GLSL_FUNCTIONS.items():
         for result, parameters, modes, _ in row.overloads.values():
             names = [f"p{position}" for position in range(len(parameters))]
             declared = ", ".join(map("{} {}".format, parameters, names))

@@ -20,15 +20,17 @@ from shaderc_tool.targets.registry import TARGETS
 def instrumented_plan(environment: Environment, variant: Variant, schedule: Schedule) -> Plan:
     """The kernels are changed as they are scheduled, and then compiled at -O0."""
     options, module = environment.options, variant.scheduled_module(schedule.kernels)
-    target = options.target
+    target, features = options.target, variant.context.features
     if options.mediump_bits:
+        features -= {"shaderFloat16"}
         target = TARGETS[target].ignoring_precision or target
     if options.mediump_bits == 16:
         module = module._replace(stages=map_kernels(module.stages, in_16_bits))
 
     def plan_of(module: n.Module) -> Plan:
         as_it_stands = environment._replace(options=options._replace(optimize=0, target=target))
-        return Variant(as_it_stands, module, variant.params, schedule._replace(kernels={})).plan({})
+        unscheduled = schedule._replace(kernels={})
+        return Variant(as_it_stands, module, variant.params, unscheduled, features).plan({})
 
     if not options.check:
         return plan_of(module)

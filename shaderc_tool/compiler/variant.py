@@ -5,7 +5,7 @@ The steps up to fusion are done once. Each kernel can then be written under any 
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping, Set
 from dataclasses import replace
 from itertools import chain, count
 from math import prod
@@ -100,6 +100,12 @@ class Emitted(NamedTuple):
     notes: list[str]
 
 
+class _Written(NamedTuple):
+    shader: Shader
+    demands: list[Demand]
+    notes: list[str]
+
+
 class Variant:
     def __init__(
         self,
@@ -107,7 +113,9 @@ class Variant:
         module: n.Module,
         params: tuple[Parameter, ...],
         schedule: Schedule,
+        features: Set[str] = frozenset(),
     ) -> None:
+        """`features` are the device's optional ones to use even at -O0."""
         name, self.options, self.profile, self.live, observer = environment
         self.params = params
         self.notes: list[tuple[str, str]] = []  # a kernel's name, and what was done to it
@@ -139,6 +147,7 @@ class Variant:
             values=self.values,
             drivers_unroll=target.drivers_unroll,
             optimises=bool(self.options.optimize),
+            features=self.profile.capabilities.features if self.options.optimize else features,
             sizes={object_: resource.size for object_, resource in resources.items()},
             textures={o for o, resource in resources.items() if resource.storage == "texture"},
             # An instrumented plan follows each cell, so there generated code does all filtering.
@@ -370,7 +379,7 @@ class Variant:
         if (name, wish) not in self._emitted:
             kernel, schedule, notes = self._scheduled(name, wish)
             CompileError.raise_for(lint_nesting(kernel, self.profile))
-            shader, demands = self._write(kernel)
+            shader, demands, last_notes = self._write(kernel)
             # A kernel that needs many registers may allow a smaller group than the device does.
             while self.live and not violations(demands, self.values):
                 limit = self.live.group_limit(shader)
@@ -384,36 +393,32 @@ class Variant:
                 schedule = schedule._replace(
                     workgroup=shrunk(shader.workgroup, self.profile.max_group_size, limit)
                 )
-                shader, demands = self._write(replace(kernel, workgroup=schedule.workgroup))
-            self._emitted[name, wish] = Emitted(shader, demands, schedule, notes)
+                shader, demands, _ = self._write(replace(kernel, workgroup=schedule.workgroup))
+            self._emitted[name, wish] = Emitted(shader, demands, schedule, [*notes, *last_notes])
         return self._emitted[name, wish]
 
-    def _write(self, scheduled: n.Kernel) -> tuple[Shader, list[Demand]]:
+    def _write(self, scheduled: n.Kernel) -> _Written:
         unscheduled = self.kernels[scheduled.name]
-        shader, demands = self._write_alone(scheduled, unscheduled)
+        shader, demands, notes = self._write_alone(scheduled, unscheduled)
         if (device_grid := unscheduled.device_grid) and self.file.target.dispatches_indirectly:
             groups = dispatched_groups(scheduled, self.profile)
             reader = with_groups_counted(self._grid_readers[scheduled.name], device_grid, groups)
-            writer, more = self._write_alone(reader, reader)
+            writer, more, _ = self._write_alone(reader, reader)
             indirect = Indirect(self.file.resources[device_grid.object], writer)
-            return replace(shader, indirect=indirect), demands + more
-        return shader, demands
+            return _Written(replace(shader, indirect=indirect), demands + more, notes)
+        return _Written(shader, demands, notes)
 
-    def _write_alone(
-        self, scheduled: n.Kernel, unscheduled: n.Kernel
-    ) -> tuple[Shader, list[Demand]]:
+    def _write_alone(self, scheduled: n.Kernel, unscheduled: n.Kernel) -> _Written:
         groups = dispatched_groups(scheduled, self.profile)
         most_groups = tuple(formula(at_bound(count, scheduled), {}) for count in groups)
         # Whose a cell is can be told only while `gid` still counts cells.
         context = self.context._replace(
-            contested=contested_fields(unscheduled, counts_reads=True).keys()
+            contested=contested_fields(unscheduled, counts_reads=True).keys(), notes=[]
         )
         kernel = pipeline.run(pipeline.WORK_AROUND + pipeline.LEGALISE, scheduled, context)
         shader = self.file.target.write(Unit(kernel, most_groups, self.file))
-        return shader, [
-            *scheduled_demands(scheduled, unscheduled.grid, self.profile),
-            *self._shader_demands(kernel),
-        ]
+        demands = scheduled_demands(scheduled, unscheduled.grid, self.profile)
+        return _Written(shader, [*demands, *self._shader_demands(kernel)], context.notes)
 
     def _shader_demands(self, kernel: n.Kernel) -> Iterable[Demand]:
         file = self.file
@@ -466,7 +471,8 @@ class Variant:
             elif (equal := self._grid_readers[self.leaders[name]]) is not reader:
                 shaders[reader.name] = self.twins.shader_for(reader, equal, shaders[equal.name])
             else:
-                shaders[reader.name], own_demands[reader.name] = self._write_alone(reader, reader)
+                written = self._write_alone(reader, reader)
+                shaders[reader.name], own_demands[reader.name], _ = written
         demands = list(with_shift_demands([*demands, *demands_of(self.stages, own_demands)]))
         resources, restores = with_restores(self.resources)
         self._require(demands)

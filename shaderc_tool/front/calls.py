@@ -9,7 +9,7 @@ from shaderc_tool.front import accesses, conversions
 from shaderc_tool.front.scope import Scope
 from shaderc_tool.ir import build
 from shaderc_tool.ir import nodes as n
-from shaderc_tool.ir.intrinsics import DESKTOP_ONLY, EVERYWHERE, FUNCTIONS
+from shaderc_tool.ir.intrinsics import DESKTOP_ONLY, EVERYWHERE, FUNCTIONS, GLSL_FUNCTIONS
 from shaderc_tool.ir.places import targets
 from shaderc_tool.ir.signatures import Signature, best_matches, common_call, may_be_same
 from shaderc_tool.ir.types import Numeric, Type, base_of, converts, is_foreign
@@ -22,7 +22,7 @@ def resolved(scope: Scope, call: n.Expr, own: Sequence[Signature]) -> n.Expr:
     assert isinstance(call, n.Call)
     given = tuple([argument.type for argument in call.arguments])
     is_checked = not any(map(is_foreign, given))
-    intrinsic = FUNCTIONS.get(call.name)
+    intrinsic = (GLSL_FUNCTIONS if scope.is_plain_shader else FUNCTIONS).get(call.name)
     matches = [signature for signature in own if signature.parameters == given]
     if not matches and intrinsic and is_checked:
         matches = intrinsic.matches(given)

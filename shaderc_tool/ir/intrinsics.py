@@ -158,7 +158,9 @@ _TABLE = (
         has_effects=True,
     ),
 )
-FUNCTIONS = {name: row for row in _TABLE for name in row.names}
+GLSL_FUNCTIONS = {name: row for row in _TABLE for name in row.names}
+# In a kernel file, `dot` also takes vectors of integers.
+FUNCTIONS = GLSL_FUNCTIONS | {"dot": Intrinsic("dot", NUMBERS, "R(R, R)", "T(vecT, vecT)")}
 
 
 def _spelled_out(pattern: str, base: str) -> Iterator[Signature]:

@@ -24,6 +24,7 @@ class Context(NamedTuple):
     is_checked: bool = False  # whether the kernel is going to be instrumented
     schedule: KernelSchedule = KernelSchedule()
     optimises: bool = False  # false at -O0
+    features: Set[str] = frozenset()  # the device's optional ones that passes may use
     is_flattened: bool = False  # whether the kernel is one body with no jumps
     drivers_unroll: bool = False  # as the target says
     saves_registers: bool = False  # whether they are scarcer than loads in flight

@@ -47,6 +47,10 @@ def named_for(name: str, type_: Type) -> str:
     return name if is_scalar else f"{name}_{type_}"
 
 
+def with_extensions(kernel: n.Kernel, *names: str) -> n.Kernel:
+    return replace(kernel, extensions=tuple(dict.fromkeys((*kernel.extensions, *names))))
+
+
 def needs_constant(statement: n.Statement) -> bool:
     """Whether its value must stay a constant expression, which the call of a helper is not."""
     if isinstance(statement, n.Declare):

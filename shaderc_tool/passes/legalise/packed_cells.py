@@ -2,7 +2,8 @@
 
     $a[i]$   →   a_load(i), which unpacks it from an array of 32-bit words
 
-The functions are written in the kernel language, in templates/kernels/packed_cells.tmpl.j2.
+The functions are written in the kernel language, in templates/kernels/packed_cells.tmpl.j2. Those
+of narrow_cells.tmpl.j2 are for a buffer that `narrow_units.py` makes an array of 8 or 16 bits.
 """
 
 from __future__ import annotations
@@ -18,13 +19,15 @@ from shaderc_tool.ir import nodes as n
 from shaderc_tool.ir.elements import Element
 from shaderc_tool.ir.walk import fresh_copy, map_children, rewrite
 from shaderc_tool.passes.context import Context
+from shaderc_tool.passes.legalise import narrow_units
 from shaderc_tool.render import render
 
 
 @cache
-def _template(verb: str, element: Element, precision: str) -> n.Module:
-    """Its one function accesses its one object, `words`."""
-    text = render("kernels/packed_cells.tmpl.j2", verb=verb, element=element, precision=precision)
+def _template(verb: str, element: Element, precision: str, unit: Element | None) -> n.Module:
+    """Its one function accesses its one object, which holds words unless there is a `unit`."""
+    name = f"kernels/{'narrow' if unit else 'packed'}_cells.tmpl.j2"
+    text = render(name, verb=verb, element=element, precision=precision, unit=unit)
     return generated_module(text)
 
 
@@ -32,13 +35,17 @@ def unpack_cells(kernel: n.Kernel, context: Context) -> n.Kernel:
     """For whole cells with one index."""
     touched = (place for place in own_effects(kernel).touches if isinstance(place, n.Object))
     packed = {o for o in touched if o.element.is_packed and o.declared not in context.textures}
+    if not packed:
+        return kernel
+    units = narrow_units.chosen_for(kernel, context)
     views: dict[n.Object, n.Object] = {}
     accessors: dict[tuple[str, n.Object], n.Function] = {}
 
     def call(verb: str, cell: n.Access, *value: n.Expr) -> n.Call:
         object_ = cell.object
         if (verb, object_) not in accessors:
-            template = _template(verb, object_.element, object_.precision)
+            unit = units.get(object_.declared)
+            template = _template(verb, object_.element, object_.precision, unit)
             words = replace(
                 object_,
                 element=template.objects[0].element,
@@ -46,7 +53,8 @@ def unpack_cells(kernel: n.Kernel, context: Context) -> n.Kernel:
                 view_of=object_.declared,
             )
             name, view = f"{object_.name}_{verb}", views.setdefault(object_.declared, words)
-            accessors[verb, object_] = _instance(template.functions[0], name, view)
+            accessor = _instance(template.functions[0], name, view)
+            accessors[verb, object_] = narrow_units.with_conversions(accessor) if unit else accessor
         arguments = map(change, (*cell.indices, *value))
         return build.call(accessors[verb, object_].symbol, *arguments, span=cell.span)
 
@@ -60,9 +68,7 @@ def unpack_cells(kernel: n.Kernel, context: Context) -> n.Kernel:
                 return call("load", node)
         return map_children(node, change)
 
-    if not packed:
-        return kernel
-    kernel = map_children(kernel, change)
+    kernel = narrow_units.declared_in(map_children(kernel, change), units, context)
     return replace(kernel, functions=(*accessors.values(), *kernel.functions))
 
 

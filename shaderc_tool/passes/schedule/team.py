@@ -4,13 +4,13 @@
         →   for (k = lane; k < K; k += lanes) s += f(k); s = total(s); if (lane == 0) store(s);
 
 Every lane runs the code between the loops, so all of them hold the same values there. Their
-partial results meet in shared memory, in a fixed order, so every run gives the same bits.
+partial results meet in a fixed order, so every run gives the same bits: `merging.py` writes that.
 `relay.py` writes the loops whose rounds must run in order.
 """
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Mapping, Sequence, Set
+from collections.abc import Mapping, Set
 from dataclasses import replace
 from typing import Any
 
@@ -25,6 +25,7 @@ from shaderc_tool.passes import DeclinedError
 from shaderc_tool.passes.context import Context
 from shaderc_tool.passes.schedule import Sharing, groups
 from shaderc_tool.passes.schedule.groups import Output, only_if
+from shaderc_tool.passes.schedule.merging import Merger
 from shaderc_tool.passes.schedule.recurrence import (
     Recurrence,
     kept_objects,
@@ -39,11 +40,9 @@ from shaderc_tool.passes.schedule.shareable import (
     shareable_loops,
     team_loops,
 )
-
-_MOST_IN_ONE_STEP = 8  # lanes whose results each lane can afford to read itself
+from shaderc_tool.passes.schedule.shuffles import Results, cluster_for
 
 Tests = tuple[n.Expr, ...]
-Results = dict[n.Symbol, n.Expr]  # a lane's value of each variable
 
 
 def share_among_teams(kernel: n.Kernel, context: Context) -> n.Kernel:
@@ -78,24 +77,28 @@ def share_among_teams(kernel: n.Kernel, context: Context) -> n.Kernel:
         return groups.coordinates_of(build.binary("+", first_cell, place), kernel.grid, before)
 
     member = build.position_in([groups.local_id(0), groups.local_id(1)], group)
-    team = _Team(
-        loops,
-        recurrences,
-        objects_to_order(kernel, loops, kept_objects(recurrences)),
-        Crew(lanes, cells, turns, lane, place, member, cell_of),
+    crew = Crew(lanes, cells, turns, lane, place, member, cell_of)
+    merger = Merger(
+        crew,
         lambda member: build.binary("+", first_slot, build.binary("*", member, spacing)),
+        cluster_for(lanes, spacing, lanes * cells, context.profile),
     )
+    ordered = objects_to_order(kernel, loops, kept_objects(recurrences))
+    team = _Team(loops, recurrences, ordered, crew, merger)
     team.body(kernel.body, tests)
     output += groups.at_cell(n.Block(tuple(team.output)), coordinates).body
     if len(recurrences) < len(loops):
         context.notes.append(f"a team of {lanes} shares each cell's loops")
+    if merger.has_shuffled and merger.cluster:
+        context.notes.append(f"{merger.cluster.lanes} lanes at a time merge within a subgroup")
     if recurrences:
         context.notes.append(
             f"a team of {lanes} loads and stores {lanes * turns} rounds at a time,"
             " for one invocation that runs them in order"
         )
         kernel = replace(kernel, shares_objects=bool(team.ordered))
-    return groups.run_by_groups(kernel, [build.ceil_div(total, cells)], group, team.arrays, output)
+    arrays = [*team.arrays, *merger.arrays]
+    return groups.run_by_groups(kernel, [build.ceil_div(total, cells)], group, arrays, output)
 
 
 class _Team:
@@ -105,7 +108,7 @@ class _Team:
         recurrences: Mapping[n.For, Recurrence],
         ordered: Set[n.Object],
         crew: Crew,
-        slot: Callable[[build.Operand], n.Expr],
+        merger: Merger,
     ) -> None:
         self.loops = loops
         self.recurrences = recurrences
@@ -113,8 +116,7 @@ class _Team:
         self.crew = crew
         self.lane = crew.lane
         self.lanes = crew.lanes
-        self.group_size = crew.lanes * crew.teams
-        self.slot = slot  # where in a shared array a member of this team keeps its result
+        self.merger = merger
         self.leads = build.binary("==", crew.lane, 0)
         self.arrays: list[n.Symbol] = []
         self.output: Output = []
@@ -169,7 +171,7 @@ class _Team:
 
         searched = [v for search, at in found_in.items() for v in (*search.variables, at)]
         if variables := [*reductions, *searched]:
-            self._combine(variables, merged, tests)
+            self.output += self.merger.combined(variables, merged, tests)
 
     def _own_rounds(self, nest: Nest, found_in: dict[Search, n.Symbol]) -> n.Body:
         def one_round(position: n.Expr) -> n.Body:
@@ -199,35 +201,6 @@ class _Team:
             last = one_round(build.plus(self.lane, count - rest))
             rounds += only_if([build.binary("<", self.lane, rest)], last)
         return rounds
-
-    def _combine(
-        self, variables: Sequence[n.Symbol], merged: Callable[[Results], n.Body], tests: Tests
-    ) -> None:
-        """Leaves the whole team's result in every lane. `merged` adds in another lane's."""
-        arrays = {
-            v: groups.shared_array(f"{v.name}_of_lane", v.type, self.group_size) for v in variables
-        }
-        self.arrays += arrays.values()
-
-        def of(member: build.Operand) -> Results:
-            return {v: build.index(array, self.slot(member)) for v, array in arrays.items()}
-
-        def published() -> list[n.Statement]:
-            return [build.store(place, variable) for variable, place in of(self.lane).items()]
-
-        def merged_with(members: Iterable[build.Operand]) -> list[n.Statement]:
-            return [statement for member in members for statement in merged(of(member))]
-
-        self.output += *only_if(tests, published()), groups.barrier()
-        left = self.lanes  # that hold a partial result
-        if left > _MOST_IN_ONE_STEP:
-            left = 1 << (self.lanes.bit_length() - 1) // 2  # about the square root
-            others = (build.plus(self.lane, offset) for offset in range(left, self.lanes, left))
-            gathers = build.binary("<", self.lane, left)
-            self.output += only_if((*tests, gathers), [*merged_with(others), *published()])
-            self.output.append(groups.barrier())
-        firsts = [build.store(variable, value) for variable, value in of(0).items()]
-        self.output += only_if(tests, [*firsts, *merged_with(range(1, left))])
 
 
 def _better_of(search: Search, found_in: n.Symbol, other: Results) -> n.Statement:

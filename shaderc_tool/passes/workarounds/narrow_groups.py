@@ -31,7 +31,7 @@ def widen_pair(kernel: n.Kernel, context: Context) -> n.Kernel:
 
 def launch_as_row(kernel: n.Kernel, context: Context) -> n.Kernel:
     assert kernel.workgroup
-    (width, height, _), total = kernel.workgroup, prod(kernel.workgroup)
+    width, total = kernel.workgroup[0], prod(kernel.workgroup)
     is_wanted = kernel.launched_as or context.profile.quirk("no_narrow_groups")
     if not (kernel.whole_groups and is_wanted):
         return kernel
@@ -40,16 +40,18 @@ def launch_as_row(kernel: n.Kernel, context: Context) -> n.Kernel:
     if width > 2:
         return kernel
     index = build.component(LOCAL_ID, 0)
-    row = build.binary("/", index, to_expr(width, UINT))
-    local = build.construct(
-        UVEC3,
-        build.binary("%", index, to_expr(width, UINT)),
-        build.binary("%", row, to_expr(height, UINT)),
-        build.binary("/", row, to_expr(height, UINT)),
-    )
+    local = local_id_at(index, kernel.workgroup)
     position = build.binary("+", build.binary("*", GROUP_ID, GROUP_SIZE), local)
     kernel = substitute(kernel, {LOCAL_ID: local, LOCAL_INDEX: index, GLOBAL_ID: position})
     return replace(kernel, launched_as=kernel.launched_as or (total, 1, 1))
+
+
+def local_id_at(index: n.Expr, group: n.Triple) -> n.Expr:
+    """That of the invocation with this number, x fastest."""
+    width, height, _ = (to_expr(side, UINT) for side in group)
+    row = build.binary("/", index, width)
+    x, y = build.binary("%", index, width), build.binary("%", row, height)
+    return build.construct(UVEC3, x, y, build.binary("/", row, height))
 
 
 def _without_barrier(node: Any) -> Any:

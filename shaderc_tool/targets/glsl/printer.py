@@ -13,6 +13,7 @@ from shaderc_tool.plan.resource import Access, Binding
 from shaderc_tool.plan.shader import Shader
 from shaderc_tool.render import render
 from shaderc_tool.targets.glsl import reserved
+from shaderc_tool.targets.glsl.dot_products import dot_declarations
 from shaderc_tool.targets.unit import Unit
 
 _OBJECT_FENCES = {
@@ -49,7 +50,7 @@ def write_glsl(unit: Unit) -> Shader:
             printer=printer,
             uniforms={p.symbol: printer.declaration(n.Declare(p.symbol)) for p in unit.uniforms},
             objects=objects,
-            functions=[*functions, main],
+            functions=[*dot_declarations(kernel), *functions, main],
         )
         return text, printer
 
@@ -90,8 +91,10 @@ class GLSLPrinter(Printer):
         if shares_words or self._is_fenced(binding):
             qualifiers += " coherent"
         block = self.namer.global_((object_, "block"), f"{object_.name}_block", is_users=False)
-        type_ = view.element.type
-        member = f"{self.qualifiers(type_, (view.precision,))}{type_} {self.namer[object_]}[];"
+        type_ = str(view.element)
+        if not view.element.is_narrow:
+            type_ = f"{self.qualifiers(view.element.type, (view.precision,))}{view.element.type}"
+        member = f"{type_} {self.namer[object_]}[];"
         return f"layout(std430, {slot}) {qualifiers} buffer {block} {{ {member} }};"
 
     def _texture(self, binding: Binding, slot: str) -> list[str]:
