@@ -16,6 +16,7 @@ from shaderc_tool.artifacts.c_requirements import format_fields, requirements_ro
 from shaderc_tool.artifacts.c_sources import Sources, digest
 from shaderc_tool.artifacts.c_structs import CStructs
 from shaderc_tool.artifacts.c_text import Initialiser, Row
+from shaderc_tool.artifacts.formulas import distinct_demands
 from shaderc_tool.artifacts.gl_helpers import Helpers
 from shaderc_tool.artifacts.listing import listing
 from shaderc_tool.ir import nodes as n
@@ -23,7 +24,6 @@ from shaderc_tool.ir.elements import UNORM8
 from shaderc_tool.ir.intrinsics import COUNTERS
 from shaderc_tool.ir.walk import symbols
 from shaderc_tool.plan.commands import repeats_of
-from shaderc_tool.plan.limit_check import Demand
 from shaderc_tool.plan.plan import Plan
 from shaderc_tool.plan.resource import Binding, Resource
 from shaderc_tool.plan.shader import Shader
@@ -63,11 +63,11 @@ class Tables:
         # A counter's index is negative: -1 for the outermost.
         self._param_indices |= {counter: -1 - depth for depth, counter in enumerate(COUNTERS)}
         self.commands = CommandRows(plan.steps, self._object_indices)
-        self.demands = self._distinct_demands()
+        self.demands = distinct_demands(plan.demands, self.formula)
         self.pipeline = self._pipeline()
 
     def formula(self, expression: n.Expr) -> str:
-        return c_text.formula(expression, self._names)
+        return c_text.dialect(self._names).formula(expression)
 
     def cases(self, formulas: Iterable[Sequence[n.Expr]]) -> dict[tuple[str, ...], list[int]]:
         """The indices that have each set of formulas. Less code is quicker for the app to build."""
@@ -75,15 +75,6 @@ class Tables:
         for index, each in enumerate(formulas):
             found.setdefault(tuple(map(self.formula, each)), []).append(index)
         return found
-
-    def _distinct_demands(self) -> list[Demand]:
-        """Those that depend on parameters. Of equal ones, only the first could ever be reported."""
-        found: dict[object, Demand] = {}
-        for demand in self.plan.demands:
-            if symbols(demand.amount):
-                formulas = map(self.formula, (demand.amount, *demand.counts))
-                found.setdefault((*formulas, demand.least, demand.limit.value), demand)
-        return list(found.values())
 
     def _table(self, c_type: str, name: str, rows: Iterable[Initialiser]) -> str:
         """Adds an array, and gives a pointer to it. C has no empty arrays."""

@@ -7,14 +7,13 @@ import math
 import re
 from collections.abc import Mapping, Sequence
 
-from shaderc_tool.diagnostics.errors import CompileError
+from shaderc_tool.artifacts.formulas import Dialect
 from shaderc_tool.ir import build
 from shaderc_tool.ir import nodes as n
 from shaderc_tool.ir.arithmetic import Scalar, shortest_float
-from shaderc_tool.ir.constants import evaluate, flatten
 from shaderc_tool.ir.namer import Namer
 from shaderc_tool.ir.records import holds_struct, member_offsets
-from shaderc_tool.ir.types import BOOL, Struct, Type, base_of, words_of
+from shaderc_tool.ir.types import Struct, Type, words_of
 
 # C text, a number, or the parts of an array or a struct.
 Initialiser = str | int | Sequence["Initialiser"] | Mapping[str, "Initialiser"]
@@ -105,47 +104,13 @@ def initialiser(value: Initialiser) -> str:
     return "{" + ", ".join(map(initialiser, parts)) + "}"
 
 
-def formula(node: n.Expr, names: Mapping[n.Symbol, str], position: int = 0) -> str:
-    """One component, in 64 bits, with helpers for the operations that could overflow or trap."""
+def dialect(names: Mapping[n.Symbol, str]) -> Dialect:
+    """In 64 bits, with helpers for the operations that could overflow or trap."""
 
-    def part(operand: n.Expr) -> str:
-        return formula(operand, names, position if words_of(operand.type) > 1 else 0)
+    def word(symbol: n.Symbol, position: int) -> str:
+        if holds_struct(symbol.type):
+            return f"(int64_t){names[symbol]}{_path_to(symbol.type, position)}"
+        subscript = f"[{position}]" if build.part_count(symbol.type) else ""
+        return f"(int64_t){names[symbol]}{subscript}"
 
-    if (value := evaluate(node, wrap=False)) is not None:
-        return f"INT64_C({int(flatten(value)[position])})"
-    match node:
-        case n.Name(symbol) if holds_struct(node.type):
-            return f"(int64_t){names[symbol]}{_path_to(node.type, position)}"
-        case n.Name(symbol):
-            subscript = f"[{position}]" if build.part_count(node.type) else ""
-            return f"(int64_t){names[symbol]}{subscript}"
-        case n.Field(base, name) if isinstance(base.type, Struct):
-            return formula(base, names, member_offsets(base.type)[name] + position)
-        case n.Field(base, name) if positions := build.swizzle_positions(name):
-            return formula(base, names, positions[position])
-        case n.Index(base, index):
-            count = build.part_count(base.type) or 1
-            stride = words_of(node.type)
-            options = [formula(base, names, i * stride + position) for i in range(count)]
-            if (known := evaluate(index)) in range(count):
-                return str(options[known])
-            tests = (
-                f"{formula(index, names)} == {i} ? {option} : " for i, option in enumerate(options)
-            )
-            return f"({''.join(tests)}0)"
-        case n.Construct(arguments):
-            parts = [(a, i) for a in arguments for i in range(words_of(a.type))]
-            argument, i = parts[position % len(parts)]
-            text = formula(argument, names, i)
-            return f"({text} != 0)" if base_of(node.type) == "bool" else text
-        case n.Unary(op, operand):
-            return f"({op}{part(operand)})"
-        case n.Binary(op, left, right) if op in _FUNCTIONS:
-            return f"gpushade_{_FUNCTIONS[op]}({part(left)}, {part(right)})"
-        case n.Binary(op, left, right) if node.type != BOOL or words_of(left.type) == 1:
-            return f"({part(left)} {op.replace('^^', '!=')} {part(right)})"
-        case n.Select(condition, then, otherwise):
-            return f"({formula(condition, names)} ? {part(then)} : {part(otherwise)})"
-        case n.Call(name, arguments):
-            return f"gpushade_{name}({', '.join(map(part, arguments))})"
-    raise CompileError("a header cannot compute this size", node.span, "write it with scalars")
+    return Dialect("INT64_C({})", word, _FUNCTIONS, "gpushade_")
