@@ -15,9 +15,9 @@ demo: system $(VENV)/demo.installed
 test: lint
 	$(BIN)/pytest --numprocesses auto --maxprocesses 4
 
-# On Mesa's compilers for Adreno and Mali, on ANGLE, under Oclgrind, and on the APIs that `make test`
-# leaves out. Then all of Vulkan's tests, on a recent lavapipe.
-test-phones: $(VENV)/dev.installed $(VENV)/angle.unpacked $(VENV)/recent-vulkan.unpacked
+# On Mesa's compilers for Adreno and Mali, on ANGLE, under Oclgrind, in Chromium, and on the APIs that
+# `make test` leaves out. Then all of Vulkan's tests, on a recent lavapipe.
+test-phones: $(VENV)/dev.installed $(VENV)/browser.installed $(VENV)/angle.unpacked $(VENV)/recent-vulkan.unpacked
 	@sh scripts/system-packages.sh phones
 	$(BIN)/gpushade stats --install
 	$(BIN)/pytest -m phones --numprocesses auto --maxprocesses 4

@@ -8,6 +8,8 @@ wanted="glslang-tools libegl1 libgl1 libgl1-mesa-dri"
     libvulkan-dev mesa-vulkan-drivers vulkan-validationlayers spirv-tools
     pocl-opencl-icd ocl-icd-opencl-dev"
 [ "$1" = phones ] && wanted="$wanted oclgrind debian-archive-keyring"
+# Ubuntu has it as a snap, which dpkg does not list.
+[ "$1" = phones ] && ! command -v chromium >/dev/null && wanted="$wanted chromium"
 python3 -c "import ensurepip" 2>/dev/null || wanted="$wanted python3 python3-venv"
 # moderngl has no wheel for other processors, so pip builds it.
 [ "$(uname -m)" = x86_64 ] || wanted="$wanted g++ python3-dev libegl-dev libgl-dev libx11-dev"

@@ -20,6 +20,7 @@ REASONS = {
         "check it, and the temporary folder",
         "check the network and the free space, or pass --mirror",
         "install Mesa with its drm-shim, or copy a folder that was filled on Debian or Ubuntu",
+        "install it with `pip install 'wgpu==0.33.*'`, which needs Python 3.11",
         "install it with `pip install pyopencl`",
         "install it with `pip install vulkan`",
         "install it with `sudo apt install glslang-tools`, `brew install glslang` or the Vulkan SDK",
