@@ -24,9 +24,10 @@ def with_capabilities(profile, **changes):
     return profile._replace(capabilities=profile.capabilities._replace(**changes))
 
 
-def run_for(vk, profile, text, inputs, schedule=None, **options):
+def run_for(vk, profile, text, inputs, schedule=None, *, check=False, **options):
     """Compiles for a profile that lavapipe can stand in for. Gives the outputs and the plan."""
     compilation = api.compilation(gs.loads(text), profile, None, target="vulkan", **options)
+    compilation = compilation.with_options(check=check)  # as scheduled, as the tuner checks
     plan = compilation.plan(gs.Schedule(kernels={"k": schedule} if schedule else {}))
     with Prepared(vk.stream, plan) as prepared:
         return prepared.run(inputs), plan
@@ -183,10 +184,10 @@ def test_only_mediump_is_computed_in_halves(vk, rng):
     assert "16 bits" not in account(run_for(vk, vk.profile, MIXED, {"a": a})[1])
 
 
-def test_a_checked_run_uses_the_same_features(vk, rng):
+def test_a_checked_schedule_uses_the_same_features(vk, rng):
     inputs = {"a": rng.uniform(1, 9, (64, 4)).astype(np.float16)}
     unchecked, _ = run_for(vk, vk.profile, MIXED, inputs, mediump=True)
-    checked, plan = run_for(vk, vk.profile, MIXED, inputs, mediump=True, check=True, optimize=1)
+    checked, plan = run_for(vk, vk.profile, MIXED, inputs, mediump=True, check=True)
     np.testing.assert_array_equal(checked["rounded"], unchecked["rounded"])
     assert "shaderFloat16" in gs.manifest(plan)["requires"]["features"]
 
