@@ -14,34 +14,42 @@ from typing import NamedTuple
 from shaderc_tool.ir import nodes as n
 from shaderc_tool.passes.context import Context, Pass
 from shaderc_tool.passes.legalise.addresses import compute_addresses
-from shaderc_tool.passes.legalise.captures import capture_globals
+from shaderc_tool.passes.legalise.captures import capture_globals, capture_group_variables
+from shaderc_tool.passes.legalise.choices import spell_out_choices
+from shaderc_tool.passes.legalise.constant_errors import avoid_constant_errors, evaluate_constants
 from shaderc_tool.passes.legalise.constants import compute_initialisers, tame_subscripts
 from shaderc_tool.passes.legalise.device_grids import load_device_grid
 from shaderc_tool.passes.legalise.entry import add_entry
 from shaderc_tool.passes.legalise.equality import spell_out_equality
-from shaderc_tool.passes.legalise.fences import fence_objects
+from shaderc_tool.passes.legalise.fences import drop_fences, fence_objects
 from shaderc_tool.passes.legalise.fields import store_fields_apart
+from shaderc_tool.passes.legalise.functions import copy_written_parameters, end_with_returns
 from shaderc_tool.passes.legalise.halves import compute_in_halves
 from shaderc_tool.passes.legalise.integer_dots import spell_out_integer_dots
-from shaderc_tool.passes.legalise.matrices import spell_out_matrices
+from shaderc_tool.passes.legalise.matrices import keep_to_linear_algebra, spell_out_matrices
+from shaderc_tool.passes.legalise.operands import match_operands
 from shaderc_tool.passes.legalise.packed_cells import unpack_cells
 from shaderc_tool.passes.legalise.packed_dots import pack_dots
 from shaderc_tool.passes.legalise.padded_constants import build_padded_constants
+from shaderc_tool.passes.legalise.padded_parameters import read_padded_parameters
 from shaderc_tool.passes.legalise.precision import (
     restore_precisions,
     return_through_precise_variables,
     widen_narrow_results,
 )
+from shaderc_tool.passes.legalise.scalar_memory import access_by_scalars
 from shaderc_tool.passes.legalise.steps import simplify_steps
 from shaderc_tool.passes.legalise.subgroup_ids import number_by_subgroups
-from shaderc_tool.passes.legalise.swizzles import subscript_whole_vectors
+from shaderc_tool.passes.legalise.switches import separate_cases
+from shaderc_tool.passes.legalise.swizzles import split_swizzle_stores, subscript_whole_vectors
 from shaderc_tool.passes.legalise.texels import access_whole_texels, fence_twin_images
 from shaderc_tool.passes.legalise.undefined import (
     multiply_out_powers,
     saturate_tanh,
     truncate_remainders,
 )
-from shaderc_tool.passes.legalise.vectors import spell_out_vectors
+from shaderc_tool.passes.legalise.uniform_barriers import make_barriers_uniform
+from shaderc_tool.passes.legalise.vectors import compute_local_index, spell_out_vectors
 from shaderc_tool.passes.legalise.whole_cells import store_whole_cells
 from shaderc_tool.passes.legalise.whole_words import access_whole_words
 from shaderc_tool.passes.legalise.wrapping import wrap_signed_arithmetic
@@ -234,12 +242,15 @@ LEGALISE = (
     _if_target_needs(add_dead_ends),
     # These are for the user's arithmetic, and so come before that of addresses and packed cells.
     Step(compute_initialisers),
+    _if_target_needs(evaluate_constants),
     _if_target_needs(widen_narrow_results),
     _if_target_needs(wrap_signed_arithmetic),
     # Memory
     Step(store_fields_apart),
     Step(tame_subscripts),
     _if_target_needs(subscript_whole_vectors),
+    _if_target_needs(drop_fences),
+    _if_target_needs(make_barriers_uniform),
     _if_target_needs(fence_objects),
     Step(store_whole_cells),
     Step(access_whole_words, when=_joins_narrow_cells),
@@ -249,19 +260,31 @@ LEGALISE = (
     _for_feature("shaderIntegerDotProduct", pack_dots),
     _if_target_needs(unpack_cells),
     Step(unpack_parameters),
+    _if_target_needs(read_padded_parameters),
     # Arithmetic
     Step(spell_out_integer_dots),
     Step(multiply_out_powers),
     Step(saturate_tanh),
     _if_target_needs(truncate_remainders),
     _if_target_needs(spell_out_matrices),
+    _if_target_needs(keep_to_linear_algebra),
     _if_target_needs(spell_out_equality),
     _if_target_needs(build_padded_constants),
+    _if_target_needs(compute_local_index),
+    _if_target_needs(split_swizzle_stores),
     _if_target_needs(spell_out_vectors),
+    _if_target_needs(match_operands),
+    _if_target_needs(access_by_scalars),
     _if_target_needs(restore_precisions),
     _if_target_needs(return_through_precise_variables),
     # Structure
     Step(simplify_steps),
+    _if_target_needs(separate_cases),
+    _if_target_needs(spell_out_choices),
+    _if_target_needs(avoid_constant_errors),
+    _if_target_needs(copy_written_parameters),
+    _if_target_needs(end_with_returns),
+    _if_target_needs(capture_group_variables),
     _if_target_needs(capture_globals),
     _for_feature("shaderFloat16", compute_in_halves),
 )

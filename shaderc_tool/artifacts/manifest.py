@@ -214,6 +214,7 @@ def _dispatch(shader: Shader, file: str, barrier: list[str], plan: Plan) -> Json
         "bindings": {binding.resource.name: binding.slot for binding in shader.bindings},
         "samplers": {
             binding.resource.name: _sampling(binding.resource)
+            | ({"binding": binding.sampler_slot} if target.separate_samplers else {})
             for binding in shader.bindings
             if binding.resource.sampled
         },

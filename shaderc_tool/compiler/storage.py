@@ -63,7 +63,7 @@ class StorageChooser:
         self.for_run = for_run
         self._total_bytes = 0
         self._lasting_bytes = 0  # without `temp` objects
-        self._updated: set[Place] = set()  # both read and written, where images cannot be
+        self._updated: set[Place] = set()  # both read and written by one kernel
         self._wraps: dict[n.Object, str] = {}
 
     def resources(self, module: n.Module, temps: Mapping[str, str]) -> dict[n.Object, Resource]:
@@ -80,7 +80,7 @@ class StorageChooser:
             size = evaluate(self._as(object_, "buffer").bytes, self.values, wrap=False) or 0
             self._total_bytes += size
             self._lasting_bytes += 0 if object_.role == "temp" else size
-        if not self.target.updates_images:
+        if not all(self.target.updates_images(object_.element) for object_ in module.objects):
             for kernel in module.kernels:
                 effects = effects_of(with_whole_cells(kernel, module.objects))
                 self._updated |= (effects.reads & effects.writes) | shared_across_barriers(kernel)
@@ -167,7 +167,7 @@ class StorageChooser:
         """Whether a buffer replaces even a declared texture, so that one file serves all APIs."""
         if texture.element.components == 3:
             return False  # no API has such a texture, so asking for one is an error
-        if texture.object in self._updated:
+        if texture.object in self._updated and not self.target.updates_images(texture.element):
             return True
         return bool(self.target.lacks_texture and self.target.lacks_texture(texture, self.profile))
 

@@ -316,8 +316,8 @@ class Variant:
         if nests_too_deep(joined, self.profile):
             return "their branches would nest deeper than this driver follows"
         target, bindings = self.file.target, self.file.bindings_of(joined)
-        updated = [b.resource.storage for b in bindings if b.reads and b.writes]
-        if "texture" in updated and not target.updates_images:
+        updated = [b.resource for b in bindings if b.reads and b.writes]
+        if any(r.storage == "texture" and not target.updates_images(r.element) for r in updated):
             return f"under {target.title}, a kernel cannot both read and write an image"
         found = violations(self._shader_demands(joined), {})
         return found[0].message if found else None

@@ -6,6 +6,7 @@ from shaderc_tool.devices.profile import Profile
 from shaderc_tool.ir.elements import FLOAT16, FLOAT32, UNORM8, Channel
 
 FLOAT_LINEAR = "GL_OES_texture_float_linear"
+FLOAT32_FILTERABLE = "float32-filterable"  # a feature of WebGPU
 # Their drivers filter every float format, under any API.
 _DESKTOP_VENDORS = ("nvidia", "amd", "intel")
 
@@ -30,6 +31,11 @@ def in_vulkan(profile: Profile) -> tuple[Channel, ...]:
         has_fp32 = listed >= {"r32f", "rg32f", "rgba32f"}
     else:
         has_fp32 = profile.vendor in _DESKTOP_VENDORS
+    return EVERY_FLOAT if has_fp32 else (UNORM8, FLOAT16)
+
+
+def in_webgpu(profile: Profile) -> tuple[Channel, ...]:
+    has_fp32 = FLOAT32_FILTERABLE in profile.capabilities.features
     return EVERY_FLOAT if has_fp32 else (UNORM8, FLOAT16)
 
 

@@ -13,7 +13,7 @@ from typing import NamedTuple
 from shaderc_tool.devices.renderers import Identity
 
 KNOWN = Path(__file__).with_name("known")
-API_OF_TARGET = {"gles": "gl", "gl": "gl", "vulkan": "vulkan", "opencl": "cl"}
+API_OF_TARGET = {"gles": "gl", "gl": "gl", "vulkan": "vulkan", "opencl": "cl", "wgsl": "webgpu"}
 ALL_TARGETS = tuple(API_OF_TARGET)
 _SPECIFICATION = "specification"
 

@@ -36,6 +36,14 @@ def evaluate(expression: n.Expr, values: Values | None = None, *, wrap: bool = T
         return None
 
 
+def length_of(type_: Type, workgroup: n.Triple | None) -> int | None:
+    """As `build.part_count`, also of an array whose length depends on gl_WorkGroupSize."""
+    if isinstance(type_, Array) and isinstance(type_.length, n.Expr):
+        length: int | None = evaluate(type_.length, {GROUP_SIZE: workgroup})
+        return length
+    return build.part_count(type_)
+
+
 def flatten(value: Value) -> list[Scalar]:
     return [x for part in value for x in flatten(part)] if isinstance(value, tuple) else [value]
 

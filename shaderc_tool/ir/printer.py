@@ -26,6 +26,7 @@ _QUALIFIERS = ("precise", "const", "shared", "coherent", "volatile", "in", "out"
 
 class Printer:
     after_label = ""
+    omits_braces = True  # around the one statement of an `if`
     float_precision = "highp"  # the default, which goes without saying
 
     def __init__(self, namer: Namer, *, tracing: bool = False) -> None:
@@ -112,6 +113,11 @@ class Printer:
         text, precedence = self.spelled(node)
         return f"({text})" if precedence < least else text
 
+    def least_beneath(self, op: str, operand: n.Expr, level: int) -> int:
+        """The precedence that the operand needs to go without parentheses. C asks for `level`."""
+        is_other = op in _EASILY_MISREAD and isinstance(operand, n.Binary) and operand.op != op
+        return PREFIX if is_other else level
+
     def operand(self, node: n.Expr) -> str:
         """Text that is safe beside any operator."""
         return self.expr(node, POSTFIX)
@@ -123,8 +129,8 @@ class Printer:
             return at + self.name(node.symbol), POSTFIX
         if isinstance(node, n.Binary):
             op, level = node.op, _PRECEDENCE[node.op]
-            first = self.expr(node.left, _least_beneath(op, node.left, level))
-            second = self.expr(node.right, _least_beneath(op, node.right, level + 1))
+            first = self.expr(node.left, self.least_beneath(op, node.left, level))
+            second = self.expr(node.right, self.least_beneath(op, node.right, level + 1))
             return f"{first} {at}{op} {second}", level
         match node:
             case n.Literal():
@@ -180,11 +186,14 @@ class Printer:
     def extra_parameters(self, function: n.Function) -> list[str]:
         return []
 
+    def head(self, function: n.Symbol, parameters: str) -> str:
+        result = self.specifier(function) + self.lengths(function.type)
+        return f"{result} {self.namer[function]}({parameters})"
+
     def function(self, node: n.Function) -> str:
         with self.namer.scope(self.outer_names(node), _users_names(node)):
             parameters = [*map(self.parameter, node.parameters), *self.extra_parameters(node)]
-            result = self.specifier(node.symbol) + self.lengths(node.symbol.type)
-            head = f"{result} {self.namer[node.symbol]}({', '.join(parameters)})"
+            head = self.head(node.symbol, ", ".join(parameters))
             lines = self.definition(head, node.body).split("\n")
         is_short = len(lines) == 3 and not node.symbol.span  # generated ones should take no room
         return " ".join(map(str.strip, lines)) if is_short else "\n".join(lines)
@@ -266,7 +275,7 @@ class Printer:
     def _if(self, node: n.If, lines: list[str], indent: str) -> None:
         head = f"{self.mark(node.span)}if ({self.expr(node.condition)})"
         match node.then, node.otherwise:
-            case [n.Jump() | n.Assign() | n.Invoke(result=None) as only], ():
+            case [n.Jump() | n.Assign() | n.Invoke(result=None) as only], () if self.omits_braces:
                 self.statement(only, lines, indent)
                 lines[-1] = f"{indent}{head} {lines[-1].removeprefix(indent)}"
                 return
@@ -311,11 +320,6 @@ class Printer:
 def _users_names(function: n.Function) -> set[str]:
     variables = (*function.parameters, *filter(None, map(declared_by, statements(function))))
     return {variable.name for variable in variables if variable.span}
-
-
-def _least_beneath(op: str, operand: n.Expr, level: int) -> int:
-    is_other = op in _EASILY_MISREAD and isinstance(operand, n.Binary) and operand.op != op
-    return PREFIX if is_other else level
 
 
 def show(expression: n.Expr) -> str:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import replace
+from itertools import groupby
 from typing import Any, TypeVar
 
 from shaderc_tool.ir import build
@@ -53,6 +54,17 @@ def is_same(first: n.Expr, second: n.Expr) -> bool:
         and len(first.children) == len(second.children)
         and all(map(is_same, first.children, second.children))
     )
+
+
+def cases_of(switch: n.Switch) -> list[tuple[list[n.Case], n.Body]]:
+    """Each run of labels, with the statements up to the next."""
+    cases: list[tuple[list[n.Case], n.Body]] = []
+    for is_label, run in groupby(switch.body, lambda node: isinstance(node, n.Case)):
+        if is_label:
+            cases.append(([node for node in run if isinstance(node, n.Case)], ()))
+        elif cases:
+            cases[-1] = cases[-1][0], tuple(run)
+    return cases
 
 
 def declared_by(statement: n.Node) -> n.Symbol | None:

@@ -24,14 +24,14 @@ def may_jump(code: n.Node | n.Body, *keywords: str) -> bool:
     )
 
 
-def _always_jumps(body: n.Body, keywords: Collection[str]) -> bool:
+def always_jumps(body: n.Body, keywords: Collection[str]) -> bool:
     match body[-1:]:
         case [n.Jump(keyword)]:
             return keyword in keywords
         case [n.If(_, then, otherwise)]:
-            return _always_jumps(then, keywords) and _always_jumps(otherwise, keywords)
+            return always_jumps(then, keywords) and always_jumps(otherwise, keywords)
         case [n.Block(inner)]:
-            return _always_jumps(inner, keywords)
+            return always_jumps(inner, keywords)
     return False
 
 
@@ -55,9 +55,9 @@ def without(
                 return before + flatten(inner + rest)
             case n.If(_, then, otherwise):
                 # Where one branch always leaves, the rest belongs to the other, and needs no flag.
-                if _always_jumps(then, [keyword]):
+                if always_jumps(then, [keyword]):
                     otherwise, rest = otherwise + rest, ()
-                elif _always_jumps(otherwise, [keyword]):
+                elif always_jumps(otherwise, [keyword]):
                     then, rest = then + rest, ()
                 node = replace(node, then=flatten(then), otherwise=flatten(otherwise))
             case _:

@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 from shaderc_tool.ir import nodes as n
 from shaderc_tool.ir.arithmetic import shortest_float
 from shaderc_tool.ir.constants import Value
+from shaderc_tool.ir.intrinsics import COUNTERS
 from shaderc_tool.ir.records import holds_struct
 from shaderc_tool.ir.types import Array, Struct, Type, base_of
 from shaderc_tool.passes.records.parameters import packed_symbol, packed_value
@@ -62,3 +63,8 @@ class Block(NamedTuple):
     binding: int | None
     bytes: int
     members: tuple[BlockMember, ...]
+
+    @property
+    def holds_counters(self) -> bool:
+        """Whether it has a repeat's counter, and so changes from round to round."""
+        return any(member.param.symbol in COUNTERS for member in self.members)

@@ -91,3 +91,8 @@ class Binding(NamedTuple):
     slot: int  # the binding or argument number, as the target counts them
     reads: bool
     writes: bool
+
+    @property
+    def sampler_slot(self) -> int | None:
+        """Of the sampler that filters it, under a target with `separate_samplers`."""
+        return self.slot + 1 if self.resource.wrap else None

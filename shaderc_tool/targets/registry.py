@@ -3,6 +3,7 @@
 from shaderc_tool.targets.glsl.target import GL, GLES
 from shaderc_tool.targets.opencl.target import OPENCL
 from shaderc_tool.targets.vulkan.target import VULKAN
+from shaderc_tool.targets.wgsl.target import WGSL
 
-TARGETS = {target.name: target for target in (GLES, GL, VULKAN, OPENCL)}
+TARGETS = {target.name: target for target in (GLES, GL, VULKAN, OPENCL, WGSL)}
 DEFAULT_TARGET = GLES.name

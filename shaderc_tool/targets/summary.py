@@ -32,6 +32,8 @@ def summary(
         use = "read and written" if reads and writes else "read" if reads else "written"
         if resource.wrap:
             use += f" with a linear filter and the wrap mode {resource.wrap}"
+            if target.separate_samplers:
+                use += f", from a sampler at {target.slot_word} {slot + 1}"
         if resource.object.clear is not None:
             use += f", cleared to {resource.object.clear} first"
         elif resource.object.start is not None:

@@ -69,13 +69,16 @@ class Target(NamedTuple):
     slots_per_access: bool = False  # buffers, images and samplers each count from 0
     descriptor_set: int | None = None
     total_has_samplers: bool = False  # they count toward `max_blocks_and_images`
+    separate_samplers: bool = False  # a filtered texture's sampler takes the slot after it
 
     # Textures.
     has_all_formats: bool = False  # else images have four components, or one of 32 bits
     has_twin_images: bool = False  # most formats are read and written through two variables
     has_external_textures: bool = False
     filtered_channels: Callable[[Profile], Collection[Channel]] = filtering.in_opengl
-    updates_images: bool = True  # one kernel may both read and write an image
+    samples_unwritten_textures: bool = False  # a shader has as images only those that it writes
+    # Whether one kernel may both read and write an image of this element.
+    updates_images: Callable[[Element], bool] = lambda _: True
     # Whether this device cannot have a texture, so that even a declared one becomes a buffer.
     lacks_texture: Callable[[Resource, Profile], bool] | None = None
     slows_on_large_buffers: bool = True  # the quirk `textures_from_bytes` applies
@@ -129,7 +132,7 @@ class Target(NamedTuple):
         for binding in bindings:
             series = binding.resource.access if self.slots_per_access else None
             result.append(binding._replace(slot=first + taken[series]))
-            taken[series] += 1
+            taken[series] += 2 if self.separate_samplers and binding.resource.wrap else 1
         return tuple(result)
 
     def interface_demands(

@@ -43,16 +43,13 @@ class FileInterface(NamedTuple):
         read = _objects_among(own_effects(*readers, *kernel.body).reads)
         written = _objects_among(own_effects(kernel).writes)
         filtered = filtered_objects(kernel)
-        bindings = (
-            Binding(
-                resource.as_bound(is_filtered=object_ in filtered),
-                0,
-                object_ in read,
-                object_ in written,
-            )
-            for object_, resource in self.resources.items()
-            if object_ in read or object_ in written
-        )
+        bindings = []
+        for object_, resource in self.resources.items():
+            if object_ in read or object_ in written:
+                bound = resource.as_bound(is_filtered=object_ in filtered)
+                if self.target.samples_unwritten_textures and resource.storage == "texture":
+                    bound = bound._replace(sampled=object_ not in written)
+                bindings.append(Binding(bound, 0, object_ in read, object_ in written))
         return self.target.numbered(bindings, self.blocks)
 
     def uniforms_of(self, kernel: n.Kernel) -> tuple[Parameter, ...]:

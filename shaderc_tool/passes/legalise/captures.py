@@ -5,12 +5,14 @@ int n;  int next() { return n++; }   →   int next() captures n { return n++; }
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from dataclasses import replace
 
 from shaderc_tool.analysis.effects import effects_in
 from shaderc_tool.ir import nodes as n
 from shaderc_tool.ir.constants import Value, evaluate
-from shaderc_tool.ir.intrinsics import GROUP_SIZE
+from shaderc_tool.ir.intrinsics import GLOBAL_ID, GROUP_SIZE, GROUP_VARIABLES
+from shaderc_tool.ir.places import Place
 from shaderc_tool.ir.types import Array, Numeric, Struct, Type
 from shaderc_tool.passes.context import Context
 
@@ -22,6 +24,15 @@ def capture_globals(kernel: n.Kernel, _: Context) -> n.Kernel:
         return place in declared and constant_value(place, kernel) is None
 
     declared = {declaration.symbol for declaration in kernel.globals}
+    return _with_captures(kernel, is_captured)
+
+
+def capture_group_variables(kernel: n.Kernel, _: Context) -> n.Kernel:
+    """Only `gl_WorkGroupID` and its like, for a language that gives them to the entry alone."""
+    return _with_captures(kernel, lambda place: place in (GLOBAL_ID, *GROUP_VARIABLES))
+
+
+def _with_captures(kernel: n.Kernel, is_captured: Callable[[Place], bool]) -> n.Kernel:
     functions = []
     for function in kernel.functions:
         used = filter(is_captured, effects_in(kernel).of_function[function.symbol].touches)

@@ -12,12 +12,21 @@ from functools import cache, reduce
 from typing import Any, NamedTuple
 
 from shaderc_tool.analysis.effects import effects_in, effects_of, without_unreached
+from shaderc_tool.diagnostics.errors import CompileError
 from shaderc_tool.ir import build
 from shaderc_tool.ir import nodes as n
-from shaderc_tool.ir.walk import S, rewrite_statements
+from shaderc_tool.ir.places import Place, place_of
+from shaderc_tool.ir.walk import S, rewrite_statements, statements
 from shaderc_tool.passes.context import Context
 
 Objects = frozenset[n.Object]
+_DEVICE_FENCES = ("memoryBarrier", "memoryBarrierBuffer", "memoryBarrierImage")
+_FENCES = (
+    *_DEVICE_FENCES,
+    "memoryBarrierShared",
+    "memoryBarrierAtomicCounter",
+    "groupMemoryBarrier",
+)
 
 
 class _Touches(NamedTuple):
@@ -88,3 +97,38 @@ def _fenced(root: S) -> S:
         return node
 
     return rewrite_statements(root, change)
+
+
+def drop_fences(kernel: n.Kernel, _: Context) -> n.Kernel:
+    """For a language whose only fences are its barriers, which order no more than one group."""
+    if effects_of(kernel).names.isdisjoint(_FENCES):
+        return kernel
+
+    def change(node: Any) -> Any:
+        if not (isinstance(node, n.Invoke) and node.call.name in _FENCES and not node.call.callees):
+            return node
+        if node.call.name in _DEVICE_FENCES and _may_hand_over(kernel):
+            raise CompileError(
+                f"{node.call.name}() cannot order accesses between work groups under this target",
+                node.call.span,
+                "read other groups' results in a later kernel; within a group, barrier() is enough",
+            )
+        return ()
+
+    return rewrite_statements(kernel, change)
+
+
+def _may_hand_over(kernel: n.Kernel) -> bool:
+    """Whether it learns something from an atomic on an object, and reads another that it writes."""
+    signals = {
+        place_of(node.call.arguments[0])
+        for node in statements(kernel)
+        if isinstance(node, n.Invoke) and node.result and "atomic" in node.call.modes
+    }
+    effects = effects_of(kernel)
+    updated = effects.reads & effects.writes - effects.atomics
+    return any(map(_is_users_object, signals)) and any(map(_is_users_object, updated))
+
+
+def _is_users_object(place: Place | None) -> bool:
+    return isinstance(place, n.Object) and place.span is not None

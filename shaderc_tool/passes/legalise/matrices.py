@@ -24,9 +24,31 @@ _OPERATIONS = {"+": "add", "-": "subtract", "*": "multiply", "/": "divide"}
 
 
 def spell_out_matrices(kernel: n.Kernel, _: Context) -> n.Kernel:
+    return _spelled_out(kernel, keeps=lambda node: False)
+
+
+def keep_to_linear_algebra(kernel: n.Kernel, _: Context) -> n.Kernel:
+    """For a language whose matrices have sums, products, transposes and determinants."""
+    return _spelled_out(kernel, keeps=_is_linear_algebra)
+
+
+def _is_linear_algebra(node: n.Node) -> bool:
+    match node:
+        case n.Binary("*") | n.Call("transpose" | "determinant"):
+            return True
+        case n.Binary("+" | "-", left, right):
+            return left.type == right.type
+        case n.Construct(parts) if isinstance(node.type, Numeric) and node.type.is_matrix:
+            return [part.type for part in parts] == [FLOAT] * node.type.components
+    return False
+
+
+def _spelled_out(kernel: n.Kernel, keeps: Callable[[n.Node], bool]) -> n.Kernel:
     helpers = Helpers()
 
     def change(node: Any) -> Any:
+        if keeps(node):
+            return node
         if isinstance(node, n.Assign) and node.op and _has_matrix(node.target, node.value):
             before: list[n.Statement] = []
             plain = without_operator(node, before)

@@ -13,13 +13,14 @@ from __future__ import annotations
 from dataclasses import replace
 from typing import Any
 
+from shaderc_tool.analysis.effects import own_effects
 from shaderc_tool.ir import build
 from shaderc_tool.ir import nodes as n
-from shaderc_tool.ir.constants import evaluate, to_expr, zero
+from shaderc_tool.ir.constants import evaluate, length_of, to_expr, zero
 from shaderc_tool.ir.intrinsics import GROUP_SIZE, LOCAL_ID, LOCAL_INDEX
 from shaderc_tool.ir.places import place_of, subscripts, targets, with_subscripts
-from shaderc_tool.ir.types import INT, UINT, UVEC3, Array, Numeric, Type
-from shaderc_tool.ir.walk import map_children
+from shaderc_tool.ir.types import INT, UINT, UVEC3, Numeric, Type
+from shaderc_tool.ir.walk import map_children, substitute
 from shaderc_tool.passes.context import Context
 from shaderc_tool.passes.legalise.captures import is_computed_at_run_time
 from shaderc_tool.passes.legalise.fields import stored_by_components
@@ -31,6 +32,16 @@ _KEEP_SCALAR_ARGUMENTS = ("bitfieldExtract", "bitfieldInsert", "refract")
 def spell_out_vectors(kernel: n.Kernel, _: Context) -> n.Kernel:
     speller = _Speller(kernel)
     return speller.helpers.added_to(map_children(kernel, speller.node))
+
+
+def compute_local_index(kernel: n.Kernel, _: Context) -> n.Kernel:
+    """From `gl_LocalInvocationID`, for a language that has only that."""
+    if LOCAL_INDEX not in own_effects(kernel).reads:
+        return kernel
+    assert kernel.workgroup
+    position = [build.component(LOCAL_ID, axis) for axis in range(3)]
+    sides = [to_expr(side, UINT) for side in kernel.workgroup]
+    return substitute(kernel, {LOCAL_INDEX: build.position_in(position, sides)})
 
 
 def _width(type_: Type) -> int:
@@ -68,15 +79,10 @@ class _Speller:
         match node:
             case n.Name(symbol) if symbol is GROUP_SIZE:
                 return to_expr(self.group, UVEC3)
-            case n.Name(symbol) if symbol is LOCAL_INDEX:
-                x, y, z = (build.component(LOCAL_ID, axis) for axis in range(3))
-                width, height = (to_expr(side, UINT) for side in self.group[:2])
-                row = build.binary("+", y, build.binary("*", height, z))
-                return build.binary("+", x, build.binary("*", width, row))
             case n.Construct() if _width(node.type) and all(_width(a.type) for a in node.arguments):
                 return _plain_constructor(node)
             case n.Field(base, build.LENGTH):
-                count = self._length(base.type)
+                count = length_of(base.type, self.group)
                 return node if count is None else build.expr(count)
             case n.Field(base) if _width(base.type) == 1:
                 return build.convert(base, node.type)
@@ -90,12 +96,6 @@ class _Speller:
                 widest = max((_width(argument.type) for argument in arguments), default=0)
                 return map_children(node, lambda argument: _repeated(argument, widest))
         return node
-
-    def _length(self, type_: Type) -> int | None:
-        if isinstance(type_, Array) and isinstance(type_.length, n.Expr):
-            length: int | None = evaluate(type_.length, {GROUP_SIZE: self.group})
-            return length
-        return build.part_count(type_)
 
     def _component(self, node: n.Index) -> n.Expr:
         arguments = {"v": node.base, "i": build.convert(node.index, INT)}

@@ -1,52 +1,17 @@
-"""The types and helper functions that a kernel turns out to need, each defined once."""
+"""The types, samplers and helper functions that an OpenCL program turns out to need."""
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Sequence
 
-from shaderc_tool.diagnostics.errors import CompileError
-from shaderc_tool.diagnostics.source import Span
-from shaderc_tool.ir import nodes as n
-from shaderc_tool.ir.constants import evaluate
-from shaderc_tool.ir.intrinsics import GROUP_SIZE
-from shaderc_tool.ir.namer import Namer
-from shaderc_tool.ir.types import BOOL, UNKNOWN, VOID, Array, Numeric, Struct, Type
+from shaderc_tool.ir.types import BOOL, VOID, Array, Numeric, Struct, Type
 from shaderc_tool.render import render
+from shaderc_tool.targets.library import Library, UntranslatableError, expressible
 from shaderc_tool.targets.opencl import dialect
 
 
-class UntranslatableError(Exception):
-    """The text names what OpenCL C lacks."""
-
-
-@contextmanager
-def translating(span: Span | None) -> Iterator[None]:
-    """Places what cannot be translated at the innermost of the user's tokens around it."""
-    try:
-        yield
-    except UntranslatableError as reason:
-        if span is None:
-            raise
-        fix = "stay within GLSL ES 3.1, or set it apart with #ifndef __OPENCL_VERSION__"
-        raise CompileError(f"OpenCL C cannot express {reason}", span, fix) from None
-
-
-class Library:
+class OpenCLLibrary(Library):
     """Arrays and matrices are structs, so that they are values, as in GLSL."""
-
-    def __init__(self, namer: Namer, workgroup: n.Triple) -> None:
-        self.namer = namer
-        self.workgroup = workgroup
-        self.definitions: dict[object, str] = {}  # each after those that it uses
-
-    def length(self, array: Array) -> int:
-        length = array.length
-        if isinstance(length, n.Expr):
-            length = evaluate(length, {GROUP_SIZE: self.workgroup})
-        if not isinstance(length, int):
-            raise UntranslatableError("an array of unknown length")
-        return length
 
     def type(self, type_: Type) -> str:
         if isinstance(type_, Array):
@@ -63,10 +28,7 @@ class Library:
             return self._typedef(type_, type_.name, members, is_users=True)
         if type_ == VOID:
             return "void"
-        if type_ == UNKNOWN:
-            raise UntranslatableError("code of unknown type")
-        if not isinstance(type_, Numeric) or type_.base == "double":
-            raise UntranslatableError(f"the type {type_}")
+        type_ = expressible(type_)
         if type_.is_matrix:
             members = f"{dialect.vector_name(type_)} at[{type_.columns}];"
             return self._typedef(type_, str(type_), members, is_users=True)

@@ -6,7 +6,6 @@ import math
 from collections.abc import Iterator
 
 from shaderc_tool.analysis.effects import first_qualified
-from shaderc_tool.diagnostics.errors import CompileError
 from shaderc_tool.ir import build
 from shaderc_tool.ir import nodes as n
 from shaderc_tool.ir.constants import Value, evaluate, to_expr
@@ -18,20 +17,21 @@ from shaderc_tool.passes.legalise.captures import constant_value
 from shaderc_tool.passes.legalise.fences import shared_across_barriers
 from shaderc_tool.plan.shader import Shader
 from shaderc_tool.render import render
+from shaderc_tool.targets.library import Language, UntranslatableError
 from shaderc_tool.targets.opencl import dialect
-from shaderc_tool.targets.opencl.library import Library, UntranslatableError, translating
+from shaderc_tool.targets.opencl.library import OpenCLLibrary
 from shaderc_tool.targets.unit import Unit
+
+_OPENCL_C = Language("OpenCL C", macro="__OPENCL_VERSION__")
 
 
 def write_opencl(unit: Unit) -> Shader:
-    for _, span in unit.file.module.extensions:
-        fix = "put it, and its uses, inside #ifndef __OPENCL_VERSION__"
-        raise CompileError("OpenCL C has none of GLSL's extensions", span, fix)
+    _OPENCL_C.refuse_extensions(unit.file.module)
     entry = f"run_{unit.kernel.name.replace('-', '_to_').replace('.', '_')}"
 
     def write(tracing: bool) -> tuple[str, Printer]:
         printer = OpenCLPrinter(unit, entry, tracing=tracing)
-        with translating(unit.kernel.span):
+        with _OPENCL_C.translating(unit.kernel.span):
             return printer.program(), printer
 
     return unit.shader(write, entry)
@@ -60,7 +60,7 @@ class OpenCLPrinter(Printer):
         self.unit, self.entry = unit, entry
         self.kernel = kernel = unit.kernel
         assert kernel.workgroup
-        self.library = Library(self.namer, kernel.workgroup)
+        self.library = OpenCLLibrary(self.namer, kernel.workgroup)
         self.bindings = {binding.resource.object: binding for binding in unit.bindings}
         self.exchanged = {each.declared for each in shared_across_barriers(kernel)}
         self.captures = {function.symbol: function.captures for function in kernel.functions}
@@ -178,7 +178,7 @@ class OpenCLPrinter(Printer):
         return "volatile " if "volatile" in words else ""
 
     def specifier(self, symbol: n.Symbol) -> str:
-        with translating(symbol.span):
+        with _OPENCL_C.translating(symbol.span):
             return super().specifier(symbol)
 
     # Expressions
@@ -189,7 +189,7 @@ class OpenCLPrinter(Printer):
         has_plain_type = _is_vector(node.type) and base_of(node.type) != "double"
         if has_plain_type and not isinstance(node, n.Call):
             return super().spelled(node)  # the common case, in which nothing can be refused
-        with translating(node.span):
+        with _OPENCL_C.translating(node.span):
             self.type_name(dimensions(node.type)[0])  # refuses a type that C lacks
             return super().spelled(node)
 

@@ -7,7 +7,7 @@ from shaderc_tool.passes.legalise.captures import capture_globals
 from shaderc_tool.passes.legalise.equality import spell_out_equality
 from shaderc_tool.passes.legalise.matrices import spell_out_matrices
 from shaderc_tool.passes.legalise.padded_constants import build_padded_constants
-from shaderc_tool.passes.legalise.vectors import spell_out_vectors
+from shaderc_tool.passes.legalise.vectors import compute_local_index, spell_out_vectors
 from shaderc_tool.passes.legalise.wrapping import wrap_signed_arithmetic
 from shaderc_tool.passes.workarounds.dead_ends import add_dead_ends
 from shaderc_tool.passes.workarounds.narrow_groups import launch_as_row
@@ -39,6 +39,7 @@ OPENCL = Target(
             spell_out_matrices,
             spell_out_equality,
             build_padded_constants,
+            compute_local_index,
             spell_out_vectors,
             capture_globals,
         }
@@ -50,7 +51,7 @@ OPENCL = Target(
     slot_word="argument",
     has_all_formats=True,
     filtered_channels=filtering.in_opencl,
-    updates_images=False,
+    updates_images=lambda element: False,
     lacks_texture=device_lacks_image,
     slows_on_large_buffers=False,
     suffix=".cl",

@@ -2,49 +2,22 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 
-from shaderc_tool.devices.profile import Profile
-from shaderc_tool.ir import nodes as n
 from shaderc_tool.ir.intrinsics import COUNTERS
-from shaderc_tool.ir.types import Array, Numeric, dimensions
-from shaderc_tool.plan.demands import FEWER_PARAMETERS, Interface, kernel_demand
-from shaderc_tool.plan.limit_check import Demand
-from shaderc_tool.plan.packing import STD140, STD430, measure, rounded_up
-from shaderc_tool.plan.parameters import Block, BlockMember, Parameter
+from shaderc_tool.plan.parameters import Block, Parameter
+from shaderc_tool.targets.blocks import laid_out
 
 PUSH_CONSTANT_BYTES = 128  # the least that Vulkan guarantees
-
-
-def _block(params: Sequence[Parameter], binding: int | None) -> Block:
-    least = STD430 if binding is None else STD140
-    members, end = [], 0
-    for param in params:
-        size, alignment = measure(param.symbol.type, least)
-        element, lengths = dimensions(param.symbol.type)
-        array_stride = measure(Array(element, 1), least)[0] if lengths else None
-        matrix_stride = alignment if isinstance(element, Numeric) and element.is_matrix else None
-        members.append(BlockMember(param, rounded_up(end, alignment), array_stride, matrix_stride))
-        end = members[-1].offset + size
-    return Block(binding, end, tuple(members))
 
 
 def parameter_blocks(params: Sequence[Parameter]) -> tuple[Block, ...]:
     """One layout for all of a file's shaders. Counters are pushed even where the rest is not."""
     uniforms = [param for param in params if not param.inlined]
-    blocks = [_block(uniforms, None)]
+    blocks = [laid_out(uniforms, None)]
     if blocks[0].bytes > PUSH_CONSTANT_BYTES:
         blocks = [
-            _block([param for param in uniforms if param.symbol not in COUNTERS], 0),
-            _block([param for param in uniforms if param.symbol in COUNTERS], None),
+            laid_out([param for param in uniforms if param.symbol not in COUNTERS], 0),
+            laid_out([param for param in uniforms if param.symbol in COUNTERS], None),
         ]
     return tuple(block for block in blocks if block.members)
-
-
-def block_demands(kernel: n.Kernel, profile: Profile, interface: Interface) -> Iterator[Demand]:
-    for block in interface.blocks:
-        if block.binding is None:
-            what, limit = "the push constants' size in bytes", "max_push_constant_bytes"
-        else:
-            what, limit = "the uniform block's size in bytes", "max_uniform_block_bytes"
-        yield kernel_demand(kernel, profile, what, block.bytes, limit, FEWER_PARAMETERS)

@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 from shaderc_tool.devices import filtering
+from shaderc_tool.targets.blocks import block_demands
 from shaderc_tool.targets.glsl import glslang
 from shaderc_tool.targets.glsl.extensions import glsl_extensions
 from shaderc_tool.targets.glsl.printer import write_glsl
 from shaderc_tool.targets.glsl.target import GLSL_LEGALISATIONS
 from shaderc_tool.targets.target import Binary, HostCode, Target
-from shaderc_tool.targets.vulkan.blocks import block_demands, parameter_blocks
+from shaderc_tool.targets.vulkan.blocks import parameter_blocks
 from shaderc_tool.targets.vulkan.requirements import stated_requirements
 
 VULKAN = Target(
