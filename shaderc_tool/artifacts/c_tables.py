@@ -90,7 +90,8 @@ class Tables:
         dispatches = [self._dispatch(index, shader) for index, shader in enumerate(plan)]
         helpers = list(map(self._helper, self._helpers.sources))
         stage_rows: list[Row] = [{"first": each.first, "length": each.length} for each in stages]
-        required = [requirements_row(plan, self._table)] if self._target.requirements else []
+        checks_device = self._target.requirements and self._target.host_code
+        required = [requirements_row(plan, self._table)] if checks_device else []
         iteration = plan.block_member(COUNTERS[0])
         return {
             "name": c_text.string(self._sources.prefix),

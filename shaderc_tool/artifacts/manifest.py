@@ -39,7 +39,7 @@ def manifest(plan: Plan, files: Mapping[Shader, str] | None = None) -> Json:
         "name": plan.name,
         "target": plan.target,
         "device": plan.profile.renderer or None,
-        "requires": TARGETS[plan.target].required_by(plan),
+        "requires": requirements(plan),
         "params": [_param(param, plan) for param in plan.params],
         "parameter_blocks": [_block(block) for block in plan.blocks],
         "tuned": plan.tuned,
@@ -64,6 +64,12 @@ def manifest(plan: Plan, files: Mapping[Shader, str] | None = None) -> Json:
         "flush_every": plan.profile.quirk("flush_every") or None,
         "constraints": [_constraint(demand) for demand in plan.demands if symbols(demand.amount)],
     }
+
+
+def requirements(plan: Plan) -> Json:
+    target = TARGETS[plan.target]
+    limits = {"limits": target.raised_limits(plan)} if target.raised_limits else {}
+    return target.required_by(plan) | limits
 
 
 def _format(plan: Plan) -> int:

@@ -64,7 +64,7 @@ def _wgpu_devices() -> Openers:
     return {f"wgpu:{i}": partial(driver.WGPUDriver, i) for i in driver.best_first()}
 
 
-_APIS = {"gl": _gl_devices, "vk": _vk_devices, "cl": _cl_devices}
+_APIS = {"gl": _gl_devices, "vk": _vk_devices, "cl": _cl_devices, "wgpu": _wgpu_devices}
 
 
 def each_driver(selector: str, failures: list[DeviceError]) -> Iterator[tuple[str, Driver]]:

@@ -24,6 +24,7 @@ from shaderc_tool.plan.resource import Access, Binding, Resource
 from shaderc_tool.plan.shader import Shader
 
 if TYPE_CHECKING:
+    from shaderc_tool.plan.plan import Plan
     from shaderc_tool.targets.unit import Unit
 
 
@@ -90,6 +91,8 @@ class Target(NamedTuple):
     required_extensions: Callable[[Unit], Iterable[str]] = lambda _: ()
     # The manifest's `requires`, if there is more to it than the title and those extensions.
     requirements: Callable[[Iterable[Shader]], dict[str, Any]] | None = None
+    # The limits that an app must ask for, under an API that otherwise holds it to defaults.
+    raised_limits: Callable[[Plan], dict[str, int]] | None = None
 
     # Files.
     version_line: str = ""

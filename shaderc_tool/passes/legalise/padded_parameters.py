@@ -13,6 +13,7 @@ from typing import Any
 from shaderc_tool.analysis.effects import own_effects
 from shaderc_tool.ir import build
 from shaderc_tool.ir import nodes as n
+from shaderc_tool.ir.constants import length_of
 from shaderc_tool.ir.types import INT, Array, Numeric, Type
 from shaderc_tool.ir.walk import map_children
 from shaderc_tool.passes.context import Context
@@ -57,9 +58,8 @@ def read_padded_parameters(kernel: n.Kernel, _: Context) -> n.Kernel:
             whole, i = build.local("whole", type_), build.local("i", INT)
             item = unpadded(build.index(given, i), type_.element)
             store = build.store(build.index(whole, i), item)
-            loop = n.For(
-                i, build.expr(0), build.field(whole, build.LENGTH), build.expr(1), (store,)
-            )
+            count = build.expr(length_of(type_, kernel.workgroup) or 0)
+            loop = n.For(i, build.expr(0), count, build.expr(1), (store,))
             return n.Declare(whole), loop, n.Jump("return", build.expr(whole))
 
         like = n.Literal(0, type=type_)

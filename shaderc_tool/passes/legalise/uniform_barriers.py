@@ -3,7 +3,7 @@
     if (flag[0] > 0) { a(); barrier(); }   →   bool taken = flag[0] > 0; if (taken) a(); barrier();
 
 Under those rules a shared variable may differ between invocations, and a `continue` divides the
-group for the rest of its loop. A loop that may end unevenly goes round until all have voted to stop.
+group for the rest of its loop. A loop that may end unevenly goes round until all vote to stop.
 """
 
 from __future__ import annotations

@@ -144,7 +144,7 @@ class WGSLPrinter(ExpressionPrinter):
         return f"{self.mark(symbol.span)}{keyword} {typed}{initialiser}"
 
     def _is_value(self, node: n.Declare) -> bool:
-        """wgpu copies an array's value for each subscript, and checks a constant one as a `const`."""
+        """wgpu copies an array's value for each subscript, and takes `let k = 1` for a `const`."""
         if not node.value or node.symbol in self.written or isinstance(node.symbol.type, Array):
             return False
         effects = own_effects(node.value)

@@ -17,6 +17,7 @@ from shaderc_tool.plan.limit_check import Demand
 from shaderc_tool.plan.packing import padded_size, rounded_up
 from shaderc_tool.plan.plan import Plan
 from shaderc_tool.plan.resource import Access
+from shaderc_tool.plan.shader import Shader
 from shaderc_tool.targets.blocks import block_demands
 from shaderc_tool.targets.unit import Unit
 
@@ -49,25 +50,25 @@ def language_features(unit: Unit) -> list[str]:
     return [_UPDATED_TEXTURES] if updates or fences_textures(unit) else []
 
 
-def stated_requirements(plan: Plan) -> dict[str, Any]:
-    bound = (binding.resource for shader in plan for binding in shader.bindings)
+def stated_requirements(shaders: Iterable[Shader]) -> dict[str, Any]:
+    shaders = list(shaders)
+    bound = (binding.resource for shader in shaders for binding in shader.bindings)
     filters_fp32 = any(each.wrap and each.element.channel == FLOAT32 for each in bound)
     return {
         "api": "WebGPU",
         "features": [FLOAT32_FILTERABLE] if filters_fp32 else [],
-        "extensions": sorted({name for shader in plan for name in shader.extensions}),
-        "limits": _raised_limits(plan.demands, plan),
+        "extensions": sorted({name for shader in shaders for name in shader.extensions}),
     }
 
 
-def _raised_limits(demands: Iterable[Demand], plan: Plan) -> dict[str, int]:
+def raised_limits(plan: Plan) -> dict[str, int]:
     """Those that the parameters' own values need above WebGPU's defaults."""
     defaults = guaranteed(plan.target)
     raised: dict[str, int] = {}
-    for demand in demands:
+    for demand in plan.demands:
         amount = evaluate(demand.amount, plan.values, wrap=False) or 0
-        for name in LIMIT_NAMES.get(demand.name, ()):
-            if amount > max(defaults[demand.name].value, raised.get(name, 0)):
+        for name in LIMIT_NAMES.get(demand.limit_name, ()):
+            if amount > max(defaults[demand.limit_name].value, raised.get(name, 0)):
                 raised[name] = amount
     return dict(sorted(raised.items()))
 

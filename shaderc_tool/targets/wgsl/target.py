@@ -63,5 +63,6 @@ WGSL = Target(
     slows_on_large_buffers=False,
     required_extensions=requirements.language_features,
     requirements=requirements.stated_requirements,
+    raised_limits=requirements.raised_limits,
     suffix=".wgsl",
 )
