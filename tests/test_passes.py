@@ -1885,6 +1885,294 @@ def test_capture_globals():
     )
 
 
+def test_evaluate_constants():
+    assert_gives(
+        "evaluate_constants",
+        """
+        const int K = 2 * 3; const float LOWEST = -1.0 / 0.0;
+        kernel k[64] { $o[gid.x] = max(LOWEST, float(K))$; }
+        """,
+        """
+        const int K = 6;
+        float LOWEST;
+        kernel k[64] {
+          LOWEST = -1.0 / 0.0;
+          $o[gid.x]$ = max(LOWEST, float(K));
+        }
+        """,
+    )
+
+
+def test_drop_fences():
+    assert_gives(
+        "drop_fences",
+        "kernel k[64] workgroup(64) { $o[gid.x] = 1.0$; memoryBarrierBuffer(); barrier(); }",
+        """
+        kernel k[64] workgroup(64, 1, 1) {
+          $o[gid.x]$ = 1.0;
+          barrier();
+        }
+        """,
+    )
+
+
+def test_make_barriers_uniform():
+    assert_gives(
+        "make_barriers_uniform",
+        """
+        shared int flag;
+        kernel k[64] workgroup(64) {
+          if (P > 0) { flag = $ints[0]$; barrier(); }
+          if (flag > 0) { $o[gid.x] = 1.0$; barrier(); $o[63 - gid.x] += 2.0$; }
+        }
+        """,
+        """
+        shared int flag;
+        kernel k[64] workgroup(64, 1, 1) {
+          if (P > 0) {
+            flag = $ints[0]$;
+            barrier();
+          }
+          bool taken = flag > 0;
+          if (taken) $o[gid.x]$ = 1.0;
+          barrier();
+          if (taken) $o[63 - gid.x]$ += 2.0;
+        }
+        """,
+    )
+
+
+def test_read_padded_parameters():
+    assert_gives(
+        "read_padded_parameters",
+        """
+        param bool on = true; param vec2 taps[2] = vec2[](vec2(1.0), vec2(2.0));
+        kernel k[2] { if (on) $pairs[gid.x] = taps[gid.x]$; }
+        """,
+        """
+        kernel k[2] {
+          if (bool(on)) $pairs[gid.x]$ = vec2(taps[gid.x]);
+        }
+        """,
+    )
+
+
+def test_keep_to_linear_algebra():
+    assert_gives(
+        "keep_to_linear_algebra",
+        "param mat2 m = mat2(2.0); kernel k[64] { $pairs[gid.x] = -(m + m) * $pairs[0]$$; }",
+        """
+        mat2 negate_mat2(mat2 a0) { return mat2(-a0[0], -a0[1]); }
+        kernel k[64] {
+          $pairs[gid.x]$ = negate_mat2(m + m) * $pairs[0]$;
+        }
+        """,
+    )
+
+
+def test_compute_local_index():
+    assert_gives(
+        "compute_local_index",
+        "kernel k[8, 8] workgroup(4, 2) { $ints[0] = int(gl_LocalInvocationIndex)$; }",
+        """
+        kernel k[8, 8] workgroup(4, 2, 1) {
+          $ints[0]$ = int(gl_LocalInvocationID.x + 4u * (gl_LocalInvocationID.y + 2u * gl_LocalInvocationID.z));
+        }
+        """,
+    )
+
+
+def test_split_swizzle_stores():
+    assert_gives(
+        "split_swizzle_stores",
+        "kernel k[64] { vec4 v = $quads[0]$; v.wx += $pairs[0]$; $o[0] = v.x$; }",
+        """
+        kernel k[64] {
+          vec4 v = $quads[0]$;
+          vec2 value = v.wx + $pairs[0]$;
+          v[3] = value.x;
+          v[0] = value.y;
+          $o[0]$ = v.x;
+        }
+        """,
+    )
+
+
+def test_match_operands():
+    assert_gives(
+        "match_operands",
+        "kernel k[64] { $ints[0] = (gid.xy << P & 3).x + int(-uint(P))$; }",
+        """
+        kernel k[64] {
+          $ints[0]$ = ((gid.xy << uvec2(uint(P))) & ivec2(3)).x + int(0u - uint(P));
+        }
+        """,
+    )
+
+
+def test_access_by_scalars():
+    assert_gives(
+        "access_by_scalars",
+        """
+        shared ivec2 sums;
+        kernel k[64] workgroup(64) { atomicAdd(sums.y, 1); sums = sums.yx; }
+        """,
+        """
+        shared ivec2 sums;
+        kernel k[64] workgroup(64, 1, 1) {
+          atomicAdd(sums[1], 1);
+          ivec2 value = ivec2(sums[1], sums[0]);
+          sums[0] = value[0];
+          sums[1] = value[1];
+        }
+        """,
+    )
+
+
+def test_separate_cases():
+    assert_gives(
+        "separate_cases",
+        "kernel k[64] { switch (P) { case 1: $o[0] = 1.0$; case 2: case 3: $o[1] = 2.0$; } }",
+        """
+        kernel k[64] {
+          int first;
+          switch (P) {
+          case 1:
+            first = 0;
+            break;
+          case 2:
+          case 3:
+            first = 1;
+            break;
+          default:
+            first = 2;
+            break;
+          }
+          switch (0) {
+          default:
+            if (first <= 0) $o[0]$ = 1.0;
+            if (first <= 1) {
+              $o[1]$ = 2.0;
+              break;
+            }
+          }
+        }
+        """,
+    )
+
+
+def test_spell_out_choices():
+    assert_gives(
+        "spell_out_choices",
+        """
+        kernel k[64] {
+          float x = P > 0 ? 1.0 : 2.0;
+          while (x < (gid.x < N ? $a[gid.x]$ : 0.0)) x *= 2.0;
+          $o[gid.x] = x$;
+        }
+        """,
+        """
+        kernel k[64] {
+          float x = mix(2.0, 1.0, P > 0);
+          {
+            bool goes_on = true;
+            float chosen;
+            if (gid.x < N) {
+              chosen = $a[gid.x]$;
+            } else {
+              chosen = 0.0;
+            }
+            goes_on = x < chosen;
+            for (; goes_on; float chosen_2, if (gid.x < N) {, chosen_2 = $a[gid.x]$, } else {, chosen_2 = 0.0, }, goes_on = x < chosen_2) {
+              x *= 2.0;
+            }
+          }
+          $o[gid.x]$ = x;
+        }
+        """,
+    )
+
+
+def test_avoid_constant_errors():
+    assert_gives(
+        "avoid_constant_errors",
+        """
+        const int K = 32;
+        kernel k[64] { $o[K - 1] = -1.0 / 0.0$; $ints[0] = P << K$; $ints[1] = K * 100000000$; }
+        """,
+        """
+        const int K = 32;
+        float infinity() {
+          uint bits = 0x7F800000u;
+          return uintBitsToFloat(bits);
+        }
+        int at_run_time(int value) { return value; }
+        kernel k[64] {
+          $o[K - 1]$ = -infinity();
+          $ints[0]$ = P << at_run_time(K);
+          $ints[1]$ = -1094967296;
+        }
+        """,
+    )
+
+
+def test_copy_written_parameters():
+    assert_gives(
+        "copy_written_parameters",
+        "int next(int x) { return ++x; } kernel k[64] { $ints[0] = next(P)$; }",
+        """
+        int next(int x_given) {
+          int x = x_given;
+          ++x;
+          return x;
+        }
+        kernel k[64] {
+          $ints[0]$ = next(P);
+        }
+        """,
+    )
+
+
+def test_end_with_returns():
+    assert_gives(
+        "end_with_returns",
+        """
+        int root(int x) { for (int i = 0;; ++i) if (i * i >= x) return i; }
+        kernel k[64] { $ints[0] = root(P)$; }
+        """,
+        """
+        int root(int x) {
+          for (int i = 0; true; ++i) {
+            if (i * i >= x) return i;
+          }
+          int nothing;
+          return nothing;
+        }
+        kernel k[64] {
+          $ints[0]$ = root(P);
+        }
+        """,
+    )
+
+
+def test_capture_group_variables():
+    assert_gives(
+        "capture_group_variables",
+        """
+        int lane() { return int(gl_LocalInvocationIndex) + P; }
+        kernel k[64] workgroup(64) { $ints[lane()] = 1$; }
+        """,
+        """
+        int lane(captures gl_LocalInvocationIndex) {
+          return int(gl_LocalInvocationIndex) + P;
+        }
+        kernel k[64] workgroup(64, 1, 1) {
+          $ints[lane()]$ = 1;
+        }
+        """,
+    )
+
+
 # Records
 
 

@@ -84,6 +84,8 @@ CASES = [
     file("check the parameters", "param int N = 8;" + FILL % "float o[N]", "-p N=«0→9»"),
     code("remove `precise`", "«precise→→precise» float x = $d[0]$; $d[gid.x] *= x$;", flags="--device 'V3D 4.2' «→→--target vulkan→--target opencl»"),
     code("stay within GLSL ES 3.1", "«→→#ifndef __OPENCL_VERSION__»\n$d[gid.x] *= float(«gl_MaxImageUnits→4→gl_MaxImageUnits»)$;\n«→→#endif»", flags="--target opencl"),
+    code("or define it away", "«→→#ifdef WGSL\n#define precise\n#endif»\n«precise→→precise» float x = $d[0]$; $d[gid.x] *= x$;", flags="--target wgsl"),
+    code("read other groups' results in a later kernel", "«memoryBarrierBuffer→barrier»(); if (atomicAdd($n[0]$, 1) > 0) $d[gid.x] *= 2.0$;", "inout int n[1];", "--target wgsl"),
     top("put it, and its uses", "«→#ifndef __OPENCL_VERSION__»\n#extension GL_EXT_gpu_shader5 : require\n«→#endif»", "--target opencl"),
     command("write it with scalars", "compile k.tmpl -o k.h", tmpl="param int N = 8;" + FILL % "float o[«ivec2(N, 1) == ivec2(8, 1) ? 8 : 9→N == 8 ? 8 : 9»]"),
     file("give its GL_RENDERER string", COPY, "--device «Pixel→Mali-G76»"),
