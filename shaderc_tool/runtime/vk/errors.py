@@ -31,5 +31,5 @@ def explained(error: Exception, action: str) -> DeviceError:
 def attempting(action: str) -> Iterator[None]:
     try:
         yield
-    except vk.VkError as error:
+    except (vk.VkError, vk.VkIncomplete) as error:  # Adreno's answer to a shader that it refuses
         raise explained(error, action) from None

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import weakref
 from collections.abc import Callable, Sequence
+from contextlib import ExitStack
 from functools import partial
 from typing import Any
 
@@ -12,6 +13,7 @@ import vulkan as vk
 
 from shaderc_tool.ir.constants import Value
 from shaderc_tool.ir.intrinsics import COUNTERS
+from shaderc_tool.plan.packing import rounded_up
 from shaderc_tool.plan.parameters import BlockMember, Parameter
 from shaderc_tool.plan.shader import Shader
 from shaderc_tool.runtime.driver import Call, laid_out
@@ -36,25 +38,31 @@ class VKExecutable:
         shader: Shader,
     ) -> None:
         self.tapes: weakref.WeakSet[Tape] = weakref.WeakSet()  # those that hold its push constants
-        self._queue, self._context = queue, queue.context
+        self._queue, context = queue, queue.context
         code = glslang.spirv(shader)
         slots = [Slot.of(binding, samplers) for binding in shader.bindings]
         self._pushed = np.zeros(0, np.uint8)
         self._uniform_buffers: tuple[Buffer, ...] = ()
         self._places: dict[object, tuple[BlockMember, Buffer | None]] = {}
-        for block in shader.blocks:
-            buffer = None
-            if block.binding is None:
-                self._pushed = np.zeros(block.bytes, np.uint8)
-            else:
-                buffer = new_buffer(block.bytes + -block.bytes % 16)
-                self._uniform_buffers += (buffer,)
-                slots.append(Slot(block.binding))
-            self._places |= {member.param.uniform: (member, buffer) for member in block.members}
+        with ExitStack() as undo:
+            for block in shader.blocks:
+                buffer = None
+                if block.binding is None:
+                    self._pushed = np.zeros(block.bytes, np.uint8)
+                else:
+                    buffer = new_buffer(rounded_up(block.bytes, 16))
+                    undo.callback(buffer.release)
+                    self._uniform_buffers += (buffer,)
+                    slots.append(Slot(block.binding))
+                self._places |= {each.param.uniform: (each, buffer) for each in block.members}
+            self._sets = DescriptorSets(context, slots)
+            undo.callback(self._sets.destroy)
+            self._layout = create_layout(context, [self._sets.layout], self._pushed.size)
+            undo.callback(context.destroy, self._layout)
+            self._pipeline = create_pipeline(context, code, self._layout, shader.subgroup_size)
+            undo.callback(context.destroy, self._pipeline)
+            self._undo = undo.pop_all()
         self._push_arguments = STAGE, 0, self._pushed.size, vk.ffi.from_buffer(self._pushed)
-        self._sets = DescriptorSets(self._context, slots)
-        self._layout = create_layout(self._context, [self._sets.layout], self._pushed.size)
-        self._pipeline = create_pipeline(self._context, code, self._layout, shader.subgroup_size)
 
     def set(self, param: Parameter, value: Value) -> None:
         member, buffer = self._places[param.uniform]
@@ -103,10 +111,4 @@ class VKExecutable:
         dispatch(handle, *arguments)
 
     def release(self) -> None:
-        for buffer in self._uniform_buffers:
-            buffer.release()
-        self._queue.cleanups.append(self._destroy)
-
-    def _destroy(self) -> None:
-        self._context.destroy(self._pipeline, self._layout)
-        self._sets.destroy()
+        self._queue.cleanups.append(self._undo.close)

@@ -66,9 +66,14 @@ class Span(NamedTuple):
 class Heap:
     def __init__(self, queue: Queue) -> None:
         self._queue, self._context = queue, queue.context
-        properties = vk.vkGetPhysicalDeviceMemoryProperties(self._context.physical.handle)
-        types = properties.memoryTypes
-        self._flags = [types[index].propertyFlags for index in range(properties.memoryTypeCount)]
+        physical = self._context.physical
+        properties = vk.vkGetPhysicalDeviceMemoryProperties(physical.handle)
+        types = [properties.memoryTypes[index] for index in range(properties.memoryTypeCount)]
+        self._flags = [each.propertyFlags for each in types]
+        self._most_bytes = [
+            min(properties.memoryHeaps[each.heapIndex].size, physical.largest_allocation)
+            for each in types
+        ]
         # Buffers and images have blocks of their own, as neighbours would need a gap between them.
         self._pools: dict[tuple[int, str], list[Block]] = defaultdict(list)
 
@@ -85,6 +90,8 @@ class Heap:
         return self._allocate(needs.size, self._type(needs.memoryTypeBits, wishes))
 
     def _allocate(self, size: int, type_: int) -> Any:
+        if size > self._most_bytes[type_]:  # a driver need not check this, and may wrap around
+            raise vk.VkErrorOutOfDeviceMemory
         info = vk.VkMemoryAllocateInfo(allocationSize=size, memoryTypeIndex=type_)
         memory = vk.vkAllocateMemory(self._context.device, info, None)
         return self._context.own(memory, vk.vkFreeMemory)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import weakref
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from functools import partial
 from typing import Any, Protocol
 
@@ -49,18 +49,21 @@ def _bytes_of(data: HostArray) -> HostArray:
 class VKMemory:
     def __init__(self, queue: Queue, heap: Heap, staging: Staging, kind: str, info: Any) -> None:
         """`kind` is Buffer or Image, as in the names of Vulkan's functions."""
-        self.queue, self.staging, self._heap = queue, staging, heap
+        self.queue, self.staging = queue, staging
         self.describers: weakref.WeakSet[Describer] = weakref.WeakSet()
-        self.handle = queue.context.create(kind, info)
-        self.objects = [self.handle]
-        device = queue.context.device
-        needs = getattr(vk, f"vkGet{kind}MemoryRequirements")(device, self.handle)
-        try:
-            self._span = span = heap.take(needs, kind)
-        except vk.VkError:
-            queue.context.destroy(self.handle)
-            raise
-        getattr(vk, f"vkBind{kind}Memory")(device, self.handle, span.block.memory, span.offset)
+        context, device = queue.context, queue.context.device
+        with ExitStack() as undo:
+            self.handle = context.create(kind, info)
+            undo.callback(context.destroy, self.handle)
+            needs = getattr(vk, f"vkGet{kind}MemoryRequirements")(device, self.handle)
+            span = heap.take(needs, kind)
+            undo.callback(heap.give_back, span)
+            getattr(vk, f"vkBind{kind}Memory")(device, self.handle, span.block.memory, span.offset)
+            self._make_usable(undo)
+            self._undo = undo.pop_all()
+
+    def _make_usable(self, undo: ExitStack) -> None:
+        """What is left to do once it has its memory."""
 
     def release(self) -> None:
         self.queue.cleanups.append(self._destroy)
@@ -68,8 +71,7 @@ class VKMemory:
     def _destroy(self) -> None:
         for describer in self.describers:
             describer.forget(self)
-        self.queue.context.destroy(*reversed(self.objects))
-        self._heap.give_back(self._span)
+        self._undo.close()
 
 
 class Buffer(VKMemory):
@@ -129,20 +131,21 @@ class Texture(VKMemory):
             samples=vk.VK_SAMPLE_COUNT_1_BIT,
             usage=usage,
         )
-        super().__init__(queue, heap, staging, "Image", info)
         self._whole = vk.VkImageSubresourceRange(_COLOUR, 0, 1, 0, self.layers)
-        is_array = len(format_.size) == 3
+        self._is_array = len(format_.size) == 3
+        super().__init__(queue, heap, staging, "Image", info)
+
+    def _make_usable(self, undo: ExitStack) -> None:
         view = vk.VkImageViewCreateInfo(
             image=self.handle,
-            viewType=vk.VK_IMAGE_VIEW_TYPE_2D_ARRAY if is_array else vk.VK_IMAGE_VIEW_TYPE_2D,
-            format=number,
+            viewType=vk.VK_IMAGE_VIEW_TYPE_2D_ARRAY if self._is_array else vk.VK_IMAGE_VIEW_TYPE_2D,
+            format=vulkan_format(self.element).number,
             subresourceRange=self._whole,
         )
-        self.view = queue.context.create("ImageView", view)
-        self.objects.append(self.view)
-        self._change_layout(
-            queue.commands.for_transfer(self), vk.VK_IMAGE_LAYOUT_UNDEFINED, GENERAL
-        )
+        self.view = self.queue.context.create("ImageView", view)
+        undo.callback(self.queue.context.destroy, self.view)
+        commands = self.queue.commands.for_transfer(self)
+        self._change_layout(commands, vk.VK_IMAGE_LAYOUT_UNDEFINED, GENERAL)
 
     def _change_layout(self, commands: Any, old: int, new: int) -> None:
         """It is part of a transfer, whose barriers order it against shaders."""

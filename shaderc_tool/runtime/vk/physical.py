@@ -43,6 +43,8 @@ class PhysicalDevice:
         }
         self._structs = [each for each in _STRUCTS if each.extension in {None, *self.extensions}]
         self.features = self._query_features()
+        maintenance = self.more_properties("Maintenance3Properties")
+        self.largest_allocation: int = maintenance.maxMemoryAllocationSize
 
     def _query_features(self) -> frozenset[str]:
         found = set()

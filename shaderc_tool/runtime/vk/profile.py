@@ -67,7 +67,6 @@ def _driver(device: PhysicalDevice) -> tuple[str, str]:
 
 def _limits(device: PhysicalDevice) -> dict[str, int]:
     limits = device.properties.limits
-    largest_allocation = device.more_properties("Maintenance3Properties").maxMemoryAllocationSize
 
     def descriptors(kind: str) -> int:
         per_stage = getattr(limits, f"maxPerStageDescriptor{kind}")
@@ -79,7 +78,7 @@ def _limits(device: PhysicalDevice) -> dict[str, int]:
         "max_invocations": limits.maxComputeWorkGroupInvocations,
         "max_shared_memory_bytes": limits.maxComputeSharedMemorySize,
         "max_storage_blocks": descriptors("StorageBuffers"),
-        "max_storage_block_bytes": min(limits.maxStorageBufferRange, largest_allocation),
+        "max_storage_block_bytes": min(limits.maxStorageBufferRange, device.largest_allocation),
         "max_images": descriptors("StorageImages"),
         "max_samplers": min(descriptors("Samplers"), descriptors("SampledImages")),
         "max_blocks_and_images": limits.maxPerStageResources,
