@@ -15,7 +15,10 @@ TESTED_APIS = _ASKED_FOR or APIS
 
 def mark(test):
     apis = {api for api in APIS if api in test.fixturenames}
-    if hasattr(test, "callspec") and (api := test.callspec.params.get("device")) in APIS:
+    params = test.callspec.params if hasattr(test, "callspec") else {}
+    if any(isinstance(value, str) and value == "vulkan" for value in params.values()):
+        apis.add("vk")  # such as a C app's target
+    if (api := params.get("device")) in APIS:
         apis.add(api)
         if not _ASKED_FOR and api not in _quick_apis(test, api):
             test.add_marker("phones")

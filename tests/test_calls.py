@@ -322,10 +322,10 @@ def test_an_output_that_a_call_leaves_out_is_no_warning(load):
 
 
 @pytest.mark.parametrize("seed", range(4))
-def test_random_calls_of_repeats_swaps_and_device_grids(gl, seed):
-    CalledCase(seed).check(gl, optimize=seed % 2)
+def test_random_calls_of_repeats_swaps_and_device_grids(device, seed):
+    CalledCase(seed).check(device, optimize=seed % 2)
 
 
 @pytest.mark.parametrize("seed", range(4))
-def test_generated_files_give_the_same_when_called(gl, seed):
-    call_generator.check(gl, seed)
+def test_generated_files_give_the_same_when_called(device, seed):
+    call_generator.check(device, seed)

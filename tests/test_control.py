@@ -93,8 +93,8 @@ def test_the_manifests_commands():
 
 @pytest.mark.parametrize("seed", range(2))
 @pytest.mark.parametrize("generator", [sharing_generator, product_generator, stencil_generator])
-def test_random_schedules_on_grids_from_the_device(gl, generator, seed):
-    generator.check(gl, seed, compare_with_device_grids)
+def test_random_schedules_on_grids_from_the_device(device, generator, seed):
+    generator.check(device, seed, compare_with_device_grids)
 
 
 def test_a_function_over_objects_sees_the_round_of_each_kernel(gl):

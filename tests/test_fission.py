@@ -145,10 +145,10 @@ def test_cells_that_overlap_share_their_work(kernel, words):
 
 
 @pytest.mark.parametrize("seed", range(12))
-def test_random_loops_that_leave(gl, seed):
-    assert "work group" in fission_generator.check(gl, seed, seeds.compare_outputs)
+def test_random_loops_that_leave(device, seed):
+    assert "work group" in fission_generator.check(device, seed, seeds.compare_outputs)
 
 
 @pytest.mark.parametrize("seed", range(6))
-def test_random_filters(gl, seed):
-    assert "work group" in filter_generator.check(gl, seed, seeds.compare_outputs)
+def test_random_filters(device, seed):
+    assert "work group" in filter_generator.check(device, seed, seeds.compare_outputs)

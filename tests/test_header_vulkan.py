@@ -8,6 +8,8 @@ from test_header import APPS, CPP, STRICT, C, build, call, scenarios
 
 import shaderc_tool as gs
 
+pytestmark = pytest.mark.vk
+
 
 @pytest.fixture(
     scope="module", params=[(C, 2, True), (CPP, 20, False)], ids=["pushed", "uniform-block-c++"]

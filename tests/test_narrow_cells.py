@@ -119,6 +119,6 @@ def test_an_integer_from_a_half_may_meet_a_constant(run, type_, optimize):
 
 
 @pytest.mark.parametrize("seed", range(24))
-def test_random_kernels(gl, seed):
+def test_random_kernels(device, seed):
     compare = seeds.compare if seed < 4 else seeds.compare_outputs
-    assert "work group" in narrow_generator.check(gl, seed, compare)
+    assert "work group" in narrow_generator.check(device, seed, compare)

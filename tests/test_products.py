@@ -207,8 +207,8 @@ def test_says_why_a_product_is_not_staged():
 
 
 @pytest.mark.parametrize("seed", range(8))
-def test_random_products(gl, seed):
-    assert "work group" in product_generator.check(gl, seed, seeds.compare_outputs)
+def test_random_products(device, seed):
+    assert "work group" in product_generator.check(device, seed, seeds.compare_outputs)
 
 
 @pytest.mark.parametrize(

@@ -212,8 +212,9 @@ def refused(array):
 
 
 @pytest.mark.filterwarnings("ignore:.*fork")
-def test_other_threads_and_forks_are_refused(gl):
-    array = gl.array(ONES)
+@pytest.mark.parametrize("api", ["gl", "vk"])
+def test_other_threads_and_forks_are_refused(request, api):
+    array = request.getfixturevalue(api).array(ONES)
     thread = threading.Thread(target=refused, args=[array])
     child = multiprocessing.get_context("fork").Process(target=refused, args=[array])
     for worker in (thread, child):
@@ -275,13 +276,13 @@ kernel count[3] {
 
 
 @pytest.mark.parametrize("optimize", [0, 1])
-def test_loops_are_never_silently_cut_short(gl, optimize):
+def test_loops_are_never_silently_cut_short(device, optimize):
     job, queue = (
-        gl.prepare(gs.loads(LOOPS), params={"n": 300}, optimize=optimize).bind(),
-        gl.queue(),
+        device.prepare(gs.loads(LOOPS), params={"n": 300}, optimize=optimize).bind(),
+        device.queue(),
     )
     queue.dispatch(job)
-    if gl.profile.quirk("loop_budget"):
+    if device.profile.quirk("loop_budget"):
         for _ in range(2):
             with pytest.raises(gs.DeviceError, match="loop budget"):
                 job["o"].read()

@@ -64,5 +64,5 @@ def test_says_why_no_team_loads_for_a_loop():
 
 
 @pytest.mark.parametrize("seed", range(8))
-def test_random_recurrences(gl, seed):
-    assert "work group" in recurrence_generator.check(gl, seed, seeds.compare_outputs)
+def test_random_recurrences(device, seed):
+    assert "work group" in recurrence_generator.check(device, seed, seeds.compare_outputs)

@@ -51,6 +51,13 @@ def test_it_equals_numpys(network):
     np.testing.assert_allclose(logits, expected, atol=1e-4 * np.abs(expected).max())
 
 
+@pytest.mark.phones
+def test_it_equals_numpys_on_vulkan(network, vk):
+    program, inputs, photo, expected, _ = network
+    logits = vk.run(program, inputs | {"photo": photo})["logits"].ravel()
+    np.testing.assert_allclose(logits, expected, atol=1e-4 * np.abs(expected).max())
+
+
 @pytest.mark.parametrize("target", ["gles", "vulkan"])
 def test_it_runs_from_c_with_packed_weights(network, tmp_path, target):
     program, inputs, photo, _, logits = network

@@ -8,6 +8,7 @@ from types import SimpleNamespace
 import numpy as np
 import pytest
 import vulkan
+import vulkan_layers
 
 import shaderc_tool as gs
 from shaderc_tool.data.format import Format
@@ -66,6 +67,13 @@ def test_a_job_is_recorded_once_and_costs_one_submission(vk, intercept):
     for step in (10, 100):
         queue.dispatch(job, params={"step": step})
     assert (job["a"].read() == 50 * 114).all()
+
+
+def test_the_layers_would_report_a_missing_barrier(fresh, monkeypatch):
+    monkeypatch.setattr(fresh.driver, "barrier_call", lambda _: lambda: None)
+    fresh.run(COUNT, {"a": ZEROS})
+    assert any("WRITE" in message and "AFTER" in message for message in vulkan_layers.messages)
+    vulkan_layers.messages.clear()
 
 
 def test_a_lost_device_says_so_from_then_on(fresh, intercept, monkeypatch):
