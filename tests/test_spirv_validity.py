@@ -31,12 +31,11 @@ def without_recent_programs():
 @pytest.mark.parametrize(
     ("kernels", "flags"),
     [
-        ("examples", ["--storage", "texture", "--samplers"]),
-        ("examples", ["--device", "Mali-G76"]),
+        ("examples", ["--device", "Adreno 640", "--storage", "auto", "--samplers"]),
         ("benchmarks/plain", ["--device", "NVIDIA H100", "--inline"]),
         ("benchmarks/plain", ["--device", "vk"]),
     ],
-    ids=["textures", "Mali", "H100", "live"],
+    ids=["Adreno", "H100", "live"],
 )
 def test_shipped_shaders(recent_vk, tmp_path, kernels, flags, precision, glslang):
     command = [sys.executable, "-m", "shaderc_tool", "compile", *KERNELS[kernels], *flags]
