@@ -254,7 +254,7 @@ def test_the_tuner_compares_each_field(gl):
         return Rig(gl, gl.prepare(gs.loads(text), validate=False).plan, inputs)
 
     reference = rig(STEP, {})
-    referee = Referee(gl, reference, mediump=False)
+    referee = Referee(gl, reference)
     assert referee.accepts(rig(STEP.replace("-= 1.0", "-= 1.000001"), reference.scratch))
     assert not referee.accepts(rig(STEP.replace("-= 1.0", "-= 1.01"), reference.scratch))
     assert not referee.accepts(rig(STEP.replace("id++", "id--"), reference.scratch))

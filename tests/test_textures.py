@@ -304,4 +304,4 @@ def test_the_tuner_allows_for_the_hardwares_weights(gl, rng):
     compilation = gl.compilation(program, {}, {}, gl.options(validate=False))
     sampled = Rig(gl, compilation.plan(), {})
     blended = Rig(gl, compilation.plan(gs.Schedule(temps={"t": "buffer"})), sampled.scratch)
-    assert Referee(gl, sampled, mediump=False).accepts(blended)
+    assert Referee(gl, sampled).accepts(blended)

@@ -10,12 +10,14 @@ import narrow_generator
 import numpy as np
 import pytest
 import seeds
+from test_header import build
 
 import shaderc_tool as gs
 from shaderc_tool import api
 from shaderc_tool.devices.capabilities import Capabilities
 from shaderc_tool.ir.elements import ELEMENTS
 from shaderc_tool.runtime.prepared import Prepared
+from shaderc_tool.tuning.tuner import Tuner
 
 H100 = "NVIDIA H100 80GB HBM3"
 
@@ -192,6 +194,17 @@ def test_a_checked_schedule_uses_the_same_features(vk, rng):
     assert "shaderFloat16" in gs.manifest(plan)["requires"]["features"]
 
 
+def test_the_tuner_allows_for_the_rounding_of_long_sums(vk, rng):
+    program = gs.loads("""in float16_t a[512, 64]; out float o[64]; kernel k[64] {
+      float sum = 0.0;
+      for (int i = 0; i < 512; ++i) sum += $a[i, gid.x]$;
+      $o[gid.x] = sum$;
+    }""")
+    inputs = {"a": rng.standard_normal((64, 512))}
+    tuner = Tuner(vk, vk.compilation(program, inputs, {}, vk.options(mediump=True)), inputs)
+    assert 0.01 < tuner.referee.relative < 0.1
+
+
 # Dot products
 
 DOTS = """in ivec4 a[9]; in ivec4 b[9]; out ivec4 o[9]; out uint u[9];
@@ -303,11 +316,37 @@ def test_generated_kernels(vk, seed):
 # Profiles
 
 
+# Its names are those that the features bring into GLSL.
+EVERYTHING = """in i8vec4 a[256, 8]; out float16_t o[8];
+float subgroupShuffleXor(float x, uint spirv_literal) { return x * float(spirv_literal); }
+kernel k[8] {
+  float subgroupShuffle = 0.0, f16vec2 = 0.5;
+  for (int uint16_t = 0; uint16_t < 256; ++uint16_t) {
+    int dotSigned4x8 = dot($a[uint16_t, gid.x]$, ivec4(1));
+    subgroupShuffle += f16vec2 * float(dotSigned4x8);
+  }
+  $o[gid.x] = subgroupShuffleXor(subgroupShuffle, 2u)$;
+}"""
+
+
+def test_an_app_needs_only_what_is_stated(with_dots, tmp_path, rng):
+    """It enables what the header lists, and the layers check each capability against that."""
+    profile = with_dots._replace(identity=gs.Profile.named(H100).identity)
+    program, options = gs.loads(EVERYTHING), {"device": profile, "mediump": True}
+    required = gs.manifest(gs.compile(program, target="vulkan", **options))["requires"]
+    assert required["api"] == "Vulkan 1.1"
+    assert required["subgroup_operations"] == ["basic", "shuffle"]
+    features = ["shaderFloat16", "shaderIntegerDotProduct", "storageBuffer16BitAccess"]
+    assert required["features"] == features
+    a = rng.integers(-3, 4, (8, 1024), np.int8)
+    app = build(tmp_path, "run_once.c", {"k": program}, "vulkan", **options)
+    printed = subprocess.check_output([app], input=a.tobytes())
+    np.testing.assert_array_equal(np.frombuffer(printed, np.float16), a.sum(1))
+
+
 def test_a_named_device_keeps_to_vulkan_1_0():
-    text = """in i8vec4 a[4096, 8]; out float16_t o[8]; kernel k[8] { float sum = 0.0;
-    for (int i = 0; i < 4096; ++i) sum += 0.5 * float(dot($a[i, gid.x]$, ivec4(1)));
-    $o[gid.x] = sum$; }"""
     assert gs.Profile.named(H100, "vulkan").capabilities == Capabilities()
-    plan = gs.compile(gs.loads(text), target="vulkan", device=H100, mediump=True)
+    plan = gs.compile(gs.loads(EVERYTHING), target="vulkan", device=H100, mediump=True)
     assert "a team of" in account(plan)
     assert "#extension" not in plan[0].source
+    assert gs.manifest(plan)["requires"]["api"] == "Vulkan 1.0"

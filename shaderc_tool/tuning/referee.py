@@ -20,18 +20,25 @@ from shaderc_tool.tuning.rig import Rig
 _TOLERANCE, _HALF_TOLERANCE = 1e-4, 4e-3
 # A coordinate that rounds the other way moves the hardware's weights by 1/256 along each axis.
 _FILTER_TOLERANCE = 2e-2
+# In 16 bits, a sum's error grows with its length. These are tried in turn.
+_MEDIUMP_TOLERANCES = _HALF_TOLERANCE, 1.6e-2, 6.4e-2
+
+
+def tolerances(*, has_mediump: bool) -> tuple[float, ...]:
+    """Candidates are held to the first that the default schedule meets."""
+    return _MEDIUMP_TOLERANCES if has_mediump else (_TOLERANCE,)
 
 
 class Referee:
-    def __init__(self, device: Device, reference: Rig, mediump: bool) -> None:
+    def __init__(self, device: Device, reference: Rig, tolerance: float = _TOLERANCE) -> None:
         self.queue = device.queue()
         self.scratch = reference.scratch
         reference.run_afresh()
         arrays, target = self.scratch.arrays, reference.plan.target
         outputs = [arrays[name] for name in self.scratch.outputs]
-        self.relative = _HALF_TOLERANCE if mediump else _TOLERANCE
+        self.relative = tolerance
         if any(resource.wrap for resource in reference.plan.resources):
-            self.relative = _FILTER_TOLERANCE
+            self.relative = max(tolerance, _FILTER_TOLERANCE)
         self.jobs = [
             _comparison(device, array, target, self.relative)
             for array in outputs

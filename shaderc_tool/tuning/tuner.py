@@ -16,9 +16,10 @@ from shaderc_tool.diagnostics.errors import CompileError, DeviceError, UsageErro
 from shaderc_tool.front.program import Program
 from shaderc_tool.passes.schedule import KernelSchedule, Schedule
 from shaderc_tool.plan.limit_check import violations
+from shaderc_tool.runtime.accuracy import has_mediump
 from shaderc_tool.runtime.device import Device
 from shaderc_tool.tuning.climb import C, Climb
-from shaderc_tool.tuning.referee import Referee
+from shaderc_tool.tuning.referee import Referee, tolerances
 from shaderc_tool.tuning.rig import Rig
 from shaderc_tool.tuning.sizes import Sizes
 from shaderc_tool.tuning.space import Space
@@ -76,13 +77,10 @@ class Tuner:
         self.result = Tuning()
         plan = device.checked_plan(compilation, Schedule())
         self.plain = Rig(device, compilation.with_options(optimize=0).plan(), inputs)
-        self.referee = Referee(device, self.plain, compilation.options.mediump)
         self.default = Rig(device, plan, self.plain.scratch)
-        if not self._is_right(self.default):
-            raise DeviceError(
-                "the outputs differ from those at -O0, so no candidate can be verified",
-                fix="look for a race, or a result that depends on the order of invocations",
-            )
+        self.referee = self._referee_for_default()
+        self.result.tried += 1
+        self.on_progress()
         self.verifier = Verifier(device, compilation, self.referee, inputs)
         self.choices: dict[str, tuple[int | str, ...]] = dict(compilation.tune_choices())
         free = [t for t in plan.resources if t.object.role == "temp" and not t.object.storage]
@@ -94,6 +92,18 @@ class Tuner:
         self.settings = Climb(self.stopwatch, first, self.default.whole(), self._build_settings)
         self.kernels: dict[str, Climb[KernelSchedule]] = {}
         self.sources: set[str] = set()  # two schedules may give one shader
+
+    def _referee_for_default(self) -> Referee:
+        is_reduced = has_mediump(self.compilation.module)
+        for tolerance in tolerances(has_mediump=is_reduced):
+            if (referee := Referee(self.device, self.plain, tolerance)).accepts(self.default):
+                return referee
+        fix = "look for a race, or a result that depends on the order of invocations"
+        if is_reduced:
+            fix = "look for a race, or a long `mediump` sum that should be `highp`"
+        raise DeviceError(
+            "the outputs differ from those at -O0, so no candidate can be verified", fix=fix
+        )
 
     def _is_right(self, rig: Rig, *substitutes: Any) -> bool:
         self.result.tried += 1

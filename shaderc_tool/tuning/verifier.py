@@ -133,7 +133,7 @@ class Verifier:
         if findings.keys() - self._known_findings.keys():
             return None
         rig = Rig(self.device, plan, inputs_for(plan, self.inputs))
-        return Trial(sizes, findings, Referee(self.device, rig, self.baked.options.mediump))
+        return Trial(sizes, findings, Referee(self.device, rig, self.referee.relative))
 
     @cached_property
     def _default_plan(self) -> Plan:

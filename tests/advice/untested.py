@@ -12,6 +12,7 @@ REASONS = {
         "an index out of range is the usual cause; find it with `gpushade run --check`",
         "look for a loop that never ends",
         "look for a race with --check",
+        "look for a race, or a long `mediump` sum that should be `highp`",
         "look for a race, or a result that depends on the order of invocations",
         "open it again; a kernel may have run too long, or out of bounds, as --check shows",
         "see whether the GPU has all that the shader uses, or try the other --target",

@@ -16,6 +16,8 @@ typedef uniform union unsigned using varying volatile while writeonly VULKAN"""
 _KEYWORD = re.compile(
     r"[hf]vec[234]|GL_\w+|[iu]?(sampler|image|texture)(\dD|Cube|Buffer|External)\w*"
     r"|sampler(Shadow)?|[iu]?subpassInput\w*"
+    # Those of the extensions that passes turn on.
+    r"|f16mat[234](x[234])?|subgroupShuffle(Xor)?|dot(Signed|Unsigned|Mixed)4x8|spirv_[a-z_]+"
 )
 _UNLISTED_FUNCTION = re.compile(
     r"texture(Size|Lod|Proj|Grad|Offset|Gather|Query|Samples|$)\w*|texelFetch\w*|shadow\dD\w*"
