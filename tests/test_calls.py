@@ -1,6 +1,8 @@
 """Imports, calls, inferred `temp` objects, `let`, and functions over objects."""
 
 import json
+import re
+from pathlib import Path
 
 import call_generator
 import numpy as np
@@ -102,6 +104,38 @@ def test_a_callee_clears_at_each_call(result, rounds):
     outputs = result(f"in float a[6]; out int given[2]; out int total[2] = 0; temp t; {body}")
     assert outputs["given"].tolist() == [6, 6]
     assert outputs["total"].tolist() == [18 if rounds else 6] * 2
+
+
+@pytest.mark.parametrize(
+    ("bins", "before", "fills"),
+    [
+        ("out int b[2] = 3;", "", 0),
+        ("out int b[2] = 0;", "", 1),
+        ("inout int b[2] = 3;", "", 1),
+        ("out int b[2] = 3;", "count(src = a, bins = b);", 1),
+        ("out int b[2] = 3; temp int t[2] = 1;", "repeat (1) { swap(b, t); }", 1),
+        ("out int b[2] = 3; void set() { $b[0] = 9$; }", "kernel k[1] { set(); }", 1),
+    ],
+)
+def test_a_callee_does_not_clear_what_is_clear(load, gl, bins, before, fills):
+    program = load(f"in float a[6]; {bins} {before} count(src = a, bins = b);")
+    with gl.prepare(program, {"a": A}, validate=False) as prepared:
+        assert sum(".clear." in shader.kernel for shader in prepared.plan) == fills
+        assert prepared.run({"a": A}, frames=2)["b"].tolist() == [6, 6]
+
+
+def test_the_help_for_other_elements_is_code_that_converts(gl, rng):
+    def with_help(text, call):
+        with pytest.raises(gs.CompileError) as caught:
+            gs.loads(text + call)
+        return re.findall("`(temp .*;)` and `(.*)`", str(caught.value))
+
+    head = "import <blur>; param int W; param int H; in unorm8vec4 a[W, H]; out f16vec4 o[W, H];"
+    (wide, widen), (soft, narrow) = with_help(head, "blur(src = a, dst = o);")
+    text = f"{head} {wide} {soft} {widen} blur(src = a_vec4, dst = o_vec4, radius = 1); {narrow}"
+    photo = rng.integers(0, 256, (5, 7, 4), np.uint8)
+    expected = ndimage.gaussian_filter(photo / 255, 2, mode="nearest", radius=1, axes=(0, 1))
+    np.testing.assert_allclose(gl.run(gs.loads(text), {"a": photo})["o"], expected, atol=1e-3)
 
 
 def test_a_call_in_a_repeat_takes_its_round(result):

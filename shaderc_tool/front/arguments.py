@@ -118,7 +118,13 @@ class Arguments:
                 message = f"{callees} holds {element}, which the two files declare differently"
                 return message, formulas.ONE_DECLARATION
             message = f"{callees} holds {due_element}, but '{word}' holds {element}"
-            return message, "declare both alike, or convert it in a kernel"
+            if due.role == "inout" or not _converts(element, due_element):
+                return message, "declare both alike, or convert it in a kernel"
+            if due.role == "in":
+                code = _conversion(word, object_, due_element, is_input=True)
+                return message, f"convert it above the call, and give the `temp`: {code}"
+            code = _conversion(word, object_, due_element, is_input=False)
+            return message, f"give it a `temp`, and convert that below the call: {code}"
         if len(object_.size) != len(due.size):
             message = f"{callees} has {counted(len(due.size), 'size')}, but '{word}' has"
             return f"{message} {len(object_.size)}", "declare both with as many sizes"
@@ -147,6 +153,23 @@ class Arguments:
             listed = ", ".join(f"'{name}'" for name in missing)
             fix = f"add the argument `{missing[0]} = …`"
             self.scope.error(f"this call of '{self.callee}' lacks {listed}", self.callee.span, fix)
+
+
+def _converts(one: Element, other: Element) -> bool:
+    return not (one.record or other.record) and one.components == other.components
+
+
+def _conversion(name: str, object_: n.Object, due: Element, *, is_input: bool) -> str:
+    """Code that copies between the object and a `temp` of the element that is due."""
+    rank, temp = len(object_.size), f"{name}_{due}"
+    sizes = ", ".join(f"${name}_{axis}$" for axis in "whd"[:rank])
+    source, target = (name, temp) if is_input else (temp, name)
+    cell = ("gid.x", "gid.xy", "gid")[rank - 1]
+    value = f"${source}[{cell}]$"
+    if due.type != object_.element.type:
+        value = f"{(due if is_input else object_.element).type}({value})"
+    kernel = f"kernel to_{target}[{sizes}] {{ ${target}[{cell}] = {value}$; }}"
+    return f"`temp {due} {temp}[{sizes}];` and `{kernel}`"
 
 
 def _declared_element(object_: n.Object) -> Element:

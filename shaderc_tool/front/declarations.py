@@ -70,6 +70,7 @@ class TopLevel:
         """A declaration such as a plain shader has."""
         word = next(iter(_interface_words(item)), None)
         fix = _IN_PLACE_OF.get(word or "", _IN_PLACE_OF["layout"])
+        fix = next(filter(None, map(interpolation.in_place_of_type, words_in(item))), fix)
         self.scope.error("the compiler writes the shader's interface", first_span(item), fix)
 
     def add(self, item: Tree) -> None:
@@ -111,6 +112,8 @@ class TopLevel:
         else:
             message = "a `repeat` holds only kernels, calls, `swap`, `let` and `repeat`"
             self.scope.error(message, first_span(item), "move this above the outermost `repeat`")
+            if item.data in ("object", "unsized"):  # so that its uses are no errors too
+                self.add(item)
 
     def _with_start_value(self, declaration: n.Declare) -> n.Declare:
         """A global with no initialiser starts at zero, as a local that may be read unset does."""

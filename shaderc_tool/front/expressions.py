@@ -73,9 +73,9 @@ class Expressions:
                 choice = build.select(condition, then, self.resolve(c[4]), c[1].span)
                 return operators.checked(self.scope, choice)
             case "string":
-                return self.scope.error(
-                    "a string is only the format of printf or assert", c[0].span
-                )
+                message = "a string is only the format of printf or assert"
+                fix = 'make it an argument by itself, as in `assert(i < N, "too far")`'
+                return self.scope.error(message, c[0].span, fix)
             case "boolean":
                 return build.expr(c[0] == "true", c[0].span)
         return self._update(tree, in_dollars=False)
@@ -119,6 +119,11 @@ class Expressions:
         if word in ELEMENTS:
             fix = f"compute in {ELEMENTS[word].type}: accesses convert to it and from it"
             self.scope.error(f"'{word}' is only for an object's storage", word.span, fix)
+        elif word == "object":
+            message = "`object` is the type only of a function's parameter"
+            self.scope.error(message, word.span, "pass it to a function, as in `edge($src$, p)`")
+        elif instead := interpolation.in_place_of_type(word):
+            self.scope.error(f"a kernel file has no {word}", word.span, instead)
         else:
             structs = [struct.name for struct in self.scope.structs]
             hint = suggestion(word, [*BUILTIN_TYPES, *structs, "return", "const"])
@@ -218,6 +223,14 @@ class Expressions:
                 return meaning if isinstance(meaning, n.Object) else None
         return None
 
+    def _value_argument(self, tree: Tree) -> n.Expr:
+        """For a function over objects, which may have been meant to get an object here."""
+        word = tree.children[0]
+        if tree.data == "name" and isinstance(self.scope.names.get(word), n.Object):
+            message = f"the object '{word}' is only passed between dollars"
+            return self.scope.error(message, word.span, f"write ${word}$")
+        return self.resolve(tree)
+
     def _texture_call(self, word: Word, given: Tree | None) -> n.Expr | None:
         """None if it is no call of `texture()`, nor of one of GLSL's like it on an object."""
         if not interpolation.is_texture_function(word):
@@ -256,7 +269,7 @@ class Expressions:
             objects = list(map(self._named_object, given.children))
             if any(objects) or not (meaning or word in FUNCTIONS):
                 pairs = zip(objects, given.children, strict=True)
-                mixed = [object_ or self.resolve(tree) for object_, tree in pairs]
+                mixed = [object_ or self._value_argument(tree) for object_, tree in pairs]
                 return object_calls.resolved(self.scope, word, mixed)
         if not isinstance(meaning, list | Struct) and (read := self._texture_call(word, given)):
             return read

@@ -14,10 +14,11 @@ from typing import NamedTuple
 
 from shaderc_tool.diagnostics.errors import CompileError, suggestion
 from shaderc_tool.diagnostics.source import Span
-from shaderc_tool.front import formulas
+from shaderc_tool.front import formulas, messages
 from shaderc_tool.front.arguments import Arguments, GivenObject, Interface
 from shaderc_tool.front.call_sites import errors_called_at, tree_called_at
 from shaderc_tool.front.declarations import TopLevel
+from shaderc_tool.front.fills import Fill
 from shaderc_tool.front.imports import ParsedFile, library_names
 from shaderc_tool.front.options import FrontOptions
 from shaderc_tool.front.parse import Tree, Word, first_span, words_in
@@ -27,8 +28,7 @@ from shaderc_tool.front.statements import words
 from shaderc_tool.front.whole import Whole
 from shaderc_tool.ir import build
 from shaderc_tool.ir import nodes as n
-from shaderc_tool.ir.constants import evaluate, filled
-from shaderc_tool.ir.intrinsics import GID
+from shaderc_tool.ir.constants import evaluate
 from shaderc_tool.ir.printer import show
 from shaderc_tool.ir.types import Struct
 
@@ -156,6 +156,8 @@ class _KernelFile(TopLevel):
             self._call(name, self.file.imports[name].file, given)
         elif name == "swap":
             self.steps.swap(name, given)
+        elif name in messages.NAMES:
+            self.scope.error(f"`{name}` stands only in code", name.span, "move it into a kernel")
         else:
             library = f"add `import <{name}>;`" if name in library_names() else None
             fix = library or suggestion(name, self.file.imports, f'add `import "{name}.tmpl";`')
@@ -246,10 +248,7 @@ class _Callee(_KernelFile):
     def _cleared_here(self, object_: n.Object, own: n.Object) -> n.Object:
         """Adds a kernel that fills the object, if the callee declares it with `= value`."""
         if own.clear is not None:
-            indices = [build.component(GID, axis) for axis in range(len(object_.size))]
-            cell = build.access(object_, *indices, span=own.span)
-            fill = build.store(cell, filled(cell.type, own.clear), span=own.span)
-            name = f"{self.label}.clear.{own.name}"
-            kernel = n.Kernel(name, object_.size, None, (), (), (fill,), span=own.span)
-            self.whole.stages.add_kernel(kernel)
+            name, fill = f"{self.label}.clear.{own.name}", Fill(object_, own.clear)
+            self.whole.fills[name] = fill
+            self.whole.stages.add_kernel(fill.kernel(name, own.span))
         return object_

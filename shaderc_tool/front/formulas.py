@@ -32,7 +32,7 @@ def checked(scope: Scope, value: n.Expr, type_: Type, name: Word) -> n.Expr:
         if str(value.type) == str(type_):
             message = f"'{name}' takes a {type_}, which the two files declare differently"
             return scope.error(message, value.span or name.span, ONE_DECLARATION)
-        message = f"'{name}' is a {type_}, but its value is a {value.type}"
+        message = f"'{name}' has the type {type_}, but its value has the type {value.type}"
         return scope.error(message, value.span or name.span, f"write it as {type_}(…)")
     formula = scope.spelled_out(build.convert(value, type_))
     if next(islice(walk(formula), constancy.MAX_FORMULA, None), None):

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Sequence
 from typing import Any
 
@@ -75,3 +76,12 @@ def check_external(scope: Scope, object_: n.Object, keyword: Word) -> None:
 
 def _holds_floats(element: Element) -> bool:
     return element.channel.base == "float" and not element.record
+
+
+def in_place_of_type(name: str) -> str | None:
+    """The fix for one of GLSL's sampler and image types; None for any other name."""
+    if name == "samplerExternalOES":
+        return "declare the frame as `in external unorm8vec4 camera[W, H];`"
+    if re.fullmatch(r"[iu]?(sampler|image)([123]D|Cube|Buffer)\w*", name):
+        return "declare an object as `in texture vec4 src[W, H];`, or a parameter as `object src`"
+    return None

@@ -60,8 +60,9 @@ def _element(scope: Scope, word: Word) -> Element:
     if element := records.element_named(scope, word) or ELEMENTS.get(word):
         return element
     known = [*ELEMENTS, *(struct.name for struct in scope.structs)]
-    fix = "use float, int, uint, a vector of them, a matrix, or a struct that is declared above"
-    scope.error(f"'{word}' is not an element type", word.span, suggestion(word, known, fix))
+    kinds = "use float, int, uint, a vector of them, a matrix, or a struct that is declared above"
+    fix = interpolation.in_place_of_type(word) or suggestion(word, known, kinds)
+    scope.error(f"'{word}' is not an element type", word.span, fix)
     return ELEMENTS["vec4"]
 
 

@@ -6,6 +6,7 @@ import sys
 from collections import deque
 from collections.abc import Iterator
 from functools import cache
+from itertools import islice
 from typing import Any, NamedTuple
 
 import lark
@@ -15,6 +16,7 @@ from shaderc_tool import resources
 from shaderc_tool.diagnostics.errors import MAX_ERRORS, CompileError, Diagnostic, suggestion
 from shaderc_tool.diagnostics.source import SourceFile, Span
 from shaderc_tool.front import lexer
+from shaderc_tool.front.syntax_hints import hint_for
 
 MAX_DEPTH = 2_500  # of the tree; each term of a sum is a level
 _FRAMES_PER_LEVEL = 12
@@ -138,7 +140,8 @@ class _Parser:
         self.lalr: Any = grammar.parse_interactive("")
         self.state: Any = self.lalr.parser_state
         self.pending = deque(tokens)
-        self.previous = self.first = _word(";", ";", Span(file, 0, 0))  # first: of the statement
+        self.previous = _word(";", ";", Span(file, 0, 0))
+        self.statement: list[Word] = []  # what has been read of it
         self.errors: list[Diagnostic] = []
         self.struct_names: set[str] = set()  # those among _YIELD_TO_STRUCTS
 
@@ -154,7 +157,7 @@ class _Parser:
             elif text[0] == '"' and lexer.is_closed_string(text):
                 word.type = "STRING"
             if self.previous in {";", "{", "}"}:
-                self.first = word
+                self.statement = []
             # This refuses early what the finished tree would be refused for.
             chained = 0 if text in {";", ",", "{"} else chained + (text in PRECEDENCE)
             if chained > 8 * MAX_DEPTH or len(stack) > 4 * MAX_DEPTH:
@@ -165,6 +168,7 @@ class _Parser:
                 self._recover(word)
             else:
                 self.previous = word
+                self.statement.append(word)
                 pending.popleft()
         try:
             tree: Tree = self.lalr.feed_eof()
@@ -208,6 +212,7 @@ class _Parser:
         if on_new_line and word.type and self._accepts(";", word.type):
             self.errors.append(Diagnostic("expected ';'", self.previous.span.just_after()))
             self.lalr.feed_token(lark.Token("SEMICOLON", ";"))
+            self.statement = []
             return
         self.errors.append(self._describe(word))
         self._skip_statement()
@@ -224,16 +229,13 @@ class _Parser:
             fix = "close the access with '$'"
         elif self.previous == "$" and self._accepts("NUMBER"):
             fix = "the '$' before it opens an access: is a value missing, or is it one too many?"
-        elif self.first in ("buffer", "texture"):
-            fix = f"an object starts with its role, as in `in {self.first} vec4 src[W, H];`"
-        elif self.first in ("in", "out", "inout", "temp") and word in ("highp", "mediump", "lowp"):
-            fix = f"remove `{word}`: an object's element decides its precision"
-        elif self.first in ("repeat", "kernel") and self.first.type == "IDENT":
-            fix = (
-                f"`{self.first}` stands outside kernels and functions; inside one, loop with `for`"
-            )
-        elif self.first.type == "IDENT" and len(self.first) > 3:
-            fix = suggestion(self.first, ("param", "kernel", "inout", "repeat", "return", "const"))
+        else:
+            following = [token.value for token in islice(self.pending, 1, 3)]
+            statement = [*self.statement, word]
+            fix = hint_for(statement, following, is_top=self._is_at_the_top())
+            if not fix and statement[0].type == "IDENT" and len(statement[0]) > 3:
+                keywords = ("param", "kernel", "inout", "repeat", "return", "const")
+                fix = suggestion(statement[0], keywords)
         return Diagnostic(f"expected {self._expected()}, found '{word}'", word.span, fix)
 
     def _skip_statement(self) -> None:
@@ -255,6 +257,11 @@ class _Parser:
             ends = token.value == "}" or (token.value == ";" and following.line != token.line)
             if ends and not braces and following.value != "else":
                 return
+
+    def _is_at_the_top(self) -> bool:
+        """Whether each open brace is that of a `repeat`."""
+        words = [each.type for each in self.state.value_stack if isinstance(each, Word)]
+        return words.count("LBRACE") <= words.count("REPEAT")
 
     def _at_boundary(self) -> bool:
         choices = self.lalr.choices()

@@ -7,6 +7,7 @@ from itertools import count
 
 from shaderc_tool.diagnostics.errors import CompileError, Diagnostic
 from shaderc_tool.diagnostics.source import Span
+from shaderc_tool.front.fills import Fill, without_idle_fills
 from shaderc_tool.front.link import link
 from shaderc_tool.front.options import AS_WRITTEN, FrontOptions
 from shaderc_tool.front.stages import Stages
@@ -27,6 +28,7 @@ class Whole:
         self.globals: list[n.Declare] = []
         self.functions: dict[n.Symbol, n.Function] = {}
         self.stages = Stages()
+        self.fills: dict[str, Fill] = {}  # by their kernels' names
         self.size_checks: list[n.SizeCheck] = []
         self.identifiers: set[str] = set()
         self.errors: list[Diagnostic] = []
@@ -66,4 +68,7 @@ class Whole:
             tuple(self.es_errors),
             tuple(self.size_checks),
         )
-        return link(module, is_kernel_file=is_kernel_file)
+        module = link(module, is_kernel_file=is_kernel_file)
+        if not self.fills:
+            return module
+        return module._replace(stages=without_idle_fills(module.stages, self.fills, module.objects))

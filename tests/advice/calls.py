@@ -1,6 +1,6 @@
 """Imports, calls, `let` and functions over objects."""
 
-from advice.case import command, file, top
+from advice.case import code, command, file, top
 
 SCALE = "param int N; param float k; in float src[N]; out float dst[N]; kernel s[N] { $dst[gid.x] = k * $src[gid.x]$$; }"
 OBJECTS = "in float a[8]; out float o[8];"
@@ -48,7 +48,18 @@ CASES = [
     scaled("use two objects", "src = «o→a», dst = o, k = 2.0", "«→in float a[8];» inout float o[8];"),
     scaled("write it first, or declare its element and size", "src = t, dst = o, k = 2.0", "out float o[8]; temp «t→float t[8] = 1.0»;"),
     scaled("declare it `inout`, or give a `temp`", "src = a, dst = o, k = 2.0", "in float a[8]; «in→inout→out» float o[8];"),
-    scaled("declare both alike, or convert it", "src = a, dst = o, k = 2.0", "in «int→float» a[8]; out float o[8];"),
+    scaled("declare both alike, or convert it", "src = a, dst = o, k = 2.0", "in «vec2→float» a[8]; out float o[8];"),
+    scaled("convert it above the call", "src = «a→a_float», dst = o, k = 2.0", "in int a[8]; out float o[8]; «→temp float a_float[$a_w$]; kernel to_a_float[$a_w$] { $a_float[gid.x] = float($a[gid.x]$)$; }»"),
+    calling("convert that below the call", 'import "scale.tmpl"; in float a[8]; out unorm8 o[8]; «→temp float o_float[$o_w$];» scale(src = a, dst = «o→o_float», k = 2.0); «→kernel to_o[$o_w$] { $o[gid.x] = $o_float[gid.x]$$; }»'),
+    scaled("write an argument as", "src«:→ =» a, dst = o, k = 2.0"),
+    calling("with its type, as in", 'import "pair.tmpl"; out float o[2]; pair(o = o, k = «{1.0, 2.0}→float[](1.0, 2.0)»);', {"pair.tmpl": "param float k[2]; out float o[2]; kernel p[2] { $o[gid.x] = k[gid.x]$; }"}),
+    calling("a call has no value", f'import "scale.tmpl"; {OBJECTS} «o = →»scale(src = a, k = 2.0«→, dst = o»);'),
+    calling("for the library, or", f'import «scale→"scale.tmpl"»; {USE}'),
+    top("a `let` has one type", "let «→int »HALF = 4;"),
+    code("leave the word out", "«let →»float x = 1.0; $d[gid.x] += x$;"),
+    top("declare one object, with its sizes", "temp float t[8]«,→ = 0.0; temp float» u[8] = 0.0; kernel use[8] { $t[gid.x] += $u[gid.x]$$; }"),
+    file("pass it to a function", f"{OBJECTS} {AT} kernel k[8] {{ «object m;→$o[gid.x] = at($a$, gid.x)$;» }}"),
+    file("write $a$", f"{OBJECTS} {AT} kernel k[8] {{ $o[gid.x] = at(«a→$a$», gid.x)$; }}"),
     scaled("declare both with as many sizes", "src = a, dst = o, k = 2.0", "in float a[«2, 4→8»]; out float o[8];"),
     scaled("add the argument `k = …`", "src = a, dst = o«→, k = 2.0»"),
     scaled("correct its size", "src = a, dst = o, k = 2.0", "in float a[8]; out float o[«9→8»];"),

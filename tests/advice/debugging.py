@@ -24,6 +24,8 @@ def packed(**options):
 
 # fmt: off
 CASES = [
+    code("make it an argument by itself", 'assert(gid.x < 8« &&→,» "too far");'),
+    code("move it into a kernel", "«→assert(gid.x < 8);»", "«assert(true);→»"),
     command("save it again", "run k.tmpl -i «cut→k».npz", {"cut.npz": "PK"}, npz=npz(a=ONES)),
     command("save it as F32", "run k.tmpl -i «f8→k».safetensors", {"f8.safetensors": safetensors(ml_dtypes.float8_e4m3fn)}, safetensors=safetensors(ml_dtypes.bfloat16)),
     command("choose one with -i a=PATH", "run k.tmpl -i k.npz -i «→a=»j.npz", {"j.npz": npz(a=ONES)}, npz=npz(a=ONES)),

@@ -11,6 +11,21 @@ IN_PLACE = (
 TWO_MODES = "in float a[8]; in float b[8] wrap(zero); out float o[8]; kernel k[8] { $o[gid.x] = texture($a$, 0.1) + texture($b$, 0.1)$; }"
 
 CASES = [
+    code(
+        "declare an object as `in texture",
+        AT % "$a$, vec2(0.5)",
+        "«uniform sampler2D a→in texture vec4 a[8, 8]»;",
+    ),
+    code(
+        "or a parameter as `object src`",
+        "$d[gid.x] += at($a$)$;",
+        f"{A} float at(«sampler2D→object» m) {{ return texture($m$, vec2(0.5)).x; }}",
+    ),
+    code(
+        "declare the frame as",
+        AT % "$a$, vec2(0.5)",
+        "in «samplerExternalOES→external unorm8vec4» a[8, 8];",
+    ),
     command(
         "use two objects",
         "check k.tmpl",

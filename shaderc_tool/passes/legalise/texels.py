@@ -21,7 +21,9 @@ from shaderc_tool.passes.context import Context
 
 def access_whole_texels(kernel: n.Kernel, context: Context) -> n.Kernel:
     views = {
-        o: replace(o, element=o.element._replace(components=4), view_of=o) for o in context.textures
+        o: replace(o, element=o.element._replace(components=4), view_of=o)
+        for o in own_effects(kernel).touches
+        if isinstance(o, n.Object) and o in context.textures
     }
 
     def texel(cell: n.Access) -> n.Access:
