@@ -2,7 +2,6 @@
 
 import json
 import re
-from pathlib import Path
 
 import call_generator
 import numpy as np
@@ -11,6 +10,7 @@ from called_control_generator import CalledCase
 from scipy import ndimage
 
 import shaderc_tool as gs
+from shaderc_tool.compiler import blanks
 
 SCALE = """param int N; param float k = 2.0;
 in float src[N]; out float dst[N];
@@ -185,6 +185,36 @@ def test_equal_calls_are_one_program(load, device, level):
     dispatches = gs.manifest(prepared.plan)["dispatches"]
     assert len({each["shader"] for each in dispatches}) == 2
     assert [each["writes"] for each in dispatches] == [["t"], ["u"], ["v"], ["o"]]
+
+
+@pytest.mark.parametrize(
+    ("declared", "value", "is_form"),
+    [
+        ("", "k * $src[min(gid.x + 4, N - 1)]$ + 2.0 * k * $src[gid.x]$", True),
+        ("", "texture($src$, (float(gid.x) + k) / float(N))", True),
+        (
+            "let float[2] w = float[](k, 1.0);",
+            "w[gid.x & 1] * $src[N - 1 - gid.x]$",
+            False,
+        ),
+    ],
+)
+def test_calls_that_differ_in_floats_are_scheduled_once(
+    load, gl, monkeypatch, declared, value, is_form
+):
+    monkeypatch.setattr(blanks, "_LEAST_KERNELS", 3)
+    step = f"""param int N; param float k; {declared} in float src[N]; out float dst[N];
+    kernel step[N] {{ $dst[gid.x] = {value}$; }}"""
+    text = 'import "step.tmpl"; in float a0[4096];' + "".join(
+        f"out float a{i + 1}[4096]; step(src = a{i}, dst = a{i + 1}, k = 0.{i + 3});"
+        for i in range(4)
+    )
+    program, inputs = load(text, step=step), {"a0": np.sin(np.arange(4096))}
+    expected = gl.run(program, inputs, optimize=0, validate=False)
+    with gl.prepare(program, inputs, validate=False) as prepared:
+        assert sum("scheduled as" in note for note in prepared.plan.explanation) == 3 * is_form
+        for name, actual in prepared.run(inputs).items():
+            np.testing.assert_allclose(actual, expected[name], atol=1e-5)
 
 
 def test_the_tuner_keeps_equal_calls_one_program(load, gl):

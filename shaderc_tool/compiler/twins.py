@@ -56,9 +56,13 @@ class Twins:
         """The first that differs from it only in its objects."""
         return self._kin_of(kernel).first_equal
 
+    def objects_of(self, kernel: n.Kernel, like: n.Kernel) -> dict[n.Object, n.Object]:
+        """Its own, for each object of a kernel that is like it."""
+        return dict(zip(self._kin_of(like).objects, self._kin_of(kernel).objects, strict=True))
+
     def shader_for(self, kernel: n.Kernel, equal: n.Kernel, shader: Shader) -> Shader:
         """The shader of an equal kernel, bound to this one's objects."""
-        own = dict(zip(self._kin_of(equal).objects, self._kin_of(kernel).objects, strict=True))
+        own = self.objects_of(kernel, like=equal)
 
         def rebound(resource: Resource) -> Resource:
             stored = self.resource_of(own.get(resource.object, resource.object)) or resource

@@ -14,6 +14,7 @@ from typing import NamedTuple, Protocol
 from shaderc_tool import pipeline
 from shaderc_tool.analysis.effects import effects_of
 from shaderc_tool.analysis.ownership import contested_fields
+from shaderc_tool.compiler.blanks import forms_of
 from shaderc_tool.compiler.cost_model import machine_of
 from shaderc_tool.compiler.directions import kernels_to_run_backwards
 from shaderc_tool.compiler.fission import Fission
@@ -202,6 +203,9 @@ class Variant:
             for name, kernel in self.kernels.items()
         }
         self._predicted: dict[n.Kernel, KernelSchedule] = {}  # for the kernels that are like it
+        # A check's findings name the call, which a form would not know.
+        leading = (self.kernels[name] for name in firsts.values() if not self.options.check)
+        self._forms = forms_of(leading, self.twins)
 
     def _run(self, steps: tuple[pipeline.Step, ...], stages: Iterable[n.Stage]) -> Stages:
         def run(kernel: n.Kernel) -> n.Kernel:
@@ -340,7 +344,13 @@ class Variant:
         if self.options.optimize:
             alike = self.twins.first_alike(self.kernels[name])
             like_before = None if self.kernels[name] is alike else self._predicted.get(alike)
-            kernel, schedule, notes = self.scheduler(name).scheduled(wish or like_before)
+            if like_before and not wish and (form := self._forms.get(self.kernels[name])):
+                kernel, schedule = form.scheduled(
+                    self.kernels[name], like_before, self._scheduler_of
+                )
+                notes = [f"scheduled as {alike.name}, which differs only in its floats"]
+            else:
+                kernel, schedule, notes = self.scheduler(name).scheduled(wish or like_before)
             if not wish:
                 self._predicted.setdefault(alike, schedule)
             if name in self._backwards:
