@@ -46,6 +46,11 @@ static VKAPI_ATTR VkResult VKAPI_CALL submit(VkQueue queue, uint32_t count, cons
   return must_fail() ? VK_ERROR_OUT_OF_DEVICE_MEMORY : vkQueueSubmit(queue, count, infos, fence);
 }
 
+static VKAPI_ATTR VkResult VKAPI_CALL wait_impatiently(VkDevice device, uint32_t count, const VkFence *fences, VkBool32 all, uint64_t timeout) {
+  static unsigned waits;
+  return waits++ % 2 ? vkWaitForFences(device, count, fences, all, timeout) : VK_TIMEOUT;
+}
+
 /* The header sees a copy of the mapped memory, which only flushes and invalidations keep right. */
 static unsigned char host_cache[16 << 20];
 static void *mapped_memory;
@@ -76,6 +81,7 @@ static VKAPI_ATTR PFN_vkVoidFunction VKAPI_CALL device_function(VkDevice device,
   REPLACE("vkFreeMemory", dropMemory)
   REPLACE("vkCreateComputePipelines", compile)
   REPLACE("vkQueueSubmit", submit)
+  REPLACE("vkWaitForFences", wait_impatiently)
   REPLACE("vkMapMemory", map)
   REPLACE("vkFlushMappedMemoryRanges", flush)
   REPLACE("vkInvalidateMappedMemoryRanges", invalidate)
