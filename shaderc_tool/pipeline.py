@@ -18,6 +18,7 @@ from shaderc_tool.passes.legalise.captures import capture_globals, capture_group
 from shaderc_tool.passes.legalise.choices import spell_out_choices
 from shaderc_tool.passes.legalise.constant_errors import avoid_constant_errors, evaluate_constants
 from shaderc_tool.passes.legalise.constants import compute_initialisers, tame_subscripts
+from shaderc_tool.passes.legalise.depth import name_deep_expressions, split_long_chains
 from shaderc_tool.passes.legalise.device_grids import load_device_grid
 from shaderc_tool.passes.legalise.entry import add_entry
 from shaderc_tool.passes.legalise.equality import spell_out_equality
@@ -250,6 +251,7 @@ LEGALISE = (
     Step(tame_subscripts),
     _if_target_needs(subscript_whole_vectors),
     _if_target_needs(drop_fences),
+    _if_target_needs(split_long_chains),  # before barriers move, as it changes what is uniform
     _if_target_needs(make_barriers_uniform),
     _if_target_needs(fence_objects),
     Step(store_whole_cells),
@@ -281,7 +283,9 @@ LEGALISE = (
     Step(simplify_steps),
     _if_target_needs(separate_cases),
     _if_target_needs(spell_out_choices),
+    _if_target_needs(split_long_chains),
     _if_target_needs(avoid_constant_errors),
+    _if_target_needs(name_deep_expressions),
     _if_target_needs(copy_written_parameters),
     _if_target_needs(end_with_returns),
     _if_target_needs(capture_group_variables),

@@ -12,7 +12,7 @@ from shaderc_tool.analysis.effects import own_effects
 from shaderc_tool.ir import build
 from shaderc_tool.ir import nodes as n
 from shaderc_tool.ir.types import Numeric
-from shaderc_tool.ir.walk import walk
+from shaderc_tool.ir.walk import substitute, walk
 from shaderc_tool.passes.context import Context
 from shaderc_tool.passes.legalise.hoisting import (
     Before,
@@ -38,11 +38,19 @@ def spell_out_choices(kernel: n.Kernel, _: Context) -> n.Kernel:
             operands = (*reversed(values), condition)
             return n.Call("mix", operands, ("in",) * 3, type=node.type, span=node.span)
         chosen = build.local("chosen", node.type, node.precision)
-        then, otherwise = ((*a, build.store(chosen, v)) for a, v in zip(arms, values, strict=True))
+        then, otherwise = (_giving(chosen, *pair) for pair in zip(arms, values, strict=True))
         before += n.Declare(chosen), n.If(condition, then, otherwise, span=node.span)
         return build.expr(chosen)
 
     return with_statements_hoisted(kernel, lower)
+
+
+def _giving(chosen: n.Symbol, before: Before, value: n.Expr) -> n.Body:
+    """An arm that is itself a choice sets the same variable, so that they read as `else if`."""
+    match before, value:
+        case [n.Declare(inner, None), n.If() as choice], n.Name(symbol) if symbol is inner:
+            return (substitute(choice, {inner: build.expr(chosen)}),)
+    return *before, build.store(chosen, value)
 
 
 def _is_harmless(root: n.Node, functions: set[n.Symbol]) -> bool:

@@ -18,6 +18,8 @@ from shaderc_tool.passes.context import Context
 from shaderc_tool.passes.normalise.specialise import formula
 
 _ZERO = n.Literal(0, type=UINT)
+# The group's place in the grid, in a kernel that runs whole groups.
+OWN_GROUP = build.local("group", IVEC3)
 
 
 def _needed_groups(kernel: n.Kernel) -> tuple[n.Expr, ...]:
@@ -100,7 +102,7 @@ def add_entry(kernel: n.Kernel, context: Context) -> n.Kernel:
         kernel = substitute(kernel, values)
 
     ends = _needed_groups(kernel) if kernel.whole_groups else build.padded(kernel.grid)
-    place = build.local("group", IVEC3) if kernel.whole_groups else GID
+    place = OWN_GROUP if kernel.whole_groups else GID
     outside = [build.binary(">=", build.component(place, i), end) for i, end in enumerate(ends)]
     if kernel.only_if:
         outside.append(build.negation(kernel.only_if))

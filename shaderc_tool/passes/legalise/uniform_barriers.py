@@ -11,24 +11,29 @@ from __future__ import annotations
 from dataclasses import replace
 from typing import Any
 
-from shaderc_tool.analysis.effects import effects_in, effects_of, variables_of, without_unreached
+from shaderc_tool.analysis.effects import effects_in, effects_of, variables_of
 from shaderc_tool.analysis.proven_uniformity import ProvenUniformity
 from shaderc_tool.ir import build
 from shaderc_tool.ir import nodes as n
-from shaderc_tool.ir.constants import to_expr, zero
-from shaderc_tool.ir.intrinsics import LOCAL_INDEX
+from shaderc_tool.ir.constants import evaluate, to_expr, zero
+from shaderc_tool.ir.intrinsics import GID, LOCAL_ID, LOCAL_INDEX
 from shaderc_tool.ir.types import BOOL, UINT
-from shaderc_tool.ir.walk import rewrite_statements, statements, symbols
+from shaderc_tool.ir.walk import declared_by, rewrite, rewrite_statements, statements, symbols
 from shaderc_tool.passes import jumps
 from shaderc_tool.passes.context import Context
+from shaderc_tool.passes.legalise.entry import OWN_GROUP
+from shaderc_tool.passes.optimise.unused import remove_unused
 from shaderc_tool.passes.rejoining import BARRIER, Active, Rejoiner, with_one_exit_from_barriers
 
 # Waits for the group, and gives a shared variable's value as one that is the same for all.
 UNIFORM_LOAD = "workgroupUniformLoad"
 
 
-def make_barriers_uniform(kernel: n.Kernel, _: Context) -> n.Kernel:
+def make_barriers_uniform(kernel: n.Kernel, context: Context) -> n.Kernel:
     if "barrier" not in effects_of(kernel).names or not ProvenUniformity(kernel).divided:
+        return kernel
+    kernel = _with_positions_of_groups(kernel)
+    if not ProvenUniformity(kernel).divided:
         return kernel
     effects = effects_in(kernel)
 
@@ -38,7 +43,32 @@ def make_barriers_uniform(kernel: n.Kernel, _: Context) -> n.Kernel:
         return node
 
     structured = rewrite_statements(with_one_exit_from_barriers(kernel), without_continue)
-    return without_unreached(_Rejoiner(structured).rejoined())
+    return remove_unused(_Rejoiner(structured).rejoined(), context)
+
+
+def _with_positions_of_groups(kernel: n.Kernel) -> n.Kernel:
+    """The rules take all of `gid` to vary. `gid.y   →   group.y`, where a group is one row."""
+    assert kernel.workgroup
+    sides = dict(zip("xyz", kernel.workgroup, strict=True))
+    if OWN_GROUP not in variables_of(kernel):
+        return kernel
+
+    def change(node: Any) -> Any:
+        match node:
+            case n.Field(n.Name(symbol), axis) if symbol is GID and sides.get(axis) == 1:
+                return build.field(OWN_GROUP, axis, node.span)
+            case n.Field(n.Name(symbol), axis) if symbol is LOCAL_ID and sides.get(axis) == 1:
+                return zero(UINT)
+            case n.Binary("/", n.Field(n.Name(symbol), axis), divisor) if symbol is GID:
+                if axis in sides and isinstance(cells := evaluate(divisor), int):
+                    groups, rest = divmod(cells, sides[axis])
+                    if groups > 0 and not rest:
+                        return build.binary("/", build.field(OWN_GROUP, axis), groups, node.span)
+        return node
+
+    at = 1 + [declared_by(statement) for statement in kernel.body].index(OWN_GROUP)
+    rest = rewrite(n.Block(kernel.body[at:]), change).body
+    return replace(kernel, body=(*kernel.body[:at], *rest))
 
 
 class _Rejoiner(Rejoiner):

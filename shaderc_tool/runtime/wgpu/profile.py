@@ -51,6 +51,8 @@ def _limits(limits: dict[str, int]) -> dict[str, int]:
         "max_blocks_and_images": limits["max-bindings-per-bind-group"],
         "max_texture_size": limits["max-texture-dimension-2d"],
         "max_texture_layers": limits["max-texture-array-layers"],
+        "max_variable_bytes": 2**31 - 1,  # wgpu has neither of these limits
+        "max_constant_length": 2**31 - 1,
         "max_uniform_block_bytes": min(
             limits["max-uniform-buffer-binding-size"], UNIFORM_BYTES // 2
         ),

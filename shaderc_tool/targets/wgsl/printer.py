@@ -52,6 +52,7 @@ class WGSLPrinter(ExpressionPrinter):
     def __init__(self, unit: Unit, *, tracing: bool) -> None:
         super().__init__(unit, _ENTRY, tracing=tracing)
         self.written = own_effects(self.kernel).writes
+        self.fences_textures = fences_textures(unit)
         self.scalars = held_as_scalars(self.kernel)
         self.counters = {s.counter for s in statements(self.kernel) if isinstance(s, n.For)}
 
@@ -192,7 +193,7 @@ class WGSLPrinter(ExpressionPrinter):
             case n.For() | n.Loop():
                 with self.namer.scope():
                     self._any_loop(build.as_loop(node), lines, indent)
-            case n.Invoke(n.Call("groupMemoryBarrier", callees=())) if fences_textures(self.unit):
+            case n.Invoke(n.Call("groupMemoryBarrier", callees=())) if self.fences_textures:
                 lines.append(f"{indent}textureBarrier();")
                 super().statement(node, lines, indent)
             case n.Invoke(call, None) if not call.callees and not call.name.startswith("atomic"):

@@ -1,24 +1,18 @@
-"""What an app must ask for as it requests its device, and what a shader asks of the limits."""
+"""What an app must ask for as it requests its device."""
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from typing import Any
 
 from shaderc_tool.devices.filtering import FLOAT32_FILTERABLE
 from shaderc_tool.devices.limits import guaranteed
-from shaderc_tool.devices.profile import Profile
-from shaderc_tool.ir import nodes as n
 from shaderc_tool.ir.constants import evaluate
 from shaderc_tool.ir.elements import FLOAT32
 from shaderc_tool.passes.legalise.fences import shared_across_barriers
-from shaderc_tool.plan.demands import Interface, kernel_demand
-from shaderc_tool.plan.limit_check import Demand
-from shaderc_tool.plan.packing import padded_size, rounded_up
 from shaderc_tool.plan.plan import Plan
 from shaderc_tool.plan.resource import Access
 from shaderc_tool.plan.shader import Shader
-from shaderc_tool.targets.blocks import block_demands
 from shaderc_tool.targets.unit import Unit
 
 # For each of our limits, those of WebGPU that bound it.
@@ -37,7 +31,6 @@ LIMIT_NAMES = {
     "max_uniform_block_bytes": ("maxUniformBufferBindingSize",),
 }
 _UPDATED_TEXTURES = "readonly_and_readwrite_storage_textures"
-_SHARED_ALIGNMENT = 16  # of each variable, as WebGPU counts them
 
 
 def fences_textures(unit: Unit) -> bool:
@@ -71,14 +64,3 @@ def raised_limits(plan: Plan) -> dict[str, int]:
             if amount > max(defaults[demand.limit_name].value, raised.get(name, 0)):
                 raised[name] = amount
     return dict(sorted(raised.items()))
-
-
-def shader_demands(kernel: n.Kernel, profile: Profile, interface: Interface) -> Iterator[Demand]:
-    yield from block_demands(kernel, profile, interface)
-    shared = [d.symbol.type for d in kernel.globals if d.symbol.kind is n.Kind.SHARED]
-    sizes = [padded_size(type_, kernel.workgroup) for type_ in shared]
-    total = sum(rounded_up(size, _SHARED_ALIGNMENT) for size in sizes)
-    # Where the plain sum is too large already, that is reported.
-    if sum(sizes) < total and sum(sizes) <= profile.limit("max_shared_memory_bytes"):
-        what, fix = "the shared memory in whole 16 bytes for each variable", "use smaller arrays"
-        yield kernel_demand(kernel, profile, what, total, "max_shared_memory_bytes", fix)

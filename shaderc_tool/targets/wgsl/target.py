@@ -6,6 +6,7 @@ from shaderc_tool.devices import filtering
 from shaderc_tool.passes.legalise.captures import capture_group_variables
 from shaderc_tool.passes.legalise.choices import spell_out_choices
 from shaderc_tool.passes.legalise.constant_errors import avoid_constant_errors, evaluate_constants
+from shaderc_tool.passes.legalise.depth import name_deep_expressions, split_long_chains
 from shaderc_tool.passes.legalise.equality import spell_out_equality
 from shaderc_tool.passes.legalise.fences import drop_fences, fence_objects
 from shaderc_tool.passes.legalise.functions import copy_written_parameters, end_with_returns
@@ -22,6 +23,7 @@ from shaderc_tool.passes.legalise.vectors import spell_out_vectors
 from shaderc_tool.targets.target import Target
 from shaderc_tool.targets.wgsl import requirements
 from shaderc_tool.targets.wgsl.blocks import parameter_blocks
+from shaderc_tool.targets.wgsl.demands import shader_demands
 from shaderc_tool.targets.wgsl.printer import write_wgsl
 
 WGSL = Target(
@@ -46,6 +48,8 @@ WGSL = Target(
             access_by_scalars,
             separate_cases,
             spell_out_choices,
+            split_long_chains,
+            name_deep_expressions,
             avoid_constant_errors,
             copy_written_parameters,
             end_with_returns,
@@ -53,7 +57,7 @@ WGSL = Target(
         }
     ),
     write=write_wgsl,
-    parameter_demands=requirements.shader_demands,
+    parameter_demands=shader_demands,
     parameter_blocks=parameter_blocks,
     descriptor_set=0,
     separate_samplers=True,

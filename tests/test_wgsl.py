@@ -1,0 +1,186 @@
+"""Where WGSL differs from GLSL, a kernel keeps its meaning, and both wgpu and Tint accept it."""
+
+import json
+
+import browser
+import numpy as np
+import pytest
+
+import shaderc_tool as gs
+
+N = 16
+INTS = np.array([0, 1, -1, 7, -7, 2**31 - 1, -(2**31), 3, 12, -300, 65536, 5, 2, 31, -2, 9], "i4")
+HEAD = """
+in int a[16]; out int o[16] = 0;
+#define A $a[gid.x]$
+#define O $o[gid.x]$
+#define BITS(x) floatBitsToInt(x)
+#define LANE int(gl_LocalInvocationIndex)
+"""
+
+
+def each(body, top=""):
+    return f"{HEAD}{top}\nkernel k[16] {{ {body} }}"
+
+
+def grouped(body, top=""):
+    return f"{HEAD}shared int s[8]; shared int flag; {top}\nkernel k[16] workgroup(8) {{ {body} }}"
+
+
+def wrapped(numbers):
+    return np.asarray(numbers, np.int64).astype(np.int32)
+
+
+WIDE, LANES = INTS.astype(np.int64), np.arange(N) % 8
+MIRRORED = INTS.reshape(2, 8)[:, ::-1].ravel()  # within each group
+CHAIN = " else ".join(f"if (A == {i}) O = {2 * i + 1};" for i in range(60))
+CHOICES = " : ".join(f"gid.x == {i} ? $a[{i % 16}]$" for i in range(59, -1, -1))
+
+# Each kernel, with what it writes.
+CASES = {
+    "infinities and NaNs": (
+        each(
+            "float big = 3e38 * 10.0, nan = uintBitsToFloat(0x7FC00000u);"
+            "O = int(isinf(big)) + 2 * int(isnan(nan)) + 4 * int(float(A) > LOW) + 8 * int(isinf(T[gid.x & 1]));",
+            "const float LOW = -1.0 / 0.0; const float T[2] = float[](1.0, -LOW);",
+        ),
+        7 + 8 * (np.arange(N) & 1),
+    ),
+    "the largest float": (each("O = BITS(max(float(A), 3.402823466e38));"), 0x7F7FFFFF),
+    "constants that overflow": (
+        each("O = BIG * 2 + (1 << 31) + int(0u - 1u) + int(-U) - -2147483648;", "const int BIG = 2000000000; const uint U = 3u;"),
+        wrapped(4_000_000_000 - 4),
+    ),
+    "invalid constants in code that never runs": (
+        each(
+            "O = 1; if (A == 77) { O = f(A, 0) + f(3, 40); }",
+            """int f(int x, int k) {
+              int t[2] = int[](1, 2);
+              x /= k; x %= k; x <<= k;
+              return x / k + (x << k) + clamp(x, k, 1) + t[k] + bitfieldExtract(x, k, 8)
+                + int(smoothstep(float(k), 0.0, float(x)) + ldexp(float(x), 9 * k) + sqrt(float(-k)) + log(float(k)));
+            }""",
+        ),
+        1,
+    ),
+    "functions of constants": (
+        each("O = int(packHalf2x16(vec2(1.0, 0.0))) + bitfieldReverse(1 << 30) + int(reflect(vec2(1.0), vec2(0.0, 1.0)).y);"),
+        0x3C00 + 2 - 1,
+    ),
+    "precedence": (
+        each("O = (A << 1 + 1 & 60 | 1 ^ 2) + int(A < 3 == A > 0 || A > 9 && A < 20) + int(all(bvec2(A < 8, A > -8))) + int(A < A >> 1);"),
+        (WIDE << 2 & 60 | 3) + ((WIDE < 3) == (WIDE > 0)) + ((WIDE > 9) & (WIDE < 20)) + (abs(WIDE) < 8) + (WIDE < WIDE >> 1),
+    ),
+    "scalars beside vectors": (
+        each("ivec2 v = ivec2(A, 1); v <<= 1; v |= 1; v = 6 & v >> uvec2(0, 1); uvec2 u = -uvec2(v); O = v.x + v.y + int(u.y);"),
+        (2 * WIDE + 1) & 6,
+    ),
+    "swizzles as targets": (
+        each("ivec4 v = ivec4(A, 1, 2, 3); v.wx = v.xw; v.yz += v.xx; v.zyx.x = 9; v.wzy[gid.x & 0] ^= 1; int f = 0; f.x = v.x; O = v.w ^ (f + v.y + v.z);"),
+        INTS ^ 1 ^ 16,
+    ),
+    "out parameters": (
+        each(
+            "int t[2] = int[](1, 2), x = A; both(x, x, t[gid.x & 1]); both(g, g, g); O = x ^ (t[0] + t[1] + g);",
+            "int g = 5; void step(inout int v) { v++; } void both(int p, inout int q, out int r) { p &= 1; step(q); r = 10; }",
+        ),
+        wrapped(WIDE + 1) ^ (22 - (np.arange(N) & 1)),
+    ),
+    "fall-through": (
+        each("for (int i = 0; i < 2; ++i) { switch (A) { case 1: O += 1; default: O += 10; case 7: case 3: O += 100; if (A == 3) continue; if (A == 7) break; case 0: O += 1000; } O += 5; }"),
+        2 * np.select([INTS == 1, INTS == 7, INTS == 3, INTS == 0], [1116, 105, 100, 1005], 1115),
+    ),
+    "choices that guard": (
+        each(
+            "int i = 0; while (i < 16 && (i > 0 ? $a[i - 1]$ : 0) != -7) ++i; do { --i; if (i == 4) continue; } while (i > 2 ? $a[i]$ != 0 : false);"
+            "P p = A > 0 ? P(1) : P(2); O = 10 * i + p.type + (A > 0 && A < 9 ? steps(A) : 0);",
+            "struct P { int type; }; int steps(int x) { int n = 0; while (x != 0) { --x; ++n; } return n; }",
+        ),
+        20 + np.where(INTS > 0, 1, 2) + np.where((INTS > 0) & (INTS < 9), INTS, 0),
+    ),
+    "names that WGSL reserves": (
+        each(
+            "int let = A, var = 1, f32 = 2, select = 3, vec4f = 4, params = 5, _ = 6; O = fn(let > 0 ? var : f32) + select + vec4f + params + _ + loop + a0;",
+            "param int loop = 7; int a0 = 8; int fn(int self) { return self; }",
+        ),
+        np.where(INTS > 0, 34, 35),
+    ),
+    "parameters that need padding": (
+        each(
+            "vec2 copy[2] = pairs; mat2 m = turns[gid.x & 1]; O = int(on) + int(both.y) + int(copy[1].y + taps[2] + (m * vec2(1.0)).y + wide[2].y + after) + taps.length();",
+            "param bool on = true; param bvec2 both = bvec2(false, true); param float taps[3] = float[](1.0, 2.0, 4.0);"
+            "param vec2 pairs[2] = vec2[](vec2(0.0), vec2(0.0, 8.0)); param mat2 turns[2] = mat2[](mat2(16.0), mat2(32.0));"
+            "param mat3x2 wide = mat3x2(0.0, 0.0, 0.0, 0.0, 0.0, 64.0); param float after = 128.0;",
+        ),
+        2 + 8 + 4 + 64 + 128 + 3 + 16 * (1 + (np.arange(N) & 1)),
+    ),
+    "products of two words": (
+        each("int high, low; imulExtended(A, -70000, high, low); uint top, rest; umulExtended(uint(A), 0xF0000001u, top, rest); O = high ^ int(top);"),
+        wrapped(WIDE * -70000 >> 32) ^ wrapped([(int(x) % 2**32 * 0xF0000001) >> 32 for x in INTS]),
+    ),
+    "a long sum": (each("O = " + " + ".join(f"(A ^ {i})" for i in range(600)) + ";"), wrapped(sum(WIDE ^ i for i in range(600)))),
+    "a long run of else if": (each(CHAIN + " else O = -1;"), np.where((INTS >= 0) & (INTS < 60), 2 * INTS + 1, -1)),
+    "a long run of choices": (each(f"O = {CHOICES} : 0;"), INTS),
+    "atomics in vectors and structs": (
+        grouped(
+            "if (LANE == 0) { c = C(ivec2(1, 2), 0.5); } barrier(); atomicAdd(c.n.y, LANE); atomicMax(c.n[0], LANE); barrier(); C copy = c; O = copy.n.x + 100 * copy.n.y + int(2.0 * copy.f);",
+            "struct C { ivec2 n; float f; }; shared C c;",
+        ),
+        7 + 3000 + 1,
+    ),
+    "compare and swap": (
+        grouped("s[LANE] = 5; barrier(); int won = int(atomicCompSwap(s[gid.x / 8], 5, 6) == 5); atomicAdd($o[0]$, won); atomicCompSwap($o[1]$, 0, 9);"),
+        [2, 9] + [0] * 14,
+    ),
+    "components of one shared vector": (
+        grouped("v[LANE / 4][LANE % 4] = A; barrier(); O = v[1 - LANE / 4].wzyx[LANE % 4];", "shared ivec4 v[2];"),
+        MIRRORED,
+    ),
+    "a barrier under a shared flag": (
+        grouped("if (LANE == 0) flag = gid.x; barrier(); if (flag > 0) { s[LANE] = A; barrier(); O = s[7 - LANE]; } else { barrier(); O = 3; }"),
+        np.where(np.arange(N) < 8, 3, MIRRORED),
+    ),
+    "a return before a barrier": (
+        grouped("if (gid.x >= 8 * groups) return; O = mirrored(A);", "param int groups = 1; int mirrored(int x) { s[LANE] = x; barrier(); return s[7 - LANE]; }"),
+        np.where(np.arange(N) < 8, MIRRORED, 0),
+    ),
+    "a barrier that is skipped by all": (
+        grouped("O = 1; if (LANE < 3) { O = 2; if (never) barrier(); O += 2; }", "param bool never = false;"),
+        np.where(LANES < 3, 4, 1),
+    ),
+    "a continue in a loop with a barrier": (
+        grouped("s[LANE] = LANE; for (int d = 4; d > 0; d /= 2) { barrier(); if (LANE >= d) continue; s[LANE] += s[LANE + d]; } barrier(); O = s[0];"),
+        28,
+    ),
+    "a loop that ends on a shared flag": (
+        grouped("int n = 0; while (true) { if (LANE == 0) flag = int(n < 2 + gid.x); barrier(); if (flag == 0) break; ++n; barrier(); } O = n;"),
+        np.where(np.arange(N) < 8, 2, 10),
+    ),
+    "a barrier in a switch": (
+        grouped("switch (gid.x >> 3) { case 0: O = 1; case 1: s[LANE] = A; barrier(); O ^= s[7 - LANE]; }"),
+        MIRRORED ^ (np.arange(N) < 8),
+    ),
+}  # fmt: skip
+
+
+@pytest.mark.parametrize("name", CASES)
+def test_a_kernel_keeps_its_meaning(wgpu, name):
+    text, expected = CASES[name]
+    for level in (0, 1):
+        result = wgpu.run(gs.loads(text), {"a": INTS}, optimize=level, inline=False)["o"]
+        np.testing.assert_array_equal(result, wrapped(np.broadcast_to(expected, N)), f"-O{level}")
+
+
+def assert_tint_accepts(chromium, plans):
+    sources = list(dict.fromkeys(shader.source for plan in plans for shader in plan))
+    said = browser.tint_messages(chromium, sources)
+    errors = [(m, text) for text, each in zip(sources, said, strict=True) for m in each if "error" in m]
+    assert not errors, "\n".join(errors[0])
+
+
+@pytest.mark.phones
+def test_tint_accepts_those_kernels(chromium):
+    programs = [gs.loads(text) for text, _ in CASES.values()]
+    assert_tint_accepts(
+        chromium, [gs.compile(p, target="wgsl", optimize=level) for p in programs for level in (0, 1)]
+    )
