@@ -33,6 +33,7 @@ from shaderc_tool.passes.legalise.packed_cells import unpack_cells
 from shaderc_tool.passes.legalise.packed_dots import pack_dots
 from shaderc_tool.passes.legalise.padded_constants import build_padded_constants
 from shaderc_tool.passes.legalise.padded_parameters import read_padded_parameters
+from shaderc_tool.passes.legalise.precise import pin_precise_results
 from shaderc_tool.passes.legalise.precision import (
     restore_precisions,
     return_through_precise_variables,
@@ -275,6 +276,7 @@ LEGALISE = (
     _if_target_needs(compute_local_index),
     _if_target_needs(split_swizzle_stores),
     _if_target_needs(spell_out_vectors),
+    _if_target_needs(pin_precise_results),
     _if_target_needs(match_operands),
     _if_target_needs(access_by_scalars),
     _if_target_needs(restore_precisions),

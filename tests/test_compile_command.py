@@ -32,6 +32,8 @@ def listing(folder):
         ("matmul.comp", "matmul", {"device": "Mali-G76", "half": True}),
         ("sum.comp", "sum", {"mediump": True}),
         ("enhance.cl", "consumer/enhance", {"target": "opencl"}),
+        ("enhance.wgsl", "consumer/enhance", {"target": "wgsl"}),
+        ("prefix_sum.wgsl", "prefix_sum", {"target": "wgsl", "optimize": 0}),
     ],
 )
 def test_snapshots(examples, name, example, options):

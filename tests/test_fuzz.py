@@ -7,7 +7,7 @@ import pytest
 
 import shaderc_tool as gs
 
-TARGETS = ("gles", "gl", "vulkan", "opencl")
+TARGETS = ("gles", "gl", "vulkan", "opencl", "wgsl")
 
 
 def test_mutants_compile_or_are_refused():

@@ -8,6 +8,7 @@ from shaderc_tool.analysis.dump import dump
 from shaderc_tool.analysis.verify import verify
 from shaderc_tool.devices.capabilities import Capabilities
 from shaderc_tool.passes.context import Context
+from shaderc_tool.passes.legalise import depth
 from shaderc_tool.passes.normalise.specialise import constants_for
 from shaderc_tool.passes.schedule import KernelSchedule, Sharing, Tile
 
@@ -1990,8 +1991,8 @@ def test_split_swizzle_stores():
         kernel k[64] {
           vec4 v = $quads[0]$;
           vec2 value = v.wx + $pairs[0]$;
-          v[3] = value.x;
-          v[0] = value.y;
+          v.w = value.x;
+          v.x = value.y;
           $o[0]$ = v.x;
         }
         """,
@@ -2067,27 +2068,80 @@ def test_spell_out_choices():
         """
         kernel k[64] {
           float x = P > 0 ? 1.0 : 2.0;
-          while (x < (gid.x < N ? $a[gid.x]$ : 0.0)) x *= 2.0;
-          $o[gid.x] = x$;
+          if (x > 1.0 && (gid.x < N ? $a[gid.x]$ : 0.0) > 0.0) $o[gid.x] = x$;
         }
         """,
         """
         kernel k[64] {
           float x = mix(2.0, 1.0, P > 0);
-          {
-            bool goes_on = true;
+          bool holds = x > 1.0;
+          if (holds) {
             float chosen;
             if (gid.x < N) {
               chosen = $a[gid.x]$;
             } else {
               chosen = 0.0;
             }
-            goes_on = x < chosen;
-            for (; goes_on; float chosen_2, if (gid.x < N) {, chosen_2 = $a[gid.x]$, } else {, chosen_2 = 0.0, }, goes_on = x < chosen_2) {
-              x *= 2.0;
+            holds = chosen > 0.0;
+          }
+          if (holds) $o[gid.x]$ = x;
+        }
+        """,
+    )
+
+
+def test_pin_precise_results():
+    assert_gives(
+        "pin_precise_results",
+        "kernel k[64] { precise float x = $a[0]$; x += x * 3.0; $o[0] = x$; }",
+        """
+        float rounded(float x) {
+          uint nothing = uint(gl_NumWorkGroups.x * gl_NumWorkGroups.x == 5u);
+          return uintBitsToFloat(floatBitsToUint(x) | nothing);
+        }
+        kernel k[64] {
+          precise float x = $a[0]$;
+          x = rounded(x + rounded(x * 3.0));
+          $o[0]$ = x;
+        }
+        """,
+    )
+
+
+def test_name_deep_expressions(monkeypatch):
+    monkeypatch.setattr(depth, "DEEPEST_EXPRESSION", 3)
+    assert_gives(
+        "name_deep_expressions",
+        "kernel k[64] { $ints[0] = P + 1 + N + 2 + P$; }",
+        """
+        kernel k[64] {
+          int part = P + 1 + N + 2;
+          $ints[0]$ = part + P;
+        }
+        """,
+    )
+
+
+def test_split_long_chains(monkeypatch):
+    monkeypatch.setattr(depth, "LONGEST_CHAIN", 1)
+    assert_gives(
+        "split_long_chains",
+        "kernel k[64] { if (P == 1) $ints[0] = 4$; else if (P == 2) $ints[0] = 5$; }",
+        """
+        kernel k[64] {
+          bool undecided = true;
+          if (undecided) {
+            undecided = false;
+            if (P == 1) {
+              $ints[0]$ = 4;
+            } else {
+              undecided = true;
             }
           }
-          $o[gid.x]$ = x;
+          if (undecided) {
+            undecided = false;
+            if (P == 2) $ints[0]$ = 5;
+          }
         }
         """,
     )

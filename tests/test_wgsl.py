@@ -1,10 +1,14 @@
 """Where WGSL differs from GLSL, a kernel keeps its meaning, and both wgpu and Tint accept it."""
 
 import json
+import re
+from pathlib import Path
 
 import browser
+import kernel_generator
 import numpy as np
 import pytest
+import sharing_generator
 
 import shaderc_tool as gs
 
@@ -46,6 +50,7 @@ CASES = {
         ),
         7 + 8 * (np.arange(N) & 1),
     ),
+    "precise": (each("precise float big = 1e8, x = (float(A & 1) + big) - big; O = 1 + int(x);"), 1),
     "the largest float": (each("O = BITS(max(float(A), 3.402823466e38));"), 0x7F7FFFFF),
     "constants that overflow": (
         each("O = BIG * 2 + (1 << 31) + int(0u - 1u) + int(-U) - -2147483648;", "const int BIG = 2000000000; const uint U = 3u;"),
@@ -119,6 +124,7 @@ CASES = {
         wrapped(WIDE * -70000 >> 32) ^ wrapped([(int(x) % 2**32 * 0xF0000001) >> 32 for x in INTS]),
     ),
     "a long sum": (each("O = " + " + ".join(f"(A ^ {i})" for i in range(600)) + ";"), wrapped(sum(WIDE ^ i for i in range(600)))),
+    "deep calls and subscripts": (each("O = " + "same($a[0 & " * 110 + "1" + "]$ + 1)" * 110 + ";", "int same(int x) { return x; }"), 1),
     "a long run of else if": (each(CHAIN + " else O = -1;"), np.where((INTS >= 0) & (INTS < 60), 2 * INTS + 1, -1)),
     "a long run of choices": (each(f"O = {CHOICES} : 0;"), INTS),
     "atomics in vectors and structs": (
@@ -174,7 +180,9 @@ def test_a_kernel_keeps_its_meaning(wgpu, name):
 def assert_tint_accepts(chromium, plans):
     sources = list(dict.fromkeys(shader.source for plan in plans for shader in plan))
     said = browser.tint_messages(chromium, sources)
-    errors = [(m, text) for text, each in zip(sources, said, strict=True) for m in each if "error" in m]
+    errors = [
+        (m, text) for text, each in zip(sources, said, strict=True) for m in each if "error" in m
+    ]
     assert not errors, "\n".join(errors[0])
 
 
@@ -182,5 +190,105 @@ def assert_tint_accepts(chromium, plans):
 def test_tint_accepts_those_kernels(chromium):
     programs = [gs.loads(text) for text, _ in CASES.values()]
     assert_tint_accepts(
-        chromium, [gs.compile(p, target="wgsl", optimize=level) for p in programs for level in (0, 1)]
+        chromium,
+        [gs.compile(p, target="wgsl", optimize=level) for p in programs for level in (0, 1)],
     )
+
+
+@pytest.mark.phones
+def test_tint_accepts_the_examples(chromium, examples):
+    programs = [gs.load(path) for path in sorted(examples.glob("*.tmpl"))]
+    ways = [
+        {"optimize": 0, "storage": "texture"},
+        {"half": True},
+        {"device": "NVIDIA GeForce RTX 4090", "inline": True},
+        {"device": "Mali-G76", "storage": "auto"},
+    ]
+    plans = [gs.compile(each, target="wgsl", **way) for each in programs for way in ways]
+    assert_tint_accepts(chromium, plans)
+
+
+@pytest.mark.phones
+def test_tint_accepts_random_kernels(chromium, wgpu, monkeypatch):
+    """They run on wgpu, which does not hold barriers to the rules of uniformity."""
+    built, build = [], wgpu.driver.build
+    monkeypatch.setattr(wgpu.driver, "build", lambda shader: built.append(shader) or build(shader))
+    for seed in range(0, 36, 3):
+        kernel_generator.check_against_gl(wgpu, seed)
+        sharing_generator.check(wgpu, seed)
+    assert any("any_in_group" in shader.source for shader in built)
+    assert_tint_accepts(chromium, [built])
+
+
+def test_schedules_need_no_votes():
+    """A loop whose bounds are not provably uniform costs three more barriers a round."""
+    blur = gs.load(Path(__file__).parent.parent / "benchmarks/plain/blur.tmpl")
+    source = str(gs.compile(blur, device="NVIDIA H100 80GB HBM3", target="wgsl", inline=True))
+    assert "workgroupBarrier" in source
+    assert "any_in_group" not in source
+
+
+UPDATED = """
+param int W = 4; inout texture float counts[W, 2]; inout texture vec4 colours[W, 2];
+kernel k[W, 2] { $counts[gid.xy] += 1.0$; $colours[gid.xy] *= 2.0$; }
+"""
+
+
+def test_only_textures_of_one_word_are_updated_in_place(wgpu):
+    manifest = gs.manifest(gs.compile(gs.loads(UPDATED), target="wgsl"))
+    assert [each["storage"] for each in manifest["objects"]] == ["texture", "buffer"]
+    assert manifest["requires"]["extensions"] == ["readonly_and_readwrite_storage_textures"]
+    given = {"counts": np.arange(8).reshape(2, 4), "colours": np.ones((2, 4, 4))}
+    result = wgpu.run(gs.loads(UPDATED), given)
+    np.testing.assert_array_equal(result["counts"], given["counts"] + 1)
+    np.testing.assert_array_equal(result["colours"], 2)
+
+
+def test_the_manifest_gives_the_bindings(cli, folder):
+    text = """param float gain = 2.0; in texture f16vec4 src[8, 8]; inout vec4 sum[8, 8];
+    repeat (3) { kernel k[8, 8] { $sum[gid.xy] += gain * texture($src$, vec2($iteration$))$; } }"""
+    cli("compile", "-", "--target", "wgsl", "-o", "k.json", stdin=text)
+    manifest = json.loads((folder / "k.json").read_text())
+    assert manifest["requires"] == {"api": "WebGPU", "features": [], "extensions": [], "limits": {}}
+    assert [(b["binding"], b["bytes"]) for b in manifest["parameter_blocks"]] == [(0, 16), (1, 16)]
+    (dispatch,) = manifest["dispatches"]
+    assert dispatch["bindings"] == {"src": 2, "sum": 4}
+    assert dispatch["samplers"] == {"src": {"filter": "linear", "wrap": "clamp", "binding": 3}}
+    listed = [entry["binding"] for entry in dispatch["bind_group_layout"]]
+    declared = re.findall(r"@binding\((\d+)\)", (folder / dispatch["shader"]).read_text())
+    assert listed == list(map(int, declared)) == [0, 1, 2, 3, 4]
+
+
+def test_the_manifest_gives_what_exceeds_the_defaults(wgpu):
+    text = """in texture float src[8, 8]; out float big[512]; shared float s[5000];
+    kernel k[512] workgroup(512) { s[gid.x] = texture($src$, vec2(0.5)); $big[gid.x] = s[gid.x]$; }"""
+    requires = gs.manifest(gs.compile(gs.loads(text), device=wgpu))["requires"]
+    assert requires["features"] == ["float32-filterable"]
+    assert requires["limits"] == {
+        "maxComputeInvocationsPerWorkgroup": 512,
+        "maxComputeWorkgroupSizeX": 512,
+        "maxComputeWorkgroupStorageSize": 20000,
+    }
+    with pytest.raises(gs.LimitError, match="WebGPU minimum"):
+        gs.compile(gs.loads(text), target="wgsl")
+
+
+TABLE = f"const int T[2048] = int[]({', '.join(['1', '2'] * 1024)});"
+REFUSED = {
+    "cannot express the type double": each("double d = double(A); O = int(d * d);"),
+    "none of GLSL's extensions": "\n" * 7 + "#extension GL_KHR_shader_subgroup_basic : enable" + each("O = 1;"),
+    "cannot order accesses between work groups": each("O += 1; memoryBarrierBuffer(); if (atomicAdd($n[0]$, 1) == 15) O = $o[0]$;", "inout int n[1];"),
+    "one function's variables": each("int t[2049]; t[A & 7] = 1; O = t[gid.x];"),
+    "length of a constant array": each("O = T[A & 7];", TABLE),
+    "nesting": each("".join(f"if (A > {i}) {{ O += {i}; " for i in range(63)) + "}" * 63),
+    "whole 16 bytes": grouped("s[LANE] = flag = big[A & 7] = 1; O = s[0] + flag + big[0];", "shared int big[4087];"),
+}  # fmt: skip
+
+
+@pytest.mark.parametrize("words", REFUSED)
+def test_what_wgsl_cannot_say_is_refused_at_its_line(words):
+    (error,) = (
+        d for d in gs.check(gs.loads(REFUSED[words]), target="wgsl") if d.severity == "error"
+    )
+    assert words in error.message
+    assert str(error).startswith("kernel.tmpl:8:")

@@ -224,6 +224,7 @@ def _dispatch(shader: Shader, file: str, barrier: list[str], plan: Plan) -> Json
             for binding in shader.bindings
             if binding.resource.sampled
         },
+        **target.dispatch_fields(shader),
         "reads": [binding.resource.name for binding in shader.bindings if binding.reads],
         "writes": [binding.resource.name for binding in shader.bindings if binding.writes],
         "uniforms": [param.uniform for param in shader.uniforms],

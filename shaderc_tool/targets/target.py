@@ -93,6 +93,7 @@ class Target(NamedTuple):
     requirements: Callable[[Iterable[Shader]], dict[str, Any]] | None = None
     # The limits that an app must ask for, under an API that otherwise holds it to defaults.
     raised_limits: Callable[[Plan], dict[str, int]] | None = None
+    dispatch_fields: Callable[[Shader], dict[str, Any]] = lambda _: {}  # its own, in the manifest
 
     # Files.
     version_line: str = ""

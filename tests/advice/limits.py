@@ -32,6 +32,7 @@ MERGED = (
     "in float a[8, 8, 5]; out float o[8, 8]; kernel k[8, 8] { $o[gid.xy] = $a[gid.x, gid.y, 4]$$; }"
 )
 TABLE = "float t[2000] = float[](" + ", ".join(["1.0"] * 2000) + ");"
+NESTED = "if ($e[gid.x]$ > 1.0) { $e[gid.x] -= 1.0$; " * 30 + "}" * 30
 BIG_TABLE = "vec4 t[5000] = vec4[](" + ", ".join(["vec4(1.0)"] * 5000) + ");"
 
 
@@ -84,7 +85,7 @@ CASES = [
     file("check the parameters", "param int N = 8;" + FILL % "float o[N]", "-p N=«0→9»"),
     code("remove `precise`", "«precise→→precise» float x = $d[0]$; $d[gid.x] *= x$;", flags="--device 'V3D 4.2' «→→--target vulkan→--target opencl»"),
     code("stay within GLSL ES 3.1", "«→→#ifndef __OPENCL_VERSION__»\n$d[gid.x] *= float(«gl_MaxImageUnits→4→gl_MaxImageUnits»)$;\n«→→#endif»", flags="--target opencl"),
-    code("or define it away", "«→→#ifdef WGSL\n#define precise\n#endif»\n«precise→→precise» float x = $d[0]$; $d[gid.x] *= x$;", flags="--target wgsl"),
+    code("move the inner part into a function", "if ($d[0]$ > 0.0) { " * 40 + f"«{NESTED}→inner();»" + "}" * 40, f"inout float e[8]; void inner() {{ {NESTED} }}", "--target wgsl"),
     code("read other groups' results in a later kernel", "«memoryBarrierBuffer→barrier»(); if (atomicAdd($n[0]$, 1) > 0) $d[gid.x] *= 2.0$;", "inout int n[1];", "--target wgsl"),
     top("put it, and its uses", "«→#ifndef __OPENCL_VERSION__»\n#extension GL_EXT_gpu_shader5 : require\n«→#endif»", "--target opencl"),
     command("write it with scalars", "compile k.tmpl -o k.h", tmpl="param int N = 8;" + FILL % "float o[«ivec2(N, 1) == ivec2(8, 1) ? 8 : 9→N == 8 ? 8 : 9»]"),

@@ -3,12 +3,14 @@
 from __future__ import annotations
 
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 from shaderc_tool.analysis.effects import own_effects
 from shaderc_tool.ir import build
 from shaderc_tool.ir import nodes as n
-from shaderc_tool.ir.types import BOOL, Numeric
+from shaderc_tool.ir.places import targets
+from shaderc_tool.ir.types import BOOL
 from shaderc_tool.ir.walk import map_children
 from shaderc_tool.passes.context import Context
 from shaderc_tool.passes.legalise.hoisting import (
@@ -29,12 +31,19 @@ def name_deep_expressions(kernel: n.Kernel, _: Context) -> n.Kernel:
         if not node.children:
             return node
         node = with_operands_lowered(node, before, lower)
-        depths[node] = 1 + max((depths.get(operand, 0) for operand in node.children), default=0)
-        may_be_target = isinstance(node, n.Index | n.Field | n.Access)
-        has_effects = isinstance(node, n.Call) and (node.callees or set(node.modes) != {"in"})
-        if depths[node] < DEEPEST_EXPRESSION or may_be_target or has_effects:
-            return node
-        return build.saved("part", node, before) if isinstance(node.type, Numeric) else node
+        if depth(node) > DEEPEST_EXPRESSION:
+            places = [target for target, _ in targets(node)]
+            places += [node.base] if isinstance(node, n.Index | n.Field) else []
+            node = with_operands_lowered(node, before, partial(named, places))
+        depths[node] = depth(node)
+        return node
+
+    def depth(node: n.Expr) -> int:
+        return 1 + max((depths.get(operand, 0) for operand in node.children), default=0)
+
+    def named(places: list[n.Expr], operand: n.Expr, before: Before) -> n.Expr:
+        is_deep = depths.get(operand, 0) >= DEEPEST_EXPRESSION and operand not in places
+        return build.saved("part", operand, before) if is_deep else operand
 
     if own_effects(kernel).size < DEEPEST_EXPRESSION:
         return kernel

@@ -11,6 +11,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import replace
 from typing import Any
 
+from shaderc_tool.analysis.effects import first_qualified
 from shaderc_tool.ir import build
 from shaderc_tool.ir import nodes as n
 from shaderc_tool.ir.places import without_operator
@@ -27,8 +28,10 @@ def spell_out_matrices(kernel: n.Kernel, _: Context) -> n.Kernel:
     return _spelled_out(kernel, keeps=lambda node: False)
 
 
-def keep_to_linear_algebra(kernel: n.Kernel, _: Context) -> n.Kernel:
+def keep_to_linear_algebra(kernel: n.Kernel, context: Context) -> n.Kernel:
     """For a language whose matrices have sums, products, transposes and determinants."""
+    if first_qualified(kernel, "precise"):  # it fixes the order of a product's terms too
+        return spell_out_matrices(kernel, context)
     return _spelled_out(kernel, keeps=_is_linear_algebra)
 
 

@@ -33,15 +33,22 @@ def _is_vector(type_: Type) -> bool:
 
 
 def split_swizzle_stores(kernel: n.Kernel, _: Context) -> n.Kernel:
-    """`v.xy = e   →   vec2 value = e; v[0] = value.x; v[1] = value.y`"""
+    """`v.xy = e   →   vec2 value = e; v.x = value.x; v.y = value.y`"""
 
     def change(node: Any) -> Any:
         while isinstance(node, n.Assign) and isinstance(swizzle := node.target, n.Field):
             if _is_vector(swizzle.base.type) and _is_vector(swizzle.type):
-                return stored_by_components(node)
+                return tuple(map(_by_letter, stored_by_components(node)))
             if swizzle.base.type != swizzle.type:
                 break
             node = replace(node, target=swizzle.base)  # a scalar's `.x`
         return node
 
     return rewrite_statements(kernel, change)
+
+
+def _by_letter(node: n.Statement) -> n.Statement:
+    match node:
+        case n.Assign(n.Index(vector, n.Literal(position))):
+            return replace(node, target=build.component(vector, int(position)))
+    return node

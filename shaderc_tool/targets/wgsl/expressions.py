@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 
 from shaderc_tool.analysis.effects import own_effects
 from shaderc_tool.ir import build
@@ -64,11 +64,17 @@ class ExpressionPrinter(Printer):
         return level if operand.op == op and op not in ("<<", ">>") else PREFIX
 
     def listed(self, nodes: Iterable[n.Expr]) -> str:
-        return ", ".join(map(self._argument, nodes))
+        arguments = list(nodes)
+        return self._listed_by_mode(arguments, ["in"] * len(arguments))
 
-    def _argument(self, node: n.Expr) -> str:
-        """`f(a < b, c > d)` would read as the template `a<b, c>`."""
-        return self.operand(node) if _ends_with_less(node) else self.expr(node)
+    def _listed_by_mode(self, arguments: Sequence[n.Expr], modes: Sequence[str]) -> str:
+        texts: list[str] = []
+        for argument, mode in zip(arguments, modes, strict=True):
+            # `f(a < b, c > d)` would read as the template `a<b, c>`.
+            is_open = len(texts) + 1 < len(arguments) and _ends_with_less(argument)
+            spell = self.address if mode != "in" else self.operand if is_open else self.expr
+            texts.append(spell(argument))
+        return ", ".join(texts)
 
     def literal(self, node: n.Literal) -> str:
         if isinstance(node.value, float) and abs(node.value) == _LARGEST_FLOAT:
@@ -153,17 +159,16 @@ class ExpressionPrinter(Printer):
             raise UntranslatableError(f"{node.name}()")
         if node.name == "atomicCompSwap" and not node.callees:
             return self._compare_and_swap(node)
-        pairs = zip(node.arguments, node.modes, strict=True)
-        texts = [self._argument(a) if mode == "in" else self.address(a) for a, mode in pairs]
+        listed = self._listed_by_mode(node.arguments, node.modes)
         if node.callees:
-            texts += (self.namer[each] for each in self.captures[node.callees[0]])
-            return f"{self.namer[node.callees[0]]}({', '.join(texts)})"
+            captured = (self.namer[each] for each in self.captures[node.callees[0]])
+            return f"{self.namer[node.callees[0]]}({', '.join(filter(None, (listed, *captured)))})"
         types = [expressible(argument.type) for argument in node.arguments]
         if name := dialect.function_for(node.name, types):
             name = name.format(T=self.library.type(node.type)) if "{" in name else name
         else:
             name = self.library.helper(node.name, node.type, types, node.modes)
-        return f"{name}({', '.join(texts)})"
+        return f"{name}({listed})"
 
     def _compare_and_swap(self, node: n.Call) -> str:
         """A function takes no pointer to shared memory or a buffer, so it takes the subscripts."""

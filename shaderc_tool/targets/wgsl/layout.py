@@ -49,4 +49,4 @@ def _entries_of(binding: Binding) -> Iterator[Descriptor]:
             kind = "unfilterable-float"
         yield {"binding": slot, "texture": {"sampleType": kind, **view}}
         if resource.wrap:
-            yield {"binding": slot + 1, "sampler": {"type": "filtering"}}
+            yield {"binding": binding.sampler_slot, "sampler": {"type": "filtering"}}

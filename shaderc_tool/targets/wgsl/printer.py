@@ -2,8 +2,7 @@
 
 from __future__ import annotations
 
-from shaderc_tool.analysis.effects import first_qualified, own_effects
-from shaderc_tool.diagnostics.errors import CompileError
+from shaderc_tool.analysis.effects import own_effects
 from shaderc_tool.ir import build
 from shaderc_tool.ir import nodes as n
 from shaderc_tool.ir.arithmetic import cast
@@ -31,12 +30,6 @@ _ENTRY = "main"
 
 def write_wgsl(unit: Unit) -> Shader:
     LANGUAGE.refuse_extensions(unit.file.module)
-    if precise := first_qualified(unit.kernel, "precise"):
-        raise CompileError(
-            "WGSL cannot honour `precise`: it lets a compiler regroup and fuse any arithmetic",
-            precise.span,
-            "remove `precise`, or define it away inside #ifdef WGSL",
-        )
 
     def write(tracing: bool) -> tuple[str, Printer]:
         printer = WGSLPrinter(unit, tracing=tracing)

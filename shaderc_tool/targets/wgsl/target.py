@@ -14,6 +14,7 @@ from shaderc_tool.passes.legalise.matrices import keep_to_linear_algebra
 from shaderc_tool.passes.legalise.operands import match_operands
 from shaderc_tool.passes.legalise.packed_cells import unpack_cells
 from shaderc_tool.passes.legalise.padded_parameters import read_padded_parameters
+from shaderc_tool.passes.legalise.precise import pin_precise_results
 from shaderc_tool.passes.legalise.scalar_memory import access_by_scalars
 from shaderc_tool.passes.legalise.switches import separate_cases
 from shaderc_tool.passes.legalise.swizzles import split_swizzle_stores
@@ -24,6 +25,7 @@ from shaderc_tool.targets.target import Target
 from shaderc_tool.targets.wgsl import requirements
 from shaderc_tool.targets.wgsl.blocks import parameter_blocks
 from shaderc_tool.targets.wgsl.demands import shader_demands
+from shaderc_tool.targets.wgsl.layout import layout_entries
 from shaderc_tool.targets.wgsl.printer import write_wgsl
 
 WGSL = Target(
@@ -44,6 +46,7 @@ WGSL = Target(
             spell_out_equality,
             split_swizzle_stores,
             spell_out_vectors,
+            pin_precise_results,
             match_operands,
             access_by_scalars,
             separate_cases,
@@ -68,5 +71,6 @@ WGSL = Target(
     required_extensions=requirements.language_features,
     requirements=requirements.stated_requirements,
     raised_limits=requirements.raised_limits,
+    dispatch_fields=lambda shader: {"bind_group_layout": layout_entries(shader)},
     suffix=".wgsl",
 )
