@@ -173,7 +173,10 @@ class Compilation:
         params = self._params_of(module)
         current = {param.symbol: param.value for param in params}
         inlined = {param.symbol: param.value for param in params if param.inlined}
-        return lint(module, current, inlined, self.options, self.profile, thorough=thorough)
+        found = lint(module, current, inlined, self.options, self.profile, thorough=thorough)
+        if missing := TARGETS[self.options.target].missing_on(self.profile):
+            found.insert(0, missing if thorough else missing._replace(severity="warning"))
+        return found
 
     def plan(self, schedule: Schedule | None = None) -> Plan:
         """By the schedule, else the tuning file's. Open `tune` constants take what fits first."""

@@ -107,7 +107,8 @@ def judged(request: Request, *, guesses_target: bool) -> tuple[Request, Verdict]
 
 def check_plain_shader(request: Request, *, guesses_target: bool) -> list[Diagnostic]:
     request, verdict = judged(request, guesses_target=guesses_target)
-    found = [*request.profile.warnings(), *verdict.errors]
+    missing = TARGETS[request.options.target].missing_on(request.profile)
+    found = [*filter(None, [missing]), *request.profile.warnings(), *verdict.errors]
     if verdict.errors:
         return found
 

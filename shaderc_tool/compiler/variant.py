@@ -124,6 +124,8 @@ class Variant:
         self.values = {param.symbol: param.value for param in params}
         baked = {param.symbol: param.value for param in params if param.inlined}
         target = TARGETS[self.options.target]
+        if self.options.optimize:
+            features = self.profile.capabilities.features | target.features
         self.context = Context(
             self.profile, constants_for(baked), target.legalisations, notes=[], observer=observer
         )
@@ -148,7 +150,7 @@ class Variant:
             values=self.values,
             drivers_unroll=target.drivers_unroll,
             optimises=bool(self.options.optimize),
-            features=self.profile.capabilities.features if self.options.optimize else features,
+            features=features,
             sizes={object_: resource.size for object_, resource in resources.items()},
             textures={o for o, resource in resources.items() if resource.storage == "texture"},
             # An instrumented plan follows each cell, so there generated code does all filtering.

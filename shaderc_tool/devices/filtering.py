@@ -39,6 +39,11 @@ def in_webgpu(profile: Profile) -> tuple[Channel, ...]:
     return EVERY_FLOAT if has_fp32 else (UNORM8, FLOAT16)
 
 
+def in_metal(_: Profile) -> tuple[Channel, ...]:
+    """Before the family Apple9, only some GPUs filter fp32."""
+    return UNORM8, FLOAT16
+
+
 def in_opencl(profile: Profile) -> tuple[Channel, ...]:
     """In the embedded profile, which a phone may have, filtered floats are undefined."""
     is_full_profile = profile.vendor in (*_DESKTOP_VENDORS, "software")

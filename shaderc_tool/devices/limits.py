@@ -13,7 +13,14 @@ from typing import NamedTuple
 from shaderc_tool.devices.renderers import Identity
 
 KNOWN = Path(__file__).with_name("known")
-API_OF_TARGET = {"gles": "gl", "gl": "gl", "vulkan": "vulkan", "opencl": "cl", "wgsl": "webgpu"}
+API_OF_TARGET = {
+    "gles": "gl",
+    "gl": "gl",
+    "vulkan": "vulkan",
+    "opencl": "cl",
+    "wgsl": "webgpu",
+    "metal": "metal",
+}
 ALL_TARGETS = tuple(API_OF_TARGET)
 _SPECIFICATION = "specification"
 

@@ -9,6 +9,7 @@ from typing import Protocol
 
 from shaderc_tool.devices.limits import API_OF_TARGET
 from shaderc_tool.devices.profile import Profile
+from shaderc_tool.diagnostics.errors import DeviceError
 
 LIVE = re.compile(r"auto|(gl|vk|cl|wgpu)(:.*)?")
 _SELECTOR_OF_API = {"gl": "gl", "vulkan": "vk", "cl": "cl", "webgpu": "wgpu"}
@@ -23,7 +24,12 @@ DeviceLike = OpenDevice | Profile | str | os.PathLike[str] | None
 
 def narrowed(selector: str, target: str | None) -> str:
     """A target narrows `auto` to the API that runs it."""
-    return _SELECTOR_OF_API[API_OF_TARGET[target]] if selector == "auto" and target else selector
+    if not target:
+        return selector
+    if API_OF_TARGET[target] not in _SELECTOR_OF_API:
+        message = f"the target '{target}' is for `compile` and `check`, and no device runs it"
+        raise DeviceError(message, fix="run without --target; on a Mac, --device wgpu uses Metal")
+    return _SELECTOR_OF_API[API_OF_TARGET[target]] if selector == "auto" else selector
 
 
 def is_profile_path(selector: str | os.PathLike[str]) -> bool:

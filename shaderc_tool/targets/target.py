@@ -13,6 +13,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 from shaderc_tool.devices import filtering
 from shaderc_tool.devices.limits import API_OF_TARGET
 from shaderc_tool.devices.profile import Profile
+from shaderc_tool.diagnostics.errors import Diagnostic
 from shaderc_tool.ir import nodes as n
 from shaderc_tool.ir.elements import Channel, Element
 from shaderc_tool.passes.context import Pass
@@ -62,12 +63,14 @@ class Target(NamedTuple):
     parameter_demands: Callable[[n.Kernel, Profile, Interface], Iterable[Demand]]
     parameter_blocks: Callable[[Sequence[Parameter]], tuple[Block, ...]] | None = None
 
+    features: frozenset[str] = frozenset()  # those that all its devices have, by Vulkan's names
     drivers_unroll: bool = False  # on a desktop, they do best with an author's loops as written
     dispatches_indirectly: bool = True  # it can take the counts of groups from a buffer
 
     # Bindings.
     slot_word: str = "binding"
     slots_per_access: bool = False  # buffers, images and samplers each count from 0
+    has_texture_table: bool = False  # buffers count by themselves, and all textures together
     descriptor_set: int | None = None
     total_has_samplers: bool = False  # they count toward `max_blocks_and_images`
     separate_samplers: bool = False  # a filtered texture's sampler takes the slot after it
@@ -87,6 +90,9 @@ class Target(NamedTuple):
     # If its drivers may heed `mediump`: a target of the same API whose drivers do not.
     ignoring_precision: str | None = None
 
+    # What to say of a device that is known not to have the API.
+    missing_on: Callable[[Profile], Diagnostic | None] = lambda _: None
+
     # The extensions that a shader needs of the app's context.
     required_extensions: Callable[[Unit], Iterable[str]] = lambda _: ()
     # The manifest's `requires`, if there is more to it than the title and those extensions.
@@ -96,7 +102,7 @@ class Target(NamedTuple):
     dispatch_fields: Callable[[Shader], dict[str, Any]] = lambda _: {}  # its own, in the manifest
 
     # Files.
-    version_line: str = ""
+    version_line: str = ""  # of the GLSL that is printed for it
     suffix: str = ".comp"
     binary: Binary | None = None
     host_code: HostCode | None = None
@@ -108,7 +114,7 @@ class Target(NamedTuple):
 
     @property
     def is_glsl(self) -> bool:
-        return bool(self.version_line)
+        return self.suffix == ".comp"
 
     def required_by(self, shaders: Iterable[Shader]) -> dict[str, Any]:
         if self.requirements:
@@ -131,6 +137,8 @@ class Target(NamedTuple):
     def numbered(self, bindings: Iterable[Binding], blocks: Iterable[Block]) -> tuple[Binding, ...]:
         """One shader's bindings with their slots, which follow those of the file's blocks."""
         first = sum(block.binding is not None for block in blocks)
+        if self.has_texture_table:
+            return _in_two_tables(list(bindings), first)
         taken: Counter[Access | None] = Counter()
         result = []
         for binding in bindings:
@@ -171,3 +179,14 @@ class Target(NamedTuple):
         used_blocks = [b for b in blocks if any(m.param.symbol in used for m in b.members)]
         interface = Interface(variables, [param.symbol.type for param in uniforms], used_blocks)
         yield from self.interface_demands(kernel, profile, interface)
+
+
+def _in_two_tables(bindings: Sequence[Binding], first_buffer: int) -> tuple[Binding, ...]:
+    """A sampler has its texture's slot. There are few samplers, so those textures come first."""
+    buffers, sampled, images = (
+        [binding for binding in bindings if binding.resource.access is access]
+        for access in (Access.BUFFER, Access.SAMPLER, Access.IMAGE)
+    )
+    numbered = *enumerate(buffers, first_buffer), *enumerate(sampled + images)
+    slots = {binding.resource.object: slot for slot, binding in numbered}
+    return tuple(binding._replace(slot=slots[binding.resource.object]) for binding in bindings)

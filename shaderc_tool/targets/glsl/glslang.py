@@ -191,11 +191,12 @@ def predefined(names: Collection[str], version: str, environment: str) -> list[s
     return re.findall(r"has_(\w+)", output)
 
 
-def spirv(shader: Shader) -> bytes:
-    """The SPIR-V of a shader for the target `vulkan`."""
-    if not (binary := _spirv(Text.of(shader.source, shader.profile))[1]):
+def spirv(shader: Shader, *, any_group: bool = False) -> bytes:
+    """The SPIR-V of a shader for the target `vulkan`. `any_group` leaves its group unchecked."""
+    text = Text.for_any_group if any_group else Text.of
+    if not (binary := _spirv(text(shader.source, shader.profile))[1]):
         trace = shader.trace()
-        log = vulkan_log(Text.of(trace.source, shader.profile))
+        log = vulkan_log(text(trace.source, shader.profile))
         CompileError.raise_for(diagnose(log, shader.span, trace, "glslang"))
     return binary
 

@@ -25,7 +25,7 @@ _OBJECT_FENCES = {
 _TEXTURE_FUNCTIONS = {"imageLoad", "imageStore", "texelFetch", "texture", "textureLod"}
 
 
-def write_glsl(unit: Unit) -> Shader:
+def write_glsl(unit: Unit, printer_class: type[GLSLPrinter] | None = None) -> Shader:
     # GLSL ES 3.10 has `precise` only with an extension.
     is_es = "GL_ES" in unit.file.target.macros
     precise = first_qualified(unit.kernel, "precise") if is_es else None
@@ -37,7 +37,7 @@ def write_glsl(unit: Unit) -> Shader:
         )
 
     def write(tracing: bool) -> tuple[str, Printer]:
-        printer, kernel = GLSLPrinter(unit, tracing=tracing), unit.kernel
+        printer, kernel = (printer_class or GLSLPrinter)(unit, tracing=tracing), unit.kernel
         objects = [printer.interface(binding) for binding in unit.bindings]
         functions = [printer.function(function) for function in kernel.functions]
         with printer.namer.scope(printer.outer_names(n.Block(kernel.body))):
@@ -58,8 +58,11 @@ def write_glsl(unit: Unit) -> Shader:
 
 
 class GLSLPrinter(Printer):
+    is_reserved = staticmethod(reserved.in_glsl)
+    block_instance = ""  # the name of the parameters' block, if they are not named alone
+
     def __init__(self, unit: Unit, *, tracing: bool) -> None:
-        namer = unit.namer(reserved.in_glsl, has_overloads=True, entry="main")
+        namer = unit.namer(self.is_reserved, has_overloads=True, entry="main")
         super().__init__(namer, tracing=tracing)
         self.unit = unit
         self.float_precision = "mediump" if unit.file.mediump else "highp"
@@ -94,8 +97,11 @@ class GLSLPrinter(Printer):
         type_ = str(view.element)
         if not view.element.is_narrow:
             type_ = f"{self.qualifiers(view.element.type, (view.precision,))}{view.element.type}"
-        member = f"{type_} {self.namer[object_]}[];"
-        return f"layout(std430, {slot}) {qualifiers} buffer {block} {{ {member} }};"
+        body = self.buffer_body(type_, self.namer[object_])
+        return f"layout(std430, {slot}) {qualifiers} buffer {block} {body};"
+
+    def buffer_body(self, type_: str, name: str) -> str:
+        return f"{{ {type_} {name}[]; }}"
 
     def _texture(self, binding: Binding, slot: str) -> list[str]:
         object_, element = binding.resource.object, binding.resource.element

@@ -2,7 +2,11 @@
 
 from __future__ import annotations
 
+import re
+
 from shaderc_tool.devices import filtering
+from shaderc_tool.devices.profile import Profile
+from shaderc_tool.diagnostics.errors import Diagnostic
 from shaderc_tool.passes.legalise.fences import fence_objects
 from shaderc_tool.passes.legalise.packed_cells import unpack_cells
 from shaderc_tool.passes.legalise.precision import (
@@ -35,6 +39,15 @@ GLSL_LEGALISATIONS = frozenset(
 )
 
 
+def _missing_on_apple(profile: Profile) -> Diagnostic | None:
+    """Linux has a driver for these GPUs, which a profile's version or a name such as G13G shows."""
+    if profile.vendor != "apple" or profile.version or re.search(r"\(G1\d", profile.renderer):
+        return None
+    reason = "iOS stops at OpenGL ES 3.0, and macOS at OpenGL 4.1"
+    message = f"'{profile.renderer}' has no compute shaders under OpenGL: {reason}"
+    return Diagnostic(message, fix="compile a kernel file for it with --target metal")
+
+
 GLES = Target(
     name="gles",
     title="OpenGL ES 3.1",
@@ -48,6 +61,7 @@ GLES = Target(
     has_twin_images=True,
     has_external_textures=True,
     filtered_channels=filtering.in_opengl_es,
+    missing_on=_missing_on_apple,
     required_extensions=required_in_es,
     version_line="310 es",
     host_code=HostCode(

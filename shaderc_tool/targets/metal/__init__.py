@@ -1,0 +1,1 @@
+"""The Metal Shading Language, which SPIRV-Cross translates from the SPIR-V of our GLSL."""

@@ -1,0 +1,1 @@
+/* SPIRV-Cross includes this, and uses nothing of it. */
