@@ -6,7 +6,7 @@ set -eu
 wanted="glslang-tools libegl1 libgl1 libgl1-mesa-dri"
 [ "$1" = dev ] && wanted="$wanted git gcc g++ cmake libc6-dev libegl-dev libgles-dev libvulkan1
     libvulkan-dev mesa-vulkan-drivers vulkan-validationlayers spirv-tools
-    pocl-opencl-icd ocl-icd-opencl-dev"
+    pocl-opencl-icd ocl-icd-opencl-dev spirv-cross clang"
 [ "$1" = phones ] && wanted="$wanted oclgrind debian-archive-keyring"
 # Ubuntu has it as a snap, which dpkg does not list.
 [ "$1" = phones ] && ! command -v chromium >/dev/null && wanted="$wanted chromium"

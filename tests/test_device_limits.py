@@ -168,7 +168,7 @@ def test_limits_typed_for_no_api_hold_for_all(folder, target):
     assert fits(with_arrays(1, 2), device="p.json", target=target)
 
 
-@pytest.mark.parametrize("damage", [{"targets": ["metal"]}, {"targets": []}, {"api": "metal"}])
+@pytest.mark.parametrize("damage", [{"targets": ["hlsl"]}, {"targets": []}, {"api": "direct3d"}])
 def test_unknown_targets_in_a_profile(folder, damage):
     (folder / "p.json").write_text(json.dumps({"format": 1, "limits": {}, **damage}))
     with pytest.raises(gs.DeviceError, match=r"(?s)cannot be .*vulkan"):

@@ -100,7 +100,9 @@ def test_names_that_metal_has_too(vk):
 
 
 def test_a_metal_file_implies_the_target_and_names_its_function(cli, folder):
-    (folder / "3 é.tmpl").write_text("out int o[70]; kernel k[70] workgroup(8, 2) { $o[gid.x] = 1$; }")
+    (folder / "3 é.tmpl").write_text(
+        "out int o[70]; kernel k[70] workgroup(8, 2) { $o[gid.x] = 1$; }"
+    )
     cli("compile", "3 é.tmpl", "-o", "k.metal")
     source = (folder / "k.metal").read_text()
     assert "[[max_total_threads_per_threadgroup(16)]]\nkernel void v3_k(" in source
@@ -112,7 +114,11 @@ def test_a_metal_file_implies_the_target_and_names_its_function(cli, folder):
 
 @pytest.mark.parametrize(
     ("statement", "needs_safe_math"),
-    [("x += 1.0", False), ("x = max(x, -1.0 / 0.0)", True), ("precise float y = x * x; x = y", True)],
+    [
+        ("x += 1.0", False),
+        ("x = max(x, -1.0 / 0.0)", True),
+        ("precise float y = x * x; x = y", True),
+    ],
 )
 def test_fast_math_is_turned_off_or_refused_where_it_would_be_wrong(statement, needs_safe_math):
     text = f"inout float o[2]; kernel k[2] {{ float x = $o[gid.x]$; {statement}; $o[gid.x] = x$; }}"
@@ -153,9 +159,14 @@ def test_subgroups_are_among_the_requirements():
 
 
 def test_without_spirv_cross(cli, monkeypatch):
-    monkeypatch.setattr("shutil.which", lambda name: None if "cross" in name else f"/usr/bin/{name}")
+    monkeypatch.setattr(
+        "shutil.which", lambda name: None if "cross" in name else f"/usr/bin/{name}"
+    )
     text = "out int o[1]; kernel k[1] { $o[0] = 1$; }"
-    assert "apt install spirv-cross" in cli("compile", "-", "-o", "k.metal", stdin=text, status=1).stderr
+    assert (
+        "apt install spirv-cross"
+        in cli("compile", "-", "-o", "k.metal", stdin=text, status=1).stderr
+    )
 
 
 @pytest.mark.parametrize(
@@ -168,7 +179,9 @@ def test_without_spirv_cross(cli, monkeypatch):
 def test_apples_tables_of_arguments(declaration, count, fitting, limit):
     names = [str(number) for number in range(count)]
     text = "".join(declaration.replace("#", name) for name in names)
-    text += f"out float o[1]; kernel k[1] {{ $o[0] = {'+'.join(f'$a{name}[0]$' for name in names)}$; }}"
+    text += (
+        f"out float o[1]; kernel k[1] {{ $o[0] = {'+'.join(f'$a{name}[0]$' for name in names)}$; }}"
+    )
     assert limit in refusal(text, device="Apple A10 GPU", optimize=0)
     if fitting:
         assert gs.compile(gs.loads(text), target="metal", device=fitting, optimize=0)
@@ -250,7 +263,9 @@ def test_the_network_operations_equal_run(vk, name, options):
     case = make(*small)
     shapes = {name: array.shape for name, array in case.inputs.items()}
     sizes = host.sizes_from_shapes(vk.module(case.program, vk.options()), shapes)
-    compare(vk, case.program, case.inputs, sizes | case.params, 2e-2 if options else 2e-5, **options)
+    compare(
+        vk, case.program, case.inputs, sizes | case.params, 2e-2 if options else 2e-5, **options
+    )
 
 
 SMALL = {"W": 70, "H": 46, "N": 3001, "steps": 5, "new_w": 30, "new_h": 21}
@@ -269,7 +284,14 @@ def test_the_other_examples_equal_run(vk, examples, name, options):
     program = gs.load(examples / f"{name}.tmpl")
     names = {param.symbol.name for param in vk.module(program, vk.options()).params}
     params = {key: value for key, value in OTHERS[name].items() if key in names}
-    compare(vk, program, None, params, 5e-3 if name in ("camera", "viewfinder", "pyramid_level") else 1e-4, **options)
+    compare(
+        vk,
+        program,
+        None,
+        params,
+        5e-3 if name in ("camera", "viewfinder", "pyramid_level") else 1e-4,
+        **options,
+    )
 
 
 @pytest.mark.phones

@@ -24,7 +24,12 @@ File = tuple[Path, str | bytes]
 
 @click.command("compile")
 @click.argument("files", nargs=-1, required=True, metavar="FILE...")
-@click.option("-o", "output", metavar="PATH", help="A .comp, .spv, .cl, .h or .json, or a folder.")
+@click.option(
+    "-o",
+    "output",
+    metavar="PATH",
+    help="A .h, a .json, a folder, or one shader: .comp, .spv, .cl, .wgsl or .metal.",
+)
 @click.option("--device", help="A renderer string, a saved profile or a live device.")
 @flags.source_options
 @flags.lowering_options

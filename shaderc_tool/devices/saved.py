@@ -29,7 +29,9 @@ def count(name: str, value: object, known: Any, least: int) -> int:
 def saved_targets(document: dict[str, Any]) -> tuple[str, ...]:
     api = field(document, "api", str, "gl")
     if not (of_api := limits.targets_of(api)):
-        raise ValueError(f'"api" cannot be {json.dumps(api)[:40]}', "write gl, vulkan or cl")
+        raise ValueError(
+            f'"api" cannot be {json.dumps(api)[:40]}', "write gl, vulkan, cl, webgpu or metal"
+        )
     targets = field(document, "targets", list, list(of_api))
     if not targets or any(target not in ALL_TARGETS for target in targets):
         fix = f"list some of {', '.join(ALL_TARGETS)}"

@@ -20,7 +20,9 @@ from shaderc_tool.ir import nodes as n
 
 StrPath = str | os.PathLike[str]
 Macros = Mapping[str, str]
-_PREDEFINED = re.compile(r"\b(GL_\w+|__VERSION__|__OPENCL_VERSION__|__METAL_VERSION__|WGSL|VULKAN)\b")
+_PREDEFINED = re.compile(
+    r"\b(GL_\w+|__VERSION__|__OPENCL_VERSION__|__METAL_VERSION__|WGSL|VULKAN)\b"
+)
 _OPENS_WITH_VERSION = re.compile(r"(\s|//.*\n|/\*([^*]|\*(?!/))*\*/)*#[ \t]*version\b")
 
 

@@ -11,7 +11,7 @@ from click.testing import CliRunner
 from PIL import Image
 
 import shaderc_tool as gs
-from advice.case import COPY, SIZED, call, command
+from advice.case import COPY, SIZED, call, code, command
 from shaderc_tool.cli.group import gpushade
 
 TWO = COPY + "out float p[8]; kernel j[4] workgroup(4) { $p[gid.x] = $a[0]$$; }"
@@ -95,7 +95,7 @@ DOCUMENTS = [
     command("check the file's path", "check k.tmpl --device «missing→k».json", json='{"format": 1, "limits": {}}'),
     command("correct it, or make it again", "check k.tmpl --device k.json", json='{"format": 1, "limits": {}«→}»'),
     profile("correct it, or save it again", '"limits": {"max_invocations": «-1→128»}'),
-    profile("write gl, vulkan or cl", '"limits": {}, "api": "«metal→gl→vulkan→cl»"'),
+    profile("write gl, vulkan, cl, webgpu or metal", '"limits": {}, "api": "«direct3d→gl→vulkan→cl→webgpu→metal»"'),
     profile("list some of", '"limits": {}, "targets": [«→"gles"»]'),
     profile("remove it", '"limits": {«"zzz": 1→»}'),
     command("run `gpushade tune` again", "run k.tmpl", {"k.tmpl": COPY + "«→// tuned again»", "k.tune.json": stale_tuning}),
@@ -195,3 +195,6 @@ API = [
 ]  # fmt: skip
 
 CASES = [*OPTIONS, *DOCUMENTS, *DATA, *API]
+    code("with #ifndef __METAL_VERSION__", "«→#ifndef __METAL_VERSION__»\n$d[gid.x] += float(clockRealtime2x32EXT().x)$;\n«→#endif»", "#extension GL_EXT_shader_realtime_clock : enable", "--target metal"),
+    command("compile a kernel file for it", "check k.tmpl --device 'Apple M2' «→--target metal»"),
+    command("run without --target", "run k.tmpl «--target metal→»"),

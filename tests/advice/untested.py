@@ -25,6 +25,7 @@ REASONS = {
         "install it with `pip install pyopencl`",
         "install it with `pip install vulkan`",
         "install it with `sudo apt install glslang-tools`, `brew install glslang` or the Vulkan SDK",
+        "install it with `sudo apt install spirv-cross`, `brew install spirv-cross` or the Vulkan SDK",
         "install the GPU's OpenCL driver, or `sudo apt install pocl-opencl-icd` for the CPU",
         "install your GPU's driver, or on Debian or Ubuntu `sudo apt install mesa-vulkan-drivers`",
         "name a folder in {}, and {}",
