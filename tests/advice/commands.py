@@ -54,6 +54,9 @@ COLOUR = "in vec3 a[4, 4]; out float o[1]; kernel k[1] { $o[0] = $a[0]$.x$; }"
 DEEP_TEXT = "P3 4 4 65535 " + "300 " * 48
 
 OPTIONS = [
+    code("with #ifndef __METAL_VERSION__", "«→#ifndef __METAL_VERSION__»\n$d[gid.x] += float(clockRealtime2x32EXT().x)$;\n«→#endif»", "#extension GL_EXT_shader_realtime_clock : enable", "--target metal"),
+    command("compile a kernel file for it", "check k.tmpl --device 'Apple M2' «→--target metal»"),
+    command("run without --target", "run k.tmpl «--target metal→»"),
     command("check the file's path", "check «missing→k».tmpl"),
     command("end it in", "compile k.tmpl -o «k.xyz→k.comp→k.h→k.json→out/»"),
     command("or change --target", "compile k.tmpl -o k.«cl→comp→cl» --target «gles→gles→opencl»"),
@@ -195,6 +198,3 @@ API = [
 ]  # fmt: skip
 
 CASES = [*OPTIONS, *DOCUMENTS, *DATA, *API]
-    code("with #ifndef __METAL_VERSION__", "«→#ifndef __METAL_VERSION__»\n$d[gid.x] += float(clockRealtime2x32EXT().x)$;\n«→#endif»", "#extension GL_EXT_shader_realtime_clock : enable", "--target metal"),
-    command("compile a kernel file for it", "check k.tmpl --device 'Apple M2' «→--target metal»"),
-    command("run without --target", "run k.tmpl «--target metal→»"),
