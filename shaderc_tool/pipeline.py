@@ -81,6 +81,8 @@ from shaderc_tool.passes.schedule import Sharing
 from shaderc_tool.passes.schedule.bins import count_in_shared_memory
 from shaderc_tool.passes.schedule.blocks import stage_operands
 from shaderc_tool.passes.schedule.lines import stage_lines
+from shaderc_tool.passes.schedule.matrices.multiply import multiply_matrices
+from shaderc_tool.passes.schedule.matrices.precisions import raise_precisions
 from shaderc_tool.passes.schedule.packing import shift_rows
 from shaderc_tool.passes.schedule.product_grid import regrid_as_product
 from shaderc_tool.passes.schedule.sink import sink_loads
@@ -203,6 +205,9 @@ SCHEDULE_BLOCKS = (
     Step(speculate_loads),
     Step(name_repeated_indices),
 )
+# For Sharing.MATRICES, in place of those two.
+AS_MATRIX_PRODUCT = (Step(raise_precisions), *AS_PRODUCT)
+SCHEDULE_MATRICES = (Step(multiply_matrices), Step(simplify), Step(speculate_loads))
 # For Sharing.SQUARES, in place of SCHEDULE.
 SCHEDULE_SQUARES = (Step(turn_loads), Step(simplify), Step(name_repeated_indices))
 # A stencil takes these two in place of FLATTEN and SCHEDULE.

@@ -6,6 +6,7 @@ The data are small whole numbers, so that every order of a sum gives the same bi
 """
 
 import random
+from contextlib import contextmanager
 from unittest import mock
 
 import numpy as np
@@ -105,18 +106,20 @@ ENDINGS = [
 ]
 
 
-def check(device, seed, compare=seeds.compare):
-    """Gives what the optimiser says that it did."""
-    rng, data = random.Random(seed), np.random.default_rng(seed)
-    options = [[4, 6, 8, 20], [1, 2, 3], [1, 2], [3, 8, 12, 17], [6, 8, 12, 21, 32]]
-    width, height, batch, depth, length = sizes = list(map(rng.choice, options))
+SIZES = [[4, 6, 8, 20], [1, 2, 3], [1, 2], [3, 8, 12, 17], [6, 8, 12, 21, 32]]
+
+
+def random_product(rng, seed, all_terms=TERMS, all_sizes=SIZES):
+    """A file's text, and its inputs."""
+    data = np.random.default_rng(seed)
+    width, height, batch, depth, length = sizes = list(map(rng.choice, all_sizes))
     grid, coordinates = rng.choice(GRIDS)
     body = [coordinates, rng.choice(BEFORE), "float s = 1.0, u = 0.0; vec4 q = vec4(2.0);"]
     for _ in range(rng.choice([1, 1, 2])):
-        loops, terms, left, right = LOOPS, TERMS, LEFT, RIGHT
+        loops, terms, left, right = LOOPS, all_terms, LEFT, RIGHT
         if seed % 3 == 2:
             right = [each.replace(", t]", ", abs(t)]") for each in RIGHT]
-            loops, terms, left = TAP_LOOPS, [each for each in TERMS if "{0}" in each], SLIDING
+            loops, terms, left = TAP_LOOPS, [each for each in all_terms if "{0}" in each], SLIDING
         term = rng.choice(terms).format(rng.choice(left), rng.choice(right))
         body += rng.choice(loops).format(term), rng.choice(BETWEEN)
     lines = "\n".join([*body, rng.choice(ENDINGS)])
@@ -134,6 +137,23 @@ def check(device, seed, compare=seeds.compare):
     }
     inputs = {name: data.integers(-4, 5, shape) for name, shape in shapes.items()}
     inputs["picks"] = data.integers(0, width, width)
+    return text, inputs
+
+
+@contextmanager
+def forced(rng, seed, schedule):
+    """Gives the schedule of a file whose kernels all have this one, however they are split."""
+    # Rows this short would otherwise be joined, and then nothing slides.
+    whole_rows = mock.patch.object(product_grid, "_MOST_IDLE", 100)
+    names = ["k", "k_parts", "k_ragged", "k_parts_ragged"]
+    with forced_split(rng, schedule), whole_rows, seeds.forced_quad_sizes(seed):
+        yield gs.Schedule(kernels=dict.fromkeys(names, schedule))
+
+
+def check(device, seed, compare=seeds.compare):
+    """Gives what the optimiser says that it did."""
+    rng = random.Random(seed)
+    text, inputs = random_product(rng, seed)
     half = rng.random() < 0.15
     plain = device.run(program := gs.loads(text), inputs, optimize=0, validate=False, half=half)
     options = device.options(inline=rng.random() < 0.6, validate=False, half=half)
@@ -141,12 +161,7 @@ def check(device, seed, compare=seeds.compare):
     tile = gs.Tile((rng.choice([1, 2, 4, 4, 4, 8]), rng.choice([1, 1, 2, 4]), 1))
     group, rounds = (rng.choice([2, 4]), rng.choice([2, 4, 8]), 1), rng.choice([2, 4, 8])
     schedule = gs.KernelSchedule(tile, group, rng.choice([1, 2]), gs.Sharing.BLOCKS, rounds)
-    wishes = gs.Schedule(
-        kernels=dict.fromkeys(["k", "k_parts", "k_ragged", "k_parts_ragged"], schedule)
-    )
-    # Rows this short would otherwise be joined, and then nothing slides.
-    whole_rows = mock.patch.object(product_grid, "_MOST_IDLE", 100)
-    with forced_split(rng, schedule), whole_rows, seeds.forced_quad_sizes(seed):
+    with forced(rng, seed, schedule) as wishes:
         return compare(device, compilation, wishes, inputs, plain, f"{schedule}:\n{text}")
 
 

@@ -219,7 +219,7 @@ def forced_split(rng, schedule, *, into=None):
         workload = scheduler.workload
         if parts == 1 or any(o.name.endswith("_parts") for o in workload.context.sizes):
             return None
-        is_product = schedule.sharing is gs.Sharing.BLOCKS
+        is_product = schedule.sharing in (gs.Sharing.BLOCKS, gs.Sharing.MATRICES)
         with suppress(DeclinedError):
             kernel = workload.as_product if is_product else workload.flattened
             for loop in shareable_loops(kernel):

@@ -2,6 +2,8 @@
 
 from textwrap import dedent
 
+from matrix_generator import with_matrices
+
 import shaderc_tool as gs
 from shaderc_tool import api, pipeline
 from shaderc_tool.analysis.dump import dump
@@ -721,6 +723,125 @@ def test_regrid_as_product():
         }
         """,
         values={},
+    )
+
+
+def test_raise_precisions():
+    assert_gives(
+        "raise_precisions",
+        """
+        mediump float twice(lowp float x) { return x + x; }
+        kernel k[64] { mediump float s = $a[gid.x]$; $o[gid.x] = twice(s)$; }
+        """,
+        """
+        float twice(float x) {
+          return x + x;
+        }
+        kernel k[64] {
+          float s = $a[gid.x]$;
+          $o[gid.x]$ = twice(s);
+        }
+        """,
+    )
+
+
+def test_multiply_matrices():
+    assert_gives(
+        "count_loops mark_reductions multiply_matrices simplify",
+        """
+        in float16_t left[16, 8]; in float16_t right[8, 16];
+        kernel k[8, 8] {
+          float s = 0.0;
+          for (int i = 0; i < 16; ++i) s += $left[i, gid.y]$ * $right[gid.x, i]$;
+          $o[gid.x + 8 * gid.y] = s$;
+        }
+        """,
+        """
+        shared uvec4 strips[32];
+        kernel k[1] workgroup(8, 1, 1) {
+          int member = int(gl_LocalInvocationID.y) * 8 + int(gl_LocalInvocationID.x);
+          int subgroup_y = int(gl_SubgroupID);
+          uvec4 next_right;
+          uvec4 next_left;
+          coopmat<float, gl_ScopeSubgroup, 8, 8, gl_MatrixUseAccumulator> sums_0_0 = coopmat<float, gl_ScopeSubgroup, 8, 8, gl_MatrixUseAccumulator>(0.0);
+          next_right = $right[member]$;
+          {
+            int at = member * 2;
+            next_left = $left[at]$;
+          }
+          for batch in 0 .. 2 {
+            barrier();
+            strips[member] = next_right;
+            strips[member + 8] = next_left;
+            int following = min(batch + 1, 1);
+            {
+              int step = following * 8 + member;
+              next_right = $right[step]$;
+            }
+            {
+              int at = member * 2 + following;
+              next_left = $left[at]$;
+            }
+            barrier();
+            {
+              coopmat<float16_t, gl_ScopeSubgroup, 8, 8, gl_MatrixUseA> left_0;
+              coopMatLoad(left_0, strips, uint(subgroup_y * 8 + 8), 1u, gl_CooperativeMatrixLayoutRowMajor);
+              coopmat<float16_t, gl_ScopeSubgroup, 8, 8, gl_MatrixUseB> right_0;
+              coopMatLoad(right_0, strips, 0u, 1u, gl_CooperativeMatrixLayoutRowMajor);
+              sums_0_0 = coopMatMulAdd(left_0, right_0, sums_0_0);
+            }
+          }
+          barrier();
+          coopMatStore(sums_0_0, strips, uint(subgroup_y * 32), 4u, gl_CooperativeMatrixLayoutRowMajor);
+          barrier();
+          int column = member & 1;
+          int row = member >> 1;
+          uvec4 sums = strips[row * 4 + column];
+          float s = uintBitsToFloat(sums.x);
+          float s_2 = uintBitsToFloat(sums.y);
+          float s_3 = uintBitsToFloat(sums.z);
+          float s_4 = uintBitsToFloat(sums.w);
+          int column_2 = (member + 8) & 1;
+          int row_2 = (member + 8) >> 1;
+          uvec4 sums_2 = strips[row_2 * 4 + column_2];
+          float s_5 = uintBitsToFloat(sums_2.x);
+          float s_6 = uintBitsToFloat(sums_2.y);
+          float s_7 = uintBitsToFloat(sums_2.z);
+          float s_8 = uintBitsToFloat(sums_2.w);
+          {
+            float s_9 = 0.0;
+            s_9 += s;
+            float result = s_9;
+            float s_10 = 0.0;
+            s_10 += s_2;
+            float result_2 = s_10;
+            float s_11 = 0.0;
+            s_11 += s_3;
+            float result_3 = s_11;
+            float s_12 = 0.0;
+            s_12 += s_4;
+            float result_4 = s_12;
+            $o[(column * 4 + 3 + 8 * row) >> 2]$ = vec4(result, result_2, result_3, result_4);
+          }
+          {
+            float s_13 = 0.0;
+            s_13 += s_5;
+            float result = s_13;
+            float s_14 = 0.0;
+            s_14 += s_6;
+            float result_5 = s_14;
+            float s_15 = 0.0;
+            s_15 += s_7;
+            float result_6 = s_15;
+            float s_16 = 0.0;
+            s_16 += s_8;
+            float result_7 = s_16;
+            $o[(column_2 * 4 + 3 + 8 * row_2) >> 2]$ = vec4(result, result_5, result_6, result_7);
+          }
+        }
+        """,
+        device=with_matrices((8, 8, 8), (8, 8)),
+        schedule=KernelSchedule(Tile(), (8, 1, 1), 1, Sharing.MATRICES, 8),
     )
 
 

@@ -67,7 +67,10 @@ class Region:
         self._may_step_back = may_step_back
         counts = [*map(build.ceil_div, self.grid, sides), self.grid[2]]
         self.count = formula(build.chain("*", counts), {})
-        member = multiple(groups.local_id(1), group[0], groups.local_id(0))
+        row = groups.local_id(1)
+        if group[2] > 1:
+            row = multiple(groups.local_id(2), group[1], row)
+        member = multiple(row, group[0], groups.local_id(0))
         self.member = build.saved("member", member, output)
         *places, batch = groups.coordinates_of(groups.group_id(0), counts, output)
         self._own_first = [
