@@ -2,14 +2,15 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from functools import cached_property
-from itertools import combinations
+from itertools import chain, combinations
 
 from shaderc_tool import pipeline
 from shaderc_tool.analysis.effects import effects_of
 from shaderc_tool.compiler.bin_model import bin_proposals
 from shaderc_tool.compiler.block_model import BlockModel
+from shaderc_tool.compiler.matrix_model import MatrixModel, may_use_matrices, require_tools
 from shaderc_tool.compiler.relay_model import relay_proposals
 from shaderc_tool.compiler.square_model import square_proposals
 from shaderc_tool.compiler.team_model import TeamModel
@@ -22,11 +23,12 @@ _MANY_LOADS = 16
 
 
 class Cooperation:
-    kinds = Sharing.ROWS, Sharing.COLUMNS, Sharing.BLOCKS, Sharing.SQUARES, Sharing.BINS
+    kinds = frozenset(Sharing) - {Sharing.NONE, Sharing.LINES}
 
     def __init__(self, workload: Workload) -> None:
         self.workload = workload
         self.reasons: list[str] = []  # why a kernel that might have gained does not
+        self._against_matrices: list[str] = []
         self._effects = effects_of(workload.kernel)
         self._is_open = not (workload.kernel.recomputed or workload.kernel.fixes_group)
 
@@ -39,6 +41,17 @@ class Cooperation:
         except DeclinedError as reason:
             if self._looks_like_a_product():
                 self.reasons.append(f"its operands are not staged in shared memory: {reason}")
+            return None
+
+    @cached_property
+    def matrices(self) -> MatrixModel | None:
+        if not (self._is_open and self._effects.loops and may_use_matrices(self.workload)):
+            return None
+        try:
+            return MatrixModel(self.workload)
+        except DeclinedError as reason:
+            if self._looks_like_a_product():
+                self._against_matrices.append(f"not using cooperative matrices: {reason}")
             return None
 
     def _looks_like_a_product(self) -> bool:
@@ -65,6 +78,8 @@ class Cooperation:
 
     def proposals(self) -> Iterator[KernelSchedule]:
         """Those that should beat invocations that work alone, the best first."""
+        if self.matrices:
+            yield from self.matrices.ranked()[:1]
         if not self.workload.machine.cooperates:
             return
         if self.blocks:
@@ -102,7 +117,10 @@ class Cooperation:
     def scheduled(self, wish: KernelSchedule | None, remarks: list[str]) -> Scheduled | None:
         if wish and wish.sharing not in self.kinds:
             return None
-        for schedule in [wish] if wish else self.proposals():
+        schedules: Iterable[KernelSchedule] = [wish] if wish else self.proposals()
+        if wish and wish.sharing is Sharing.MATRICES:
+            schedules = chain([wish], self.proposals())  # it may be from another machine's glslang
+        for schedule in schedules:
             try:
                 applied = self.applied(schedule)
             except DeclinedError as reason:
@@ -110,14 +128,19 @@ class Cooperation:
             else:
                 if schedule.sharing is not Sharing.BLOCKS and schedule in self._relays:
                     remarks += self.reasons  # sharing the loops would be faster still
+                remarks += self._against_matrices
                 return applied
-        remarks += self.reasons
+        remarks += self._against_matrices + self.reasons
         return None
 
     def applied(self, schedule: KernelSchedule) -> Scheduled:
         workload = self.workload
         if workload.kernel.recomputed:
             raise DeclinedError("it is a fused stencil")
+        if schedule.sharing is Sharing.MATRICES:
+            require_tools(workload)
+            form = workload.as_matrix_product
+            return workload.by_groups(pipeline.SCHEDULE_MATRICES, form, schedule)
         if schedule.sharing is Sharing.BLOCKS:
             return workload.by_groups(pipeline.SCHEDULE_BLOCKS, workload.as_product, schedule)
         stage = (

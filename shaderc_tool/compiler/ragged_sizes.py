@@ -56,6 +56,8 @@ def _row_lengths(workload: Workload) -> list[n.Symbol]:
 
 def _gains(general: Scheduler, for_quads: Scheduler) -> bool:
     """Other kernels than products and stencils come near memory's speed with single cells."""
+    if general.cooperation.matrices:
+        return True
     if not general.workload.machine.stages:
         return False
     if blocks := general.cooperation.blocks:

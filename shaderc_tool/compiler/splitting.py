@@ -88,6 +88,8 @@ def _split_for(scheduler: Scheduler) -> Split | None:
     blocks, teams = scheduler.cooperation.blocks, scheduler.cooperation.teams
     if not teams:
         return None
+    if matrices := scheduler.cooperation.matrices:
+        return matrices.split()
     if blocks:
         return blocks.split()
     splits = map(teams.split_of, teams.loops)

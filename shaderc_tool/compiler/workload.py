@@ -105,6 +105,10 @@ class Workload:
     def as_product(self) -> n.Kernel:
         return self._after(pipeline.AS_PRODUCT, self.flattened)
 
+    @property
+    def as_matrix_product(self) -> n.Kernel:
+        return self._after(pipeline.AS_MATRIX_PRODUCT, self.flattened)
+
     @cached_property
     def reuse(self) -> Reuse:
         return Reuse(self.flattened, self.values)

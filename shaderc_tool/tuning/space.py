@@ -15,6 +15,7 @@ from shaderc_tool.passes import DeclinedError
 from shaderc_tool.passes.schedule import KernelSchedule, Sharing, Tile
 
 _MOST_CELLS, _LONGEST_SIDE = 64, 16
+_MOST_MATRICES = 16  # that a subgroup holds
 _GROUP_TOTALS = range(32, 513)
 _SHARING_GROUP_TOTALS = range(32, 1025)
 _BATCHES = range(2, 33)  # the rounds that a block may stage at a time
@@ -94,7 +95,8 @@ class Space:
     def other_sharings(self, _: KernelSchedule) -> list[KernelSchedule]:
         """The model's runners-up, and its best for invocations that work alone."""
         cooperation = self.scheduler.cooperation
-        blocks = cooperation.blocks.ranked()[:_PREDICTED_TILES] if cooperation.blocks else []
+        model = cooperation.matrices or cooperation.blocks
+        blocks = model.ranked()[:_PREDICTED_TILES] if model else []
         return [*blocks, *cooperation.proposals(), self.scheduler.alone().schedule]
 
     def other_rounds(self, schedule: KernelSchedule) -> list[KernelSchedule]:
@@ -108,6 +110,10 @@ class Space:
             case Sharing.BLOCKS:
                 batches = [(count, min(unroll, count)) for count in counts if count in _BATCHES]
                 batches += (rounds, rounds // 2), (rounds, rounds)
+                return [schedule._replace(rounds=count, unroll=each) for count, each in batches]
+            case Sharing.MATRICES:
+                # Shared memory holds one batch or two.
+                batches = list(product((rounds, *counts), (1, 2)))
                 return [schedule._replace(rounds=count, unroll=each) for count, each in batches]
             case Sharing.LINES:
                 # How evenly the strips fill the device turns on small changes.
@@ -132,6 +138,8 @@ class Space:
         # A block's axes are those of the product, and not the kernel's own.
         if sharing is Sharing.BLOCKS:
             tiles = (each for each in tiles if prod(each.size) <= _MOST_CELLS)
+        elif sharing is Sharing.MATRICES:
+            tiles = (each for each in tiles if prod(each.size) <= _MOST_MATRICES)
         elif sharing is Sharing.LINES:
             tiles = (each for each in tiles if each.size[0] <= 2 and each.size[2] == 1)
         else:
