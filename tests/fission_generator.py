@@ -54,6 +54,7 @@ INNER_LOOPS = [
     "float s = 0.0; if (m > 0.0) for (int k = 0; k < K; ++k) s += $b[k, j]$ * $o[x, y].x$;",
 ]
 USES = [
+    "total += s;",
     "total += s * $c[j, 0]$;",
     "if (s > top) {{ top = s; at = j; }}",
     "top = max(top, s); total = s - total;",
@@ -68,6 +69,8 @@ OWN_LOOPS = [
     "for (int k = 0; k < K; ++k) total += $a[k, x, y]$ * sign(m);",
 ]
 OWN_LOOPS += [
+    "{{ float l[3]; for (int e = 0; e < 3; ++e) {{ float s = 0.0;"
+    " for (int k = 0; k < K; ++k) s += $a[k, x, y]$ * $b[k, e]$; l[e] = s; }} top += l[0] - l[2]; }}",
     "for (int j = 0; j < J; ++j) for (int k = j; k < K; ++k)"
     " if ($b[k, j]$ > m) {{ total -= $a[k, x, y]$; top = max(top, $b[k, j]$); }}",
     "for (int j = 0; j < J; ++j) for (int k = 0; k < K; ++k) total += $c[j, y]$ * $a[k, x, 0]$ * $b[k, j]$;",
@@ -110,6 +113,7 @@ def forced(as_products=True):
         _is_worth_a_dispatch=lambda *_: True,
         _is_staged=lambda _: as_products,
         _has_few_cells=lambda _: True,
+        _may_stage=lambda _: as_products,
         _LEAST_REPEATS=2,
         _LEAST_SHARE=0,
         _LEAST_GROWTH=1,
@@ -163,6 +167,7 @@ def check(device, seed, compare=seeds.compare):
 
 KINDS = {
     "products": "is a product over",
+    "subtotals": "adds straight to",
     "spread": "gets a cell for each round",
     "repeated": "is the same for many cells",
     "axes": "outer loop became cells",

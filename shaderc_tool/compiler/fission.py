@@ -55,6 +55,7 @@ class Fission:
         producers: Producers = {}
         with suppress(DeclinedError):
             kernel = self.model.with_loop_as_axes(kernel)
+            kernel = self.model.without_subtotals(kernel)
         kernel = self._without_leavers(kernel, producers)
         with suppress(DeclinedError):
             kernel = self._without_leavers(self._with_scan_in_parts(kernel, producers), producers)

@@ -12,7 +12,7 @@ from contextlib import suppress
 from itertools import chain, combinations
 from math import prod
 
-from shaderc_tool.analysis.effects import own_effects
+from shaderc_tool.analysis.effects import own_effects, variables_of
 from shaderc_tool.analysis.loops import round_count
 from shaderc_tool.analysis.nests import carried_by, is_long, nest_of, typical_values
 from shaderc_tool.analysis.numbering import Numbering
@@ -23,13 +23,15 @@ from shaderc_tool.compiler.scheduler import Scheduler
 from shaderc_tool.compiler.workload import Workload
 from shaderc_tool.ir import nodes as n
 from shaderc_tool.ir.constants import Values, evaluate
-from shaderc_tool.ir.types import words_of
+from shaderc_tool.ir.types import Array, words_of
 from shaderc_tool.ir.walk import statements
 from shaderc_tool.passes import DeclinedError
+from shaderc_tool.passes.context import Context
 from shaderc_tool.passes.schedule.contraction import contractions_of
 from shaderc_tool.passes.schedule.element_loops import with_elements_outermost
 from shaderc_tool.passes.schedule.excerpt import Excerpt, results_of, with_loop_as_axes
 from shaderc_tool.passes.schedule.inner_sums import with_inner_sums
+from shaderc_tool.passes.schedule.subtotals import without_subtotals
 from shaderc_tool.passes.schedule.tile import gather_loads
 
 _LEAST_ROUNDS = 16
@@ -58,7 +60,7 @@ class FissionModel:
 
     def with_loop_as_axes(self, kernel: n.Kernel) -> n.Kernel:
         workload = self.scheduler_of(kernel).workload
-        if not any(map(_has_inner_loop, _long_loops(workload))):
+        if not any(map(_has_inner_loop, _long_loops(workload.flattened))):
             return kernel
         for prepared, loops in (
             (lambda flattened: flattened, "its outer loop"),
@@ -71,12 +73,27 @@ class FissionModel:
                     return spread
         return kernel
 
+    def without_subtotals(self, kernel: n.Kernel) -> n.Kernel:
+        workload = self.scheduler_of(kernel).workload
+        if (
+            not _may_stage(workload)
+            or (merged := without_subtotals(workload.flattened)) is workload.flattened
+        ):
+            return kernel
+        if not _is_staged(self.scheduler_of(merged := workload.optimised(merged))):
+            return kernel
+        self.notes.append((kernel.name, "its inner loop adds straight to the outer loop's sum"))
+        return merged
+
     def _is_product(self, kernel: n.Kernel) -> bool:
         """Or whether it may become one, once a loop that its cells repeat has left."""
         workload = self.scheduler_of(kernel).workload
         with suppress(DeclinedError):
             return bool(contractions_of(workload.as_product))
-        return any(self._is_repeated(each, workload) for each in _excerpts(workload))
+        return any(
+            self._is_repeated(each, workload)
+            for each in _excerpts(workload.flattened, workload.context)
+        )
 
     def next_to_leave(self, kernel: n.Kernel) -> tuple[Excerpt, str] | None:
         """With the reason. Products leave first, since what remains may then be staged as it is."""
@@ -85,9 +102,10 @@ class FissionModel:
         is_large = _is_worth_a_dispatch(_loads_of(workload, workload.flattened), workload)
         if not (is_large or _has_few_cells(workload)) or scheduler.cooperation.blocks:
             return None
-        excerpts = list(_excerpts(workload))
+        excerpts = list(_excerpts(workload.flattened, workload.context))
         inner = [excerpt for excerpt in excerpts if excerpt.has_counters]
-        for excerpt in chain(inner, _inner_sums(workload, of_nests=True)) if is_large else ():
+        products = chain(inner, _inner_sums(workload, of_nests=True), _over_short_arrays(workload))
+        for excerpt in products if is_large else ():
             if _is_staged(self.trial(excerpt)) and self._fits(excerpt, workload):
                 return excerpt, "is a product over the rounds of the loop around it"
         for excerpt in excerpts:
@@ -138,22 +156,29 @@ class FissionModel:
         return _is_worth_a_dispatch(saved, workload) and saved >= _LEAST_SHARE * loads
 
 
-def _long_loops(workload: Workload) -> list[n.For]:
+def _long_loops(kernel: n.Kernel) -> list[n.For]:
     """The outer ones first."""
-    loops = [node for node in statements(*workload.flattened.body) if isinstance(node, n.For)]
+    loops = [node for node in statements(*kernel.body) if isinstance(node, n.For)]
     return [loop for loop in loops if is_long(loop, _LEAST_ROUNDS)][:_MOST_LOOPS]
 
 
-def _excerpts(workload: Workload) -> Iterator[Excerpt]:
-    for loop in _long_loops(workload):
-        for results in results_of(loop, workload.flattened):
+def _excerpts(kernel: n.Kernel, context: Context) -> Iterator[Excerpt]:
+    for loop in _long_loops(kernel):
+        for results in results_of(loop, kernel):
             with suppress(DeclinedError):
-                yield Excerpt(workload.flattened, loop, results, workload.context)
+                yield Excerpt(kernel, loop, results, context)
+
+
+def _over_short_arrays(workload: Workload) -> Iterator[Excerpt]:
+    """Of inner loops whose outer one fills a short array, and so is unrolled once flattened."""
+    if any(isinstance(variable.type, Array) for variable in variables_of(workload.kernel)):
+        excerpts = _excerpts(workload.with_arrays, workload.context)
+        yield from (excerpt for excerpt in excerpts if excerpt.has_counters)
 
 
 def _inner_sums(workload: Workload, *, of_nests: bool) -> Iterator[Excerpt]:
     """Of inner loops that add to their outer loop's sums: in its nest, or else outside that."""
-    for outer, inner in combinations(_long_loops(workload), 2):
+    for outer, inner in combinations(_long_loops(workload.flattened), 2):
         nest = nest_of(outer).loops
         if inner is nest[-1] if of_nests else inner in statements(outer) and inner not in nest:
             with suppress(DeclinedError):
@@ -193,6 +218,10 @@ def scan_parts(loop: n.For, workload: Workload) -> int:
     if not (machine.stages and _has_few_cells(workload)) or rounds < _LONG_SCAN:
         return 1
     return power_below(min(_AMPLE_SCANS * machine.cores / workload.cells, rounds / _LEAST_PART))
+
+
+def _may_stage(workload: Workload) -> bool:
+    return workload.machine.stages
 
 
 def _is_staged(scheduler: Scheduler) -> bool:

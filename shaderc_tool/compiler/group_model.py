@@ -28,13 +28,23 @@ _CPU_GROUPS = 16  # a core runs whole groups, so there should be at least so man
 
 
 def group_for(
-    grid: Sequence[int], profile: Profile, tile: Tile, has_textures: bool, contiguous: Set[int]
+    grid: Sequence[int],
+    profile: Profile,
+    tile: Tile,
+    has_textures: bool,
+    contiguous: Set[int],
+    is_long: bool = False,
 ) -> Triple:
-    """The group that wastes few invocations on the grid's edges, and whose accesses coalesce."""
+    """The group that wastes few invocations on the grid's edges, and whose accesses coalesce.
+
+    Invocations that run long are spread over all the cores, even if their groups are then small.
+    """
     machine = machine_of(profile)
     total = machine.group if tile.axes else machine.untiled_group
     if machine.is_cpu:
         total = min(total, _share_of_a_core(grid))
+    elif is_long:
+        total = min(total, max(power_below(prod(grid) / machine.cores), _COALESCED_WIDTH))
     if has_textures:
         # A buffer's neighbours lie along a row, and a texture's in a square of one layer.
         return _best_group(grid, profile, total, {0: _TEXTURE_WIDTH}, _TEXTURE_DEPTH_PENALTY)

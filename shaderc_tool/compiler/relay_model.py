@@ -24,6 +24,7 @@ _LEAST_LANES = 8  # whose scalars fill a transfer
 _GROUP, _MOST_TURNS = 512, 16
 _CORE_WORDS = 8192  # that the groups of a core stage together
 _GROUPS_AT_ONCE = 4
+_CACHED_BYTES = 1 << 16  # of a stream that a core's own cache holds
 _MOST_NODES_PER_WORD = 120  # with more, a core's few runners take longer than scattered loads
 
 
@@ -40,6 +41,8 @@ def relay_proposals(workload: Workload) -> Iterator[KernelSchedule]:
     nodes = sum(own_effects(*each.nest.body).size for each in recurrences)
     is_scattered = not (has_columns or stream.is_reused) and stream.along_rounds <= SECTOR
     is_few = workload.cells <= _WARP * _GROUPS_AT_ONCE * machine.cores
+    if stream.bytes <= _CACHED_BYTES and not any(each.stores for each in recurrences):
+        return
     if not (is_few or (is_scattered and nodes <= _MOST_NODES_PER_WORD * words)):
         return
 

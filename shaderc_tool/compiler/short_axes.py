@@ -74,6 +74,8 @@ def _joined_along(digit: Digit, cells: int, digits: Digits, scheduler_of: Schedu
     stream = teams.stream(teams.loops) if teams else None
     if not teams or not stream or stream.bytes < _LEAST_BYTES:
         raise DeclinedError("it reads no long stream")
+    if workload.reuse.loop_axes >> len(axes) & 1:
+        raise DeclinedError("those cells run different rounds")
     slides = any(slide.axis == len(axes) for slide in slides_in(workload.flattened))
     if teams.bytes_along(stream.access, len(axes)) > SECTOR and not slides:
         raise DeclinedError("those cells read different streams")

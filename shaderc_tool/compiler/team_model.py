@@ -101,7 +101,8 @@ class TeamModel:
             return
         # Memory is kept busy only by several times the invocations that keep the arithmetic busy.
         wanted, unroll = 4 * self.machine.invocations, self.machine.unroll
-        is_few = self.cells <= wanted // 8 if stream.is_reused else self.cells < wanted // 2
+        gains_little = stream.is_reused or self._is_ragged()
+        is_few = self.cells <= wanted // 8 if gains_little else self.cells < wanted // 2
         lanes = power_above(ceil_div(stream.rounds, _ROUNDS_PER_LANE))
         needs_more = self.cells < self.machine.cores or self._fits_a_double_team(stream)
         most = min(_LARGEST_TEAM_GROUP * (2 if needs_more else 1), self.machine.largest_group)
@@ -113,7 +114,7 @@ class TeamModel:
                 lanes = min(lanes, largest // cells, power_above(wanted // self.cells))
             if (is_few or keeps_row) and lanes > 1:
                 yield KernelSchedule(Tile(), (cells, lanes, 1), unroll, Sharing.COLUMNS)
-        elif is_few or (stream.along_rounds <= SECTOR and not stream.is_reused):
+        elif is_few or (stream.along_rounds <= SECTOR and not gains_little):
             if len(self.loops) == 1 and self.cells * min(lanes, largest) > wanted // 2:
                 # With no row to keep in registers, more lanes only take longer to add up.
                 lanes = min(max(power_below(stream.rounds / 16), min(lanes, _COLUMNS)), 256)
@@ -123,6 +124,15 @@ class TeamModel:
             if len(self.loops) == 1 or stream.rounds % (lanes * unroll):
                 unroll = min(unroll, power_below(max(stream.rounds / lanes / 4, 4)))
             yield KernelSchedule(Tile(), (lanes, cells, 1), unroll, Sharing.ROWS)
+
+    def _is_ragged(self) -> bool:
+        """Whether a lane would divide in each round, by a short row's length that each cell has."""
+        rows = (nest_of(loop).counts[1:] for loop in self.loops)
+        return any(
+            variance_in(self.kernel).of(count) and (evaluate(count, self.values) or 0) < _COLUMNS
+            for counts in rows
+            for count in counts
+        )
 
     def _fits_a_double_team(self, stream: _Stream) -> bool:
         """Whether that would keep a row in registers, which takes rounds that are baked in."""

@@ -25,7 +25,9 @@ from shaderc_tool.lint.nesting import nests_too_deep
 from shaderc_tool.passes import DeclinedError
 from shaderc_tool.passes.optimise.multiply_adds import chain_multiply_adds
 from shaderc_tool.passes.schedule import KernelSchedule, Tile
+from shaderc_tool.passes.schedule.tile import widen_single_cells
 from shaderc_tool.passes.schedule.unroll import unroll_short_loops
+from shaderc_tool.passes.schedule.widen import widen
 
 _SUMS_TO_OVERLAP = 16  # words
 _FEW_ACCESSES = 3  # with no more, there is nothing to gather
@@ -163,6 +165,11 @@ class Tiling:
             and workload.kernel.fixes_group
         ):
             return [step for step in pipeline.SCHEDULE if step.run is not unroll_short_loops]
+        if workload.machine.stages and not shape.axes and not workload.kernel.fixes_group:
+            return [
+                pipeline.Step(widen_single_cells) if step.run is widen else step
+                for step in pipeline.SCHEDULE
+            ]
         return pipeline.SCHEDULE
 
     def _apply(self, shape: Tile, unroll: int) -> tuple[n.Kernel, list[str]]:

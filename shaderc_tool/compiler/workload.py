@@ -23,6 +23,7 @@ from shaderc_tool.lint.nesting import nests_too_deep
 from shaderc_tool.passes import DeclinedError
 from shaderc_tool.passes.context import Context
 from shaderc_tool.passes.legalise.entry import group_counts
+from shaderc_tool.passes.normalise.aggregates import split_aggregates
 from shaderc_tool.passes.normalise.specialise import formula
 from shaderc_tool.passes.schedule import KernelSchedule, Tile
 from shaderc_tool.passes.schedule.packing import Packing, packing_of
@@ -31,6 +32,7 @@ from shaderc_tool.plan.demands import launch_demands
 from shaderc_tool.plan.limit_check import Demand, violations
 
 _NOMINAL_SIZE = 1024  # of an axis whose parameter has no value yet
+_FLATTEN_BUT_FOR_ARRAYS = tuple(s for s in pipeline.FLATTEN if s.run is not split_aggregates)
 TOO_DEEP = "its branches would nest deeper than this driver follows"
 
 
@@ -96,6 +98,11 @@ class Workload:
         return self._after(pipeline.FLATTEN, self.kernel)
 
     @property
+    def with_arrays(self) -> n.Kernel:
+        """Flattened, but with its short arrays, and the loops over them, as they were written."""
+        return self._after(_FLATTEN_BUT_FOR_ARRAYS, self.kernel)
+
+    @property
     def as_stencil(self) -> n.Kernel:
         if self.kernel.recomputed:
             return self._after(pipeline.FLATTEN_STENCIL, self.kernel)
@@ -145,12 +152,17 @@ class Workload:
             return group_model.brief_cpu_group(tiles, self.profile, self.layout)
         has_textures = not effects_of(self.kernel).touches.isdisjoint(self.context.textures)
         contiguous = self.layout.contiguous_axes
-        return group_model.group_for(tiles, self.profile, shape, has_textures, contiguous)
+        is_long = self.machine.stages and effects_of(self.kernel).loops and not self._is_brief
+        return group_model.group_for(tiles, self.profile, shape, has_textures, contiguous, is_long)
+
+    @property
+    def is_brief_on_cpu(self) -> bool:
+        return self.machine.is_cpu and self._is_brief
 
     @cached_property
-    def is_brief_on_cpu(self) -> bool:
+    def _is_brief(self) -> bool:
         try:
-            return self.machine.is_cpu and cost_model.is_brief(self.reuse)
+            return cost_model.is_brief(self.reuse)
         except DeclinedError:
             return False
 

@@ -56,7 +56,7 @@ def _without_steady_factors(loop: n.For) -> tuple[n.For, list[n.Expr]]:
         case [*before, n.Reduce(n.Name() as total, value, "+") as addition]:
             is_plain = all(isinstance(node, n.Declare) for node in before)
             if is_plain and value.type == total.type == FLOAT and round_count(loop, {}):
-                changing, factors = set(variables_set_by(loop)), list(_factors_of(value))
+                changing, factors = set(variables_set_by(loop)), list(factors_of(value))
                 steady = [each for each in factors if own_effects(each).reads.isdisjoint(changing)]
                 if others := [each for each in factors if each not in steady]:
                     term = replace(addition, value=build.chain("*", others))
@@ -64,9 +64,9 @@ def _without_steady_factors(loop: n.For) -> tuple[n.For, list[n.Expr]]:
     return loop, []
 
 
-def _factors_of(value: n.Expr) -> Iterator[n.Expr]:
+def factors_of(value: n.Expr) -> Iterator[n.Expr]:
     if isinstance(value, n.Binary) and value.op == "*" and value.precision == "highp":
         for side in value.children:
-            yield from _factors_of(side)
+            yield from factors_of(side)
     else:
         yield value

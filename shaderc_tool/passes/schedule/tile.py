@@ -36,6 +36,7 @@ from shaderc_tool.passes.schedule.quad_arithmetic import (
     may_be_shared,
     with_plain_divisions,
 )
+from shaderc_tool.passes.schedule.widen import widen
 
 _MAX_STATEMENTS = 20_000
 _FIRST: Cell = 0, 0, 0
@@ -61,6 +62,14 @@ def gather_loads(kernel: n.Kernel, context: Context) -> n.Kernel:
         return kernel
     context.notes.append("moved its loads ahead, and merged equal ones")
     return gathered
+
+
+def widen_single_cells(kernel: n.Kernel, context: Context) -> n.Kernel:
+    """A cell that walks along a short row of its own accesses that four scalars at a time."""
+    if not context.is_flattened:
+        return kernel
+    gathered = _tiled(kernel, Tile(), splits_interior=False)
+    return kernel if (widened := widen(gathered, context)) is gathered else widened
 
 
 def _accesses(kernel: n.Kernel) -> list[n.Access]:
