@@ -69,6 +69,9 @@ OWN_LOOPS = [
     "for (int k = 0; k < K; ++k) total += $a[k, x, y]$ * sign(m);",
 ]
 OWN_LOOPS += [
+    "for (int k = 0; k < K; ++k) top = max(top, $a[k, x / 2 * 2, y / 3]$);",
+    "{{ int h = x / 4; for (int k = 0; k < K; ++k) total += $a[k, h, 0]$ * float(x / 4); }}",
+    "for (int k = 0; k < K; ++k) total += $a[k, x / 4, y / H]$ + $b[k, x / 8]$;",
     "{{ float l[3]; for (int e = 0; e < 3; ++e) {{ float s = 0.0;"
     " for (int k = 0; k < K; ++k) s += $a[k, x, y]$ * $b[k, e]$; l[e] = s; }} top += l[0] - l[2]; }}",
     "for (int j = 0; j < J; ++j) for (int k = j; k < K; ++k)"
@@ -113,7 +116,6 @@ def forced(as_products=True):
         _is_worth_a_dispatch=lambda *_: True,
         _is_staged=lambda _: as_products,
         _has_few_cells=lambda _: True,
-        _may_stage=lambda _: as_products,
         _LEAST_REPEATS=2,
         _LEAST_SHARE=0,
         _LEAST_GROWTH=1,
@@ -167,7 +169,6 @@ def check(device, seed, compare=seeds.compare):
 
 KINDS = {
     "products": "is a product over",
-    "subtotals": "adds straight to",
     "spread": "gets a cell for each round",
     "repeated": "is the same for many cells",
     "axes": "outer loop became cells",

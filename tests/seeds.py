@@ -17,11 +17,11 @@ BATCH = 20  # seeds for one process
 PATIENCE = 180  # seconds for one seed
 
 
-def compare_outputs(device, compilation, schedule, inputs, expected, case):
+def compare_outputs(device, compilation, schedule, inputs, expected, case, tolerance=0):
     """Gives the optimiser's account. `case` describes the file, for a failure."""
     with device.build(compilation, schedule) as prepared:
         for name, actual in prepared.run(inputs).items():
-            np.testing.assert_array_equal(actual, expected[name], case)
+            np.testing.assert_allclose(actual, expected[name], tolerance, tolerance, err_msg=case)
         return "\n".join(prepared.plan.explanation)
 
 
@@ -34,11 +34,11 @@ def new_findings(device, compilation, schedule, inputs):
     return [message for kind, message in found.items() if kind not in known]
 
 
-def compare(device, compilation, schedule, inputs, expected, case):
+def compare(device, compilation, schedule, inputs, expected, case, tolerance=0):
     """The checks come first, since a bad index may crash the driver."""
     found = new_findings(device, compilation, schedule, inputs)
     assert not found, "\n".join([*found, case])
-    return compare_outputs(device, compilation, schedule, inputs, expected, case)
+    return compare_outputs(device, compilation, schedule, inputs, expected, case, tolerance)
 
 
 def forced_quad_sizes(seed):

@@ -11,7 +11,7 @@ from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
 from shaderc_tool.analysis import once
-from shaderc_tool.analysis.effects import own_effects, touches_objects
+from shaderc_tool.analysis.effects import effects_of, own_effects, touches_objects
 from shaderc_tool.analysis.loops import reductions_of, round_count
 from shaderc_tool.analysis.numbering import Numbering, as_constant
 from shaderc_tool.ir import build
@@ -20,10 +20,11 @@ from shaderc_tool.ir.arithmetic import MIRRORED
 from shaderc_tool.ir.constants import Values, evaluate
 from shaderc_tool.ir.intrinsics import GID
 from shaderc_tool.ir.types import INT, UINT, Numeric, Type, base_of
-from shaderc_tool.ir.walk import declared_by, is_same, statements
+from shaderc_tool.ir.walk import declared_by, is_same, statements, substitute
 
 _MOST_COMPONENTS = 4
 _MOST_SKIPPED_ROUNDS = 64
+_MOST_FORMULA_NODES = 200
 
 
 class Nest(NamedTuple):
@@ -228,6 +229,19 @@ def is_long(loop: n.For | n.Loop, least: int) -> bool:
     rounds = evaluate(nest_of(loop).rounds) if isinstance(loop, n.For) else None
     has_inner = isinstance(loop, n.For) and own_effects(*nest_of(loop).body).loops
     return touches_objects(loop) and (rounds is None or rounds >= least or has_inner)
+
+
+@once
+def fixed_integers(kernel: n.Kernel) -> dict[n.Symbol, n.Expr]:
+    """The formulas of the variables that never change."""
+    found: dict[n.Symbol, n.Expr] = {}
+    for node in statements(*kernel.body):
+        if isinstance(node, n.Declare) and node.value and node.symbol.type == INT:
+            formula = substitute(node.value, found)
+            isfixed = node.symbol not in effects_of(kernel).writes
+            if isfixed and own_effects(formula).size <= _MOST_FORMULA_NODES:
+                found[node.symbol] = formula
+    return found
 
 
 def typical_values(kernel: n.Kernel, values: Values, further_x: int = 0) -> Values:

@@ -193,7 +193,19 @@ class BlockModel:
         shorter, longer = sorted(self.grid[:2])
         is_stream = all(len(loop.counts) == 1 for loop in self.loops)
         is_stream &= longer * self.loops[0].counts[0] >= _LONG_STREAM
+        if shorter > 1 and longer >= _LONG_STREAM and self._would_scatter():
+            return True
         return shorter >= (_SHORTEST_SIDE if is_stream else _LEAST_SIDE)
+
+    def _would_scatter(self) -> bool:
+        """Whether, in a nest that was not staged, each cell would walk along a row of its own."""
+        longer = max(SIDES, key=self.grid.__getitem__)
+        return all(
+            len(loop.counts) > 1
+            and loop.sides[longer].is_scattered
+            and max(loop.counts) >= _LONG_LOOP
+            for loop in self.loops
+        )
 
     def _fitting(self, room: int) -> Iterator[KernelSchedule]:
         for group, width, height in product(_GROUPS, _TILE_SIDES, _TILE_SIDES):

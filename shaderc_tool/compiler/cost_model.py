@@ -20,6 +20,7 @@ _LEAST_GAIN = 1.2  # a prediction is rough, so a smaller one leaves the kernel a
 _CELL_PENALTY = 0.1
 _FEW_WORDS, _SLIGHT_PENALTY = 6, 1.7
 _FEW_ROUNDS = 32
+_SHORT_AXIS = 3
 _ATOMIC_STORE_COST = 200  # of a narrow cell, in multiply-adds; on llvmpipe, about ten loads
 
 
@@ -192,11 +193,15 @@ def ranked_tiles(
             * max(prod(map(ceil_div, grid, tile.size)), machine.invocations),
         )
 
-    sides = [[side for side in machine.sides if side <= size] for size in grid]
+    # A tile may span a short axis, such as three colours.
+    sides = [
+        {min(side, size) for side in machine.sides if side <= size or size <= _SHORT_AXIS}
+        for size in grid
+    ]
     # Four scalars side by side are one wide access; wider elements coalesce only if strided.
     tiles = [
         Tile((x, y, z), strided=x > 1 and not (reuse.is_scalar and x >= 4 and grid[0] % x == 0))
-        for x, y, z in product(*sides)
+        for x, y, z in product(*map(sorted, sides))
         if x * y * z <= machine.cells
     ]
     if packing:

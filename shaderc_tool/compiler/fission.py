@@ -11,6 +11,7 @@ from shaderc_tool.analysis.dump import dump
 from shaderc_tool.analysis.effects import effects_of, first_qualified
 from shaderc_tool.compiler.filter_model import filter_as_product
 from shaderc_tool.compiler.fission_model import FissionModel, scan_parts
+from shaderc_tool.compiler.respelling import respelled
 from shaderc_tool.compiler.scheduler import Scheduler
 from shaderc_tool.compiler.short_axes import with_short_axes_inside
 from shaderc_tool.ir import nodes as n
@@ -55,7 +56,7 @@ class Fission:
         producers: Producers = {}
         with suppress(DeclinedError):
             kernel = self.model.with_loop_as_axes(kernel)
-            kernel = self.model.without_subtotals(kernel)
+        kernel = respelled(kernel, self.scheduler_of, self.notes)
         kernel = self._without_leavers(kernel, producers)
         with suppress(DeclinedError):
             kernel = self._without_leavers(self._with_scan_in_parts(kernel, producers), producers)

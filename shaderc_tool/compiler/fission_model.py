@@ -31,7 +31,6 @@ from shaderc_tool.passes.schedule.contraction import contractions_of
 from shaderc_tool.passes.schedule.element_loops import with_elements_outermost
 from shaderc_tool.passes.schedule.excerpt import Excerpt, results_of, with_loop_as_axes
 from shaderc_tool.passes.schedule.inner_sums import with_inner_sums
-from shaderc_tool.passes.schedule.subtotals import without_subtotals
 from shaderc_tool.passes.schedule.tile import gather_loads
 
 _LEAST_ROUNDS = 16
@@ -72,18 +71,6 @@ class FissionModel:
                     self.notes.append((kernel.name, f"the rounds of {loops} became cells"))
                     return spread
         return kernel
-
-    def without_subtotals(self, kernel: n.Kernel) -> n.Kernel:
-        workload = self.scheduler_of(kernel).workload
-        if (
-            not _may_stage(workload)
-            or (merged := without_subtotals(workload.flattened)) is workload.flattened
-        ):
-            return kernel
-        if not _is_staged(self.scheduler_of(merged := workload.optimised(merged))):
-            return kernel
-        self.notes.append((kernel.name, "its inner loop adds straight to the outer loop's sum"))
-        return merged
 
     def _is_product(self, kernel: n.Kernel) -> bool:
         """Or whether it may become one, once a loop that its cells repeat has left."""
@@ -218,10 +205,6 @@ def scan_parts(loop: n.For, workload: Workload) -> int:
     if not (machine.stages and _has_few_cells(workload)) or rounds < _LONG_SCAN:
         return 1
     return power_below(min(_AMPLE_SCANS * machine.cores / workload.cells, rounds / _LEAST_PART))
-
-
-def _may_stage(workload: Workload) -> bool:
-    return workload.machine.stages
 
 
 def _is_staged(scheduler: Scheduler) -> bool:

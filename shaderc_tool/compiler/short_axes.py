@@ -72,7 +72,7 @@ def _joined_along(digit: Digit, cells: int, digits: Digits, scheduler_of: Schedu
     scheduler = scheduler_of(digits.regridded([*axes, [digit]]))
     workload, teams = scheduler.workload, scheduler.cooperation.teams
     stream = teams.stream(teams.loops) if teams else None
-    if not teams or not stream or stream.bytes < _LEAST_BYTES:
+    if not teams or not stream or not stream.access or stream.bytes < _LEAST_BYTES:
         raise DeclinedError("it reads no long stream")
     if workload.reuse.loop_axes >> len(axes) & 1:
         raise DeclinedError("those cells run different rounds")

@@ -7,16 +7,19 @@ from collections.abc import Iterator
 from math import prod
 from typing import NamedTuple
 
+from shaderc_tool.analysis.effects import own_effects, touches_objects
 from shaderc_tool.analysis.indices import Axis, IndexForm, indices_in
-from shaderc_tool.analysis.nests import nest_of, typical_values
-from shaderc_tool.analysis.variance import variance_in
+from shaderc_tool.analysis.nests import fixed_integers, nest_of, typical_values
+from shaderc_tool.analysis.strides import probed_stride
+from shaderc_tool.analysis.variance import has_outside_effects, variance_in
 from shaderc_tool.compiler.cost_model import SECTOR, power_above, power_below
 from shaderc_tool.compiler.cpu_split_model import cpu_split
 from shaderc_tool.compiler.workload import Workload
 from shaderc_tool.devices.workgroups import ceil_div
+from shaderc_tool.ir import build
 from shaderc_tool.ir import nodes as n
 from shaderc_tool.ir.constants import evaluate
-from shaderc_tool.ir.walk import walk
+from shaderc_tool.ir.walk import substitute, walk
 from shaderc_tool.passes.schedule import KernelSchedule, Sharing, Tile
 from shaderc_tool.passes.schedule.split import Split
 
@@ -26,6 +29,7 @@ _ROUNDS_PER_LANE = 8  # so many are unrolled, which keeps a row in registers
 _COLUMNS, _TEAM_GROUP, _LARGEST_TEAM_GROUP = 32, 128, 512
 _LEAST_LANES = 8  # of a team along a row, so that its scalars fill a transfer
 _LEAST_REUSE = 4
+_LONG_WALK = 64  # rounds
 _VECTOR, _WIDE_BREADTH = 16, 2.25  # 64 teams that load such bytes at a time saturate an H100
 _LEAST_PARTS = 4  # fewer do not pay for another dispatch
 
@@ -38,7 +42,7 @@ class _Stream(NamedTuple):
     along_rounds: float  # bytes from one round to the next; infinite if irregular
     along_cells: float  # and from one cell to the next
     is_reused: bool  # whether many cells share what it loads
-    access: n.Access
+    access: n.Access | None  # None if the loops only compute
 
 
 class TeamModel:
@@ -59,18 +63,19 @@ class TeamModel:
             for node in walk(loop)
             if isinstance(node, n.Access)
         )
+        if loops and not any(map(touches_objects, loops)):
+            return _Stream(0, max(map(self.rounds_of, loops)), math.inf, math.inf, True, None)
         return max(filter(None, streams), key=lambda stream: stream[:-1], default=None)
 
     def _stream_of(self, access: n.Access, loop: n.For) -> _Stream | None:
         """None for an access that is the same in every round."""
         indices, nest = indices_in(self.kernel), nest_of(loop)
         formulas, cell_bytes = self.context.sizes[access.object], access.object.element.bytes
-        form = indices.address(access, formulas)
-        along_rounds = [self._stride(form, counter) * cell_bytes for counter in nest.counters]
+        along_rounds = [self.bytes_along(access, counter) for counter in nest.counters]
         if not any(along_rounds):
             return None
         axis = next((axis for axis, side in enumerate(self.grid) if side > 1), None)
-        along_cells = math.inf if axis is None else self._stride(form, axis) * cell_bytes
+        along_cells = math.inf if axis is None else self.bytes_along(access, axis)
         # A loop that starts at `8 * gid.x` moves its accesses from cell to cell too.
         for each, stride in zip(nest.loops, along_rounds, strict=True):
             if stride and axis is not None:
@@ -83,9 +88,15 @@ class TeamModel:
         is_reused = self.cells * rounds > _LEAST_REUSE * cells
         return _Stream(cells * cell_bytes, rounds, along_rounds[-1], along_cells, is_reused, access)
 
-    def bytes_along(self, access: n.Access, axis: int) -> float:
-        form = indices_in(self.kernel).address(access, self.context.sizes[access.object])
-        return self._stride(form, axis) * access.object.element.bytes
+    def bytes_along(self, access: n.Access, axis: Axis) -> float:
+        indices, size = indices_in(self.kernel), self.context.sizes[access.object]
+        form = indices.address(access, size)
+        stride = self._stride(form, axis)
+        if axis in form.irregular and None not in form.irregular:
+            starts = {c: evaluate(loop.start, self.values) for c, loop in indices.loops.items()}
+            position = substitute(build.linear_index(access, size), fixed_integers(self.kernel))
+            stride = probed_stride(position, axis, {**self.values, **starts}) or stride
+        return stride * access.object.element.bytes
 
     def _stride(self, form: IndexForm, axis: Axis) -> float:
         if axis in form.irregular:
@@ -114,7 +125,7 @@ class TeamModel:
                 lanes = min(lanes, largest // cells, power_above(wanted // self.cells))
             if (is_few or keeps_row) and lanes > 1:
                 yield KernelSchedule(Tile(), (cells, lanes, 1), unroll, Sharing.COLUMNS)
-        elif is_few or (stream.along_rounds <= SECTOR and not gains_little):
+        elif is_few or (stream.along_rounds <= SECTOR and not gains_little) or self._scatters():
             if len(self.loops) == 1 and self.cells * min(lanes, largest) > wanted // 2:
                 # With no row to keep in registers, more lanes only take longer to add up.
                 lanes = min(max(power_below(stream.rounds / 16), min(lanes, _COLUMNS)), 256)
@@ -124,6 +135,23 @@ class TeamModel:
             if len(self.loops) == 1 or stream.rounds % (lanes * unroll):
                 unroll = min(unroll, power_below(max(stream.rounds / lanes / 4, 4)))
             yield KernelSchedule(Tile(), (lanes, cells, 1), unroll, Sharing.ROWS)
+
+    def _scatters(self) -> bool:
+        """Whether each cell walks along a long row of its own, which no tile would share.
+
+        Even from the cache, a load then takes a turn for each invocation.
+        """
+        axes = [axis for axis, side in enumerate(self.grid) if side > 1]
+        for loop in self.loops:
+            nest = nest_of(loop)
+            row = evaluate(nest.counts[-1], self.values) or 0
+            is_long = row >= _COLUMNS and self.rounds_of(loop) >= _LONG_WALK
+            for access in (node for node in walk(loop) if is_long and isinstance(node, n.Access)):
+                if 0 < self.bytes_along(access, nest.counters[-1]) <= _VECTOR and all(
+                    self.bytes_along(access, axis) > SECTOR for axis in axes
+                ):
+                    return True
+        return False
 
     def _is_ragged(self) -> bool:
         """Whether a lane would divide in each round, by a short row's length that each cell has."""
@@ -155,7 +183,12 @@ class TeamModel:
         """It has one part where the loop should stay whole."""
         if self.machine.is_cpu and self.stream([loop]):
             return cpu_split(self.workload, loop, self.values)
-        return Split(self.kernel, loop, None, self.parts_for(loop))
+        parts, (outer, *inner) = self.parts_for(loop), nest_of(loop).counts
+        if inner and has_outside_effects(own_effects(loop)):
+            # As one run of rounds, the nest would hide that each of them stores its own cell.
+            parts = min(parts, evaluate(outer, self.values) or 1)
+            return Split(self.kernel, loop, 0, parts, keeps_nest=True)
+        return Split(self.kernel, loop, None, parts)
 
     def parts_for(self, loop: n.For) -> int:
         """Across how many groups to split the loop: 1 if its own cells fill the device."""

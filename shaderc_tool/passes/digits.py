@@ -27,7 +27,7 @@ from shaderc_tool.passes.schedule.groups import at_cell
 
 _MOST_DIGITS = 8
 _MOST_FACTORS = 5  # of a size, for all of their subsets to be tried
-_LONGEST_PERIOD = 4
+_LONGEST_PERIOD = 16
 
 
 class Digit(NamedTuple):

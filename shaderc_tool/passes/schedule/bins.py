@@ -3,20 +3,24 @@
     atomicAdd($counts[i]$, 1u);   →   atomicAdd(counts_of_group[i], 1u);  …  add the copy to counts
 
 Each invocation takes many cells, so that the group has more to count than the copy has cells.
+Of a large object with a part for each row or image, a group copies the window that its cells use.
 """
 
 from __future__ import annotations
 
 from collections import defaultdict
 from math import prod
-from typing import Any
+from typing import Any, NamedTuple
 
+from shaderc_tool.analysis.effects import is_speculable, own_effects
+from shaderc_tool.analysis.nests import fixed_integers
 from shaderc_tool.analysis.ownership import accesses_in
 from shaderc_tool.ir import build
 from shaderc_tool.ir import nodes as n
 from shaderc_tool.ir.constants import Values, evaluate
+from shaderc_tool.ir.intrinsics import GID
 from shaderc_tool.ir.types import INT, UINT
-from shaderc_tool.ir.walk import rewrite_statements, statements
+from shaderc_tool.ir.walk import map_children, rewrite_statements, statements, substitute
 from shaderc_tool.passes import DeclinedError
 from shaderc_tool.passes.context import Context
 from shaderc_tool.passes.schedule import groups
@@ -31,22 +35,37 @@ _OPERATORS = {
     "atomicXor": "^",
 }
 _WORD = 4
+_LEAST_WINDOW, _LARGEST_WINDOW = 1024, 4096  # cells
 
 
-def binned_objects(kernel: n.Kernel, context: Context) -> dict[n.Object, tuple[str, int]]:
-    """Each with its atomic function and its cells, for as many as fit in shared memory."""
+class Copy(NamedTuple):
+    function: str
+    cells: int
+    first: n.Expr | None = None  # of a window: a formula in `gid`, below which no cell counts
+
+
+def binned_objects(kernel: n.Kernel, context: Context) -> dict[n.Object, Copy]:
+    """As many as fit in shared memory. If none does, it may be a window of one."""
     functions: dict[n.Object, list[str]] = defaultdict(list)
     for node in statements(*kernel.body):
         match node:
             case n.Invoke(n.Call(name, [n.Access(object_), _]), None) if name in _OPERATORS:
                 functions[object_].append(name)
-    room, found = context.profile.limit("max_shared_memory_bytes") // 2 // _WORD, {}
+    room, found = context.profile.limit("max_shared_memory_bytes") // _WORD, {}
+    large = []
     for object_, names in functions.items():
         cells = _cells(context.sizes.get(object_, object_.size), context.values)
         is_only_use = len(set(names)) == 1 and len(names) == len(accesses_in(kernel)[object_])
         if is_only_use and cells and 0 < cells <= room:
-            found[object_] = names[0], cells
+            found[object_] = Copy(names[0], cells)
             room -= cells
+        elif is_only_use and cells:
+            large.append(object_)
+    for object_ in large[:1] if room >= _LEAST_WINDOW else ():
+        position = build.linear_index(accesses_in(kernel)[object_][0], context.sizes[object_])
+        first = _without_data(substitute(position, fixed_integers(kernel)))
+        if GID in own_effects(first).reads:
+            found[object_] = Copy(functions[object_][0], min(room, _LARGEST_WINDOW), first)
     if not found:
         raise DeclinedError(
             "its atomics are on large objects, of several kinds, or their results are used"
@@ -54,9 +73,34 @@ def binned_objects(kernel: n.Kernel, context: Context) -> dict[n.Object, tuple[s
     return found
 
 
+def _without_data(index: n.Expr) -> n.Expr:
+    """With 0 for each term that the cell alone does not give."""
+    is_steady = all(
+        isinstance(place, n.Symbol) and (place is GID or _is_uniform(place))
+        for place in own_effects(index).reads
+    )
+    if is_steady and is_speculable(index):
+        return index
+    if isinstance(index, n.Binary) and index.op in ("+", "*"):
+        return map_children(index, _without_data)
+    return build.expr(0)
+
+
+def _is_uniform(symbol: n.Symbol) -> bool:
+    return symbol.kind is n.Kind.PARAM or (
+        symbol.kind is not n.Kind.LOCAL and bool(symbol.constant)
+    )
+
+
 def _cells(size: tuple[n.Expr, ...], values: Values) -> int | None:
     cells: int | None = evaluate(build.chain("*", size), values, wrap=False)
     return cells
+
+
+def _corner_of(position: n.Expr, kernel: n.Kernel, output: Output) -> list[n.Expr]:
+    """The cell at that position, or the start of its row, since the next row comes back there."""
+    x, y, z = groups.coordinates_of(position, kernel.grid, output)
+    return [x if len(kernel.grid) == 1 else build.expr(0), y, z]
 
 
 def count_in_shared_memory(kernel: n.Kernel, context: Context) -> n.Kernel:
@@ -66,20 +110,28 @@ def count_in_shared_memory(kernel: n.Kernel, context: Context) -> n.Kernel:
         raise DeclinedError("a group that counts in shared memory is one row")
     objects, lanes = binned_objects(kernel, context), group[0]
     copies = {
-        o: groups.shared_array(f"{o.name}_of_group", o.element.type, cells)
-        for o, (_, cells) in objects.items()
+        o: groups.shared_array(f"{o.name}_of_group", o.element.type, copy.cells)
+        for o, copy in objects.items()
     }
     output: Output = []
     lane = build.saved("lane", groups.local_id(0), output)
+    firsts = dict.fromkeys(objects, build.expr(0))
+    for object_, copy in objects.items():
+        if copy.first:
+            corner = _corner_of(
+                build.binary("*", groups.group_id(0), lanes * rounds), kernel, output
+            )
+            firsts[object_] = build.saved("first_bin", groups.at_cell(copy.first, corner), output)
 
     def redirected(node: Any) -> Any:
         match node:
             case n.Invoke(n.Call(name, [n.Access(object_) as cell, value])) if object_ in copies:
                 before: Output = []
                 size = context.sizes[object_]
-                at = build.saved("bin", build.linear_index(cell, size), before)
+                at = build.binary("-", build.linear_index(cell, size), firsts[object_])
+                at = build.saved("bin", at, before)
                 # With uniform sizes, the object may have grown past its copy.
-                length = build.convert(build.expr(objects[object_][1]), UINT)
+                length = build.convert(build.expr(objects[object_].cells), UINT)
                 is_copied = build.binary("<", build.convert(at, UINT), length)
                 call = build.builtin(name, build.index(copies[object_], at), value)
                 return *before, n.If(is_copied, (n.Invoke(call, span=node.span),), (node,))
@@ -87,12 +139,13 @@ def count_in_shared_memory(kernel: n.Kernel, context: Context) -> n.Kernel:
 
     def each_bin(object_: n.Object, *, merges: bool) -> n.Statement:
         """The loop that empties the copy, or merges it into the object."""
-        (name, cells), at = objects[object_], build.local("bin", INT)
+        (name, cells, _), at = objects[object_], build.local("bin", INT)
         own = build.index(copies[object_], at)
         neutral = groups.neutral(_OPERATORS[name], object_.element.type)
         body: n.Body = (build.store(own, neutral),)
         if merges:
-            merge = n.Invoke(build.builtin(name, build.access(object_, at), own))
+            cell = build.access(object_, build.binary("+", firsts[object_], at))
+            merge = n.Invoke(build.builtin(name, cell, own))
             body = groups.only_if([build.binary("!=", own, neutral)], [merge])
         return groups.counted_loop(at, lane, cells, lanes, body)
 
@@ -101,6 +154,8 @@ def count_in_shared_memory(kernel: n.Kernel, context: Context) -> n.Kernel:
     # The groups advance side by side, so that together they read memory in order.
     count = build.ceil_div(total, lanes * rounds)
     first = build.binary("+", build.binary("*", turn, count), groups.group_id(0))
+    if any(copy.first for copy in objects.values()):  # but a window suits only neighbouring cells
+        first = build.binary("+", build.binary("*", groups.group_id(0), rounds), turn)
     cell = build.saved("cell", build.binary("+", build.binary("*", first, lanes), lane), one_turn)
     coordinates = groups.coordinates_of(cell, kernel.grid, one_turn)
     work = groups.at_cell(rewrite_statements(n.Block(kernel.body), redirected), coordinates)
@@ -109,7 +164,7 @@ def count_in_shared_memory(kernel: n.Kernel, context: Context) -> n.Kernel:
     output += *(each_bin(o, merges=False) for o in objects), groups.barrier()
     output += groups.counted_loop(turn, 0, rounds, 1, one_turn), groups.barrier()
     output += (each_bin(o, merges=True) for o in objects)
-    context.notes.extend(
-        f"the atomics on '{o.name}' go to a copy in shared memory" for o in objects
-    )
+    for object_, copy in objects.items():
+        target = f"a window of '{object_.name}'" if copy.first else f"'{object_.name}'"
+        context.notes.append(f"the atomics on {target} go to a copy in shared memory")
     return groups.run_by_groups(kernel, [count], group, list(copies.values()), output)

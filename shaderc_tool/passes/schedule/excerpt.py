@@ -33,7 +33,15 @@ from shaderc_tool.ir.intrinsics import GID
 from shaderc_tool.ir.places import Place, place_of
 from shaderc_tool.ir.stages import counters_in
 from shaderc_tool.ir.types import INT
-from shaderc_tool.ir.walk import declared_by, fresh_copy, rewrite_statements, statements, walk
+from shaderc_tool.ir.walk import (
+    declared_by,
+    fresh_copy,
+    is_same,
+    replaced,
+    rewrite_statements,
+    statements,
+    walk,
+)
 from shaderc_tool.passes import DeclinedError
 from shaderc_tool.passes.context import Context
 from shaderc_tool.passes.digits import Digit, extent_of, values_at
@@ -41,6 +49,7 @@ from shaderc_tool.passes.normalise.specialise import formula
 from shaderc_tool.passes.optimise.unused import remove_unused
 from shaderc_tool.passes.schedule import groups
 from shaderc_tool.passes.schedule.groups import Output
+from shaderc_tool.passes.schedule.inner_sums import factors_of
 from shaderc_tool.passes.schedule.shareable import shareable_loops
 
 _LEAST_WIDTH = 32  # of a grid, for its cells to be neighbours in a temp
@@ -89,17 +98,47 @@ class Excerpt:
         # These stand in for the stores, so that nothing which they need is dropped.
         stand_ins = self.new_temps(size=(build.expr(1),))
         self._stores = {build.store(build.access(o, 0), v): v for v, o in stand_ins.items()}
-        own = replace(kernel, body=(_without_sums(loop, self._others), *self._stores))
-        self._lead = lead = _LeadUp(kernel, loop, remove_unused(own, context).body)
+        own = replace(kernel, body=(without_sums(loop, self._others), *self._stores))
+        self._lead = lead = LeadUp(kernel, loop, remove_unused(own, context).body)
         if not effects_in(kernel).of(*lead.body).reads.isdisjoint(objects_written_by(kernel)):
             raise DeclinedError("it loads what the kernel writes")
         axes = Variance(replace(kernel, body=())).of(*lead.body)
         self._cells = {at: side for at, side in _sides_of(kernel).items() if axes >> at & 1}
+        for axis in list(self._cells):
+            self._coarsen(axis, context)
         sides = list(self._cells.values())
         # Whoever reads the result finds its neighbours side by side, be they cells or rounds.
         width = evaluate(kernel.grid[0], context.values) or 0
         first = 1 if 0 in self._cells and width >= _LEAST_WIDTH else 0
         self._axes = _three_axes([*sides[:first], *lead.counters, *sides[first:]])
+
+    def _coarsen(self, axis: int, context: Context) -> None:
+        """Where the code needs only `gid.x / 8`, eight cells share one result."""
+        kernel, (digit, place) = self.kernel, self._cells[axis]
+        form = indices_in(kernel).numbering.form
+        quotients = [
+            node
+            for node in walk(*self._lead.body)
+            if isinstance(node, n.Binary) and node.op == "/" and node.type == node.left.type == INT
+            if form(node.left) == form(place) and node.precision == "highp"
+        ]
+        if len({form(each.right) for each in quotients}) != 1:
+            return
+        divisor = indices_in(kernel).expression(form(quotients[0].right)[0])
+        if not divisor or not _is_count(divisor, kernel):
+            return
+        code = replaced(
+            n.Block(self._lead.body), dict.fromkeys(quotients, build.expr(digit.symbol))
+        )
+        body = remove_unused(replace(kernel, body=code.body), context).body
+        if not Variance(replace(kernel, body=())).of(*body) >> axis & 1:
+            divisor = build.builtin("max", divisor, 1)
+            rounded_up = build.binary("+", digit.extent, build.plus(divisor, -1))
+            extent = formula(build.binary("/", rounded_up, divisor), {})
+            self._cells[axis] = _Side(
+                Digit(digit.symbol, extent), build.binary("/", place, divisor)
+            )
+            self._lead.body = body
 
     @property
     def grid(self) -> tuple[n.Expr, ...]:
@@ -147,7 +186,7 @@ class Excerpt:
         ] or [build.expr(0)]
         body, new = self.kernel.body, Output()
         if self._others:
-            new.append(_without_sums(self.loop, set(self.results)))
+            new.append(without_sums(self.loop, set(self.results)))
         for variable in self.results:
             load = build.access(temps[variable], *indices)
             # Other passes see through a variable that is never set again.
@@ -179,16 +218,20 @@ def with_loop_as_axes(kernel: n.Kernel, context: Context) -> n.Kernel:
     if has_outside_effects(own_effects(*groups.with_replaced(kernel.body, loop, ()))):
         raise DeclinedError("it stores outside its loop too")
     innermost = nest_of(loop).loops[-1]
-    lead = _LeadUp(kernel, innermost, innermost.body, is_inside=True)
+    lead = LeadUp(kernel, innermost, innermost.body, is_inside=True)
     if len(lead.counters) < len(lead.loops):
         raise DeclinedError("its rounds do the same")
     cells, indices = _sides_of(kernel), indices_in(kernel)
-    stores = [
+    # Atomics may go anywhere, so then the loads say which way the lanes should run.
+    effects = effects_of(kernel)
+    leading = (effects.writes - effects.atomics) & own_effects(loop).touches
+    leading = {o for o in leading if isinstance(o, n.Object)} or effects.reads - effects.atomics
+    forms = [
         indices.address(node, context.sizes[node.object])
         for node in walk(loop)
-        if isinstance(node, n.Access) and node.object in effects_of(kernel).writes
+        if isinstance(node, n.Access) and node.object in leading
     ]
-    if all(form.strides.get(0) == constant(1) for form in stores):
+    if all(form.strides.get(0) == constant(1) for form in forms):
         sides = [*cells.values(), *lead.counters]
     else:
         sides = [*lead.counters, *cells.values()]
@@ -203,6 +246,14 @@ def _sides_of(kernel: n.Kernel) -> dict[int, _Side]:
         for axis, size in enumerate(kernel.grid)
         if evaluate(size) != 1
     }
+
+
+def _is_count(value: n.Expr, kernel: n.Kernel) -> bool:
+    """Whether it is never negative, since it is a constant or a factor of a size."""
+    if isinstance(value, n.Name) and not value.symbol.constant:
+        factors = (factor for size in kernel.grid for factor in factors_of(size))
+        return value.symbol in kernel.sizes or any(is_same(value, each) for each in factors)
+    return (evaluate(value) or 0) > 1
 
 
 def _three_axes(sides: list[_Side]) -> list[list[_Side]]:
@@ -228,14 +279,14 @@ def _regridded(
     return replace(kernel, grid=_grid_of(axes), body=body, was_flat=True)
 
 
-def _without_sums(loop: n.For, variables: set[n.Symbol]) -> n.For:
+def without_sums(loop: n.For, variables: set[n.Symbol]) -> n.For:
     def dropped(node: n.Statement) -> n.Statement | n.Body:
         return () if isinstance(node, n.Reduce) and place_of(node.target) in variables else node
 
     return rewrite_statements(loop, dropped)
 
 
-class _LeadUp:
+class LeadUp:
     """Code that stands at a loop, with all the code before it that it needs.
 
     Each loop around it runs just one round, which a digit names.
@@ -268,22 +319,7 @@ class _LeadUp:
                 code = self._round(holder, self._up_to(holder.body, loop, code))
             case _:
                 raise DeclinedError("the loop around it is not counted")
-        return self._with_needs(body[:at], code)
-
-    def _with_needs(self, before: n.Body, code: n.Body) -> n.Body:
-        live, named = _live_at(code), set(own_effects(*code).touches)
-        for node in reversed(before):
-            if not live.isdisjoint(variables_set_by(node)):
-                effects = effects_in(self.kernel).of(node)
-                is_stale = not effects.reads.isdisjoint(objects_written_by(self.kernel))
-                if has_outside_effects(effects) or is_stale:
-                    raise DeclinedError("the code before it touches what the kernel writes")
-                code = node, *code
-                step_back(live, node, set())
-                named |= effects.touches
-            elif isinstance(node, n.Declare) and node.symbol in named:
-                code = n.Declare(node.symbol, groups.blank(node.symbol)), *code
-        return code
+        return with_needs(self.kernel, body[:at], code)
 
     def _round(self, loop: n.For, code: n.Body) -> n.Body:
         live = _live_at(code)
@@ -328,6 +364,23 @@ class _LeadUp:
                 return None
             total += pick(step * (size - 1), 0)
         return None if form.rest else total
+
+
+def with_needs(kernel: n.Kernel, before: n.Body, code: n.Body) -> n.Body:
+    """The code, after those of the statements before it that it needs."""
+    live, named = _live_at(code), set(own_effects(*code).touches)
+    for node in reversed(before):
+        if not live.isdisjoint(variables_set_by(node)):
+            effects = effects_in(kernel).of(node)
+            is_stale = not effects.reads.isdisjoint(objects_written_by(kernel))
+            if has_outside_effects(effects) or is_stale:
+                raise DeclinedError("the code before it touches what the kernel writes")
+            code = node, *code
+            step_back(live, node, set())
+            named |= effects.touches
+        elif isinstance(node, n.Declare) and node.symbol in named:
+            code = n.Declare(node.symbol, groups.blank(node.symbol)), *code
+    return code
 
 
 def _live_at(code: n.Body) -> set[Place]:

@@ -8,6 +8,7 @@ No load varies along both x and y of the new grid. Whatever both operands vary o
 from __future__ import annotations
 
 from collections.abc import Iterator
+from contextlib import suppress
 from itertools import chain, combinations
 
 from shaderc_tool.analysis.effects import own_effects
@@ -18,7 +19,9 @@ from shaderc_tool.ir.walk import substitute, walk
 from shaderc_tool.passes import DeclinedError
 from shaderc_tool.passes.context import Context
 from shaderc_tool.passes.digits import Digit, Digits, extent_of
+from shaderc_tool.passes.schedule.contraction import contractions_of
 from shaderc_tool.passes.schedule.formulas import Formulas, formulas_of
+from shaderc_tool.passes.schedule.skipped_rounds import without_skipped_rounds
 from shaderc_tool.passes.schedule.taps import taps_in
 
 _AMPLE_SIDE = 128  # a block is seldom longer
@@ -29,7 +32,14 @@ Sides = tuple[list[Digit], list[Digit]]
 
 
 def regrid_as_product(kernel: n.Kernel, context: Context) -> n.Kernel:
-    formulas_of(kernel)  # declines most kernels, and sooner
+    if (strided := without_skipped_rounds(kernel)) is not kernel:
+        with suppress(DeclinedError):  # as when the phases do not divide the grid
+            contractions_of(regridded := _regridded(strided, context))
+            return regridded
+    return _regridded(kernel, context)
+
+
+def _regridded(kernel: n.Kernel, context: Context) -> n.Kernel:
     digits = Digits(kernel, by_periods=True)
     loops = formulas_of(digits.kernel)
     loads = [own_effects(load).reads for loop in loops for load in _loads_in(loop)]

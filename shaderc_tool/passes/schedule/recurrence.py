@@ -15,7 +15,14 @@ from typing import Any, NamedTuple
 from shaderc_tool.analysis import once
 from shaderc_tool.analysis.bounds import Bounds
 from shaderc_tool.analysis.effects import effects_of, own_effects
-from shaderc_tool.analysis.nests import Nest, is_long, is_storable, nest_of, outermost_loops
+from shaderc_tool.analysis.nests import (
+    Nest,
+    fixed_integers,
+    is_long,
+    is_storable,
+    nest_of,
+    outermost_loops,
+)
 from shaderc_tool.analysis.variance import variables_set_by
 from shaderc_tool.ir import build
 from shaderc_tool.ir import nodes as n
@@ -25,7 +32,6 @@ from shaderc_tool.ir.walk import (
     is_same,
     map_body,
     map_children,
-    statements,
     substitute,
 )
 from shaderc_tool.passes import DeclinedError
@@ -203,22 +209,9 @@ class Recurrence:
     def _always_exists(self, cell: n.Access) -> bool:
         """In every round, whether the loop comes to it or not."""
         size = self._sizes[cell.object]
-        indices = build.scalar_indices(substitute(cell, _fixed_integers(self.kernel)), len(size))
+        indices = build.scalar_indices(substitute(cell, fixed_integers(self.kernel)), len(size))
         sides = size if len(indices) == len(size) else [build.chain("*", size)]
         return all(map(self._bounds.is_within, indices, sides))
-
-
-@once
-def _fixed_integers(kernel: n.Kernel) -> dict[n.Symbol, n.Expr]:
-    """The formulas of the variables that never change."""
-    found: dict[n.Symbol, n.Expr] = {}
-    for node in statements(*kernel.body):
-        if isinstance(node, n.Declare) and node.value and node.symbol.type == INT:
-            formula = substitute(node.value, found)
-            is_fixed = node.symbol not in effects_of(kernel).writes
-            if is_fixed and own_effects(formula).size <= _MOST_NODES:
-                found[node.symbol] = formula
-    return found
 
 
 def _is_same(first: Transfer, second: Transfer) -> bool:

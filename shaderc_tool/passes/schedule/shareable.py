@@ -5,7 +5,12 @@ from __future__ import annotations
 from collections.abc import Container, Iterable
 
 from shaderc_tool.analysis import once
-from shaderc_tool.analysis.effects import first_qualified, objects_written_by, own_effects
+from shaderc_tool.analysis.effects import (
+    first_qualified,
+    objects_written_by,
+    own_effects,
+    touches_objects,
+)
 from shaderc_tool.analysis.indices import IndexForm, indices_in
 from shaderc_tool.analysis.liveness import live_before
 from shaderc_tool.analysis.nests import (
@@ -27,6 +32,7 @@ from shaderc_tool.passes import DeclinedError
 from shaderc_tool.passes.schedule import groups
 
 _LEAST_ROUNDS = 10  # a shorter loop is unrolled
+_LEAST_COMPUTING_ROUNDS = 256
 _MOST_ROUNDS = 2_000_000_000  # which leaves an int room for rounding up
 
 
@@ -46,7 +52,7 @@ def shareable_loops(kernel: n.Kernel) -> list[n.For]:
 @once
 def team_loops(kernel: n.Kernel) -> list[n.For]:
     """All of its long outermost loops. It declines unless all lanes can run what is between."""
-    if not (loops := long_loops(kernel, _LEAST_ROUNDS)):
+    if not (loops := long_loops(kernel, _LEAST_ROUNDS) or _computing_loops(kernel)):
         return []
     if first_qualified(kernel, "precise"):
         raise DeclinedError("`precise` keeps the order of its operations")
@@ -54,6 +60,18 @@ def team_loops(kernel: n.Kernel) -> list[n.For]:
         if isinstance(node, n.Invoke) and not (own_effects(node).atomics and node.result is None):
             raise DeclinedError(f"it uses the result of {node.call.name}()")
     return loops
+
+
+def _computing_loops(kernel: n.Kernel) -> list[n.For]:
+    """The long ones that accumulate what they compute, with no loads, as an integral does."""
+    return [
+        loop
+        for loop in outermost_loops(kernel.body)
+        if isinstance(loop, n.For) and has_rising_step(loop) and not touches_objects(loop)
+        if (evaluate(nest_of(loop).rounds) or _MOST_ROUNDS) >= _LEAST_COMPUTING_ROUNDS
+        if own_effects(loop.start).reads.isdisjoint(own_effects(loop).writes)
+        if not unshareable_in(loop, kernel)
+    ]
 
 
 def unshareable_in(loop: n.For, kernel: n.Kernel) -> list[n.Symbol]:

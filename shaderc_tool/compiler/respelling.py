@@ -1,0 +1,106 @@
+"""Tries other spellings of a kernel's loops, and keeps those that open the way to a schedule."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from contextlib import suppress
+from typing import NamedTuple
+
+from shaderc_tool.analysis.effects import effects_of
+from shaderc_tool.compiler.scheduler import Scheduler
+from shaderc_tool.compiler.workload import Workload
+from shaderc_tool.ir import nodes as n
+from shaderc_tool.passes import DeclinedError
+from shaderc_tool.passes.schedule import Sharing
+from shaderc_tool.passes.schedule.counts import with_atomic_counts
+from shaderc_tool.passes.schedule.excerpt import with_loop_as_axes
+from shaderc_tool.passes.schedule.prefixes import with_prefixes_shared
+from shaderc_tool.passes.schedule.previous_rounds import with_previous_rounds_recomputed
+from shaderc_tool.passes.schedule.rescaled_sums import without_rescaling
+from shaderc_tool.passes.schedule.subtotals import without_subtotals
+
+_LEAST_PREFIXES = 32  # cells along the axis
+_MOST_CELLS = 2_000_000_000  # that an int counts
+
+
+class Respelling(NamedTuple):
+    rewrite: Callable[[Workload], n.Kernel]  # gives the flattened kernel itself, or a new one
+    pays: Callable[[Scheduler, Scheduler], bool]  # for the old kernel and the new
+    note: str
+    needs_teams: bool = True
+
+
+def _sharing_of(scheduler: Scheduler) -> Sharing:
+    proposal = next(scheduler.cooperation.proposals(), None)
+    return proposal.sharing if proposal else Sharing.NONE
+
+
+def _saves_many_cells(old: Scheduler, new: Scheduler) -> bool:
+    """With few, teams make all the prefixes sooner than one invocation runs through them."""
+    cells, machine = old.workload.cells, old.workload.machine
+    return cells >= max(_LEAST_PREFIXES * new.workload.cells, machine.invocations // 2)
+
+
+def _is_staged(_: Scheduler, new: Scheduler) -> bool:
+    return new.cooperation.blocks is not None
+
+
+def _is_shareable(_: Scheduler, new: Scheduler) -> bool:
+    """By a team, or as a product once an inner loop has left."""
+    return _is_shared(_, new) or bool(new.cooperation.teams and new.workload.machine.stages)
+
+
+def _is_shared(_: Scheduler, new: Scheduler) -> bool:
+    return bool(new.cooperation.teams) and _sharing_of(new) is not Sharing.NONE
+
+
+def _is_binned_or_turned(old: Scheduler, new: Scheduler) -> bool:
+    """Both need a cell for each element, and not one for each row."""
+    if new.workload.cells > _MOST_CELLS or effects_of(new.workload.flattened).loops:
+        return False
+    return _sharing_of(new) in (Sharing.BINS, Sharing.SQUARES) and old.cooperation.blocks is None
+
+
+RESPELLINGS = (
+    Respelling(
+        lambda workload: with_prefixes_shared(workload.flattened),
+        _saves_many_cells,
+        "the cells along an axis share one running loop",
+        needs_teams=False,
+    ),
+    Respelling(
+        lambda workload: with_previous_rounds_recomputed(workload.flattened),
+        _is_shared,
+        "each round computes again what the one before it handed on",
+    ),
+    Respelling(
+        lambda workload: without_rescaling(workload.flattened),
+        _is_shareable,
+        "a first pass finds the maximum by which its sums were rescaled",
+    ),
+    Respelling(
+        lambda workload: without_subtotals(workload.flattened),
+        _is_staged,
+        "its inner loop adds straight to the outer loop's sum",
+    ),
+    Respelling(
+        lambda w: with_loop_as_axes(with_atomic_counts(w.flattened, w.context), w.context),
+        _is_binned_or_turned,
+        "each round of its loop became a cell",
+    ),
+)
+
+
+def respelled(
+    kernel: n.Kernel, scheduler_of: Callable[[n.Kernel], Scheduler], notes: list[tuple[str, str]]
+) -> n.Kernel:
+    for rewrite, pays, note, needs_teams in RESPELLINGS:
+        old = scheduler_of(kernel)
+        if needs_teams and not old.workload.machine.cooperates:
+            continue
+        with suppress(DeclinedError):
+            is_new = (new := rewrite(old.workload)) is not old.workload.flattened
+            if is_new and pays(old, scheduler_of(new := old.workload.optimised(new))):
+                notes.append((kernel.name, note))
+                kernel = new
+    return kernel
