@@ -47,7 +47,9 @@ def prefixes(rng):
         "v += vec2($a[i, y]$, 1.0);",
     ]
     before = rng.choice(["", "", "last = $c[0, y]$;", "last = float(x);", "v.y = $a[x, y]$;"])
-    text = f"{before} for (int i = {rng.choice(heads)}; ++i) {{ {rng.choice(rounds)} }}"
+    guard = rng.choice(["", "", "", "if (i <= x)", "if (i < x)"])
+    head = rng.choice(["0; i < W", "1; i < W", "0; i < W - 1"] if guard else heads)
+    text = f"{before} for (int i = {head}; ++i) {guard} {{ {rng.choice(rounds)} }}"
     return "W, H", CELL, text + rng.choice(["", "if (s > 3.0) return;", "s -= $a[x, y]$;"]) + END
 
 
@@ -100,6 +102,35 @@ def rounds_as_cells(rng):
     return "W, H", CELL, rng.choice(HEADS).format(rng.choice(rounds))
 
 
+def stored_rows(rng):
+    nests = [
+        ("for (int k = 0; k < K; ++k)", ["k", "K + k", "2 * k", "2 * k + 1", "k + 5", "99 - k"]),
+        (
+            "for (int j = 0; j < K; ++j) for (int k = j; k < j + 3; ++k)",
+            ["3 * j + k", "3 * j - k + 9"],
+        ),
+        ("for (int k = 0; k < K; k += 2)", ["k", "k + 1", "k + 2", "k + K"]),
+        (
+            "for (int j = 0; j < H; ++j) for (int k = 0; k < K; ++k)",
+            ["j * K + k", "k * H + j", "12 * j + k", "2 * (j * K + k)", "2 * (j * K + k) + 1", "k"],
+        ),
+    ]
+    head, cells = rng.choice(nests)
+    stores = (
+        f"$parts[{cell}, x, y] = 2 * $parts[{cell}, x, y]$ + k$;"
+        for cell in rng.sample(cells, rng.choice([1, 2, 2, 3]))
+    )
+    return "W, H", CELL, f"{head} {{ {' '.join(stores)} s += $b[k % K, x]$; }}" + END
+
+
+def orders(rng):
+    body = rng.choice(["s += e;", "if (e > top) { top = e; at = k + j; }", "s = e - s;"])
+    load = rng.choice(["$b[k, j]$", "$b[k, j]$ * $a[x, y]$", "$turned[x, k]$ * $a[x, y]$"])
+    inner = f"float t = $c[k, y]$; for (int j = 0; j < W; ++j) {{ float e = t + {load}; {body} }}"
+    grid, cell = rng.choice([("W, H", CELL), ("H, W", "int x = gid.y, y = gid.x;")])
+    return grid, cell, ROUNDS.format(inner) + END
+
+
 def windows(rng):
     cells = ["e, x, y", "e, 0, y", "e + 400 * (y * W + x / 2)", "e, W - 1 - x, H - 1 - y"]
     name = rng.choice(["atomicAdd", "atomicMax"])
@@ -133,6 +164,8 @@ WRITERS = {
     previous_rounds: TEAM,
     rescaled_sums: TEAM,
     subtotals: None,
+    stored_rows: TEAM,
+    orders: None,
     rounds_as_cells: None,
     windows: gs.KernelSchedule(gs.Tile((2, 1, 1)), (4, 1, 1), 1, gs.Sharing.BINS, 3),
     skipped_rounds: gs.KernelSchedule(gs.Tile((2, 1, 1)), (2, 2, 1), 1, gs.Sharing.BLOCKS, 2),
@@ -180,6 +213,8 @@ KINDS = {
     "rescaled sums": "a first pass finds",
     "subtotals": "adds straight to",
     "rounds as cells": "became a cell",
+    "axes": "axis comes first",
+    "loops": "runs innermost",
     "windows": "a window of",
     "blocks": "staged its operands",
     "teams": "a team of",

@@ -97,12 +97,6 @@ def test_the_first_of_equal_distances_wins(device, rng):
             "its filter became a product",
         ),
         (
-            "k[1024, 1024] { float s = 0.0; FOR(g = 0; g < 16; ++g) { float p = 0.0;"
-            " FOR(i = 0; i < 64; ++i) p += $a[64 * g + i, gid.y]$ * $b[64 * g + i, gid.x]$;"
-            " s += p * $b[g, gid.x]$; } $o[gid.xy] = s$; }",
-            "adds straight to the outer loop's sum",
-        ),
-        (
             "k[4096] { float l[16], z = 0.0; FOR(e = 0; e < 16; ++e) { float s = 0.0;"
             " FOR(i = 0; i < 1024; ++i) s += $a[i, gid.x % 1024]$ * $b[i, e]$ + $a[gid.x]$;"
             " l[e] = exp(s); z += l[e]; } FOR(e = 0; e < 16; ++e) $o[16 * gid.x + e] = l[e] / z$; }",
@@ -154,6 +148,11 @@ def test_a_sum_that_saves_no_loads_stays():
             "k[1] { float top = 0.0; FOR(j = 0; j < 1024; ++j) { float s = 0.0;"
             " FOR(i = 0; i < 1024; ++i) s += $a[i, j]$; top = max(top, s); } $o[0] = top$; }",
             "gets a cell for each round",
+        ),
+        (
+            "k[1024, 1024] { float s = 0.0; FOR(i = 0; i < 256; ++i)"
+            " s += $a[gid.x / 256 * 256 + i, gid.y]$; $o[gid.xy] = s$; }",
+            "the loop for 's' is the same for many cells",
         ),
         (
             "k[131072] { float s = 0.0; FOR(i = 0; i < 8; ++i) s += $a[8 * gid.x + i]$;"

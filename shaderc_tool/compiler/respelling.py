@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 from shaderc_tool.analysis.effects import effects_of
 from shaderc_tool.compiler.scheduler import Scheduler
+from shaderc_tool.compiler.team_model import TeamModel
 from shaderc_tool.compiler.workload import Workload
 from shaderc_tool.ir import nodes as n
 from shaderc_tool.passes import DeclinedError
@@ -16,7 +17,9 @@ from shaderc_tool.passes.schedule.counts import with_atomic_counts
 from shaderc_tool.passes.schedule.excerpt import with_loop_as_axes
 from shaderc_tool.passes.schedule.prefixes import with_prefixes_shared
 from shaderc_tool.passes.schedule.previous_rounds import with_previous_rounds_recomputed
+from shaderc_tool.passes.schedule.reorder import with_axis_first, with_loop_innermost
 from shaderc_tool.passes.schedule.rescaled_sums import without_rescaling
+from shaderc_tool.passes.schedule.shareable import shareable_loops
 from shaderc_tool.passes.schedule.subtotals import without_subtotals
 
 _LEAST_PREFIXES = 32  # cells along the axis
@@ -45,6 +48,10 @@ def _is_staged(_: Scheduler, new: Scheduler) -> bool:
     return new.cooperation.blocks is not None
 
 
+def _is_teamed(old: Scheduler, new: Scheduler) -> bool:
+    return old.cooperation.blocks is None and _sharing_of(new) is Sharing.ROWS
+
+
 def _is_shareable(_: Scheduler, new: Scheduler) -> bool:
     """By a team, or as a product once an inner loop has left."""
     return _is_shared(_, new) or bool(new.cooperation.teams and new.workload.machine.stages)
@@ -59,6 +66,28 @@ def _is_binned_or_turned(old: Scheduler, new: Scheduler) -> bool:
     if new.workload.cells > _MOST_CELLS or effects_of(new.workload.flattened).loops:
         return False
     return _sharing_of(new) in (Sharing.BINS, Sharing.SQUARES) and old.cooperation.blocks is None
+
+
+def _has_columns(_: Scheduler, new: Scheduler) -> bool:
+    return _sharing_of(new) is Sharing.COLUMNS
+
+
+def _with_contiguous_axis_first(workload: Workload) -> n.Kernel:
+    """Teams lie side by side along the first axis."""
+    match list(workload.layout.contiguous_axes):
+        case [axis] if max(workload.grid[:axis], default=1) > 1:
+            return with_axis_first(workload.flattened, axis)
+    return workload.flattened
+
+
+def _with_contiguous_loops_innermost(workload: Workload) -> n.Kernel:
+    """A team's lanes lie side by side along the innermost loop."""
+    kernel = workload.flattened
+    model = TeamModel(workload, kernel, shareable_loops(kernel))
+    for loop in model.loops:
+        if (level := model.better_innermost(loop)) is not None:
+            kernel = with_loop_innermost(kernel, loop, level)
+    return kernel
 
 
 RESPELLINGS = (
@@ -83,6 +112,8 @@ RESPELLINGS = (
         _is_staged,
         "its inner loop adds straight to the outer loop's sum",
     ),
+    Respelling(_with_contiguous_axis_first, _has_columns, "its contiguous axis comes first"),
+    Respelling(_with_contiguous_loops_innermost, _is_teamed, "its contiguous loop runs innermost"),
     Respelling(
         lambda w: with_loop_as_axes(with_atomic_counts(w.flattened, w.context), w.context),
         _is_binned_or_turned,

@@ -153,6 +153,19 @@ class TeamModel:
                     return True
         return False
 
+    def better_innermost(self, loop: n.For) -> int | None:
+        """The level of its nest along which lanes would load side by side, if they do not yet."""
+        stream, nest = self.stream([loop]), nest_of(loop)
+        if not (stream and stream.access) or self.has_columns(stream):
+            return None
+        levels = (
+            level
+            for level, (counter, count) in enumerate(zip(nest.counters, nest.counts, strict=True))
+            if 0 < self.bytes_along(stream.access, counter) <= _VECTOR
+            and (evaluate(count, self.values) or 0) >= _LEAST_LANES
+        )
+        return max(levels, default=None) if stream.along_rounds > SECTOR else None
+
     def _is_ragged(self) -> bool:
         """Whether a lane would divide in each round, by a short row's length that each cell has."""
         rows = (nest_of(loop).counts[1:] for loop in self.loops)

@@ -38,9 +38,10 @@ def with_prefixes_shared(kernel: n.Kernel) -> n.Kernel:
     if own_effects(*loop.body).loops or not all(is_storable(v.type) for v in carried):
         raise DeclinedError("its loop has an inner one, or carries more than numbers")
     turn = build.local("turn", INT)
-    axis, place, counter, is_inclusive = _direction_of(loop, kernel, build.expr(turn))
+    bounded = _with_guard_as_bound(loop, kernel)
+    axis, place, counter, is_inclusive = _direction_of(bounded, kernel, build.expr(turn))
     tests = [] if is_inclusive else [build.binary(">", turn, 0)]
-    one_round = n.Block(groups.only_if(tests, (n.Declare(loop.counter, counter), *loop.body)))
+    one_round = n.Block(groups.only_if(tests, (n.Declare(loop.counter, counter), *bounded.body)))
     running = groups.counted_loop(turn, 0, kernel.grid[axis], 1, [one_round])
     *start, _ = LeadUp(kernel, loop, (running,)).body
     effects = effects_in(kernel).of(*start, running)
@@ -58,6 +59,17 @@ def with_prefixes_shared(kernel: n.Kernel) -> n.Kernel:
     cell.insert(axis, place)
     grid = kernel.grid[:axis] + kernel.grid[axis + 1 :] or (build.expr(1),)
     return replace(kernel, grid=grid, body=groups.at_cell(n.Block(body), cell).body, was_flat=True)
+
+
+def _with_guard_as_bound(loop: n.For, kernel: n.Kernel) -> n.For:
+    """`for (i < N) if (i <= gid.x) …   →   for (i <= gid.x) …`, in a grid of N."""
+    form = indices_in(kernel).numbering.form
+    match loop.body:
+        case [n.If(n.Binary("<" | "<=" as op, n.Name(loop.counter), limit), inner, ())]:
+            for axis, size in enumerate(kernel.grid):
+                if (form(limit), form(loop.end)) == (form(build.component(GID, axis)), form(size)):
+                    return replace(loop, end=build.plus(limit, int(op == "<=")), body=inner)
+    return loop
 
 
 def _direction_of(loop: n.For, kernel: n.Kernel, turn: n.Expr) -> tuple[int, n.Expr, n.Expr, bool]:

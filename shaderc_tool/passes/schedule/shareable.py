@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Container, Iterable
 
 from shaderc_tool.analysis import once
+from shaderc_tool.analysis.disjoint_rounds import rounds_are_disjoint
 from shaderc_tool.analysis.effects import (
     first_qualified,
     objects_written_by,
@@ -147,7 +148,9 @@ def objects_to_order(
         writers = (loop for loop in users if object_ in own_effects(loop).writes)
         stores = (node for node in between if object_ in own_effects(node).writes)
         if not (
-            all((w, object_) in in_order or has_own_cells(kernel, [w], object_) for w in writers)
+            all(
+                (w, object_) in in_order or rounds_are_disjoint(kernel, w, object_) for w in writers
+            )
             and _is_only_in_stores(tuple(stores), object_)
         ):
             raise DeclinedError(f"a cell of '{object_.name}' may be touched in several rounds")

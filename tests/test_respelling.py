@@ -1,0 +1,74 @@
+"""Plain spellings that once missed their schedule: that they get it, and results stay right."""
+
+import pytest
+import respelling_generator
+import seeds
+from test_fission import explained
+
+OBJECTS = """in float a[2048, 2048]; in float b[2048, 2048]; out float o[2048, 2048] = 0;
+out uint counts[256, 2048] = 0; out uint few[256] = 0;
+int bin(float v) { return clamp(int(v), 0, 255); }"""
+ROW = "FOR(i = 0; i < 2048; ++i)"
+CASES = {
+    "prefixes": (
+        "k[2048, 2048] { float s = 0.0; FOR(i = 0; i <= gid.x; ++i) s += $a[i, gid.y]$;"
+        " $o[gid.xy] = s$; }",
+        "share one running loop",
+    ),
+    "previous round": (
+        f"k[64] {{ float s = 0.0, last = 0.0; {ROW} {{ float v = $a[i, gid.x]$; s += v * last;"
+        " last = v; } $o[gid.x] = s$; }",
+        "shares each cell's loops",
+    ),
+    "online softmax": (
+        f"k[64] {{ float s = 0.0, m = -1e30; {ROW} {{ float v = $a[i, gid.x]$, t = max(m, v);"
+        " s = s * exp(m - t) + exp(v - t); m = t; } $o[gid.x] = m + log(s)$; }",
+        "shares each cell's loops",
+    ),
+    "subtotals": (
+        "k[1024, 1024] { float s = 0.0; FOR(g = 0; g < 16; ++g) { float p = 0.0;"
+        " FOR(i = 0; i < 64; ++i) p += $a[64 * g + i, gid.y]$ * $b[64 * g + i, gid.x]$;"
+        " s += p * $b[g, gid.x]$; } $o[gid.xy] = s$; }",
+        "adds straight to the outer loop's sum",
+    ),
+    "axes": (
+        "k[8, 2048] { float s = 0.0; FOR(i = 0; i < 256; ++i) s += $a[gid.y, 256 * gid.x + i]$;"
+        " $o[gid.yx] = s$; }",
+        "its contiguous axis comes first",
+    ),
+    "loops": (
+        f"k[1] {{ float s = 0.0; {ROW} FOR(j = 0; j < 2048; ++j) s += $a[i, j]$; $o[0] = s$; }}",
+        "its contiguous loop runs innermost",
+    ),
+    "counts": (f"k[1] {{ {ROW} FOR(j = 0; j < 2048; ++j) $few[bin($a[j, i]$)]++$; }}", "to a copy"),
+    "turned rows": (f"k[2048] {{ {ROW} $o[gid.x, i] = $a[i, gid.x]$$; }}", "turned 'a'"),
+    "windows": (
+        "k[2048, 2048] { atomicAdd($counts[bin($a[gid.xy]$), gid.y]$, 1u); }",
+        "a window of 'counts'",
+    ),
+    "two cells in a round": (
+        "k[2048] { FOR(i = 0; i < 1024; ++i) { float v = $a[i, gid.x]$; $o[i, gid.x] = v$;"
+        " $o[i + 1024, gid.x] = -v$; } }",
+        "shares each cell's loops",
+    ),
+    "gathered rows": (
+        "k[2048, 512] { float s = 0.0; int row = bin($b[gid.xy]$);"
+        " FOR(i = 0; i < 256; ++i) s += $a[i, row]$; $o[gid.xy] = s$; }",
+        "shares each cell's loops",
+    ),
+    "no loads": (
+        "k[1] { float s = 0.0; FOR(i = 0; i < 1000000; ++i) s += sin(float(i)); $o[0] = s$; }",
+        "a loop runs in",
+    ),
+}
+
+
+@pytest.mark.parametrize("name", CASES)
+def test_it_gets_its_schedule(name):
+    kernel, words = CASES[name]
+    assert words in explained(f"{OBJECTS} kernel {kernel}")
+
+
+@pytest.mark.parametrize("seed", range(20))
+def test_random_respellings(gl, seed):
+    assert "work group" in respelling_generator.check(gl, seed, seeds.compare_outputs)
