@@ -109,7 +109,7 @@ def stored_rows(rng):
             "for (int j = 0; j < K; ++j) for (int k = j; k < j + 3; ++k)",
             ["3 * j + k", "3 * j - k + 9"],
         ),
-        ("for (int k = 0; k < K; k += 2)", ["k", "k + 1", "k + 2", "k + K"]),
+        ("for (int k = 0; k < 2 * K; k += 2)", ["k", "k + 1", "k + 2", "k + K"]),
         (
             "for (int j = 0; j < H; ++j) for (int k = 0; k < K; ++k)",
             ["j * K + k", "k * H + j", "12 * j + k", "2 * (j * K + k)", "2 * (j * K + k) + 1", "k"],
@@ -118,14 +118,16 @@ def stored_rows(rng):
     head, cells = rng.choice(nests)
     stores = (
         f"$parts[{cell}, x, y] = 2 * $parts[{cell}, x, y]$ + k$;"
-        for cell in rng.sample(cells, rng.choice([1, 2, 2, 3]))
+        for cell in rng.choices(cells, k=rng.choice([1, 2, 2, 3]))
     )
     return "W, H", CELL, f"{head} {{ {' '.join(stores)} s += $b[k % K, x]$; }}" + END
 
 
 def orders(rng):
     body = rng.choice(["s += e;", "if (e > top) { top = e; at = k + j; }", "s = e - s;"])
-    load = rng.choice(["$b[k, j]$", "$b[k, j]$ * $a[x, y]$", "$turned[x, k]$ * $a[x, y]$"])
+    load = rng.choice(
+        ["float($parts[k, (j + x) % W, y]$)", "$b[k, j]$ * $a[x, y]$", "$turned[x, k]$ * $a[x, y]$"]
+    )
     inner = f"float t = $c[k, y]$; for (int j = 0; j < W; ++j) {{ float e = t + {load}; {body} }}"
     grid, cell = rng.choice([("W, H", CELL), ("H, W", "int x = gid.y, y = gid.x;")])
     return grid, cell, ROUNDS.format(inner) + END

@@ -46,11 +46,12 @@ def bin_proposals(workload: Workload) -> Iterator[KernelSchedule]:
 
 def _cells_within(object_: n.Object, window: Copy, workload: Workload) -> int:
     """How many cells in a row count within one window, if the object's parts are evenly spread."""
-    assert window.first
+    first = window.first
+    assert first
     values, size = workload.context.values, workload.context.sizes[object_]
 
     def first_at(cell: Sequence[int]) -> int:
-        return evaluate(window.first, {**values, GID: tuple(cell)}) or 0
+        return evaluate(first, {**values, GID: tuple(cell)}) or 0
 
     last, total = [side - 1 for side in workload.grid], evaluate(build.chain("*", size), values)
     part = total - first_at(last)  # what one cell may count in

@@ -82,7 +82,8 @@ def _direction_of(loop: n.For, kernel: n.Kernel, turn: n.Expr) -> tuple[int, n.E
 
     for axis, size in enumerate(kernel.grid):
         own, start = build.component(GID, axis), evaluate(loop.start)
-        if start is not None and (beyond := gap(loop.end, own)) in (start, start + 1):
+        beyond = gap(loop.end, own)
+        if start is not None and beyond is not None and 0 <= beyond - start <= 1:
             return axis, turn, build.plus(turn, beyond - 1), beyond > start
         if only_accumulates and gap(loop.end, size) == 0 and gap(loop.start, own) in (0, 1):
             place = build.binary("-", build.plus(size, -1), turn)

@@ -75,8 +75,8 @@ def _two_passes(loop: n.For, state: set[n.Symbol], kernel: n.Kernel) -> n.Body:
 
     old = build.temporary(f"old_{top.name}", build.expr(top))
     finding = with_update((n.Reduce(build.expr(top), value, "max"),))
-    factor = build.builtin("exp", build.binary("-", old.symbol, top))
-    factor = build.select(build.binary("<", old.symbol, top), factor, 1.0)
+    ratio = build.builtin("exp", build.binary("-", old.symbol, top))
+    factor = build.select(build.binary("<", old.symbol, top), ratio, 1.0)
     return (
         old,
         *fresh_copy((without_sums(finding, set(carried_by(loop).reductions)),), {}),
@@ -118,8 +118,8 @@ def _results_of(body: n.Body | list[n.Statement], known: Formulas) -> Formulas:
                 known = _results_of(inner, known)
             case n.If(test, then, otherwise):
                 test = substitute(test, known)
-                arms = [_results_of(arm, known) for arm in (then, otherwise)]
-                known = {v: build.select(test, *(arm[v] for arm in arms)) for v in known}
+                first, second = (_results_of(arm, known) for arm in (then, otherwise))
+                known = {v: build.select(test, first[v], second[v]) for v in known}
             case _:
                 raise DeclinedError("no formula gives what a round leaves")
         if any(own_effects(formula).size > _MOST_NODES for formula in known.values()):
