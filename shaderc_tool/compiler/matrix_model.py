@@ -1,7 +1,7 @@
 """Predicts the time of a product of cooperative matrices, for each shape of block.
 
 A core's matrix units, its shared memory and its other instructions work side by side. A group that
-has the core to itself also waits for each batch. The costs are fitted to timings on an H100.
+has the core to itself also waits for each batch. The costs are estimates for an H100.
 """
 
 from __future__ import annotations
