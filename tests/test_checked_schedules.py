@@ -11,7 +11,7 @@ from shaderc_tool import api
 from shaderc_tool.ir import build
 from shaderc_tool.ir import nodes as n
 from shaderc_tool.ir.constants import evaluate
-from shaderc_tool.passes.schedule import groups
+from shaderc_tool.passes.schedule import groups, shuffles
 from shaderc_tool.tuning.tuner import Tuner
 
 HEAD = """param int W = 11; param int H = 6; param int K = 40;
@@ -46,10 +46,16 @@ def drop_barrier(monkeypatch, dropped):
     ("kernel", "schedule"), [(PRODUCT, TEAMS), (PRODUCT, BLOCKS), (COUNT, BINS)]
 )
 def test_each_barrier_is_missed(device, monkeypatch, kernel, schedule, dropped):
+    monkeypatch.setattr(shuffles, "least_subgroup", lambda _: 1)  # shuffles would replace barriers
     drop_barrier(monkeypatch, dropped)
     found = findings(device, kernel, schedule)
     assert bool(found) == (dropped is not None)
     assert all("with no barrier between them" in message for message in found)
+
+
+def test_the_barrier_between_subgroups_is_missed(vk, monkeypatch):
+    monkeypatch.setattr(groups, "barrier", lambda: n.Block(()))
+    assert findings(vk, PRODUCT, TEAMS._replace(workgroup=(64, 1, 1)))
 
 
 @pytest.mark.parametrize(

@@ -54,9 +54,13 @@ class Effects:
         return (self.writes & other.touches) | (other.writes & self.reads)
 
     @property
+    def foreign_names(self) -> set[str]:
+        """The extensions' functions that it calls."""
+        return {name for name in self.names if name not in FUNCTIONS and name.isidentifier()}
+
+    @property
     def is_foreign(self) -> bool:
-        """Whether it calls an extension's function."""
-        return any(name not in FUNCTIONS and name.isidentifier() for name in self.names)
+        return bool(self.foreign_names)
 
     @property
     def is_opaque(self) -> bool:

@@ -30,13 +30,14 @@ TOUCHES = ("read", "write", "atomic")
 _parsed = lru_cache(maxsize=8)(generated_module)
 # Each takes several atomics to follow, and a driver takes minutes to compile some hundreds.
 _MOST_STAGED_ACCESSES = 100
+_SHUFFLES = {"subgroupShuffle", "subgroupShuffleXor"}  # teams use them, and they order nothing
 
 
 @once
 def followed_between_barriers(kernel: n.Kernel) -> list[Place]:
     """What a group's invocations may share safely, as long as barriers part their turns."""
     shared = [d.symbol for d in kernel.globals if d.symbol.kind is n.Kind.SHARED]
-    if effects_of(kernel).is_foreign:
+    if effects_of(kernel).foreign_names - _SHUFFLES:
         shared = []  # an extension has its own ways to order accesses
     staged = [each for each in shared if not each.span]  # by a schedule
     uses = (
