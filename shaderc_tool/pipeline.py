@@ -24,7 +24,11 @@ from shaderc_tool.passes.legalise.entry import add_entry
 from shaderc_tool.passes.legalise.equality import spell_out_equality
 from shaderc_tool.passes.legalise.fences import drop_fences, fence_objects
 from shaderc_tool.passes.legalise.fields import store_fields_apart
-from shaderc_tool.passes.legalise.functions import copy_written_parameters, end_with_returns
+from shaderc_tool.passes.legalise.functions import (
+    convert_out_arguments,
+    copy_written_parameters,
+    end_with_returns,
+)
 from shaderc_tool.passes.legalise.halves import compute_in_halves
 from shaderc_tool.passes.legalise.integer_dots import spell_out_integer_dots
 from shaderc_tool.passes.legalise.matrices import keep_to_linear_algebra, spell_out_matrices
@@ -250,6 +254,7 @@ LEGALISE = (
     # These are for the user's arithmetic, and so come before that of addresses and packed cells.
     Step(compute_initialisers),
     _if_target_needs(evaluate_constants),
+    _if_target_needs(convert_out_arguments),
     _if_target_needs(widen_narrow_results),
     _if_target_needs(wrap_signed_arithmetic),
     # Memory

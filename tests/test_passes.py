@@ -2291,6 +2291,25 @@ def test_avoid_constant_errors():
     )
 
 
+def test_convert_out_arguments():
+    assert_gives(
+        "convert_out_arguments",
+        """
+        #extension GL_EXT_shader_implicit_conversions : enable
+        kernel k[64] { float x; frexp($a[0]$, x); $o[1] = x$; }
+        """,
+        """
+        kernel k[64] {
+          float x;
+          int given;
+          frexp($a[0]$, given);
+          x = float(given);
+          $o[1]$ = x;
+        }
+        """,
+    )
+
+
 def test_copy_written_parameters():
     assert_gives(
         "copy_written_parameters",

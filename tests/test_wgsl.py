@@ -2,13 +2,16 @@
 
 import json
 import re
+from contextlib import suppress
 from pathlib import Path
 
 import browser
-import kernel_generator
+import glsl_generator
 import numpy as np
 import pytest
 import sharing_generator
+import test_built_ins
+import uniformity_generator
 
 import shaderc_tool as gs
 
@@ -90,6 +93,10 @@ CASES = {
             "int g = 5; void step(inout int v) { v++; } void both(int p, inout int q, out int r) { p &= 1; step(q); r = 10; }",
         ),
         wrapped(WIDE + 1) ^ (22 - (np.arange(N) & 1)),
+    ),
+    "out arguments that are converted": (
+        each("float e, x; frexp(8.0, e); low(A, x); O = int(e + x);", "void low(int v, out int bits) { bits = v & 3; }"),
+        4 + (INTS & 3),
     ),
     "fall-through": (
         each("for (int i = 0; i < 2; ++i) { switch (A) { case 1: O += 1; default: O += 10; case 7: case 3: O += 100; if (A == 3) continue; if (A == 7) break; case 0: O += 1000; } O += 5; }"),
@@ -199,7 +206,7 @@ def test_tint_accepts_those_kernels(chromium):
 def test_tint_accepts_the_examples(chromium, examples):
     programs = [gs.load(path) for path in sorted(examples.glob("*.tmpl"))]
     ways = [
-        {"optimize": 0, "storage": "texture"},
+        {"optimize": 0},
         {"half": True},
         {"device": "NVIDIA GeForce RTX 4090", "inline": True},
         {"device": "Mali-G76", "storage": "auto"},
@@ -213,11 +220,23 @@ def test_tint_accepts_random_kernels(chromium, wgpu, monkeypatch):
     """They run on wgpu, which does not hold barriers to the rules of uniformity."""
     built, build = [], wgpu.driver.build
     monkeypatch.setattr(wgpu.driver, "build", lambda shader: built.append(shader) or build(shader))
-    for seed in range(0, 36, 3):
-        kernel_generator.check_against_gl(wgpu, seed)
+    for seed in range(10):
+        uniformity_generator.check(wgpu, seed)
         sharing_generator.check(wgpu, seed)
     assert any("any_in_group" in shader.source for shader in built)
     assert_tint_accepts(chromium, [built])
+
+
+@pytest.mark.phones
+def test_tint_accepts_every_built_in_and_random_statements(chromium):
+    texts = [test_built_ins.kernel_for(test_built_ins.expressions_for(w), w) for w in (1, 2, 3, 4)]
+    plans = [gs.compile(gs.loads(text), target="wgsl", optimize=0) for text in texts]
+    for seed in range(1000):
+        text = glsl_generator.Generator(seed).case().as_kernel_file()
+        with suppress(gs.CompileError):  # half are ill-typed, and some have doubles
+            plans.append(gs.compile(gs.loads(text), target="wgsl", optimize=0))
+    assert len(plans) > 400
+    assert_tint_accepts(chromium, plans)
 
 
 def test_schedules_need_no_votes():

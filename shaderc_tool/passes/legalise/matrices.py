@@ -189,7 +189,7 @@ def _determinant(m: n.Expr, without: tuple[int, int] = (-1, -1)) -> n.Expr:
 
 
 def _inverse(result: Numeric, m: n.Expr) -> n.Body:
-    scale = build.local("scale", FLOAT)
+    scale = build.local("scale", Numeric(result.base))
 
     def cell(column: int, row: int) -> n.Expr:
         signed = build.unary("-", scale) if (column + row) % 2 else scale

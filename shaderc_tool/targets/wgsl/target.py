@@ -9,7 +9,11 @@ from shaderc_tool.passes.legalise.constant_errors import avoid_constant_errors, 
 from shaderc_tool.passes.legalise.depth import name_deep_expressions, split_long_chains
 from shaderc_tool.passes.legalise.equality import spell_out_equality
 from shaderc_tool.passes.legalise.fences import drop_fences, fence_objects
-from shaderc_tool.passes.legalise.functions import copy_written_parameters, end_with_returns
+from shaderc_tool.passes.legalise.functions import (
+    convert_out_arguments,
+    copy_written_parameters,
+    end_with_returns,
+)
 from shaderc_tool.passes.legalise.matrices import keep_to_linear_algebra
 from shaderc_tool.passes.legalise.operands import match_operands
 from shaderc_tool.passes.legalise.packed_cells import unpack_cells
@@ -36,6 +40,7 @@ WGSL = Target(
     legalisations=frozenset(
         {
             evaluate_constants,
+            convert_out_arguments,
             drop_fences,
             make_barriers_uniform,
             fence_objects,
