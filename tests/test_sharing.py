@@ -100,6 +100,18 @@ def test_plain_kernels(run_as_gpu, rng, name, inline):
     np.testing.assert_allclose(result["dst"], reference(**inputs), rtol=1e-4, atol=1e-4)
 
 
+@pytest.mark.parametrize("group", [(4, 8, 1), (32, 2, 1), (128, 1, 1)], ids=str)
+def test_a_team_that_skips_its_loop_keeps_its_start(vk, group):
+    """Its lanes still take part in the shuffles of a subgroup."""
+    program = gs.loads("""in int a[200, 9]; out int o[9];
+    kernel k[9] { int s = 5; if (gid.x % 3 != 1) { for (int i = 0; i < 200; ++i) s += $a[i, gid.x]$; }
+      $o[gid.x] = s$; }""")
+    schedule = gs.Schedule(kernels={"k": gs.KernelSchedule(gs.Tile(), group, 1, gs.Sharing.ROWS)})
+    with vk.prepare(program, schedule=schedule) as prepared:
+        assert "subgroupShuffle" in prepared.plan[0].source
+        assert prepared.run({"a": np.ones((9, 200), int)})["o"].tolist() == [205, 5, 205] * 3
+
+
 @pytest.mark.parametrize("seed", range(24))
 def test_random_kernels(device, seed):
     assert "work group" in sharing_generator.check(device, seed, seeds.compare_outputs)

@@ -45,7 +45,7 @@ class Merger:
         if not (self.cluster and are_vectors):
             return in_memory
         self.has_shuffled = True
-        in_subgroups = self._in_subgroups(board, self.cluster)
+        in_subgroups = self._in_subgroups(board, self.cluster, tests)
         return [n.If(build.expr(FILLS_SUBGROUPS), tuple(in_subgroups), tuple(in_memory))]
 
     def _in_memory(self, board: _Board, tests: Sequence[n.Expr]) -> Output:
@@ -59,21 +59,26 @@ class Merger:
             output += *only_if((*tests, build.binary("<", lane, left)), gathered), groups.barrier()
         return [*output, *only_if(tests, board.total_of(range(left)))]
 
-    def _in_subgroups(self, board: _Board, cluster: Cluster) -> Output:
-        """Teams whose result is not wanted take part too, as a subgroup may hold several."""
+    def _in_subgroups(self, board: _Board, cluster: Cluster, tests: Sequence[n.Expr]) -> Output:
+        """A team whose result is not wanted keeps its values, but shuffles with its neighbours."""
+
+        def merge(other: Results) -> n.Body:
+            return tuple(only_if(tests, board.merge(other)))
+
         lane, variables = self.crew.lane, list(board.arrays)
-        output = cluster.merged(variables, board.merge)
+        output = cluster.merged(variables, merge)
         parts = self.crew.lanes // cluster.lanes
         if parts > 1:
             part, place = quotient_and_rest(lane, cluster.lanes)
             output += only_if([build.binary("==", place, 0)], board.published(part))
             output.append(groups.barrier())
             if parts <= _MOST_IN_ONE_STEP:
-                return [*output, *board.total_of(range(parts))]
+                return [*output, *only_if(tests, board.total_of(range(parts)))]
             cluster = cluster._replace(lanes=min(parts, cluster.lanes))
             _, first = quotient_and_rest(lane, cluster.lanes)
-            output += board.total_of(build.plus(first, at) for at in range(0, parts, cluster.lanes))
-            output += cluster.merged(variables, board.merge)
+            places = (build.plus(first, at) for at in range(0, parts, cluster.lanes))
+            output += only_if(tests, board.total_of(places))
+            output += cluster.merged(variables, merge)
         return [*output, *cluster.spread(variables)]
 
 
