@@ -25,7 +25,7 @@ fn soft_flat(p: vec2i) -> i32 { return p.x + params.W * p.y; }
 fn main(
     @builtin(global_invocation_id) global_id: vec3u) {
   let gid = vec3i(global_id);
-  if (gid.x >= params.W || gid.y >= params.H || gid.z >= 1) {
+  if ((gid.x >= params.W) | (gid.y >= params.H) | (gid.z >= 1)) {
     return;
   }
   soft_store(soft_flat(gid.xy), textureLoad(src, gid.xy, 0));
@@ -68,7 +68,7 @@ fn soft_index(x: i32, y: i32) -> i32 { return x + params.W * y; }
 fn main(
     @builtin(global_invocation_id) global_id: vec3u) {
   let gid = vec3i(global_id);
-  if (gid.x >= params.W || gid.y >= params.H || gid.z >= 1) {
+  if ((gid.x >= params.W) | (gid.y >= params.H) | (gid.z >= 1)) {
     return;
   }
   var sum = vec4f(0.0);
@@ -112,7 +112,7 @@ fn soft_flat(p: vec2i) -> i32 { return p.x + params.W * p.y; }
 fn main(
     @builtin(global_invocation_id) global_id: vec3u) {
   let gid = vec3i(global_id);
-  if (gid.x >= params.W || gid.y >= params.H || gid.z >= 1) {
+  if ((gid.x >= params.W) | (gid.y >= params.H) | (gid.z >= 1)) {
     return;
   }
   var sum = vec4f(0.0);
@@ -165,7 +165,7 @@ fn main(
     @builtin(workgroup_id) group_id: vec3u,
     @builtin(num_workgroups) group_count: vec3u) {
   let group = vec3i(vec3u(group_id.y * group_count.x + group_id.x, 0u, group_id.z));
-  if (group.x >= (params.W * params.H + 255) / 256 || group.y >= 1 || group.z >= 1) {
+  if ((group.x >= (params.W * params.H + 255) / 256) | (group.y >= 1) | (group.z >= 1)) {
     return;
   }
   let lane = i32(local_id.x);

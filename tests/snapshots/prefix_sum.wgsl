@@ -39,7 +39,7 @@ fn main(
     @builtin(num_workgroups) group_count: vec3u) {
   let gid = vec3i(vec3u(group_id.y * group_count.x + group_id.x, 0u, group_id.z) * vec3u(128u, 1u, 1u) + local_id);
   let group = vec3i(vec3u(group_id.y * group_count.x + group_id.x, 0u, group_id.z));
-  if (group.x >= (128 * ((params.N - 1) / (1024 * ((params.N - 1) / 4194304) + 1024) + 1) + 127) / 128 || group.y >= 1 || group.z >= 1) {
+  if ((group.x >= (128 * ((params.N - 1) / (1024 * ((params.N - 1) / 4194304) + 1024) + 1) + 127) / 128) | (group.y >= 1) | (group.z >= 1)) {
     return;
   }
   let part = gid.x / GROUP;
@@ -150,7 +150,7 @@ fn main(
     @builtin(num_workgroups) group_count: vec3u) {
   let gid = vec3i(vec3u(group_id.y * group_count.x + group_id.x, 0u, group_id.z) * vec3u(128u, 1u, 1u) + local_id);
   let group = vec3i(vec3u(group_id.y * group_count.x + group_id.x, 0u, group_id.z));
-  if (group.x >= (128 * ((params.N - 1) / (1024 * ((params.N - 1) / 4194304) + 1024) + 1) + 127) / 128 || group.y >= 1 || group.z >= 1) {
+  if ((group.x >= (128 * ((params.N - 1) / (1024 * ((params.N - 1) / 4194304) + 1024) + 1) + 127) / 128) | (group.y >= 1) | (group.z >= 1)) {
     return;
   }
   let part = gid.x / GROUP;
