@@ -196,7 +196,8 @@ def test_large_transfers_through_memory_that_is_not_coherent(monkeypatch, rng, s
 
 
 @pytest.mark.parametrize(
-    ("hardware", "expected"), [("", "gl"), ("cl", "cl"), ("vk cl", "vk"), ("gl vk cl", "gl")]
+    ("hardware", "expected"),
+    [("", "gl"), ("wgpu", "wgpu"), ("cl wgpu", "cl"), ("vk cl", "vk"), ("gl vk cl", "gl")],
 )
 def test_auto_prefers_hardware_and_then_goes_by_api(monkeypatch, gl, hardware, expected):
     def finder(api):

@@ -81,7 +81,7 @@ class WGPUExecutable:
         for binding, memory in zip(self._shader.bindings, memories, strict=True):
             resources[binding.slot] = memory.resource
             if wrap := binding.resource.wrap:
-                resources[binding.slot + 1] = self._samplers[wrap]
+                resources[binding.sampler_slot] = self._samplers[wrap]
         entries = [{"binding": slot, "resource": each} for slot, each in resources.items()]
         with attempting(f"bind the objects of kernel '{self._shader.kernel}'"):
             group = self._queue.device.create_bind_group(layout=self._layout, entries=entries)

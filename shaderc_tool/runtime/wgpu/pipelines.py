@@ -12,6 +12,8 @@ import signal
 import sys
 from contextlib import suppress
 from functools import cache
+from queue import SimpleQueue
+from threading import Thread
 from typing import Any
 
 import wgpu
@@ -60,13 +62,21 @@ def create_pipeline(device: Any, source: str, entries: list[Any], checks: int) -
     return device.create_compute_pipeline(layout=layout, compute={"module": module}), group_layout
 
 
+def _read_until_parent_ends(questions: SimpleQueue[str]) -> None:
+    for line in sys.stdin:
+        questions.put(line)
+    os._exit(0)  # also amid a shader that would take for ever
+
+
 def _serve(adapter: Any) -> None:
     """Answers each line of arguments with a line of JSON: wgpu's complaint, or ""."""
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # a terminal sends it to the parent too
     answers = os.fdopen(os.dup(1), "w")
     os.dup2(2, 1)  # a driver may print
+    questions: SimpleQueue[str] = SimpleQueue()
+    Thread(target=_read_until_parent_ends, args=[questions], daemon=True).start()
     device = open_adapter(adapter)
-    for line in sys.stdin:
+    while line := questions.get():
         complaint = ""
         try:
             create_pipeline(device, *json.loads(line))
