@@ -10,6 +10,7 @@ if TYPE_CHECKING:
     from shaderc_tool.api import compile as compile
     from shaderc_tool.api import profile as profile
     from shaderc_tool.artifacts.header import header as header
+    from shaderc_tool.artifacts.javascript import javascript as javascript
     from shaderc_tool.artifacts.manifest import manifest as manifest
     from shaderc_tool.artifacts.weights import pack as pack
     from shaderc_tool.checking import check as check
@@ -48,6 +49,7 @@ if TYPE_CHECKING:
 _EXPORTS = {
     "api": "compile profile",
     "artifacts.header": "header",
+    "artifacts.javascript": "javascript",
     "targets.glsl.glslang": "spirv",
     "artifacts.manifest": "manifest",
     "artifacts.weights": "pack",

@@ -28,11 +28,12 @@ def _targets_by_suffix() -> dict[str, list[str]]:
 
 _ONE_SHADER = _targets_by_suffix()
 _HEADERS = ".h", ".hpp"
+_MODULES = {".js": ".d.ts", ".mjs": ".d.mts"}  # with the endings of their type declarations
 
 
 class Files(NamedTuple):
     printed: str
-    shaders: dict[Path, str | bytes]
+    shaders: dict[Path, str | bytes]  # and any others that go with the main one
     main: dict[Path, str | bytes]  # the one that a rule names, which is written last
 
 
@@ -51,8 +52,9 @@ class Destination(NamedTuple):
             return cls(path, "/", prints_manifest)
         if is_stream(path):
             return cls(path, "text", prints_manifest)
-        if (suffix := path.suffix.lower()) and suffix not in (*_ONE_SHADER, *_HEADERS, ".json"):
-            fix = f"end it in {', '.join(_ONE_SHADER)}, .h or .json, or in / for a folder"
+        known = (*_ONE_SHADER, *_HEADERS, *_MODULES, ".json")
+        if (suffix := path.suffix.lower()) and suffix not in known:
+            fix = f"end it in {', '.join(_ONE_SHADER)}, .h, .js or .json, or in / for a folder"
             raise UsageError(f"cannot tell what to write to '{output}'", fix=fix)
         return cls(path, suffix or "/", prints_manifest)
 
@@ -66,7 +68,7 @@ class Destination(NamedTuple):
 
     def target(self, given: str | None) -> str | None:
         """A shader's ending may decide the target, and must suit it."""
-        fitting = _ONE_SHADER.get(self.kind, [])
+        fitting = _ONE_SHADER.get(".wgsl" if self.kind in _MODULES else self.kind, [])
         if given and fitting and given not in fitting:
             message = f"a {self.kind} file cannot hold the target '{given}'"
             raise UsageError(message, fix=f"write a {TARGETS[given].suffix}, or change --target")
@@ -79,6 +81,12 @@ class Destination(NamedTuple):
             printed = "" if self.path else str(plan)
         if self.path is None:
             return Files(printed, {}, {})
+        if self.kind in _MODULES:
+            from shaderc_tool.artifacts.javascript import javascript
+
+            module, declarations = javascript(plan, self.path.stem)
+            beside = self.path.with_suffix(_MODULES[self.kind])
+            return Files(printed, {beside: declarations}, {self.path: module})
         if self.kind not in ("/", ".json"):
             return Files(printed, {}, {self.path: self._single(plan, self.path)})
         path = self.path

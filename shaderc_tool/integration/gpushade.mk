@@ -1,4 +1,4 @@
-# Makes $(GPUSHADE_OUT)/NAME.h and NAME.json from $(GPUSHADE_SRC)/NAME.tmpl:
+# Makes $(GPUSHADE_OUT)/NAME.h, NAME.js and NAME.json from $(GPUSHADE_SRC)/NAME.tmpl:
 #
 #   include $(shell gpushade paths make)
 #   main.o: $(GPUSHADE_OUT)/blur.h
@@ -16,6 +16,9 @@ gpushade_compile = $(GPUSHADE) compile $(GPUSHADE_FLAGS) -MD -MP -MF $(call gpus
 	-o $(call gpushade_quote,$@) -- $(call gpushade_quote,$<)
 
 $(GPUSHADE_OUT)/%.h: $(GPUSHADE_SRC)/%.tmpl $(GPUSHADE_OUT)/%.h.flags
+	$(gpushade_compile)
+
+$(GPUSHADE_OUT)/%.js: $(GPUSHADE_SRC)/%.tmpl $(GPUSHADE_OUT)/%.js.flags
 	$(gpushade_compile)
 
 $(GPUSHADE_OUT)/%.json: $(GPUSHADE_SRC)/%.tmpl $(GPUSHADE_OUT)/%.json.flags
@@ -40,8 +43,8 @@ gpushade_goal := $(.DEFAULT_GOAL)
 
 # A tuning file that is new is in no depfile yet.
 $(foreach name,$(patsubst $(GPUSHADE_SRC)/%.tune.json,%,$(wildcard $(GPUSHADE_SRC)/*.tune.json)),\
-	$(eval $(GPUSHADE_OUT)/$(name).h $(GPUSHADE_OUT)/$(name).json: $(GPUSHADE_SRC)/$(name).tune.json))
+	$(eval $(addprefix $(GPUSHADE_OUT)/$(name).,h js json): $(GPUSHADE_SRC)/$(name).tune.json))
 
--include $(wildcard $(foreach level,* */* */*/*,$(GPUSHADE_OUT)/$(level).h.d $(GPUSHADE_OUT)/$(level).json.d))
+-include $(wildcard $(foreach level,* */* */*/*,$(addprefix $(GPUSHADE_OUT)/$(level).,h.d js.d json.d)))
 
 .DEFAULT_GOAL := $(gpushade_goal)
