@@ -69,6 +69,7 @@ OWN_LOOPS = [
     "for (int k = 0; k < K; ++k) total += $a[k, x, y]$ * sign(m);",
 ]
 OWN_LOOPS += [
+    "for (int k = 0; k < K; ++k) total += $a[k, x % 3, 0]$;",
     "for (int k = 0; k < K; ++k) top = max(top, $a[k, x / 2 * 2, y / 3]$);",
     "{{ int h = x / 4; for (int k = 0; k < K; ++k) total += $a[k, h, 0]$ * float(x / 4); }}",
     "for (int k = 0; k < K; ++k) total += $a[k, x / 4, y / H]$ + $b[k, x / 8]$;",

@@ -84,6 +84,20 @@ def rescaled_sums(rng):
     return "W, H", CELL, start + loop + "top = max(top, -9.0);" + END
 
 
+def peeled_rounds(rng):
+    searches = [
+        "if (k == 0 || e > top) { top = e; at = k; }",
+        "if (k > 0) s += e; else s = e;",
+        "if (e > top && k != 0) { top = e; at = k; }",
+        "if ($c[k, y]$ > 0.0 && e >= top) { top = e; at = k; }",
+        "if (e > top && e < last) top = e;",
+    ]
+    loop = rng.choice(HEADS).format("float e = $b[k, x]$;" + rng.choice(searches))
+    inner = "for (int k = 0; k < 64; ++k) if ($b[k % K, x]$ > last) s += 1.0;"
+    passes = f"for (int p = 0; p < 3; ++p) {{ {inner} last = s > 40.0 ? last + 1.0 : -last; }}"
+    return "W, H", CELL, rng.choice([loop, loop, passes]) + END
+
+
 def subtotals(rng):
     inner = "float p = {}; for (int j = 0; j < W; ++j) p += $b[k, j]$ * $a[j, y]$;"
     use = rng.choice(["s += p;", "s += p * $c[k, y]$;", "s += 2.0 * p * $b[k, x]$;", "s += p * p;"])
@@ -155,22 +169,31 @@ def skipped_rounds(rng):
     return "W, H", CELL, ROUNDS.format(f"int t = {shifted}; {other} {term}") + END
 
 
+def batch_lengths(rng):
+    length = rng.choice(["int($a[0, 0]$) + K - 4", "int($a[0, y]$) + K - 4"])
+    loop = "for (int k = 0; k < n; ++k) s += $b[k, x]$ * $c[k, y]$;"
+    return "W, H", CELL, f"int n = {length}; {rng.choice(['', 'if (x > 2)'])} {loop}" + END
+
+
 def computing_loops(rng):
     body = rng.choice(["s += float((i * x) % 7);", "at ^= i * y; s += last;", "s = 3.0 - s;"])
     return "W, H", CELL, f"for (int i = x; i < 300 + K; ++i) {{ {body} }}" + END
 
 
 TEAM = gs.KernelSchedule(workgroup=(4, 2, 1), sharing=gs.Sharing.ROWS)
+BLOCKS = gs.KernelSchedule(gs.Tile((2, 1, 1)), (2, 2, 1), 1, gs.Sharing.BLOCKS, 2)
 WRITERS = {
     prefixes: None,
     previous_rounds: TEAM,
     rescaled_sums: TEAM,
+    peeled_rounds: TEAM,
     subtotals: None,
     stored_rows: TEAM,
     orders: None,
     rounds_as_cells: None,
     windows: gs.KernelSchedule(gs.Tile((2, 1, 1)), (4, 1, 1), 1, gs.Sharing.BINS, 3),
-    skipped_rounds: gs.KernelSchedule(gs.Tile((2, 1, 1)), (2, 2, 1), 1, gs.Sharing.BLOCKS, 2),
+    skipped_rounds: BLOCKS,
+    batch_lengths: BLOCKS,
     computing_loops: TEAM,
 }
 
@@ -213,6 +236,8 @@ KINDS = {
     "prefixes": "share one running loop",
     "previous rounds": "computes again",
     "rescaled sums": "a first pass finds",
+    "first rounds": "first round runs apart",
+    "passes": "are written out",
     "subtotals": "adds straight to",
     "rounds as cells": "became a cell",
     "axes": "axis comes first",

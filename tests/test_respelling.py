@@ -56,6 +56,31 @@ CASES = {
         " FOR(i = 0; i < 256; ++i) s += $a[i, row]$; $o[gid.xy] = s$; }",
         "shares each cell's loops",
     ),
+    "lengths from data": (
+        "k[2048, 8] { float s = 0.0; FOR(i = 0; i < bin($b[gid.y]$); ++i) s += $a[gid.x, i]$;"
+        " $o[gid.xy] = s$; }",
+        "shares each cell's loops",
+    ),
+    "passes": (
+        f"k[2048] {{ float m = 0.0; FOR(p = 0; p < 4; ++p) {{ float s = 0.0; {ROW}"
+        " s += abs($a[i, gid.x]$ - m); m = sqrt(s); } $o[gid.x] = m$; }",
+        "are written out",
+    ),
+    "guarded search": (
+        f"k[64] {{ float m = 0.0; int at = 0; {ROW} {{ float v = $a[i, gid.x]$;"
+        " if ($b[i]$ > 0.0 && v > m) { m = v; at = i; } } $o[gid.x] = float(at)$; }",
+        "shares each cell's loops",
+    ),
+    "first round": (
+        f"k[64] {{ float m; int at; {ROW} {{ float v = $a[i, gid.x]$;"
+        " if (i == 0 || v > m) { m = v; at = i; } } $o[gid.x] = float(at)$; }",
+        "first round runs apart",
+    ),
+    "rows in a loop": (
+        f"k[64] {{ FOR(r = 0; r < 32; ++r) {{ float s = 0.0; {ROW} s += $a[i, 32 * gid.x + r]$;"
+        " $o[r, gid.x] = s$; } }",
+        "became a cell",
+    ),
     "no loads": (
         "k[1] { float s = 0.0; FOR(i = 0; i < 1000000; ++i) s += sin(float(i)); $o[0] = s$; }",
         "a loop runs in",
@@ -69,6 +94,6 @@ def test_it_gets_its_schedule(name):
     assert words in explained(f"{OBJECTS} kernel {kernel}")
 
 
-@pytest.mark.parametrize("seed", range(20))
+@pytest.mark.parametrize("seed", range(24))
 def test_random_respellings(gl, seed):
     assert "work group" in respelling_generator.check(gl, seed, seeds.compare_outputs)

@@ -5,14 +5,16 @@ for (s < S) … $w[4 * s + 3]$   →   at most 4 * S - 1, so within `w[4 * S]`
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 
+from shaderc_tool.analysis.nests import fixed_integers
 from shaderc_tool.analysis.numbering import Numbering, as_constant
 from shaderc_tool.ir import build
 from shaderc_tool.ir import nodes as n
 from shaderc_tool.ir.constants import evaluate
 from shaderc_tool.ir.intrinsics import GID
 from shaderc_tool.ir.types import INT
+from shaderc_tool.ir.walk import substitute
 
 
 class Bounds:
@@ -27,6 +29,12 @@ class Bounds:
             return False
         margin = as_constant(Numbering().form(build.binary("-", size, most))[0])
         return margin is not None and margin > 0
+
+    def has_cell(self, cell: n.Access, size: Sequence[n.Expr]) -> bool:
+        """Whether an object of this size has it in every round, whatever guards stand around it."""
+        indices = build.scalar_indices(substitute(cell, fixed_integers(self.kernel)), len(size))
+        sides = size if len(indices) == len(size) else [build.chain("*", size)]
+        return all(map(self.is_within, indices, sides))
 
     def holds(self, test: n.Expr, *, outcome: bool = True) -> bool:
         """Whether it is a test against 0 or a size that is sure to have this outcome."""

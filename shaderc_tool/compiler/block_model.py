@@ -15,9 +15,10 @@ from operator import mul
 from typing import NamedTuple
 
 from shaderc_tool.analysis.effects import own_effects
-from shaderc_tool.analysis.nests import typical_values
+from shaderc_tool.analysis.nests import count_of, typical_values
 from shaderc_tool.analysis.numbering import Numbering
 from shaderc_tool.analysis.quads import QUAD
+from shaderc_tool.analysis.round_guesses import guessed_count
 from shaderc_tool.analysis.variance import Axes
 from shaderc_tool.compiler.cost_model import power_below
 from shaderc_tool.compiler.reuse import per_tile
@@ -125,7 +126,12 @@ def _loop_of(contraction: Contraction, values: Values) -> _Loop:
     for term in contraction.terms:
         operations = max(own_effects(term.value).size // 3, 1)
         work[contraction.axes_of_terms(term)] += words_of(term.target.type) * operations
-    counts = [evaluate(count, values) or 1 for count in contraction.nest.counts]
+    counts = [
+        evaluate(count_of(loop), values)
+        or guessed_count(loop.counter, contraction.kernel, values)
+        or 1
+        for loop in contraction.nest.loops
+    ]
     longest = contraction.nest.counters[counts.index(max(counts))]
     sides, numbering = [], Numbering()
     for axis in SIDES:

@@ -96,7 +96,9 @@ class FissionModel:
             if _is_staged(self.trial(excerpt)) and self._fits(excerpt, workload):
                 return excerpt, "is a product over the rounds of the loop around it"
         for excerpt in excerpts:
-            if not excerpt.has_counters and self._is_repeated(excerpt, workload):
+            if self._is_repeated(excerpt, workload) and (
+                not excerpt.has_counters or self._fits(excerpt, workload)
+            ):
                 return excerpt, "is the same for many cells"
         for excerpt in chain(inner, _inner_sums(workload, of_nests=False)):
             if self._needs_more_cells(excerpt, workload) and self._fits(excerpt, workload):

@@ -7,6 +7,7 @@ from contextlib import suppress
 from typing import NamedTuple
 
 from shaderc_tool.analysis.effects import effects_of
+from shaderc_tool.compiler.cost_model import SECTOR
 from shaderc_tool.compiler.scheduler import Scheduler
 from shaderc_tool.compiler.team_model import TeamModel
 from shaderc_tool.compiler.workload import Workload
@@ -15,6 +16,7 @@ from shaderc_tool.passes import DeclinedError
 from shaderc_tool.passes.schedule import Sharing
 from shaderc_tool.passes.schedule.counts import with_atomic_counts
 from shaderc_tool.passes.schedule.excerpt import with_loop_as_axes
+from shaderc_tool.passes.schedule.peeling import with_first_rounds_apart, with_passes_written_out
 from shaderc_tool.passes.schedule.prefixes import with_prefixes_shared
 from shaderc_tool.passes.schedule.previous_rounds import with_previous_rounds_recomputed
 from shaderc_tool.passes.schedule.reorder import with_axis_first, with_loop_innermost
@@ -61,11 +63,16 @@ def _is_shared(_: Scheduler, new: Scheduler) -> bool:
     return bool(new.cooperation.teams) and _sharing_of(new) is not Sharing.NONE
 
 
-def _is_binned_or_turned(old: Scheduler, new: Scheduler) -> bool:
-    """Both need a cell for each element, and not one for each row."""
-    if new.workload.cells > _MOST_CELLS or effects_of(new.workload.flattened).loops:
+def _gains_from_cells(old: Scheduler, new: Scheduler) -> bool:
+    """Bins and squares need a cell for each element, and a team takes only an outermost loop."""
+    if new.workload.cells > _MOST_CELLS or old.cooperation.blocks:
         return False
-    return _sharing_of(new) in (Sharing.BINS, Sharing.SQUARES) and old.cooperation.blocks is None
+    if not effects_of(new.workload.flattened).loops:
+        return _sharing_of(new) in (Sharing.BINS, Sharing.SQUARES)
+    teams = new.cooperation.teams
+    stream = teams.stream(teams.loops) if teams else None
+    is_along_rows = stream and stream.along_rounds <= SECTOR and not stream.is_reused
+    return bool(is_along_rows) and _sharing_of(new) is Sharing.ROWS
 
 
 def _has_columns(_: Scheduler, new: Scheduler) -> bool:
@@ -103,6 +110,16 @@ RESPELLINGS = (
         "each round computes again what the one before it handed on",
     ),
     Respelling(
+        lambda workload: with_first_rounds_apart(workload.flattened),
+        _is_shared,
+        "a loop's first round runs apart",
+    ),
+    Respelling(
+        lambda workload: with_passes_written_out(workload.flattened),
+        lambda old, new: not old.cooperation.teams and _is_shared(old, new),
+        "the passes of its outer loop are written out",
+    ),
+    Respelling(
         lambda workload: without_rescaling(workload.flattened),
         _is_shareable,
         "a first pass finds the maximum by which its sums were rescaled",
@@ -116,7 +133,7 @@ RESPELLINGS = (
     Respelling(_with_contiguous_loops_innermost, _is_teamed, "its contiguous loop runs innermost"),
     Respelling(
         lambda w: with_loop_as_axes(with_atomic_counts(w.flattened, w.context), w.context),
-        _is_binned_or_turned,
+        _gains_from_cells,
         "each round of its loop became a cell",
     ),
 )

@@ -8,6 +8,7 @@ from math import prod
 
 from shaderc_tool.analysis.effects import own_effects, touches_objects
 from shaderc_tool.analysis.loops import round_count
+from shaderc_tool.analysis.round_guesses import guessed_count
 from shaderc_tool.analysis.variance import ALL_AXES, Axes, variance_in
 from shaderc_tool.ir import build
 from shaderc_tool.ir import nodes as n
@@ -20,9 +21,12 @@ _UNKNOWN_ROUNDS = 8
 _BRANCH_COST = 4  # like the `?:` on a vec4 that could stand in its place
 
 
-def _rounds(loop: n.For | n.Loop, values: Values) -> int:
-    count = round_count(loop, values) if isinstance(loop, n.For) else None
-    return _UNKNOWN_ROUNDS if count is None else max(count, 1)
+def _rounds(loop: n.For | n.Loop, kernel: n.Kernel, values: Values) -> int:
+    if isinstance(loop, n.Loop):
+        return _UNKNOWN_ROUNDS
+    if (count := round_count(loop, values)) is None:
+        return max(guessed_count(loop.counter, kernel, values) or 0, _UNKNOWN_ROUNDS)
+    return max(count, 1)
 
 
 class Reuse:
@@ -30,7 +34,7 @@ class Reuse:
 
     def __init__(self, kernel: n.Kernel, values: Values) -> None:
         self.variance = variance_in(kernel)
-        self.values = values
+        self.kernel, self.values = kernel, values
         self.accesses: dict[Axes, float] = defaultdict(float)
         self.words: dict[Axes, float] = defaultdict(float)
         self.operations: dict[Axes, float] = defaultdict(float)
@@ -63,7 +67,7 @@ class Reuse:
 
     def _visit(self, node: n.Node, weight: float) -> Axes:
         if isinstance(node, n.For | n.Loop):
-            weight *= _rounds(node, self.values)
+            weight *= _rounds(node, self.kernel, self.values)
             self.most_rounds = max(self.most_rounds, weight)
             self.all_rounds += weight
             self.loop_axes |= self.variance.of(build.as_loop(node).condition)

@@ -10,6 +10,7 @@ from typing import NamedTuple
 from shaderc_tool.analysis.effects import own_effects, touches_objects
 from shaderc_tool.analysis.indices import Axis, IndexForm, indices_in
 from shaderc_tool.analysis.nests import fixed_integers, nest_of, typical_values
+from shaderc_tool.analysis.round_guesses import expected_count
 from shaderc_tool.analysis.strides import probed_stride
 from shaderc_tool.analysis.variance import has_outside_effects, variance_in
 from shaderc_tool.compiler.cost_model import SECTOR, power_above, power_below
@@ -54,7 +55,10 @@ class TeamModel:
         self.values = typical_values(self.kernel, self.context.values)
 
     def rounds_of(self, loop: n.For) -> int:
-        return evaluate(nest_of(loop).rounds, self.values) or 0
+        return prod(self._counts_of(loop))
+
+    def _counts_of(self, loop: n.For) -> list[int]:
+        return [expected_count(c, self.kernel, self.values) or 0 for c in nest_of(loop).counters]
 
     def stream(self, loops: list[n.For]) -> _Stream | None:
         streams = (
@@ -144,7 +148,7 @@ class TeamModel:
         axes = [axis for axis, side in enumerate(self.grid) if side > 1]
         for loop in self.loops:
             nest = nest_of(loop)
-            row = evaluate(nest.counts[-1], self.values) or 0
+            row = self._counts_of(loop)[-1]
             is_long = row >= _COLUMNS and self.rounds_of(loop) >= _LONG_WALK
             for access in (node for node in walk(loop) if is_long and isinstance(node, n.Access)):
                 if 0 < self.bytes_along(access, nest.counters[-1]) <= _VECTOR and all(
@@ -160,9 +164,10 @@ class TeamModel:
             return None
         levels = (
             level
-            for level, (counter, count) in enumerate(zip(nest.counters, nest.counts, strict=True))
-            if 0 < self.bytes_along(stream.access, counter) <= _VECTOR
-            and (evaluate(count, self.values) or 0) >= _LEAST_LANES
+            for level, (counter, count) in enumerate(
+                zip(nest.counters, self._counts_of(loop), strict=True)
+            )
+            if 0 < self.bytes_along(stream.access, counter) <= _VECTOR and count >= _LEAST_LANES
         )
         return max(levels, default=None) if stream.along_rounds > SECTOR else None
 

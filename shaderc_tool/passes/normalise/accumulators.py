@@ -4,6 +4,7 @@ float t = s; t += x; s = t;   →   s += x;              as an inlined helper le
 s = fma(a, b, s);             →   s = s + a * b;
 if (v > m) m = v;             →   m = max(m, v);
 n = c ? n + 1 : n;            →   if (c) n = n + 1;
+if (c && v > m) …             →   if (c) if (v > m) …
 """
 
 from __future__ import annotations
@@ -11,7 +12,7 @@ from __future__ import annotations
 from dataclasses import replace
 from typing import TypeGuard
 
-from shaderc_tool.analysis.effects import effects_of, first_qualified, own_effects
+from shaderc_tool.analysis.effects import effects_of, first_qualified, is_speculable, own_effects
 from shaderc_tool.ir import build
 from shaderc_tool.ir import nodes as n
 from shaderc_tool.ir.places import place_of
@@ -90,6 +91,10 @@ def _renamed(body: n.Body, copy: n.Symbol, total: n.Symbol) -> n.Body | None:
 
 def _respelled(node: n.Statement, numbers: set[n.Symbol]) -> n.Statement:
     match node:
+        case n.If(n.Binary("&&", first, second), then, ()) if _is_guarded_search(node):
+            if _compares_with_best(first, then):
+                first, second = second, first
+            return n.If(first, (replace(node, condition=second),), span=node.span)
         case n.If(condition, [n.Assign(n.Name() as total, value, "") as update], ()):
             is_exact = total.symbol in numbers and not build.may_round(value, total.symbol)
             if is_exact and (extremum := _extremum(condition, value, total)):
@@ -107,6 +112,22 @@ def _respelled(node: n.Statement, numbers: set[n.Symbol]) -> n.Statement:
             if place_of(target) in own_effects(value).reads:
                 return replace(node, value=_without_fma(value))
     return node
+
+
+def _is_guarded_search(node: n.If) -> bool:
+    """Whether one half of its `&&` is a mere guard, which may be asked first."""
+    first, second = node.condition.children
+    if not own_effects(node.condition).is_pure:
+        return False
+    if not all(type(each) is n.Assign and isinstance(each.target, n.Name) for each in node.then):
+        return False
+    if _compares_with_best(first, node.then):
+        return is_speculable(second) and not _compares_with_best(second, node.then)
+    return _compares_with_best(second, node.then)
+
+
+def _compares_with_best(test: n.Node, update: n.Body) -> bool:
+    return not own_effects(test).reads.isdisjoint(own_effects(*update).writes)
 
 
 def _without_fma(value: n.Expr) -> n.Expr:

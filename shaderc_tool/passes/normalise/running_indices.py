@@ -24,8 +24,8 @@ def compute_running_indices(kernel: n.Kernel, _: Context) -> n.Kernel:
     Inner loops go first: the `at += K * W` after one is then a step of the loop around it.
     """
 
-    def changed(loop: n.For) -> n.Body:
-        loop = with_outermost_loops_changed(loop, changed)
+    def changed(written: n.For) -> n.Body:
+        loop = with_outermost_loops_changed(written, changed)
         effects = effects_in(kernel).of(loop)
         head = effects_in(kernel).of(loop.start)
         is_counted = has_rising_step(loop) and has_full_precision(loop)
@@ -37,7 +37,13 @@ def compute_running_indices(kernel: n.Kernel, _: Context) -> n.Kernel:
             assert isinstance(step, n.Reduce)
             loop = _without_step(loop, at, step)
             after.append(replace(step, value=_times(count_of(loop), step.value)))
-        return loop, *after
+        # An index that is never set again is one that later passes see through.
+        later = (
+            kernel.body[kernel.body.index(written) + 1 :] if written in kernel.body else kernel.body
+        )
+        return loop, *(
+            step for step in after if own_effects(step).writes & own_effects(*later).reads
+        )
 
     return with_outermost_loops_changed(kernel, changed)
 

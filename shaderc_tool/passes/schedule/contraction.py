@@ -218,7 +218,9 @@ class Contraction:
         for op, bound in (">=", loop.start), ("<", loop.end):
             axes = self.axes_of(bound)
             is_steady = axes != _BOTH and self._is_monotonic(bound)
-            if _has_load(bound) or not is_steady or (axes and evaluate(loop.step) != 1):
+            # A whole block loads a batch's length, even if none of its cells come to the loop.
+            is_known = not _has_load(bound) or not (axes or self._is_conditional)
+            if not is_known or not is_steady or (axes and evaluate(loop.step) != 1):
                 raise DeclinedError("the rounds of a loop depend on data, or vary irregularly")
             if axes:
                 yield build.binary(op, loop.counter, bound)

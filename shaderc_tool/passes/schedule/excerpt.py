@@ -14,7 +14,14 @@ from dataclasses import replace
 from itertools import pairwise
 from typing import NamedTuple
 
-from shaderc_tool.analysis.effects import effects_in, effects_of, objects_written_by, own_effects
+from shaderc_tool.analysis.bounds import Bounds
+from shaderc_tool.analysis.effects import (
+    effects_in,
+    effects_of,
+    may_fault,
+    objects_written_by,
+    own_effects,
+)
 from shaderc_tool.analysis.indices import IndexForm, indices_in
 from shaderc_tool.analysis.liveness import live_before, step_back
 from shaderc_tool.analysis.nests import carried_by, has_rising_step, is_storable, nest_of
@@ -99,7 +106,8 @@ class Excerpt:
         stand_ins = self.new_temps(size=(build.expr(1),))
         self._stores = {build.store(build.access(o, 0), v): v for v, o in stand_ins.items()}
         own = replace(kernel, body=(without_sums(loop, self._others), *self._stores))
-        self._lead = lead = LeadUp(kernel, loop, remove_unused(own, context).body)
+        sizes = {**context.sizes, **{o: o.size for o in stand_ins.values()}}
+        self._lead = lead = LeadUp(kernel, loop, remove_unused(own, context).body, sizes=sizes)
         if not effects_in(kernel).of(*lead.body).reads.isdisjoint(objects_written_by(kernel)):
             raise DeclinedError("it loads what the kernel writes")
         axes = Variance(replace(kernel, body=())).of(*lead.body)
@@ -113,31 +121,34 @@ class Excerpt:
         self._axes = _three_axes([*sides[:first], *lead.counters, *sides[first:]])
 
     def _coarsen(self, axis: int, context: Context) -> None:
-        """Where the code needs only `gid.x / 8`, eight cells share one result."""
+        """Where the code needs only `gid.x / 8`, or only `gid.x % 8`, cells share their results."""
         kernel, (digit, place) = self.kernel, self._cells[axis]
         form = indices_in(kernel).numbering.form
-        quotients = [
+        divisions = [
             node
             for node in walk(*self._lead.body)
-            if isinstance(node, n.Binary) and node.op == "/" and node.type == node.left.type == INT
+            if isinstance(node, n.Binary)
+            and node.op in ("/", "%")
+            and node.type == node.left.type == INT
             if form(node.left) == form(place) and node.precision == "highp"
         ]
-        if len({form(each.right) for each in quotients}) != 1:
+        if len({(each.op, form(each.right)) for each in divisions}) != 1:
             return
-        divisor = indices_in(kernel).expression(form(quotients[0].right)[0])
+        divisor = indices_in(kernel).expression(form(divisions[0].right)[0])
         if not divisor or not _is_count(divisor, kernel):
             return
         code = replaced(
-            n.Block(self._lead.body), dict.fromkeys(quotients, build.expr(digit.symbol))
+            n.Block(self._lead.body), dict.fromkeys(divisions, build.expr(digit.symbol))
         )
         body = remove_unused(replace(kernel, body=code.body), context).body
         if not Variance(replace(kernel, body=())).of(*body) >> axis & 1:
             divisor = build.builtin("max", divisor, 1)
             rounded_up = build.binary("+", digit.extent, build.plus(divisor, -1))
-            extent = formula(build.binary("/", rounded_up, divisor), {})
-            self._cells[axis] = _Side(
-                Digit(digit.symbol, extent), build.binary("/", place, divisor)
+            extent = build.binary(op := divisions[0].op, rounded_up, divisor)
+            extent = formula(
+                extent if op == "/" else build.builtin("min", digit.extent, divisor), {}
             )
+            self._cells[axis] = _Side(Digit(digit.symbol, extent), build.binary(op, place, divisor))
             self._lead.body = body
 
     @property
@@ -293,10 +304,19 @@ class LeadUp:
     """
 
     def __init__(
-        self, kernel: n.Kernel, loop: n.For, code: n.Body, *, is_inside: bool = False
+        self,
+        kernel: n.Kernel,
+        loop: n.For,
+        code: n.Body,
+        *,
+        is_inside: bool = False,
+        sizes: Mapping[n.Object, Sequence[n.Expr]] | None = None,
     ) -> None:
-        """The code is the loop's body if it `is_inside`, or else takes the loop's place."""
-        self.kernel = kernel
+        """The code is the loop's body if it `is_inside`, or else takes the loop's place.
+
+        Given the objects' `sizes`, the code may run where it need not, if it stays within them.
+        """
+        self.kernel, self._sizes = kernel, sizes
         self.loops: list[n.For] = []  # around the code, the innermost first
         self.counters: list[_Side] = []  # for those of them that the code tells apart
         written = effects_of(kernel).writes
@@ -311,15 +331,30 @@ class LeadUp:
                 pass
             case n.Block(inner):
                 code = self._up_to(inner, loop, code)
-            case n.If(test, then, _) if loop in statements(*then):
-                code = (n.If(test, self._up_to(then, loop, code)),)
-            case n.If(test, _, otherwise):
-                code = (n.If(build.negation(test), self._up_to(otherwise, loop, code)),)
+            case n.If(test, then, otherwise):
+                if loop not in statements(*then):
+                    test, then = build.negation(test), otherwise
+                code = self._up_to(then, loop, code)
+                code = code if self._may_ignore(test, code) else (n.If(test, code),)
             case n.For() if has_rising_step(holder):
                 code = self._round(holder, self._up_to(holder.body, loop, code))
             case _:
                 raise DeclinedError("the loop around it is not counted")
         return with_needs(self.kernel, body[:at], code)
+
+    def _may_ignore(self, test: n.Expr, code: n.Body) -> bool:
+        """A test such as `j != gid.x` saves little, and would tie the code to that axis."""
+        match test:
+            case n.Binary("!=", left, _) | n.Unary("!", n.Binary("==", left, _)) if (
+                left.type == INT
+            ):
+                bounds = Bounds(self.kernel, indices_in(self.kernel).loops.values())
+                return self._sizes is not None and all(
+                    isinstance(node, n.Access) and bounds.has_cell(node, self._sizes[node.object])
+                    for node in walk(*code)
+                    if may_fault(node)
+                )
+        return False
 
     def _round(self, loop: n.For, code: n.Body) -> n.Body:
         live = _live_at(code)

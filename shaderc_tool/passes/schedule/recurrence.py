@@ -17,7 +17,6 @@ from shaderc_tool.analysis.bounds import Bounds
 from shaderc_tool.analysis.effects import effects_of, own_effects
 from shaderc_tool.analysis.nests import (
     Nest,
-    fixed_integers,
     is_long,
     is_storable,
     nest_of,
@@ -199,19 +198,12 @@ class Recurrence:
         cell = replace(access, indices=tuple(indices))
         if None in guards:
             guards = guards[: guards.index(None)]
-            if not self._always_exists(cell):
+            if not self._bounds.has_cell(cell, self._sizes[cell.object]):
                 return None
         if access.only_if or not is_storable(access.type):
             return None
         variable = build.local(access.object.name, access.type, access.precision)
         return Transfer(variable, cell, tuple(filter(None, guards)))
-
-    def _always_exists(self, cell: n.Access) -> bool:
-        """In every round, whether the loop comes to it or not."""
-        size = self._sizes[cell.object]
-        indices = build.scalar_indices(substitute(cell, fixed_integers(self.kernel)), len(size))
-        sides = size if len(indices) == len(size) else [build.chain("*", size)]
-        return all(map(self._bounds.is_within, indices, sides))
 
 
 def _is_same(first: Transfer, second: Transfer) -> bool:
