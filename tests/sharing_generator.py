@@ -120,6 +120,7 @@ ATOMICS = [
     "atomicAdd($bins[int({0}) + 9]$, gid.y + 1);",
     "if ({0} > 0.0) atomicMax($bins[gid.x % 37]$, int({1}) * gid.x);",
     "atomicXor($bins[3]$, gid.x); if (gid.x % 2 == 0) return; atomicXor($bins[int({0}) + 5]$, 7);",
+    "atomicMin($bins[2 * int({0}) + 8]$, gid.x); atomicAdd($bins[2 * int({1}) + 9]$, gid.y);",
     "atomicMin($bins[int({0}) + 4]$, int({1}) - gid.z); $o[gid].x = {0}$;",
 ]
 TURNED = [

@@ -46,6 +46,16 @@ CASES = {
         "k[2048, 2048] { atomicAdd($counts[bin($a[gid.xy]$), gid.y]$, 1u); }",
         "a window of 'counts'",
     ),
+    "boxes": (
+        "k[2048, 2048] { int at = bin($a[gid.xy]$) / 2; atomicMin($few[2 * at]$, uint(gid.x));"
+        " atomicMax($few[2 * at + 1]$, uint(gid.x)); }",
+        "to a copy",
+    ),
+    "shares of a total": (
+        f"k[2048, 2048] {{ float s = 0.0, z = 0.0; {ROW} z += $a[i, gid.y]$;"
+        " FOR(i = 0; i <= gid.x; ++i) s += $a[i, gid.y]$; $o[gid.xy] = s / z$; }",
+        "share one running loop",
+    ),
     "two cells in a round": (
         "k[2048] { FOR(i = 0; i < 1024; ++i) { float v = $a[i, gid.x]$; $o[i, gid.x] = v$;"
         " $o[i + 1024, gid.x] = -v$; } }",
@@ -92,6 +102,11 @@ CASES = {
 def test_it_gets_its_schedule(name):
     kernel, words = CASES[name]
     assert words in explained(f"{OBJECTS} kernel {kernel}")
+
+
+def test_atomics_of_two_kinds_on_one_cell_keep_their_order():
+    kernel = "k[2048, 2048] { atomicMin($few[gid.x / 8]$, 7u); atomicAdd($few[gid.y / 8]$, 1u); }"
+    assert "differ in kind on one cell" in explained(f"{OBJECTS} kernel {kernel}")
 
 
 @pytest.mark.parametrize("seed", range(24))

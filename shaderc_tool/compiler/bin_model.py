@@ -9,11 +9,10 @@ from shaderc_tool.analysis.effects import effects_of
 from shaderc_tool.compiler.cost_model import power_below
 from shaderc_tool.compiler.workload import Workload
 from shaderc_tool.ir import build
-from shaderc_tool.ir import nodes as n
 from shaderc_tool.ir.constants import evaluate
 from shaderc_tool.ir.intrinsics import GID
 from shaderc_tool.passes.schedule import KernelSchedule, Sharing, Tile
-from shaderc_tool.passes.schedule.bins import Copy, binned_objects
+from shaderc_tool.passes.schedule.bins import Copy, copies_for
 
 _TILE = 8
 _LEAST_TILED_WIDTH = 256
@@ -25,15 +24,14 @@ _LEAST_CELLS_PER_BIN = 2
 
 def bin_proposals(workload: Workload) -> Iterator[KernelSchedule]:
     kernel, machine, cells = workload.flattened, workload.machine, workload.cells
-    copies = binned_objects(kernel, workload.context)
-    bins = sum(copy.cells for copy in copies.values())
+    copies = copies_for(kernel, workload.context)
+    bins = sum(copy.cells for copy in copies)
     per_core = cells // machine.cores
     at_once = min(_GROUPS_PER_CORE, _LANES_PER_CORE // machine.bin_group)
     per_group = max(per_core // at_once, min(2 * _LEAST_CELLS_PER_BIN * bins, per_core))
     per_group = min(per_group, max(machine.bin_cells, 32 * bins))
-    windows = {object_: copy for object_, copy in copies.items() if copy.first}
-    for object_, copy in windows.items():
-        per_group = min(per_group, _cells_within(object_, copy, workload))
+    windows = [_cells_within(copy, workload) for copy in copies if copy.first]
+    per_group = min([per_group, *windows])
     largest = min(machine.bin_group, workload.profile.limit("max_invocations"))
     lanes = power_below(min(largest, max(per_group // _TILE, machine.group)))
     if per_group >= max(_LEAST_CELLS_PER_BIN * bins, lanes):
@@ -44,11 +42,11 @@ def bin_proposals(workload: Workload) -> Iterator[KernelSchedule]:
         yield KernelSchedule(tile, (lanes, 1, 1), 1, Sharing.BINS, rounds)
 
 
-def _cells_within(object_: n.Object, window: Copy, workload: Workload) -> int:
+def _cells_within(window: Copy, workload: Workload) -> int:
     """How many cells in a row count within one window, if the object's parts are evenly spread."""
     first = window.first
     assert first
-    values, size = workload.context.values, workload.context.sizes[object_]
+    values, size = workload.context.values, workload.context.sizes[window.object]
 
     def first_at(cell: Sequence[int]) -> int:
         return evaluate(first, {**values, GID: tuple(cell)}) or 0

@@ -58,6 +58,8 @@ class Fission:
             kernel = self.model.with_loop_as_axes(kernel)
         kernel = respelled(kernel, self.scheduler_of, self.notes)
         kernel = self._without_leavers(kernel, producers)
+        if producers:
+            kernel = respelled(kernel, self.scheduler_of, self.notes)
         with suppress(DeclinedError):
             kernel = self._without_leavers(self._with_scan_in_parts(kernel, producers), producers)
         return list(map(self._regrouped, (*(each for each, _ in producers.values()), kernel)))
