@@ -206,6 +206,7 @@ def test_auto_prefers_hardware_and_then_goes_by_api(monkeypatch, gl, hardware, e
         return lambda: {f"{api}:0": lambda: driver}
 
     monkeypatch.setattr(discovery, "_APIS", {api: finder(api) for api in discovery._APIS})
+    monkeypatch.setattr(discovery, "_RUNS_ON", {})  # as on a Mac
     assert discovery.open_driver("auto")[0] == f"{expected}:0"
 
 

@@ -11,6 +11,7 @@ from test_vulkan import with_parameters
 
 import shaderc_tool as gs
 from shaderc_tool.plan.shader import Trace
+from shaderc_tool.runtime import discovery
 
 pytestmark = pytest.mark.skipif(sys.version_info < (3, 11), reason="wgpu needs Python 3.11")
 
@@ -107,6 +108,14 @@ def test_a_device_is_used_where_it_was_opened_and_while_it_is_open():
             pool.submit(array.read).result()
     with pytest.raises(gs.DeviceError, match="closed"):
         array.read()
+
+
+def test_auto_does_not_load_it_for_devices_that_vulkan_has_shown(monkeypatch):
+    monkeypatch.delitem(discovery._APIS, "gl")
+    monkeypatch.delitem(discovery._APIS, "cl")
+    monkeypatch.setitem(discovery._APIS, "wgpu", lambda: pytest.fail("it was loaded"))
+    with gs.open_device("auto") as device:
+        assert device.name.startswith("vk:")
 
 
 def test_the_commands(cli, folder):

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import sys
 from collections.abc import Callable, Iterator
 from functools import partial
 from typing import Any
@@ -65,15 +66,24 @@ def _wgpu_devices() -> Openers:
 
 
 _APIS = {"gl": _gl_devices, "vk": _vk_devices, "cl": _cl_devices, "wgpu": _wgpu_devices}
+# An API that has only the devices of an earlier one.
+_RUNS_ON = {"wgpu": "vk"} if sys.platform == "linux" else {}
 
 
-def each_driver(selector: str, failures: list[DeviceError]) -> Iterator[tuple[str, Driver]]:
-    """Opens the matching devices in turn, each API's best first. The caller closes them."""
+def each_driver(
+    selector: str, failures: list[DeviceError], *, skips_known: bool = False
+) -> Iterator[tuple[str, Driver]]:
+    """Opens the matching devices in turn, each API's best first. The caller closes them.
+
+    With `skips_known`, an API is not loaded if it could only find the same devices again.
+    """
     if not LIVE.fullmatch(selector):
         fix = "use auto, or a name that `gpushade devices` lists; a profile is for `compile`"
         raise DeviceError(f"running needs a live device, and '{selector}' is not one", fix=fix)
+    working: set[str] = set()
     for api, find in _APIS.items():
-        if selector.partition(":")[0] not in ("auto", api):
+        is_known = skips_known and _RUNS_ON.get(api) in working
+        if is_known or selector.partition(":")[0] not in ("auto", api):
             continue
         try:
             openers = find()
@@ -84,6 +94,7 @@ def each_driver(selector: str, failures: list[DeviceError]) -> Iterator[tuple[st
             try:
                 if ":" not in selector or selector == name:
                     yield name, open_driver()
+                    working.add(api)
             except DeviceError as error:
                 failures.append(error)
 
@@ -92,7 +103,7 @@ def open_driver(selector: str) -> tuple[str, Driver]:
     """The first hardware device that opens, else the first that does."""
     failures: list[DeviceError] = []
     best = None
-    for name, driver in each_driver(selector, failures):
+    for name, driver in each_driver(selector, failures, skips_known=True):
         is_hardware = driver.profile.vendor != "software"
         best, spare = ((name, driver), best) if is_hardware or not best else (best, (name, driver))
         if spare:
