@@ -111,9 +111,8 @@ def test_a_device_is_used_where_it_was_opened_and_while_it_is_open():
 
 
 def test_auto_does_not_load_it_for_devices_that_vulkan_has_shown(monkeypatch):
-    monkeypatch.delitem(discovery._APIS, "gl")
-    monkeypatch.delitem(discovery._APIS, "cl")
-    monkeypatch.setitem(discovery._APIS, "wgpu", lambda: pytest.fail("it was loaded"))
+    finders = {"vk": discovery._APIS["vk"], "wgpu": lambda: pytest.fail("it was loaded")}
+    monkeypatch.setattr(discovery, "_APIS", finders)
     with gs.open_device("auto") as device:
         assert device.name.startswith("vk:")
 
