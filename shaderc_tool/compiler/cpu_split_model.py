@@ -12,6 +12,7 @@ from shaderc_tool.ir.constants import Values, evaluate
 from shaderc_tool.passes.schedule.split import Split
 
 _LEAST_PART = 1024  # rounds
+_MANY_STREAMS, _LONG_PART = 8, 7168  # with so many cells, short parts cost a quarter more
 _MOST_PART = 16_384  # which stays well within llvmpipe's budget of rounds
 _SAFE_SHARE = 0.75  # of that budget, for the loops of a kernel that stays whole
 _FEW_CELLS = 32  # more make several groups, and so use several cores as they are
@@ -58,4 +59,6 @@ def _parts_that_pay(workload: Workload, rounds: int) -> int:
     if cells > _FEW_CELLS or not pays:
         return 1
     parts = min(4 * machine.invocations // cells, rounds // _LEAST_PART)
+    if cells >= _MANY_STREAMS:
+        parts = min(parts, max(rounds // _LONG_PART, _LEAST_PARTS))
     return parts if parts >= _LEAST_PARTS else 1
