@@ -67,6 +67,7 @@ class Chosen(int):
 def computed(formula, manifest, counters):
     values = {param["name"]: param["value"] for param in manifest["params"]}
     names = {"findMSB": lambda x: x.bit_length() - 1, "chosen": Chosen()}
+    names["clamp"] = lambda x, low, high: min(max(x, low), high)
     for operator, spelling in {"/": "//", "&&": "and", "?": "and chosen |", ":": "or"}.items():
         formula = formula.replace(operator, spelling)
     return int(eval(formula, names, values | counters))

@@ -70,8 +70,9 @@ def workshop():
 
 
 def compile_msl(source, *options):
-    # SPIRV-Cross's arrays have this overload and one for `device`, which are the same here.
-    source = re.sub(r"(?s)constexpr const constant T& operator \[\].*?}", "", source)
+    # SPIRV-Cross's arrays have overloads for each address space, which are ambiguous here.
+    subscripts = "T& operator[](int i) { return elements[i]; } const T& operator[](int i) const { return elements[i]; }"
+    source = re.sub(r"(?s)(T elements\[.*?;).*?\n};", rf"\1 {subscripts} }};", source)
     # For OpenCL, clang wants both arms of a `?:` in one address space. A `+` copies each.
     source = re.sub(r" ([?:]) ", r" \1 +", source)
     precompiled = "-include-pch", workshop()[0] / "pch"

@@ -56,9 +56,11 @@ def test_a_report_is_utf_8_under_any_code_page(elsewhere):
     assert "模糊.tmpl" in report, errors
 
 
-def test_with_no_gl_a_run_finds_another_api_and_keeps_standard_input(elsewhere):
+@pytest.mark.parametrize("selector", ["auto", "wgpu"])
+def test_with_no_gl_a_run_takes_another_api_and_keeps_standard_input(elsewhere, selector):
     np.save("a.npy", given := np.arange(12, dtype=np.float32).reshape(3, 4))
-    with started("run", "-", "-i", "a=a.npy", "-o", "o=o.npy", stdin=subprocess.PIPE) as process:
+    arguments = "run", "-", "--device", selector, "-i", "a=a.npy", "-o", "o=o.npy"
+    with started(*arguments, stdin=subprocess.PIPE) as process:
         _, errors = process.communicate(COPY)
     assert process.returncode == 0, errors
     np.testing.assert_array_equal(np.load("o.npy"), given)
@@ -85,6 +87,11 @@ def test_without_fork_ctrl_c_stops_an_endless_kernel(elsewhere):
         os.killpg(process.pid, signal.SIGINT)
         errors = ending(process)  # which waits for the child too, as that holds the pipes
     assert "interrupted" in errors or "Aborted" in errors
+
+
+def test_a_native_library_that_does_not_load_is_named(elsewhere, tmp_path):
+    (tmp_path / "wgpu.py").write_text("raise OSError('cannot load library')")
+    assert "needs wgpu (cannot load library)" in gpushade("profile", "wgpu")
 
 
 def test_every_module_but_the_gl_driver_imports(elsewhere):

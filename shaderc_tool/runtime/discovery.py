@@ -59,7 +59,7 @@ def _cl_devices() -> Openers:
 def _wgpu_devices() -> Openers:
     try:
         from shaderc_tool.runtime.wgpu import driver
-    except ImportError as error:
+    except (ImportError, OSError) as error:  # it loads its native library as it is imported
         fix = "install it with `pip install 'wgpu==0.33.*'`, which needs Python 3.11"
         raise DeviceError(f"running on WebGPU needs wgpu ({error})", fix=fix) from None
     return {f"wgpu:{i}": partial(driver.WGPUDriver, i) for i in driver.best_first()}
