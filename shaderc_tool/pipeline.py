@@ -31,7 +31,11 @@ from shaderc_tool.passes.legalise.functions import (
 )
 from shaderc_tool.passes.legalise.halves import compute_in_halves
 from shaderc_tool.passes.legalise.integer_dots import spell_out_integer_dots
-from shaderc_tool.passes.legalise.matrices import keep_to_linear_algebra, spell_out_matrices
+from shaderc_tool.passes.legalise.matrices import (
+    keep_to_linear_algebra,
+    spell_out_matrices,
+    spell_out_variable_matrices,
+)
 from shaderc_tool.passes.legalise.operands import match_operands
 from shaderc_tool.passes.legalise.packed_cells import unpack_cells
 from shaderc_tool.passes.legalise.packed_dots import pack_dots
@@ -280,6 +284,7 @@ LEGALISE = (
     Step(saturate_tanh),
     _if_target_needs(truncate_remainders),
     _if_target_needs(spell_out_matrices),
+    _if_target_needs(spell_out_variable_matrices),
     _if_target_needs(keep_to_linear_algebra),
     _if_target_needs(spell_out_equality),
     _if_target_needs(build_padded_constants),

@@ -75,6 +75,10 @@ def compile_msl(source, *options):
     source = re.sub(r"(?s)(T elements\[.*?;).*?\n};", rf"\1 {subscripts} }};", source)
     # For OpenCL, clang wants both arms of a `?:` in one address space. A `+` copies each.
     source = re.sub(r" ([?:]) ", r" \1 +", source)
+    # Or clang gives each invocation its own copy of a variable that is set before it is read.
+    source = re.sub(
+        r"(?m)^ {4}threadgroup .* (\w+)(\[.*)?;", r'\g<0> __asm__("" :: "r"(&\1));', source
+    )
     precompiled = "-include-pch", workshop()[0] / "pch"
     call(*CLANG, *precompiled, *options, "-xclcpp", "-", source=source)
 

@@ -216,7 +216,7 @@ def test_check_refuses_opengl_for_an_apple_device(cli, folder, device, has_gles)
 @pytest.mark.phones
 def test_built_in_functions_and_matrices(vk):
     text = """in vec4 a[16]; in ivec4 n[16]; out vec4 o[16, 8]; out ivec4 p[16, 4];
-    const mat2 TURNS[2] = mat2[](mat2(1.0), mat2(0, 1, -1, 0)); shared mat3 common_; shared bvec2 signs[16];
+    const mat2x3 WIDE = mat2x3(1, 2, 3, 4, 5, 6); const mat2 TURNS[2] = mat2[](mat2(1.0), mat2(0, 1, -1, 0)); shared mat3 common_; shared bvec2 signs[16];
     void split(vec4 v, out vec4 parts[2]) { parts[0] = modf(v, parts[1]); }
     kernel k[16] workgroup(16) {
       vec4 v = fract($a[gid.x]$) * 0.8 + 0.1, w = v.wzyx, parts[2]; ivec4 i = $n[gid.x]$ * 1234567891, e; uvec4 u = uvec4(i), c, h;
@@ -225,12 +225,13 @@ def test_built_in_functions_and_matrices(vk):
       signs[gid.x] = lessThan(i.xy, ivec2(0));
       barrier();
       split(v * -7.0, parts);
+      precise mat2x3 oblong = m * mat2x3(v, w.xy) + WIDE; v *= mat4(1.0);
       $o[gid.x, 0] = sin(v) + tan(v) + asin(v) + atan(v, -w) + sinh(v) + tanh(v) + atanh(v) + acosh(v + 1.0)$;
       $o[gid.x, 1] = pow(v, w) + exp(v) + log2(v) + inversesqrt(v) + radians(v) + degrees(w) + mod(-v, 0.3)$;
       $o[gid.x, 2] = mix(v, w, 0.3) + mix(v, w, lessThan(v, w)) + step(0.5, v) + smoothstep(0.2, 0.7, v) + sign(v - w)$;
       $o[gid.x, 3] = normalize(v) + reflect(v, w) + refract(normalize(v), normalize(w), 0.5) + faceforward(v, w, v) + distance(v.x, w.x)$;
       $o[gid.x, 4] = vec4(cross(v.xyz, w.xyz) * transpose(m) + common_ * m / 2.0 * v.xyz, determinant(mat4(m) - 1.0))$;
-      $o[gid.x, 5] = vec4(TURNS[gid.x & 1] * v.xy, signs[15 - gid.x]) + vec4(matrixCompMult(-m, m)[1], m == common_)$;
+      $o[gid.x, 5] = vec4(TURNS[gid.x & 1] * v.xy + oblong[1].xz, signs[15 - gid.x]) + vec4(matrixCompMult(-m, m)[1], m == common_)$;
       $o[gid.x, 6] = parts[0] + parts[1] + frexp(v, e) + ldexp(v, e) + roundEven(v * 9.0) + fma(v, w, v)$;
       $o[gid.x, 7] = unpackSnorm4x8(u.x) + unpackUnorm4x8(packUnorm4x8(v)) + vec4(unpackUnorm2x16(u.y), unpackSnorm2x16(u.z))$;
       $p[gid.x, 0] = bitCount(i) + findLSB(i) + findMSB(i) + findMSB(u) + bitfieldReverse(i) + sign(i) + abs(i)$;

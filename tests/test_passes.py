@@ -2092,6 +2092,20 @@ def test_keep_to_linear_algebra():
     )
 
 
+def test_spell_out_variable_matrices():
+    assert_gives(
+        "spell_out_variable_matrices",
+        "kernel k[64] { const mat2 m = mat2(2.0); $pairs[gid.x] = m * $pairs[0]$$; }",
+        """
+        vec2 multiply_mat2(mat2 a0, vec2 a1) { return a0[0] * a1.x + a0[1] * a1.y; }
+        kernel k[64] {
+          const mat2 m = mat2(2.0);
+          $pairs[gid.x]$ = multiply_mat2(m, $pairs[0]$);
+        }
+        """,
+    )
+
+
 def test_compute_local_index():
     assert_gives(
         "compute_local_index",

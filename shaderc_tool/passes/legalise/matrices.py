@@ -19,13 +19,18 @@ from shaderc_tool.ir.types import FLOAT, Numeric, Type
 from shaderc_tool.ir.walk import rewrite
 from shaderc_tool.passes.context import Context
 from shaderc_tool.passes.legalise.captures import is_computed_at_run_time
-from shaderc_tool.passes.legalise.helpers import Helpers
+from shaderc_tool.passes.legalise.helpers import Helpers, needs_constant
 
 _OPERATIONS = {"+": "add", "-": "subtract", "*": "multiply", "/": "divide"}
 
 
 def spell_out_matrices(kernel: n.Kernel, _: Context) -> n.Kernel:
     return _spelled_out(kernel, keeps=lambda node: False)
+
+
+def spell_out_variable_matrices(kernel: n.Kernel, _: Context) -> n.Kernel:
+    """For GLSL that is translated further, where a `const` can call no helper."""
+    return _spelled_out(kernel, keeps=lambda node: False, skips=needs_constant)
 
 
 def keep_to_linear_algebra(kernel: n.Kernel, context: Context) -> n.Kernel:
@@ -46,7 +51,11 @@ def _is_linear_algebra(node: n.Node) -> bool:
     return False
 
 
-def _spelled_out(kernel: n.Kernel, keeps: Callable[[n.Node], bool]) -> n.Kernel:
+def _spelled_out(
+    kernel: n.Kernel,
+    keeps: Callable[[n.Node], bool],
+    skips: Callable[[n.Statement], bool] = lambda _: False,
+) -> n.Kernel:
     helpers = Helpers()
 
     def change(node: Any) -> Any:
@@ -64,7 +73,9 @@ def _spelled_out(kernel: n.Kernel, keeps: Callable[[n.Node], bool]) -> n.Kernel:
             return helpers.call(f"{name}_{subject}", arguments, body, like=node)
         return node
 
-    changed = rewrite(kernel, change, only_in=lambda s: is_computed_at_run_time(s, kernel))
+    changed = rewrite(
+        kernel, change, only_in=lambda s: is_computed_at_run_time(s, kernel) and not skips(s)
+    )
     return helpers.added_to(changed)
 
 

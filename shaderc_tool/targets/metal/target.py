@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from shaderc_tool.devices import filtering
 from shaderc_tool.passes.legalise.fences import drop_fences
+from shaderc_tool.passes.legalise.matrices import spell_out_variable_matrices
 from shaderc_tool.passes.legalise.wrapping import wrap_signed_arithmetic
 from shaderc_tool.targets.glsl.target import GLSL_LEGALISATIONS
 from shaderc_tool.targets.metal.arguments import argument_demands, parameter_blocks
@@ -16,8 +17,12 @@ METAL = Target(
     title="Metal",
     macros={"__VERSION__": "450", "__METAL_VERSION__": "300"},
     extension_macros=lambda extensions: [],
-    # SPIRV-Cross makes each fence a barrier, and leaves `int` to C++, where it does not wrap.
-    legalisations=GLSL_LEGALISATIONS | {drop_fences, wrap_signed_arithmetic},
+    legalisations=GLSL_LEGALISATIONS
+    | {
+        drop_fences,  # SPIRV-Cross makes each a barrier, in place of the one that follows
+        wrap_signed_arithmetic,
+        spell_out_variable_matrices,  # SPIRV-Cross's `precise` product takes only square ones
+    },
     write=write_metal,
     parameter_demands=argument_demands,
     parameter_blocks=parameter_blocks,
