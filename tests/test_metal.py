@@ -251,6 +251,8 @@ def test_built_in_functions_and_matrices(vk):
 )
 @pytest.mark.parametrize("name", EXAMPLES)
 def test_every_example_compiles(examples, name, options):
+    if name in ("histogram", "prefix_sum", "sum"):  # too long for a texture
+        options = options | {"storage": "buffer"}
     plan = gs.compile(gs.load(examples / f"{name}.tmpl"), target="metal", **options)
     for source in {shader.source for shader in plan}:
         metal_host.compile_msl(source, "-fsyntax-only")
@@ -274,6 +276,7 @@ OTHERS = {
     **dict.fromkeys(["blur", "sobel", "transpose", "pyramid_level", "jacobi", "camera"], SMALL),
     **dict.fromkeys(["sum", "prefix_sum", "histogram", "particles", "resize_filtered"], SMALL),
     "matmul": {"M": 70, "N": 66, "K": 129},
+    "resnet18": {"W": 32, "H": 32},
     "viewfinder": SMALL | {"N": 5},
 }
 

@@ -56,7 +56,7 @@ def test_a_report_is_utf_8_under_any_code_page(elsewhere):
     assert "模糊.tmpl" in report, errors
 
 
-@pytest.mark.parametrize("selector", ["auto", "wgpu"])
+@pytest.mark.parametrize("selector", ["auto", pytest.param("wgpu", marks=pytest.mark.phones)])
 def test_with_no_gl_a_run_takes_another_api_and_keeps_standard_input(elsewhere, selector):
     np.save("a.npy", given := np.arange(12, dtype=np.float32).reshape(3, 4))
     arguments = "run", "-", "--device", selector, "-i", "a=a.npy", "-o", "o=o.npy"
@@ -70,7 +70,7 @@ def test_with_no_gl_a_run_takes_another_api_and_keeps_standard_input(elsewhere, 
     ("text", "flags", "message"),
     [
         (ENDLESS, ["--timeout", "3"], "error: the run passed its --timeout"),
-        (WILD, [], "error: the driver crashed (SIGSEGV)"),
+        pytest.param(WILD, [], "error: the driver crashed (SIGSEGV)", marks=pytest.mark.phones),
     ],
     ids=["timeout", "crash"],
 )
@@ -79,6 +79,7 @@ def test_without_fork_or_alarms_a_mishap_is_explained(elsewhere, text, flags, me
     assert message in gpushade("run", "--device", "cl", *flags)
 
 
+@pytest.mark.phones
 def test_without_fork_ctrl_c_stops_an_endless_kernel(elsewhere):
     (elsewhere / "k.tmpl").write_text(ENDLESS)
     with started("run", "--device", "cl") as process:
