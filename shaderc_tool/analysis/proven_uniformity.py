@@ -24,7 +24,7 @@ class ProvenUniformity:
         written = own_effects(kernel).writes
         self._varying: set[Place] = {GID, GLOBAL_ID, LOCAL_ID, LOCAL_INDEX}
         self._varying.update(d.symbol for d in kernel.globals if not d.symbol.constant)
-        self._varying.update(place for place in written if isinstance(place, n.Object))
+        self._varying.update(place.declared for place in written if isinstance(place, n.Object))
         self.divided: set[n.Statement] = set()  # the barriers, and calls, that not all may reach
         self.uneven: set[n.Statement] = set()  # the loops whose rounds may differ in number
         known = -1

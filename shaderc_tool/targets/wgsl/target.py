@@ -25,12 +25,21 @@ from shaderc_tool.passes.legalise.swizzles import split_swizzle_stores
 from shaderc_tool.passes.legalise.undefined import truncate_remainders
 from shaderc_tool.passes.legalise.uniform_barriers import make_barriers_uniform
 from shaderc_tool.passes.legalise.vectors import spell_out_vectors
+from shaderc_tool.plan.shader import Shader
 from shaderc_tool.targets.target import Target
+from shaderc_tool.targets.unit import Unit
 from shaderc_tool.targets.wgsl import requirements
 from shaderc_tool.targets.wgsl.blocks import parameter_blocks
 from shaderc_tool.targets.wgsl.demands import shader_demands
 from shaderc_tool.targets.wgsl.layout import layout_entries
-from shaderc_tool.targets.wgsl.printer import write_wgsl
+
+
+def _write(unit: Unit) -> Shader:
+    # Imported late, so that it costs the other targets no time.
+    from shaderc_tool.targets.wgsl.printer import write_wgsl
+
+    return write_wgsl(unit)
+
 
 WGSL = Target(
     name="wgsl",
@@ -64,7 +73,7 @@ WGSL = Target(
             capture_group_variables,
         }
     ),
-    write=write_wgsl,
+    write=_write,
     parameter_demands=shader_demands,
     parameter_blocks=parameter_blocks,
     descriptor_set=0,
