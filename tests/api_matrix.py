@@ -6,9 +6,11 @@ to `make test-phones`. GPUSHADE_TEST_APIS names the APIs for all tests instead.
 """
 
 import os
+import sys
 import zlib
 
-APIS = ("gl", "vk", "cl")  # each is also a fixture in conftest.py, and a marker
+# Each is also a fixture in conftest.py, and a marker. wgpu has no release for Python 3.10.
+APIS = ("gl", "vk", "cl", "wgpu") if sys.version_info >= (3, 11) else ("gl", "vk", "cl")
 _ASKED_FOR = os.environ.get("GPUSHADE_TEST_APIS", "").split()
 TESTED_APIS = _ASKED_FOR or APIS
 

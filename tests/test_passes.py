@@ -2202,13 +2202,13 @@ def test_spell_out_choices():
         "spell_out_choices",
         """
         kernel k[64] {
-          float x = P > 0 ? 1.0 : 2.0;
+          float x = P > 0 || N > 9 ? 1.0 : 2.0;
           if (x > 1.0 && (gid.x < N ? $a[gid.x]$ : 0.0) > 0.0) $o[gid.x] = x$;
         }
         """,
         """
         kernel k[64] {
-          float x = mix(2.0, 1.0, P > 0);
+          float x = mix(2.0, 1.0, (P > 0) | (N > 9));
           bool holds = x > 1.0;
           if (holds) {
             float chosen;

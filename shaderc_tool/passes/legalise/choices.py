@@ -4,9 +4,12 @@
     c ? $a[i]$ : 0.0  →   float chosen; if (c) chosen = $a[i]$; else chosen = 0.0;
 
 The second form is for an arm that may be out of range, or never end, where it is not chosen.
+Likewise `a && b` becomes `a & b` unless `b` is such a value.
 """
 
 from __future__ import annotations
+
+from dataclasses import replace
 
 from shaderc_tool.analysis.effects import own_effects
 from shaderc_tool.ir import build
@@ -20,6 +23,9 @@ from shaderc_tool.passes.legalise.hoisting import (
     with_statements_hoisted,
 )
 
+# Chromium makes a branch of each `&&`, and on SwiftShader never compiled a kernel with fifty.
+_EAGER = {"&&": "&", "||": "|"}
+
 
 def spell_out_choices(kernel: n.Kernel, _: Context) -> n.Kernel:
     harmless: set[n.Symbol] = set()
@@ -29,7 +35,14 @@ def spell_out_choices(kernel: n.Kernel, _: Context) -> n.Kernel:
 
     def lower(node: n.Expr, before: Before) -> n.Expr:
         if not isinstance(node, n.Select):
-            return with_operands_lowered(node, before, lower)
+            node = with_operands_lowered(node, before, lower)
+            if (
+                isinstance(node, n.Binary)
+                and node.op in _EAGER
+                and _is_harmless(node.right, harmless)
+            ):
+                return replace(node, op=_EAGER[node.op])
+            return node
         condition = lower(node.condition, before)
         arms: tuple[Before, Before] = [], []
         values = lower(node.then, arms[0]), lower(node.otherwise, arms[1])

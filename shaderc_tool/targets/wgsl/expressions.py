@@ -3,9 +3,8 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Sequence
-from dataclasses import replace
 
-from shaderc_tool.analysis.effects import is_speculable, own_effects
+from shaderc_tool.analysis.effects import own_effects
 from shaderc_tool.ir import build
 from shaderc_tool.ir import nodes as n
 from shaderc_tool.ir.intrinsics import calls_extension
@@ -45,8 +44,6 @@ class ExpressionPrinter(Printer):
             case n.Call(name, [left, right], callees=()) if name in dialect.OPERATORS:
                 text, _ = super().spelled(build.binary(dialect.OPERATORS[name], left, right))
                 return f"({text})", POSTFIX
-            case n.Binary() if (op := _operator(node)) != node.op:
-                return super().spelled(replace(node, op=op))
             case n.Name() | n.Access() | n.Index() | n.Field() if self.is_atomic(node):
                 return f"atomicLoad({self.address(node)})", POSTFIX
             case n.Name() | n.Literal() | n.Binary() if node.type in (INT, UINT, FLOAT):
@@ -64,7 +61,7 @@ class ExpressionPrinter(Printer):
             return level if operand.op in _ARITHMETIC else PREFIX
         if op in build.LOGICAL and operand.op in build.COMPARISONS:
             return level
-        return level if _operator(operand) == op and op not in ("<<", ">>") else PREFIX
+        return level if operand.op == op and op not in ("<<", ">>") else PREFIX
 
     def listed(self, nodes: Iterable[n.Expr]) -> str:
         arguments = list(nodes)
@@ -186,17 +183,6 @@ class ExpressionPrinter(Printer):
             "swap", node.type, types, ["in"] * len(types), owner=owner, place=place
         )
         return f"{name}({self.listed(operands)})"
-
-
-def _operator(node: n.Binary) -> str:
-    """`&` and `|` where the right side is harmless.
-
-    Chromium makes a branch of every `&&` and `||`, and on SwiftShader did not finish compiling a
-    convolution with fifty of them.
-    """
-    if node.op in ("&&", "||") and is_speculable(node.right) and not own_effects(node.right).writes:
-        return node.op[0]
-    return node.op
 
 
 def _ends_with_less(node: n.Expr) -> bool:
