@@ -87,11 +87,8 @@ def test_cells_share_loads_through_helpers_and_continue(device, rng, strided):
     inputs = {"a": rng.random((23, 37)), "w": rng.random(15)}
     plan = under(device, CONVOLUTION, inputs, (2, 4, 1), strided=strided)
     assert "kernel k: tiled 2×4×1" + " strided" * strided in plan.explanation
-    assert (
-        plan[0].source.count("w[i]") + plan[0].source.count("? i : 0]")
-        == plan[0].source.count("for (")
-        > 0
-    )
+    loads = sum(map(plan[0].source.count, ("w[i]", "? i : 0]", "w[select(0, i,")))
+    assert loads == plan[0].source.count("for (") > 0
 
 
 def test_neighbouring_cells_share_a_stencils_loads(device, rng):

@@ -297,6 +297,7 @@ REFUSED = {
     "cannot express the type double": each("double d = double(A); O = int(d * d);"),
     "none of GLSL's extensions": "\n" * 7 + "#extension GL_KHR_shader_subgroup_basic : enable" + each("O = 1;"),
     "cannot order accesses between work groups": each("O += 1; memoryBarrierBuffer(); if (atomicAdd($n[0]$, 1) == 15) O = $o[0]$;", "inout int n[1];"),
+    "between work groups under": each("atomicAdd($n[1]$, A); memoryBarrier(); if (atomicAdd($n[0]$, 1) == 15) O = $n[1]$;", "inout int n[2];"),
     "one function's variables": each("int t[2049]; t[A & 7] = 1; O = t[gid.x];"),
     "length of a constant array": each("O = T[A & 7];", TABLE),
     "nesting": each("".join(f"if (A > {i}) {{ O += {i}; " for i in range(63)) + "}" * 63),

@@ -20,6 +20,7 @@ from shaderc_tool.ir import nodes as n
 
 StrPath = str | os.PathLike[str]
 Macros = Mapping[str, str]
+GENERATED = "<generated>"  # the name of a file of ours
 _PREDEFINED = re.compile(
     r"\b(GL_\w+|__VERSION__|__OPENCL_VERSION__|__METAL_VERSION__|WGSL|VULKAN)\b"
 )
@@ -137,7 +138,7 @@ class Program:
 
 def generated_module(text: str) -> n.Module:
     """For code of ours that is written in the kernel language."""
-    file = SourceFile("<generated>", text)
+    file = SourceFile(GENERATED, text)
     preprocessed = preprocess(sources.Sources(file, ()), {})
     return resolve(ParsedFile(file, preprocessed), {}, AS_WRITTEN)
 

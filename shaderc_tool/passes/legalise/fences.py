@@ -11,8 +11,9 @@ from dataclasses import replace
 from functools import cache, reduce
 from typing import Any, NamedTuple
 
-from shaderc_tool.analysis.effects import effects_in, effects_of, without_unreached
+from shaderc_tool.analysis.effects import effects_in, effects_of, own_effects, without_unreached
 from shaderc_tool.diagnostics.errors import CompileError
+from shaderc_tool.front.program import GENERATED
 from shaderc_tool.ir import build
 from shaderc_tool.ir import nodes as n
 from shaderc_tool.ir.places import Place, place_of
@@ -119,16 +120,19 @@ def drop_fences(kernel: n.Kernel, _: Context) -> n.Kernel:
 
 
 def _may_hand_over(kernel: n.Kernel) -> bool:
-    """Whether it learns something from an atomic on an object, and reads another that it writes."""
-    signals = {
-        place_of(node.call.arguments[0])
-        for node in statements(kernel)
-        if isinstance(node, n.Invoke) and node.result and "atomic" in node.call.modes
-    }
-    effects = effects_of(kernel)
-    updated = effects.reads & effects.writes - effects.atomics
-    return any(map(_is_users_object, signals)) and any(map(_is_users_object, updated))
+    """Whether it takes a result from an atomic on an object, and also reads one that it writes."""
+    written = set(filter(_is_users_object, effects_of(kernel).writes))
+    signals = reads = 0
+    for node in statements(kernel):
+        if isinstance(node, n.Invoke) and "atomic" in node.call.modes:
+            signals += bool(node.result and place_of(node.call.arguments[0]) in written)
+            continue
+        heads = (part for part in node.children if isinstance(part, n.Expr))
+        effects = own_effects(node) if isinstance(node, n.Assign) else own_effects(*heads)
+        reads += not written.isdisjoint(effects.reads)
+    return signals > 0 and signals + reads > 1
 
 
-def _is_users_object(place: Place | None) -> bool:
-    return isinstance(place, n.Object) and place.span is not None
+def _is_users_object(place: Place) -> bool:
+    """The checks have atomics and objects of their own."""
+    return isinstance(place, n.Object) and bool(place.span and place.span.file.path != GENERATED)
