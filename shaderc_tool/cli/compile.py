@@ -28,7 +28,7 @@ File = tuple[Path, str | bytes]
     "-o",
     "output",
     metavar="PATH",
-    help="A .h, a .json, a folder, or one shader: .comp, .spv, .cl, .wgsl or .metal.",
+    help="A .h, a .js, a .json, a folder, or one shader: .comp, .spv, .cl, .wgsl or .metal.",
 )
 @click.option("--device", help="A renderer string, a saved profile or a live device.")
 @flags.source_options
