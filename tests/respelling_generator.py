@@ -63,6 +63,7 @@ def previous_rounds(rng):
         "s += last; if ($c[k, y]$ > 0.0) last = 1.0; else last = $b[k, x]$;",
     ]
     loop = rng.choice(HEADS).format(rng.choice(rounds))
+    loop = rng.choice(["{}", "{}", "{}", "for (int t = 1; t < K; t *= 5) {{ {} }}"]).format(loop)
     return "W, H", CELL, loop + rng.choice(["", "", "", "s += last;"]) + END
 
 

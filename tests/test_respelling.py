@@ -109,6 +109,13 @@ def test_atomics_of_two_kinds_on_one_cell_keep_their_order():
     assert "differ in kind on one cell" in explained(f"{OBJECTS} kernel {kernel}")
 
 
+def test_rounds_become_cells_only_if_an_int_counts_them_for_any_uniforms():
+    text = """param int N = 8192; in float p[N]; out uint bins[64] = 0;
+    kernel k[N] { FOR(j = 0; j < N; ++j) atomicAdd($bins[int($p[j]$ - $p[gid.x]$) & 63]$, 1u); }"""
+    assert "became a cell" in explained(text)
+    assert "became a cell" not in explained(text, inline=False)
+
+
 @pytest.mark.parametrize("seed", range(24))
 def test_random_respellings(gl, seed):
     assert "work group" in respelling_generator.check(gl, seed, seeds.compare_outputs)

@@ -7,7 +7,7 @@ further cells: to be a product, or to fill the device. `passes/schedule/excerpt.
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 from itertools import chain, combinations
 from math import prod
@@ -176,10 +176,15 @@ def _inner_sums(workload: Workload, *, of_nests: bool) -> Iterator[Excerpt]:
 
 def _is_bounded(excerpt: Excerpt, workload: Workload) -> bool:
     """Whether, for any uniforms, its temps are at most a known multiple of an object."""
+    return fits_an_object([side for side in excerpt.grid if evaluate(side) is None], workload)
+
+
+def fits_an_object(sides: Iterable[n.Expr], workload: Workload) -> bool:
+    """Whether one of the kernel's objects has them all."""
     form = Numbering().form
-    unknown = Counter(form(_unclamped(side)) for side in excerpt.grid if evaluate(side) is None)
+    wanted = Counter(form(_unclamped(side)) for side in sides)
     sizes = (workload.context.sizes[each] for each in accesses_in(workload.flattened))
-    return any(unknown <= Counter(map(form, size)) for size in sizes)
+    return any(wanted <= Counter(map(form, size)) for size in sizes)
 
 
 def _unclamped(count: n.Expr) -> n.Expr:

@@ -8,10 +8,13 @@ from typing import NamedTuple
 
 from shaderc_tool.analysis.effects import effects_of
 from shaderc_tool.compiler.cost_model import SECTOR
+from shaderc_tool.compiler.fission_model import fits_an_object
 from shaderc_tool.compiler.scheduler import Scheduler
 from shaderc_tool.compiler.team_model import TeamModel
 from shaderc_tool.compiler.workload import Workload
+from shaderc_tool.ir import build
 from shaderc_tool.ir import nodes as n
+from shaderc_tool.ir.constants import evaluate
 from shaderc_tool.passes import DeclinedError
 from shaderc_tool.passes.schedule import Sharing
 from shaderc_tool.passes.schedule.counts import with_atomic_counts
@@ -54,18 +57,29 @@ def _is_teamed(old: Scheduler, new: Scheduler) -> bool:
     return old.cooperation.blocks is None and _sharing_of(new) is Sharing.ROWS
 
 
-def _is_shareable(_: Scheduler, new: Scheduler) -> bool:
-    """By a team, or as a product once an inner loop has left."""
-    return _is_shared(_, new) or bool(new.cooperation.teams and new.workload.machine.stages)
+def _is_shared(old: Scheduler, new: Scheduler) -> bool:
+    return _has_become_shareable(old, new) and _sharing_of(new) is not Sharing.NONE
 
 
-def _is_shared(_: Scheduler, new: Scheduler) -> bool:
-    return bool(new.cooperation.teams) and _sharing_of(new) is not Sharing.NONE
+def _is_shared_or_staged(old: Scheduler, new: Scheduler) -> bool:
+    """It may be a product only once an inner loop has left."""
+    return _has_become_shareable(old, new) if new.workload.machine.stages else _is_shared(old, new)
+
+
+def _has_become_shareable(old: Scheduler, new: Scheduler) -> bool:
+    return old.cooperation.teams is None and new.cooperation.teams is not None
+
+
+def _has_countable_cells(workload: Workload) -> bool:
+    """Whether an `int` counts them for any uniforms, as it does an object's cells."""
+    if (cells := evaluate(build.chain("*", workload.kernel.grid), wrap=False)) is not None:
+        return bool(cells <= _MOST_CELLS)
+    return fits_an_object(workload.kernel.grid, workload)
 
 
 def _gains_from_cells(old: Scheduler, new: Scheduler) -> bool:
     """Bins and squares need a cell for each element, and a team takes only an outermost loop."""
-    if new.workload.cells > _MOST_CELLS or old.cooperation.blocks:
+    if not _has_countable_cells(new.workload) or old.cooperation.blocks:
         return False
     if not effects_of(new.workload.flattened).loops:
         return _sharing_of(new) in (Sharing.BINS, Sharing.SQUARES)
@@ -116,12 +130,12 @@ RESPELLINGS = (
     ),
     Respelling(
         lambda workload: with_passes_written_out(workload.flattened),
-        lambda old, new: not old.cooperation.teams and _is_shared(old, new),
+        _is_shared,
         "the passes of its outer loop are written out",
     ),
     Respelling(
         lambda workload: without_rescaling(workload.flattened),
-        _is_shareable,
+        _is_shared_or_staged,
         "a first pass finds the maximum by which its sums were rescaled",
     ),
     Respelling(

@@ -10,7 +10,7 @@ from dataclasses import replace
 
 from shaderc_tool.analysis.effects import effects_in, effects_of, own_effects
 from shaderc_tool.analysis.liveness import live_before
-from shaderc_tool.analysis.nests import carried_by, has_rising_step
+from shaderc_tool.analysis.nests import carried_by, has_rising_step, outermost_loops
 from shaderc_tool.analysis.variance import variables_set_by
 from shaderc_tool.ir import build
 from shaderc_tool.ir import nodes as n
@@ -26,7 +26,8 @@ def with_previous_rounds_recomputed(kernel: n.Kernel) -> n.Kernel:
     def changed(loop: n.For) -> n.Body:
         elsewhere = own_effects(*groups.with_replaced(kernel.body, loop, ())).reads
         handed = carried_by(loop).others
-        if not (handed and handed.isdisjoint(elsewhere) and has_rising_step(loop)):
+        runs_once = loop in outermost_loops(kernel.body)
+        if not (handed and handed.isdisjoint(elsewhere) and runs_once and has_rising_step(loop)):
             return (loop,)
         return (_recomputing(loop, sorted(handed, key=lambda v: v.name), kernel) or loop,)
 
