@@ -14,6 +14,7 @@ from test_header import build
 
 import shaderc_tool as gs
 from shaderc_tool import api
+from shaderc_tool.compiler.cost_model import machine_of
 from shaderc_tool.devices.capabilities import Capabilities
 from shaderc_tool.ir.elements import ELEMENTS
 from shaderc_tool.runtime.prepared import Prepared
@@ -342,6 +343,14 @@ def test_an_app_needs_only_what_is_stated(with_dots, tmp_path, rng):
     app = build(tmp_path, "run_once.c", {"k": program}, "vulkan", **options)
     printed = subprocess.check_output([app], input=a.tobytes())
     np.testing.assert_array_equal(np.frombuffer(printed, np.float16), a.sum(1))
+
+
+def test_nvidia_is_treated_as_under_gl_but_for_its_dispatches():
+    under_gl, under_vulkan = (gs.Profile.named(H100, target) for target in ("gl", "vulkan"))
+    assert under_vulkan.quirks == under_gl.quirks
+    machine = machine_of(under_vulkan)
+    assert machine.dispatch_share < 1
+    assert machine._replace(dispatch_share=1) == machine_of(under_gl)
 
 
 def test_a_named_device_keeps_to_vulkan_1_0():

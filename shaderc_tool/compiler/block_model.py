@@ -284,7 +284,8 @@ class BlockModel:
         waiting = ceil(per_core / self._at_once(schedule)) * alone
         time = float((busy**_OVERLAP + waiting**_OVERLAP) ** (1 / _OVERLAP))
         if parts > 1:
-            time += _DISPATCH + parts * prod(self.grid) * self.sums.total() * _PARTIAL_WORD
+            time += _DISPATCH * self.machine.dispatch_share
+            time += parts * prod(self.grid) * self.sums.total() * _PARTIAL_WORD
         return time
 
     def accesses_per_term(self, schedule: KernelSchedule) -> float:

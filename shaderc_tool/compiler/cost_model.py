@@ -46,6 +46,7 @@ class Machine(NamedTuple):
     word_cost: float  # from the cache
     byte_cost: float  # from memory
     invocation_cost: float = 1
+    dispatch_share: float = 1  # of the time between dependent dispatches under GL
     register_file: RegisterFile | None = None  # where it is small enough to check schedules by
     sides: tuple[int, ...] = (1, 2, 4, 8, 16)  # of a tile
     unroll: int = 1
@@ -149,6 +150,8 @@ def machine_of(profile: Profile) -> Machine:
         )
     if profile.identity.family == "Tegra":
         return _DESKTOP
+    if (profile.vendor, profile.api) == ("nvidia", "vulkan"):
+        return _MEASURED["nvidia"]._replace(dispatch_share=2.4 / 4.5)  # in µs, on an H100
     return (_MEASURED | _UNMEASURED).get(profile.vendor, _MALI)
 
 

@@ -119,7 +119,7 @@ class FeedModel:
 
     def _saving(self, is_stored: bool) -> float:
         machine = self.machine
-        dispatch = _GPU_DISPATCH * machine.invocations / _H100_INVOCATIONS
+        dispatch = _GPU_DISPATCH * machine.dispatch_share * machine.invocations / _H100_INVOCATIONS
         traffic = sum(map(self._bytes_of, self.temps)) * machine.byte_cost
         traffic += self.producer.cells * len(self.temps) * (machine.access_cost + machine.word_cost)
         return (_CPU_DISPATCH if machine.is_cpu else dispatch) + traffic * (1 if is_stored else 2)

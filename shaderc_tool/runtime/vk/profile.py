@@ -12,19 +12,9 @@ from shaderc_tool.devices.renderers import Identity, identify
 from shaderc_tool.ir.elements import ELEMENTS
 from shaderc_tool.runtime.vk.instance import listed_by
 from shaderc_tool.runtime.vk.physical import PhysicalDevice
-from shaderc_tool.targets.vulkan.features import SUBGROUP_OPERATIONS
+from shaderc_tool.targets.vulkan.features import COMPONENT_TYPES, SUBGROUP_OPERATIONS
 from shaderc_tool.targets.vulkan.formats import vulkan_format
 
-_COMPONENT_TYPES = {  # by VkComponentTypeKHR
-    0: "float16_t",
-    1: "float",
-    3: "int8_t",
-    4: "int16_t",
-    5: "int",
-    7: "uint8_t",
-    8: "uint16_t",
-    9: "uint",
-}
 _SIGNS = {"signed": "Signed", "unsigned": "Unsigned", "mixed": "MixedSignedness"}
 
 
@@ -140,7 +130,7 @@ def _matrix_shapes(device: PhysicalDevice) -> tuple[MatrixShape, ...]:
     for each in listed_by(query, "VkCooperativeMatrixPropertiesKHR", device.handle):
         codes = each.AType, each.BType, each.CType, each.ResultType
         is_plain = each.scope == vk.VK_SCOPE_SUBGROUP_KHR and not each.saturatingAccumulation
-        if is_plain and all(code in _COMPONENT_TYPES for code in codes):
-            types = (_COMPONENT_TYPES[code] for code in codes)
+        if is_plain and all(code in COMPONENT_TYPES for code in codes):
+            types = (COMPONENT_TYPES[code] for code in codes)
             shapes.append(MatrixShape(each.MSize, each.NSize, each.KSize, *types))
     return tuple(shapes)
