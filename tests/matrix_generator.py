@@ -38,13 +38,13 @@ def with_matrices(shape=(16, 16, 16), subgroups=(32, 32)):
     return gs.profile("NVIDIA H100", "vulkan")._replace(capabilities=capabilities)
 
 
-def check(device, seed):
+def check(device, seed, profile=None):
     """Gives what the optimiser says that it did."""
-    rng, unit = random.Random(seed), matrix_unit(device.profile)
+    rng, unit = random.Random(seed), matrix_unit(profile := profile or device.profile)
     text, inputs = product_generator.random_product(rng, seed, TERMS, SIZES)
     plain = device.run(program := gs.loads(text), inputs, optimize=0, half=True)
     options = device.options(inline=rng.random() < 0.6, half=True, mediump=seed % 5 == 4)
-    compilation = api.compilation(program, device, None, **options._asdict())
+    compilation = api.compilation(program, profile, None, **options._asdict())
     tile = gs.Tile((rng.choice([1, 2]), rng.choice([1, 2, 4]), 1))
     group = unit.subgroup * rng.choice([1, 2]), rng.choice([1, 2]), rng.choice([1, 1, 2])
     rounds = unit.shape.depth * group[2] * rng.choice([1, 2])

@@ -5,6 +5,7 @@ from pathlib import Path
 
 import matrix_generator
 import numpy as np
+import plain_matrices
 import pytest
 from matrix_generator import with_matrices
 
@@ -230,6 +231,16 @@ def test_other_devices_get_valid_shaders_in_their_shapes(shape, subgroups, tmp_p
 @pytest.mark.parametrize("seed", range(12))
 def test_random_products(recent_vk, seed):
     matrix_generator.check(recent_vk, seed)
+
+
+@recent
+@pytest.mark.parametrize("seed", [0, 1, 2, 4, 7, 11])
+def test_random_products_in_other_shapes(recent_vk, seed):
+    own, shape = recent_vk.profile, [(16, 16, 16), (16, 8, 32), (8, 32, 16)][seed % 3]
+    other = with_matrices(shape, own.capabilities.subgroup_sizes).capabilities
+    with plain_matrices.of_shape(shape):
+        account = matrix_generator.check(recent_vk, seed, own._replace(capabilities=other))
+    assert "{} of {}×{}×{}".format(USED, *shape) in account
 
 
 @pytest.mark.parametrize("is_tuned", [False, True])
