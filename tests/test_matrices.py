@@ -113,6 +113,12 @@ def test_a_strided_convolution_in_slices(recent_vk, rng):
 
 
 @recent
+@pytest.mark.parametrize("name", ["matmul", "linear", "conv", "conv_1x1", "conv_3x3"])
+def test_the_benchmarks_get_them_at_their_full_sizes(name):
+    assert USED in account_of(gs.load(PLAIN / f"{name}.tmpl"), with_matrices(), half=True)
+
+
+@recent
 def test_textures(recent_vk, rng):
     a, b = rng.integers(-4, 5, (16, 40)), rng.integers(-4, 5, (40, 24))
     result = multiplied(recent_vk, product(), {"a": a, "b": b}, storage="texture")

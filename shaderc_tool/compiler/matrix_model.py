@@ -44,7 +44,7 @@ _MOST_PARTIAL_WORDS = 2**23
 _MOST_EMULATED = 4  # products in a batch: lavapipe takes 0.2 s to compile each, and gains nothing
 
 # What a core holds.
-_WARP = 32
+_WARP, _WARPS_AT_ONCE = 32, 4
 _CORE_REGISTERS, _CORE_BYTES = 65_536, 200_000
 _OTHER_REGISTERS = 48
 
@@ -133,22 +133,20 @@ class MatrixModel:
         return prod(layout.tile) * terms // layout.terms_at_once
 
     def _fitting(self, workload: Workload) -> Iterator[tuple[KernelSchedule, Layout]]:
-        profile = workload.profile
-        for (across, down, layers), width, height, rounds, buffers in product(
-            _SUBGROUPS, _TILE_SIDES, _TILE_SIDES, _ROUNDS, (1, 2)
+        """With one batch in shared memory. Whether two pay is left to the tuner."""
+        one_share_each = max(sum(side.words for side in pair) for pair in self._sides)
+        most_fetched = max(_MOST_FETCHED, one_share_each)
+        for (across, down, layers), width, height, rounds in product(
+            _SUBGROUPS, _TILE_SIDES, _TILE_SIDES, _ROUNDS
         ):
             group = across * self.unit.subgroup, down, layers
-            schedule = KernelSchedule(
-                Tile((width, height, 1)), group, buffers, Sharing.MATRICES, rounds
-            )
+            schedule = KernelSchedule(Tile((width, height, 1)), group, 1, Sharing.MATRICES, rounds)
             with suppress(DeclinedError):
                 layout = Layout(self.unit, schedule, self.shares)
-                room = profile.limit("max_shared_memory_bytes") - 4 * sum(layout.lines)
                 if (
-                    layout.strips * STRIP_BYTES <= room
-                    and layout.members <= profile.limit("max_invocations")
+                    layout.members <= workload.profile.limit("max_invocations")
                     and rounds * max(pair[0].depth for pair in self.shares) <= _DEEPEST_BATCH
-                    and self._fetched(layout) <= min(_MOST_FETCHED, _MOST_HELD - self._sums(layout))
+                    and self._fetched(layout) <= min(most_fetched, _MOST_HELD - self._sums(layout))
                 ):
                     yield schedule, layout
 
@@ -205,7 +203,8 @@ class MatrixModel:
             waits += batches * costs.batch_latency
         blocks = parts * prod(map(ceil_div, self.grid, (*layout.cells, 1)))
         per_core = ceil_div(blocks, self.machine.cores)
-        waiting = ceil(per_core / self._groups_at_once(layout)) * (busy + waits)
+        alone = busy * max(_WARPS_AT_ONCE / warps, 1) + waits
+        waiting = ceil(per_core / self._groups_at_once(layout)) * alone
         time = float(
             ((per_core * busy) ** costs.overlap + waiting**costs.overlap) ** (1 / costs.overlap)
         )

@@ -31,6 +31,7 @@ _MOST_SUMS_AT_ONCE = 32  # that an invocation takes from shared memory, since it
 class MatrixUnit(NamedTuple):
     shape: Shape
     subgroup: int  # its invocations
+    shared_bytes: int  # that a group may have
 
 
 def matrix_unit(profile: Profile) -> MatrixUnit | None:
@@ -45,7 +46,8 @@ def matrix_unit(profile: Profile) -> MatrixUnit | None:
     if not (shapes and capabilities.subgroup_sizes and capabilities.features >= FEATURES):
         return None
     least, greatest = capabilities.subgroup_sizes
-    return MatrixUnit(max(shapes, key=prod), min(max(_USUAL_SUBGROUP, least), greatest))
+    subgroup = min(max(_USUAL_SUBGROUP, least), greatest)
+    return MatrixUnit(max(shapes, key=prod), subgroup, profile.limit("max_shared_memory_bytes"))
 
 
 class Area(NamedTuple):
@@ -96,6 +98,9 @@ class Layout:
         # A cell's sums should lie side by side.
         self.has_sums_by_rows = self.lines_per_cell[1] < FLOATS_IN_STRIP
         self.strips = max(self.buffers * self.batch_strips, areas * self.sums.strips)
+        largest_values = 4 * len(shares) * sum(self.lines)  # see results.py
+        if self.strips * STRIP_BYTES + largest_values > unit.shared_bytes:
+            raise DeclinedError("its block does not fit in shared memory")
 
     def area_of(self, share: Share) -> Area:
         """With an odd pitch, a matrix's rows lie in different banks."""
