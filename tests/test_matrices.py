@@ -8,6 +8,7 @@ import numpy as np
 import plain_matrices
 import pytest
 from matrix_generator import with_matrices
+from test_header import build
 
 import shaderc_tool as gs
 from shaderc_tool import api
@@ -184,6 +185,16 @@ def test_floats_are_not_narrowed_unasked(recent_vk):
     assert "computed in 32 bits, and --half is not given" in account_of(computed, profile)
     declared = product("$a[k, gid.y]$ * $h[gid.x, k]$", a="float16_t", more=HALVES)
     assert USED in account_of(declared, profile)
+
+
+@recent
+def test_a_header_runs_them_on_the_apps_device(recent_vk, rng, tmp_path):
+    a, b, options = halves(rng, 16, 32), halves(rng, 32, 16), {"device": recent_vk, "half": True}
+    app = build(tmp_path, "run_once.c", {"k": product()}, "vulkan", **options)
+    assert USED in account_of(product(), recent_vk, half=True)
+    given = np.concatenate([a, b], axis=None).astype(np.float16).tobytes()
+    printed = subprocess.check_output([app], input=given)
+    assert_rounds_to(np.frombuffer(printed, np.float16).reshape(16, 16), a @ b)
 
 
 @recent
