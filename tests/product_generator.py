@@ -90,7 +90,7 @@ TERMS = [
     "float e = {0} - {1}; s += e * e;",
     "float e = {0} > 0.0 ? 1.0 : 0.0; s += e * {1}; u += e;",
     "if ({0} < {1}) u += 1.0;",
-    "if (int($along[k, 0, t]$) + 4 == d) {{ s += {0}; u += 1.0; }}",
+    "if (int($along[k, 0, abs(t)]$) + 4 == d) {{ s += {0}; u += 1.0; }}",
     "if (x + d != k) s += {0} * {1};",
     "if (k != 3) u = max(u, {0} + {1});",
     "s += dot($slices[x, y, k]$, $columns[d, k + t]$);",

@@ -268,7 +268,8 @@ def test_gl_errors_become_exceptions(gl):
 LOOPS = """param int n; out int o[3];
 kernel count[3] {
   int total = 0;
-  for (int y = 0; y < n; ++y) for (int x = 0; x < n; ++x) total += gid.x == 1 ? 1 : x & 1;
+  // Not a reduction, which would be split into loops that fit the budget.
+  for (int y = 0; y < n; ++y) for (int x = 0; x < n; ++x) total = total * gid.x + 1;
   $o[gid.x] = total$;
   if (gid.x < 5) return;
   $o[0] = 0$;

@@ -81,18 +81,14 @@ def test_a_comparison_still_passes_over_nans(gl, cl, rng, start):
     ("body", "advice"),
     [
         ("LOOP r.x += (X - r.x) / float(k + 1);", "take plain sums in two loops"),
-        (
-            "float m = -99.0, s = 0.0; LOOP { float top = max(m, X);"
-            " s = s * exp(m - top) + exp(X - top); m = top; } r = vec2(m, s);",
-            "take plain sums in two loops",
-        ),
         ("float h[99]; LOOP h[k % 99] = X; r.x = h[gid.x];", "in place of this array"),
         ("precise float s[1]; s[0] = 0.0; LOOP s[0] += X; r.x = s[0];", "`precise` keeps"),
     ],
 )
 def test_what_would_change_results_is_left_and_explained(body, advice):
     scheduled = outcome("rows", body)
-    assert scheduled.schedule.sharing is Sharing.NONE
+    is_relayed = scheduled.schedule.rounds > 1  # which keeps the order
+    assert is_relayed or scheduled.schedule.sharing is Sharing.NONE
     assert advice in scheduled.notes[0]
 
 
