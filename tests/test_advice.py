@@ -50,7 +50,11 @@ def help_given(case):
     return [line for line in lines if case.help in line]
 
 
-@pytest.mark.parametrize("case", CASES, ids=lambda case: case.help)
+@pytest.mark.parametrize(
+    "case",
+    CASES + [pytest.param(case, marks=pytest.mark.phones) for case in limits.PHONE_CASES],
+    ids=lambda case: case.help,
+)
 def test_the_advice_works(case):
     assert help_given(case), complaints(case, 0)
     for way in range(1, case.ways + 1):
@@ -62,7 +66,9 @@ def test_every_help_line_has_a_case_or_a_reason():
     lacking = {
         wording: str(path)
         for wording, path in wordings.items()
-        if wording not in UNTESTED and not any(is_worded(wording, line) for line in given)
+        if wording not in UNTESTED
+        and not any(is_worded(wording, line) for line in given)
+        and not any(case.help in wording for case in limits.PHONE_CASES)
     }
     assert not lacking, "\n".join(f"{path}: {wording!r}" for wording, path in lacking.items())
     assert UNTESTED.keys() <= wordings.keys()

@@ -30,7 +30,8 @@ def test_it_shows_each_pass_with_strides_and_reductions(cli):
     result = cli("compile", "first.tmpl", "--dump-ir")
     assert result.stdout == cli("compile", "first.tmpl").stdout
     passes = [name for _, name in titles(result.stderr)]
-    expected = [step.run.__name__ for step in pipeline.NORMALISE + pipeline.OPTIMISE]
+    steps = pipeline.NORMALISE + pipeline.INTERPOLATE + pipeline.OPTIMISE
+    expected = [step.run.__name__ for step in steps]
     assert passes[: len(expected)] == expected
     assert "add_entry" in passes
     assert "// first, after saturate_tanh: unchanged\n" in result.stderr

@@ -90,12 +90,15 @@ CASES = [
     top("put it, and its uses", "«→#ifndef __OPENCL_VERSION__»\n#extension GL_EXT_gpu_shader5 : require\n«→#endif»", "--target opencl"),
     command("write it with scalars", "compile k.tmpl -o k.h", tmpl="param int N = 8;" + FILL % "float o[«ivec2(N, 1) == ivec2(8, 1) ? 8 : 9→N == 8 ? 8 : 9»]"),
     file("give its GL_RENDERER string", COPY, "--device «Pixel→Mali-G76»"),
-    command("add --device Mali-G76", "stats k.tmpl «→--device 'Adreno 750'»"),
-    command("name an Adreno 6xx", "stats k.tmpl --device «Mali-T880→'Adreno 750'»"),
-    command("choose gles or vulkan", "stats k.tmpl --device 'Adreno 750' --target «opencl→gles→vulkan»"),
-    command("keep fewer values alive", "stats k.tmpl --device 'Adreno 750' --fail-on-spill -O0", tmpl=f"«{alive(400)}→{alive(8)}»"),
     *PLAIN_SHADERS,
     command("write #version 310 es", "check k.comp", comp=PLAIN.replace("#version 310 es", "«→#version 310 es»")),
     command("add `void main()", "check k.comp", comp=PLAIN.replace("void main() {}", "«→void main() {}»")),
     command("lint it with `gpushade check`", "«compile k.comp→check k.comp→compile k.tmpl»", comp=PLAIN),
+]  # fmt: skip
+# These need the compilers of `gpushade stats --install`.
+PHONE_CASES = [
+    command("add --device Mali-G76", "stats k.tmpl «→--device 'Adreno 750'»"),
+    command("name an Adreno 6xx", "stats k.tmpl --device «Mali-T880→'Adreno 750'»"),
+    command("choose gles or vulkan", "stats k.tmpl --device 'Adreno 750' --target «opencl→gles→vulkan»"),
+    command("keep fewer values alive", "stats k.tmpl --device 'Adreno 750' --fail-on-spill -O0", tmpl=f"«{alive(400)}→{alive(8)}»"),
 ]  # fmt: skip
