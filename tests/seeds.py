@@ -21,7 +21,12 @@ def compare_outputs(device, compilation, schedule, inputs, expected, case, toler
     """Gives the optimiser's account. `case` describes the file, for a failure."""
     with device.build(compilation, schedule) as prepared:
         for name, actual in prepared.run(inputs).items():
-            np.testing.assert_allclose(actual, expected[name], tolerance, tolerance, err_msg=case)
+            if tolerance:
+                np.testing.assert_allclose(
+                    actual, expected[name], tolerance, tolerance, err_msg=case
+                )
+            else:  # which also takes structs
+                np.testing.assert_array_equal(actual, expected[name], case)
         return "\n".join(prepared.plan.explanation)
 
 
