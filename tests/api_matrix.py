@@ -18,8 +18,9 @@ TESTED_APIS = _ASKED_FOR or APIS
 def mark(test):
     apis = {api for api in APIS if api in test.fixturenames}
     params = test.callspec.params if hasattr(test, "callspec") else {}
-    if any(isinstance(value, str) and value == "vulkan" for value in params.values()):
-        apis.add("vk")  # such as a C app's target
+    has_target = any(isinstance(value, str) and value == "vulkan" for value in params.values())
+    if has_target and not test.get_closest_marker("phones"):  # those have drivers of their own
+        apis.add("vk")
     if (api := params.get("device")) in APIS:
         apis.add(api)
         if not _ASKED_FOR and api not in _quick_apis(test, api):
