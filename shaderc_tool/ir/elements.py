@@ -36,6 +36,7 @@ class Channel(NamedTuple):
 
 FLOAT32 = Channel("float", "", "float", "f", "32f")
 FLOAT16 = Channel("float16_t", "f16", "float", "e", "16f")
+LARGEST_HALF, LEAST_NORMAL_HALF = 65504.0, 2.0**-14
 UNORM8 = Channel("unorm8", "unorm8", "float", "B", "8")
 CHANNELS = (
     FLOAT32,

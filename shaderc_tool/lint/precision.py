@@ -10,13 +10,13 @@ from shaderc_tool.diagnostics.errors import Diagnostic
 from shaderc_tool.ir import build
 from shaderc_tool.ir import nodes as n
 from shaderc_tool.ir.constants import Values, evaluate, flatten
-from shaderc_tool.ir.elements import FLOAT16
+from shaderc_tool.ir.elements import FLOAT16, LARGEST_HALF, LEAST_NORMAL_HALF
 from shaderc_tool.ir.places import place_of, subscripts
 from shaderc_tool.ir.types import REDUCED, base_of
 from shaderc_tool.ir.walk import declared_by, statements
 from shaderc_tool.lint.counters import count_of
 
-_LARGEST, _SMALLEST_NORMAL, _SMALLEST = 65504.0, 2.0**-14, 2.0**-24
+_LEAST_HALF = 2.0**-24
 _ROUNDS_TO_INFINITY = 65520.0
 _HARMLESS_TERMS = 32  # such as the taps of a small filter
 
@@ -86,10 +86,10 @@ class _Constants:
             if not (number and math.isfinite(number)):
                 continue
             fix = "scale the values, or compute this in `highp`"
-            if not _SMALLEST <= abs(number) <= _LARGEST:
+            if not _LEAST_HALF <= abs(number) <= LARGEST_HALF:
                 becomes = "infinity" if abs(number) > 1 else "0"
                 message = f"fp16 cannot hold {number:g}, which becomes {becomes}"
-            elif abs(number) < _SMALLEST_NORMAL and is_computed_narrow:
+            elif abs(number) < LEAST_NORMAL_HALF and is_computed_narrow:
                 message = f"{number:g} is subnormal in fp16, so a phone may flush it to 0"
                 fix = "use 1e-4 or more, or compute this in `highp`"
             else:

@@ -16,7 +16,7 @@ from shaderc_tool.analysis.effects import first_qualified
 from shaderc_tool.ir import build
 from shaderc_tool.ir import nodes as n
 from shaderc_tool.ir.constants import evaluate, flatten, to_expr
-from shaderc_tool.ir.elements import FLOAT16, Element
+from shaderc_tool.ir.elements import FLOAT16, LARGEST_HALF, LEAST_NORMAL_HALF, Element
 from shaderc_tool.ir.places import place_of, targets, without_operator
 from shaderc_tool.ir.types import REDUCED, Numeric, Opaque, Type
 from shaderc_tool.ir.walk import map_bodies, map_body, map_children, walk
@@ -24,7 +24,6 @@ from shaderc_tool.passes.context import Context
 from shaderc_tool.passes.legalise.helpers import needs_constant, with_extensions
 
 _FUNCTIONS = {"abs", "min", "max", "clamp", "mix", "fma", "dot"}
-_LEAST_NORMAL, _LARGEST = 2.0**-14, 65504.0
 
 
 def compute_in_halves(kernel: n.Kernel, context: Context) -> n.Kernel:
@@ -60,7 +59,7 @@ def _fits(operand: n.Expr) -> bool:
         return False
     value = evaluate(operand)
     return value is None or all(
-        not x or _LEAST_NORMAL <= abs(x) <= _LARGEST for x in flatten(value)
+        not x or LEAST_NORMAL_HALF <= abs(x) <= LARGEST_HALF for x in flatten(value)
     )
 
 

@@ -20,12 +20,13 @@ from shaderc_tool.analysis.numbering import (
     combined,
     constant,
 )
+from shaderc_tool.analysis.ranges import Ranges
 from shaderc_tool.ir import build
 from shaderc_tool.ir import nodes as n
 from shaderc_tool.ir.arithmetic import cast
 from shaderc_tool.ir.constants import evaluate
 from shaderc_tool.ir.types import INT, UINT
-from shaderc_tool.ir.walk import map_children
+from shaderc_tool.ir.walk import map_children, rewrite, walk
 
 _MOST_TERMS = 32
 
@@ -37,6 +38,22 @@ def common_factor(polynomial: Polynomial) -> int:
 
 def divided(polynomial: Polynomial, factor: int) -> Polynomial:
     return frozenset((atoms, own // factor) for atoms, own in polynomial)
+
+
+def with_wrapping_hidden(formula: n.Expr, ranges: Ranges) -> n.Expr:
+    """Polynomials do not wrap, as a hash does. So a division sees such an operand as a whole."""
+
+    def hidden(operand: n.Expr) -> n.Expr:
+        steps = (node for node in walk(operand) if isinstance(node, n.Binary) and node.type == INT)
+        if any(map(ranges.may_overflow, steps)):
+            return build.construct(INT, build.construct(UINT, operand))
+        return operand
+
+    def change(node: Any) -> Any:
+        is_division = isinstance(node, n.Binary) and node.op in ("/", "%") and node.type == INT
+        return map_children(node, hidden) if is_division else node
+
+    return rewrite(formula, change)
 
 
 class Addresses:

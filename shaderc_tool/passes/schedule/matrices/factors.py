@@ -17,20 +17,20 @@ from itertools import chain, product
 from typing import NamedTuple
 
 from shaderc_tool.analysis import once
+from shaderc_tool.analysis.bytes import Bytes
 from shaderc_tool.analysis.effects import SUBSCRIPT, effects_in, own_effects
 from shaderc_tool.analysis.numbering import Numbering
 from shaderc_tool.ir import build
 from shaderc_tool.ir import nodes as n
 from shaderc_tool.ir.constants import evaluate
 from shaderc_tool.ir.elements import FLOAT16
-from shaderc_tool.ir.places import place_of, root_of
-from shaderc_tool.ir.types import BOOL, FLOAT, Numeric, base_of, is_vector, words_of
+from shaderc_tool.ir.places import place_of
+from shaderc_tool.ir.types import FLOAT, Numeric, base_of, is_vector, words_of
 from shaderc_tool.ir.walk import substitute, walk
 from shaderc_tool.passes import DeclinedError
 from shaderc_tool.passes.schedule.contraction import SIDES, Contraction, contractions_of
 from shaderc_tool.passes.schedule.formulas import conjuncts, is_zero
 
-LARGEST_HALF = 65504.0
 REST_SCALE = 1024.0  # keeps what a half leaves of a value within the range of halves
 _HALF_INTEGERS = 2048  # up to here, each is a half
 _MOST_LINES, _MOST_LINE_PAIRS, _MOST_DEPTH = 8, 16, 16
@@ -166,6 +166,8 @@ class _Factoring:
             case n.Select(test, then, otherwise) if is_zero(otherwise):
                 guards = tuple(conjuncts(test))
                 return [p._replace(guards=guards + p.guards) for p in self._expanded(then)]
+            case n.Select(test, then, otherwise) if is_zero(then):
+                return self._expanded(build.select(build.negation(test), otherwise, then))
             case n.Unary("-", operand):
                 return list(map(_negated, self._expanded(operand)))
             case n.Binary("+", left, right) if spans_both:
@@ -181,6 +183,11 @@ class _Factoring:
                     case (terms, [scale]) | ([scale], terms) if self._is_scale(scale):
                         return [t._replace(factors=t.factors + scale.factors) for t in terms]
                 raise DeclinedError(_NO_PRODUCT)
+            case n.Binary("/", left, right) if left.type == right.type == FLOAT:
+                # A computed value keeps its divisor, which may bring it within the range of halves.
+                is_scaled = self._is_steady(right) and not self._is_steady(left)
+                if is_scaled and (spans_both or _is_half(left)):
+                    return self._expanded(build.binary("*", left, build.binary("/", 1.0, right)))
         return [_Product((), (node,))]
 
     def _is_steady(self, node: n.Expr) -> bool:
@@ -245,7 +252,7 @@ def _scalar(node: n.Expr, at: int) -> n.Expr:
     is_plain = all(isinstance(p.type, Numeric) and not p.type.is_matrix for p in node.children)
     at = at if is_vector(node.type) else 0
     match node:
-        case n.Binary("+" | "-" | "*" as op, left, right) if is_plain:
+        case n.Binary("+" | "-" | "*" | "/" as op, left, right) if is_plain:
             return build.binary(op, _scalar(left, at), _scalar(right, at))
         case n.Unary("-", operand):
             return build.unary("-", _scalar(operand, at))
@@ -266,14 +273,14 @@ def _scalar(node: n.Expr, at: int) -> n.Expr:
 def _is_half(node: n.Expr) -> bool:
     """Whether a half holds each value that it can have."""
     match node:
-        case n.Access(object_):
-            return object_.element.channel == FLOAT16
         case n.Literal(value):
             return abs(value) <= _HALF_INTEGERS and value == int(value)
         case n.Call("unpackHalf2x16", callees=()):
             return True
-        case n.Construct([inner]) if inner.type == BOOL or _is_byte(inner):
-            return True
+        case _ if base_of(node.type) != "float":
+            return base_of(node.type) == "bool" or bool(Bytes(n.Block(())).of(node))
+        case n.Access(object_):
+            return object_.element.channel == FLOAT16
         case n.Select(_, then, otherwise):
             return _is_half(then) and _is_half(otherwise)
         case n.Field() | n.Construct() | n.Unary("-"):
@@ -281,9 +288,3 @@ def _is_half(node: n.Expr) -> bool:
         case n.Call("abs" | "min" | "max" | "clamp", callees=()):
             return all(map(_is_half, node.children))
     return False
-
-
-def _is_byte(node: n.Expr) -> bool:
-    cell = root_of(node)
-    is_integer = base_of(node.type) in ("int", "uint")
-    return is_integer and isinstance(cell, n.Access) and cell.object.element.channel.bytes == 1

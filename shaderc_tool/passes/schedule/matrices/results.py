@@ -15,6 +15,7 @@ from itertools import chain
 from shaderc_tool.ir import build, cooperative
 from shaderc_tool.ir import nodes as n
 from shaderc_tool.ir.constants import to_expr
+from shaderc_tool.ir.elements import LARGEST_HALF
 from shaderc_tool.ir.types import INT, UINT, words_of
 from shaderc_tool.ir.walk import rewrite, scoped
 from shaderc_tool.passes.context import Context
@@ -24,7 +25,7 @@ from shaderc_tool.passes.schedule.contraction import SIDES, Sum, sums_of
 from shaderc_tool.passes.schedule.endings import for_run, has_nan, with_own_loops, with_sums
 from shaderc_tool.passes.schedule.groups import Output, only_if
 from shaderc_tool.passes.schedule.matrices.batches import Batches
-from shaderc_tool.passes.schedule.matrices.factors import LARGEST_HALF, Factored, Part, Summand
+from shaderc_tool.passes.schedule.matrices.factors import Factored, Part, Summand
 from shaderc_tool.passes.schedule.matrices.feed import Site
 from shaderc_tool.passes.schedule.matrices.halves import within_object
 from shaderc_tool.passes.schedule.matrices.layout import FLOATS_IN_STRIP

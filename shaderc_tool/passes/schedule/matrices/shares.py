@@ -16,6 +16,7 @@ from typing import Any, NamedTuple
 from shaderc_tool.analysis.effects import own_effects
 from shaderc_tool.analysis.nests import Nest
 from shaderc_tool.analysis.numbering import Polynomial, base_and_offset
+from shaderc_tool.analysis.ranges import ranges_in
 from shaderc_tool.ir import build
 from shaderc_tool.ir import nodes as n
 from shaderc_tool.ir.types import FLOAT, INT
@@ -24,7 +25,11 @@ from shaderc_tool.passes.context import Context
 from shaderc_tool.passes.schedule import groups
 from shaderc_tool.passes.schedule.block_layout import multiple
 from shaderc_tool.passes.schedule.matrices import halves
-from shaderc_tool.passes.schedule.matrices.addresses import Addresses, common_factor
+from shaderc_tool.passes.schedule.matrices.addresses import (
+    Addresses,
+    common_factor,
+    with_wrapping_hidden,
+)
 from shaderc_tool.passes.schedule.matrices.factors import Factored, Part
 from shaderc_tool.passes.schedule.matrices.halves import PAIR, STRIP
 
@@ -83,16 +88,18 @@ class Share:
 
     def _slots(self, nest: Nest, z: n.Expr) -> Iterator[tuple[tuple[int, int], Slot]]:
         """By their lines, and their places along those."""
-        parts = (p for line in self.lines for e in line.entries for p in (e.value, *e.guards))
-        self._find_strays(*parts)
+        parts = [p for line in self.lines for e in line.entries for p in (e.value, *e.guards)]
+        ranges = ranges_in(self.contraction.kernel)
+        formulas = {part: with_wrapping_hidden(part, ranges) for part in parts}
+        self._find_strays(*formulas.values())
         for cell, turn in product(range(self.cells), range(self.rounds)):
             along = multiple(build.expr(self.place), self.cells, cell)
             counters = nest.counters_at(multiple(build.expr(self.step), self.rounds, turn))
             for number, line in enumerate(self.lines, cell * len(self.lines)):
                 for at, (guards, value) in enumerate(line.entries, turn * self.depth):
                     value, *tests = (
-                        self._without_loads(groups.at_cell(part, [along, along, z], counters))
-                        for part in (value, *guards)
+                        self._without_loads(groups.at_cell(formula, [along, along, z], counters))
+                        for formula in (formulas[part] for part in (value, *guards))
                     )
                     test = self._test(tests) if tests else None
                     yield (number, at), Slot(test, value, line.part, number, turn)
