@@ -177,6 +177,40 @@ def test_bytes_are_an_operand_too(recent_vk, rng):
 
 
 @recent
+def test_a_negative_byte_as_a_uint_is_no_half(recent_vk, rng):
+    a, b = np.full((16, 32), -128, np.int8), rng.integers(-4, 5, (32, 16))
+    term, ending = "float(uint($a[k, gid.y]$)) * $b[gid.x, k]$", "$dst[gid.xy] = s * 1e-9$;"
+    result = multiplied(recent_vk, product(term, ending, a="int8_t"), {"a": a, "b": b})
+    np.testing.assert_allclose(result, a.astype(np.uint32) @ b * 1e-9, rtol=6e-4, atol=1e-3)
+
+
+@recent
+@pytest.mark.parametrize("inline", [True, False])
+def test_a_hash_wraps_before_it_is_divided(recent_vk, rng, inline):
+    a, b = halves(rng, 16, 32), halves(rng, 32, 16)
+    hashed = "(k * 1103515245 + 12345)"
+    program = product(
+        f"{hashed} % 3 == 0 ? 0.0 : $a[abs({hashed} / 65536) % K, gid.y]$ * $b[gid.x, k]$"
+    )
+    hashes = np.abs((np.arange(32) * 1103515245 + 12345).astype(np.int32))
+    expected = a[:, hashes // 65536 % 32] * (hashes % 3 != 0) @ b
+    assert_rounds_to(multiplied(recent_vk, program, {"a": a, "b": b}, inline=inline), expected)
+
+
+@recent
+@pytest.mark.parametrize(
+    "term", ["$a[k, gid.y]$ * $b[gid.x, k]$ / {}", "$a[k, gid.y]$ / {} * $b[gid.x, k]$"]
+)
+def test_a_divisor_is_taken_out_of_the_sum(recent_vk, rng, term):
+    a, b = halves(rng, 16, 32), halves(rng, 32, 16)
+    program = product(term.format("sqrt(float(K + gid.y))"))
+    outputs, account = outcome(recent_vk, program, {"a": a, "b": b})
+    assert USED in account
+    assert "two halves" not in account
+    assert_rounds_to(outputs["dst"], a @ b / np.sqrt(32 + np.arange(16))[:, None])
+
+
+@recent
 def test_floats_are_not_narrowed_unasked(recent_vk):
     profile = recent_vk.profile
     assert "cooperative" not in account_of(product(), profile)
@@ -195,6 +229,20 @@ def test_a_header_runs_them_on_the_apps_device(recent_vk, rng, tmp_path):
     given = np.concatenate([a, b], axis=None).astype(np.float16).tobytes()
     printed = subprocess.check_output([app], input=given)
     assert_rounds_to(np.frombuffer(printed, np.float16).reshape(16, 16), a @ b)
+
+
+@recent
+def test_the_memory_model_leaves_atomics_their_scope():
+    plan = gs.compile(product(), device=with_matrices(), target="vulkan", half=True)
+    assert "vulkanMemoryModelDeviceScope" in gs.manifest(plan)["requires"]["features"]
+
+
+@recent
+def test_a_device_refuses_a_shape_that_it_does_not_list(recent_vk):
+    profile = with_matrices((16, 32, 32), recent_vk.profile.capabilities.subgroup_sizes)
+    compilation = api.compilation(product(), profile, None, target="vulkan", half=True)
+    with pytest.raises(gs.DeviceError, match="matrices of 16×32×32 from float16_t and"):
+        recent_vk.build(compilation, None)
 
 
 @recent

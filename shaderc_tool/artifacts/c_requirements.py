@@ -67,5 +67,5 @@ def _feature(name: str) -> Row:
 
 def _matrix(shape: MatrixShape) -> Row:
     codes = {name: code for code, name in COMPONENT_TYPES.items()}
-    m, n, k, operands, _, sums, _ = shape
-    return {"m": m, "n": n, "k": k, "operands": codes[operands], "sums": codes[sums]}
+    m, n, k, *types = shape
+    return dict(zip(shape._fields, (m, n, k, *(codes[name] for name in types)), strict=True))

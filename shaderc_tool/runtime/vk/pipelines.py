@@ -20,10 +20,12 @@ def refuse_unsupported(shader: Shader, profile: Profile) -> None:
     """A driver does not check this, and may crash."""
     needs, has = requirements([shader]), profile.capabilities
     operations = set(needs.subgroup_operations) - has.subgroup_operations
+    shapes = set(needs.matrices) - set(has.matrix_shapes)
     lacking = [
         *sorted(set(needs.features) - has.features),
         *sorted(set(needs.extensions) - set(profile.extensions)),
         *(f"the subgroup operations '{name}'" for name in sorted(operations)),
+        *("matrices of {}×{}×{} from {} and {} into {}".format(*each) for each in sorted(shapes)),
     ]
     if lacking:
         raise DeviceError(

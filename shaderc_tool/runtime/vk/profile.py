@@ -96,12 +96,15 @@ def _capabilities(device: PhysicalDevice) -> Capabilities:
         if subgroups.supportedOperations >> bit & 1
     )
     sizes = subgroups.subgroupSize, subgroups.subgroupSize
-    if "subgroupSizeControl" in device.features:
+    features = device.features
+    if "subgroupSizeControl" in features:
         control = device.more_properties("SubgroupSizeControlProperties")
         sizes = control.minSubgroupSize, control.maxSubgroupSize
+        if not control.requiredSubgroupSizeStages & vk.VK_SHADER_STAGE_COMPUTE_BIT:
+            features -= {"subgroupSizeControl"}  # it is not for compute shaders
     return Capabilities(
         device.version,
-        device.features,
+        features,
         frozenset(operations),
         sizes,
         _fast_dot_products(device),

@@ -21,7 +21,6 @@ from shaderc_tool.targets.vulkan.formats import VulkanFormat, vulkan_format
 
 _SPIRV_1_0 = (0x10000).to_bytes(4, "little")
 _SIZE_CONTROL = Need("subgroupSizeControl"), Need("computeFullSubgroups")
-_MATRIX_A, _MATRIX_B, _ACCUMULATOR = range(3)
 
 
 class Requirements(NamedTuple):
@@ -49,6 +48,9 @@ def requirements(shaders: Iterable[Shader]) -> Requirements:
     needs = [CAPABILITIES[each] for each in capabilities if each in CAPABILITIES]
     needs += [need for shader in shaders for need in _unstated_needs(shader)]
     features = {need.feature for need in needs if need.feature}
+    if "vulkanMemoryModel" in features:
+        # The model alone forbids the scope of GLSL's atomics, in the device's other shaders too.
+        features.add("vulkanMemoryModelDeviceScope")
     structs = [STRUCT_OF_FEATURE[feature] for feature in features]
     extensions = {each.extension for each in needs} | {each.extension for each in structs}
     # Vulkan 1.0 can name its extensions' features only with an extension of the instance.
@@ -110,14 +112,11 @@ class _Module(NamedTuple):
 
 @lru_cache(maxsize=256)
 def _read(binary: bytes) -> _Module:
-    capabilities = []
+    capabilities, shapes = [], []
     scalars: dict[int, str] = {}
     constants: dict[int, int] = {}
-    matrices: dict[int, list[tuple[int, int, str]]] = {
-        _MATRIX_A: [],
-        _MATRIX_B: [],
-        _ACCUMULATOR: [],
-    }
+    matrices: dict[int, tuple[int, int, str]] = {}  # the rows, columns and components of each type
+    types: dict[int, int] = {}  # of the values that are matrices
     for op, operands in instructions(binary):
         if op == Op.CAPABILITY:
             capabilities.append(operands[0])
@@ -128,14 +127,14 @@ def _read(binary: bytes) -> _Module:
         elif op in (Op.CONSTANT, Op.SPEC_CONSTANT):
             constants[operands[1]] = operands[2]
         elif op == Op.COOPERATIVE_MATRIX:
-            rows, columns, use = (constants[operand] for operand in operands[3:])
-            matrices[use].append((rows, columns, scalars[operands[1]]))
-        elif op == Op.FUNCTION:  # all declarations come before the first
+            rows, columns = (constants[operand] for operand in operands[3:5])
+            matrices[operands[0]] = rows, columns, scalars[operands[1]]
+        elif op == Op.FUNCTION and not matrices:  # all types come before the first
             break
-    shapes = [
-        MatrixShape(m, n, k, operands, operands, sums, sums)
-        for m, k, operands in matrices[_MATRIX_A]
-        for rows, n, sums in matrices[_ACCUMULATOR]
-        if rows == m and (k, n, operands) in matrices[_MATRIX_B]
-    ]
+        elif len(operands) > 1 and operands[0] in matrices:
+            types[operands[1]] = operands[0]
+        if op == Op.COOPERATIVE_MULTIPLY_ADD:
+            result, left, right, sums = (matrices[types[value]] for value in operands[1:5])
+            (m, k, a), (_, n, b) = left, right
+            shapes.append(MatrixShape(m, n, k, a, b, sums[2], result[2]))
     return _Module(binary[4:8] != _SPIRV_1_0, capabilities, shapes)
