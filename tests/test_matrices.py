@@ -1,6 +1,8 @@
 """Products of halves as cooperative matrices, against NumPy."""
 
+import os
 import subprocess
+import sys
 from pathlib import Path
 
 import matrix_generator
@@ -243,6 +245,13 @@ def test_a_device_refuses_a_shape_that_it_does_not_list(recent_vk):
     compilation = api.compilation(product(), profile, None, target="vulkan", half=True)
     with pytest.raises(gs.DeviceError, match="matrices of 16×32×32 from float16_t and"):
         recent_vk.build(compilation, None)
+
+
+@recent
+def test_lavapipe_with_wider_subgroups_still_multiplies():
+    command = [sys.executable, "-m", "shaderc_tool", "run", PLAIN / "matmul.tmpl", "--half"]
+    command += ["--device", "vk", "-p", "M=16", "-p", "N=16", "-p", "K=32"]
+    subprocess.run(command, env=os.environ | {"LP_NATIVE_VECTOR_WIDTH": "512"}, check=True)
 
 
 @recent

@@ -108,7 +108,7 @@ def _capabilities(device: PhysicalDevice) -> Capabilities:
         frozenset(operations),
         sizes,
         _fast_dot_products(device),
-        _matrix_shapes(device),
+        () if _mislists_matrices(device, sizes[0]) else _matrix_shapes(device),
         frozenset(_formats_with(device, vk.VK_FORMAT_FEATURE_SAMPLED_IMAGE_FILTER_LINEAR_BIT)),
     )
 
@@ -122,6 +122,11 @@ def _fast_dot_products(device: PhysicalDevice) -> frozenset[str]:
         for name, sign in _SIGNS.items()
         if getattr(products, f"integerDotProduct4x8BitPacked{sign}Accelerated")
     )
+
+
+def _mislists_matrices(device: PhysicalDevice, subgroup: int) -> bool:
+    """lavapipe's are for subgroups of 8. Told to use wider vectors, it crashes on them."""
+    return device.name.startswith("llvmpipe") and subgroup != 8
 
 
 def _matrix_shapes(device: PhysicalDevice) -> tuple[MatrixShape, ...]:
