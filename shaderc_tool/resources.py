@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import hashlib
 import os
 import zlib
 from collections.abc import Callable
@@ -17,6 +18,7 @@ GRAMMARS = _HOME / "grammars"
 TEMPLATES = _HOME / "templates"
 LIBRARY = _HOME / ("library" if _IS_INSTALLED else "examples")  # for `import <name>;`
 INTEGRATION = _PACKAGE / "integration"
+_DIGITS_OF_NAMES = 3  # hexadecimal, so at most 4,096 answers are kept
 
 
 @cache
@@ -31,13 +33,20 @@ def cache_folder() -> Path | None:
     return folder if is_own and os.access(folder, os.W_OK) else None
 
 
-def cached_text(name: str, make: Callable[[], str]) -> str:
-    """Keeps a text between runs. It is compressed for the checksum, which shows any damage."""
+def cached_bytes(question: str, make: Callable[[], bytes]) -> bytes:
+    """Keeps an answer between runs.
+
+    Questions share a fixed number of files, so the cache cannot grow without end. A file starts
+    with its question's digest, and is compressed for the checksum, which shows any damage.
+    """
     if not (folder := cache_folder()):
         return make()
+    digest = hashlib.sha256(question.encode(errors="surrogatepass")).digest()
+    path = folder / f"answer-{digest.hex()[:_DIGITS_OF_NAMES]}"
     with suppress(OSError, zlib.error):
-        return zlib.decompress((folder / name).read_bytes()).decode()
-    text = make()
+        if (content := zlib.decompress(path.read_bytes())).startswith(digest):
+            return content.removeprefix(digest)
+    answer = make()
     with suppress(OSError):
-        (folder / name).write_bytes(zlib.compress(text.encode()))
-    return text
+        path.write_bytes(zlib.compress(digest + answer))
+    return answer

@@ -112,25 +112,25 @@ def _run(files: Mapping[str, str], *options: str) -> tuple[str, bytes]:
     return output, b"" if result.returncode else binary
 
 
-def _remembered(topic: str, ask: Callable[[], str]) -> str:
+def _remembered(question: str, ask: Callable[[], bytes]) -> bytes:
     """Asking takes a process, so the answer is kept for as long as glslang's file is the same."""
     file = _program().stat()
-    name = f"glslang-{file.st_ino}-{file.st_size}-{file.st_mtime_ns}.{topic}"
-    return resources.cached_text(name, ask)
+    identity = f"glslang {file.st_ino} {file.st_size} {file.st_mtime_ns}"
+    return resources.cached_bytes(f"{identity}\n{question}", ask)
 
 
 @cache
 def _default_limits() -> str:
-    return _remembered("limits", lambda: _run({}, "-c")[0])
+    return _remembered("limits", lambda: _run({}, "-c")[0].encode()).decode()
 
 
 def lacks(extension: str) -> bool:
     """Whether there is a glslang, and it is too old for that extension of Vulkan's GLSL."""
 
-    def ask() -> str:
-        return "known" if predefined([extension], "450", "vulkan1.1") else "unknown"
+    def ask() -> bytes:
+        return b"known" if predefined([extension], "450", "vulkan1.1") else b"unknown"
 
-    return bool(find()) and _remembered(extension, ask) == "unknown"
+    return bool(find()) and _remembered(extension, ask) == b"unknown"
 
 
 def _configuration(limits: str) -> dict[str, str]:
@@ -165,9 +165,15 @@ def environment_for(source: str) -> str:
 
 @lru_cache(maxsize=1024)
 def _spirv(text: Text) -> tuple[str, bytes]:
-    files = _configuration(text.limits) | {"0.comp": text.source}
-    log, binary = _run(files, "--target-env", environment_for(text.source))
-    return log, without_repeated_decorations(binary)
+    environment = environment_for(text.source)
+
+    def ask() -> bytes:
+        files = _configuration(text.limits) | {"0.comp": text.source}
+        log, binary = _run(files, "--target-env", environment)
+        return log.encode() + b"\0" + binary
+
+    log, _, binary = _remembered("\n".join([environment, *text]), ask).partition(b"\0")
+    return log.decode(), without_repeated_decorations(binary)
 
 
 def vulkan_log(text: Text) -> str:
