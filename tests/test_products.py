@@ -80,6 +80,24 @@ def test_a_causal_sum_reads_nothing_past_the_diagonal(device, rng, inline):
     np.testing.assert_array_equal(result, p @ v)
 
 
+@pytest.mark.parametrize("test", ["hash < 0", "hash % 7 < 0"])
+def test_a_hash_of_a_counter_may_be_negative(device, rng, test):
+    text = f"""param int K = 13; in float a[K, 8]; in float b[8, K]; out float dst[8, 8];
+    kernel k[8, 8] {{
+      float s = 0.0;
+      for (int k = 0; k < K; ++k) {{
+        int hash = k * 1103515245;
+        if ({test}) continue;
+        s += $a[k, gid.y]$ * $b[gid.x, k]$;
+      }}
+      $dst[gid.xy] = s$;
+    }}"""
+    a, b, hashes = numbers(rng, 8, 13), numbers(rng, 13, 8), np.arange(13) * 1103515245
+    is_kept = np.fmod(hashes.astype(np.int32), 7 if "%" in test else 2**31 - 1) >= 0
+    result, _ = staged(device, text, {"a": a, "b": b}, inline=False)
+    np.testing.assert_array_equal(result, a * is_kept @ b)
+
+
 def test_loops_with_the_same_rounds_share_their_operands(device, rng):
     text = """in float x[8, 5]; in float h[12, 5]; in float w[8, 16]; in float u[12, 8];
     out float dst[8, 5];

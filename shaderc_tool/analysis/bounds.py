@@ -9,6 +9,7 @@ from collections.abc import Iterable, Sequence
 
 from shaderc_tool.analysis.nests import fixed_integers
 from shaderc_tool.analysis.numbering import Numbering, as_constant
+from shaderc_tool.analysis.ranges import ranges_in
 from shaderc_tool.ir import build
 from shaderc_tool.ir import nodes as n
 from shaderc_tool.ir.constants import evaluate
@@ -44,11 +45,17 @@ class Bounds:
             case n.Binary("<" | ">=" as op, index, size) if (op == "<") == outcome:
                 return self.is_within(index, size)
             case n.Binary("<" | ">=", index, n.Literal(0)):
-                return self._greatest(index) is not None
+                return self._is_natural(index)
         return False
 
+    def _is_natural(self, node: n.Expr) -> bool:
+        """With no size above it, a formula in the uniforms may wrap, as a hash does."""
+        if not (most := self._greatest(node)):
+            return False
+        return evaluate(most) is not None or ranges_in(self.kernel).of(node)[0] >= 0
+
     def _greatest(self, node: n.Expr) -> n.Expr | None:
-        """None unless it is also sure not to be negative."""
+        """None unless it is also sure not to be negative, as long as the result fits an int."""
         if node.type != INT:
             return None
         if (value := evaluate(node)) is not None:
@@ -70,7 +77,8 @@ class Bounds:
                     return most if (evaluate(most, wrap=False) or 0) < 2**31 else None
                 if op == "-" and evaluate(right) == 0:
                     return first
-                if op in ("/", "%") and (divisor := evaluate(right) or 0) > 0:
+                divisor = evaluate(right) or 0
+                if op in ("/", "%") and divisor > 0 and self._is_natural(left):
                     return build.expr(divisor - 1) if op == "%" else self._quotient(first, divisor)
         return None
 
