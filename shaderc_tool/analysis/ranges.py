@@ -60,6 +60,7 @@ class Ranges:
             self._known[symbol] = 0, max(self._axes)
         for symbol in (*intrinsics.COUNTERS, *kernel.sizes):
             self._known[symbol] = 0, _LARGEST_SIZE
+        self._cell_number = kernel.cell_number
         self._parameters = {function.symbol: function.parameters for function in kernel.functions}
         # Callers come first, so that a parameter has the range of all its arguments.
         for body in (kernel.globals, kernel.body, *(f.body for f in reversed(kernel.functions))):
@@ -68,7 +69,9 @@ class Ranges:
     def _define(self, body: n.Body) -> None:
         for node in statements(*body):
             if isinstance(node, n.Declare) and node.value and node.symbol not in self._written:
-                if node.symbol is not GID:
+                if node.symbol is self._cell_number and self.of(node.value) == ANY_INT:
+                    self._known[node.symbol] = 0, _LARGEST_SIZE
+                elif node.symbol is not GID:
                     self._known[node.symbol] = self.of(node.value)
             elif isinstance(node, n.For) and self.counts_without_wrapping(node):
                 first, last = self.of(node.start)[0], self.of(node.end)[1] - 1

@@ -505,6 +505,7 @@ class Kernel(Statement):
     # The functions that stand for a fused `temp`'s cells, each with its producer's grid.
     recomputed: dict[Symbol, tuple[Expr, ...]] = field(default_factory=dict)
     sizes: frozenset[Symbol] = frozenset()  # parameters that are sizes, and so never negative
+    cell_number: Symbol | None = None  # the local that a schedule has in place of `gid`
     launched_as: Triple | None = None  # the group that the host asks for, if not `workgroup`
     device_grid: DeviceGrid | None = None
     only_if: Expr | None = None  # a test of the parameters, without which it has no groups

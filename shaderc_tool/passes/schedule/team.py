@@ -97,6 +97,8 @@ def share_among_teams(kernel: n.Kernel, context: Context) -> n.Kernel:
             " for one invocation that runs them in order"
         )
         kernel = replace(kernel, shares_objects=bool(team.ordered))
+    if isinstance(cell, n.Name):
+        kernel = replace(kernel, cell_number=cell.symbol)
     arrays = [*team.arrays, *merger.arrays]
     return groups.run_by_groups(kernel, [build.ceil_div(total, cells)], group, arrays, output)
 
