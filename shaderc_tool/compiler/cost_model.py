@@ -20,6 +20,7 @@ _LEAST_GAIN = 1.2  # a prediction is rough, so a smaller one leaves the kernel a
 _CELL_PENALTY = 0.1
 _FEW_WORDS, _SLIGHT_PENALTY = 6, 1.7
 _FEW_ROUNDS = 32
+_DISPATCH_SHARES = {("nvidia", "vulkan"): 2.4 / 4.5}  # measured in µs, on an H100
 _SHORT_AXIS = 3
 _ATOMIC_STORE_COST = 200  # of a narrow cell, in multiply-adds; on llvmpipe, about ten loads
 
@@ -150,9 +151,8 @@ def machine_of(profile: Profile) -> Machine:
         )
     if profile.identity.family == "Tegra":
         return _DESKTOP
-    if (profile.vendor, profile.api) == ("nvidia", "vulkan"):
-        return _MEASURED["nvidia"]._replace(dispatch_share=2.4 / 4.5)  # in µs, on an H100
-    return (_MEASURED | _UNMEASURED).get(profile.vendor, _MALI)
+    machine = (_MEASURED | _UNMEASURED).get(profile.vendor, _MALI)
+    return machine._replace(dispatch_share=_DISPATCH_SHARES.get((profile.vendor, profile.api), 1))
 
 
 def atomics_cost(packing: Packing | None, tile: Tile) -> float:
