@@ -1,8 +1,8 @@
 """Which APIs the tests of the `device` fixture run on, and in which make target.
 
-`make test` runs each on GL and on one other API, and each `seed` of a generator on just one, so that
-it takes no longer as APIs are added. The other combinations get the marker `phones`, and so are left
-to `make test-phones`. GPUSHADE_TEST_APIS names the APIs for all tests instead.
+`make test` runs each on GL and on one other API, and the cases of a parametrised one on the APIs by
+turns, so that it takes no longer as APIs are added. The other combinations get the marker `phones`,
+and so are left to `make test-phones`. GPUSHADE_TEST_APIS names the APIs for all tests instead.
 """
 
 import os
@@ -33,7 +33,7 @@ def _quick_apis(test, api):
     case = test.callspec.id.split("-")
     case.remove(api)
     turn = zlib.crc32(repr((test.originalname, case)).encode())
-    if "seed" in test.callspec.params:
+    if len(test.callspec.params) > 1:
         return [APIS[turn % len(APIS)]]
     first, *others = APIS
     return [first, others[turn % len(others)]]

@@ -146,7 +146,8 @@ def test_commands(cli, folder, cl, examples):
 def test_auto_survives_either_api_being_absent(monkeypatch, broken, expected):
     monkeypatch.setenv(broken, "/nonexistent")
     monkeypatch.delenv("OCL_ICD_FILENAMES", raising=False)
-    script = "import shaderc_tool as gs; print(gs.open_device().name, *gs.list_devices())"
+    script = "import sys; sys.modules.update(vulkan=None, wgpu=None)\n"
+    script += "import shaderc_tool as gs; print(gs.open_device().name, *gs.list_devices())"
     assert all(
         name.startswith(expected)
         for name in subprocess.check_output([sys.executable, "-c", script], text=True).split()

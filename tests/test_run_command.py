@@ -211,7 +211,8 @@ from shaderc_tool.cli import main; main()"""
     )
     assert compiled.stdout.startswith(b"#version 310 es"), compiled.stderr
     ran = subprocess.run(
-        [*command, "run", examples / "blur.tmpl", "moderngl,pyopencl"], capture_output=True
+        [*command, "run", examples / "blur.tmpl", "moderngl,pyopencl,vulkan,wgpu"],
+        capture_output=True,
     )
     assert ran.returncode == 1
     assert b"pip install moderngl" in ran.stderr
