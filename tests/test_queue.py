@@ -356,3 +356,12 @@ def test_random_programs_agree_at_both_levels(run, seed):
     for optimize in (0, 1):
         for name, result in run(text, inputs, optimize=optimize).items():
             np.testing.assert_array_equal(result, state[name])
+
+
+@pytest.mark.parametrize("storage", ["buffer", "texture"])
+def test_a_gl_context_that_drops_its_commands_gives_no_result(gl, monkeypatch, storage):
+    program = gs.loads(f"out {storage} float o[8]; kernel k[8] {{ $o[gid.x] = 1.0$; }}")
+    assert gl.run(program)["o"].tolist() == [1] * 8
+    monkeypatch.setattr("shaderc_tool.runtime.gl.memory._copy", lambda *_: None)
+    with pytest.raises(gs.DeviceError, match="the device was lost"):
+        gl.run(program)

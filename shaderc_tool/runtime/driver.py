@@ -60,6 +60,13 @@ def refuse_forked_process(opener: int) -> None:
         raise DeviceError("a driver cannot be used in a process forked after its use", fix=fix)
 
 
+def lost_device(action: str, sign: str) -> DeviceError:
+    return DeviceError(
+        f"the device was lost, with all its arrays, so it could not {action}: {sign}",
+        fix="open it again; a kernel may have run too long, or out of bounds, as --check shows",
+    )
+
+
 class Memory(Protocol):
     """A buffer or a texture. The arrays that it is given are contiguous and of its size."""
 

@@ -128,7 +128,7 @@ class GLDriver:
         filler = self._filler if least and format_.padded_bytes >= least else None
         if format_.storage == "buffer":
             return Buffer(self._staging, filler, format_, data)
-        return Texture(self.context, self._samplers, filler, format_, data)
+        return Texture(self._staging, self._samplers, filler, format_, data)
 
     def build(self, shader: Shader) -> GLExecutable:
         return GLExecutable(self.context, shader)

@@ -14,6 +14,7 @@ import numpy as np
 from shaderc_tool.data.format import Format, HostArray
 from shaderc_tool.ir.elements import ELEMENTS, UNORM8
 from shaderc_tool.plan.resource import Binding
+from shaderc_tool.runtime.driver import lost_device
 from shaderc_tool.runtime.gl import egl
 from shaderc_tool.runtime.gl.errors import check
 from shaderc_tool.runtime.gl.filler import Filler
@@ -41,10 +42,14 @@ def _bind(target: int, name: int) -> int:
     return target
 
 
-def _copy(source: int, offset: int, target: int, size: int) -> None:
-    """To the start of the target."""
+def _write(name: int, data: HostArray) -> None:
+    write = egl.function("glBufferSubData", c_uint, c_ssize_t, c_ssize_t, c_void_p)
+    write(_bind(_SOURCE, name), 0, data.nbytes, data.ctypes.data)
+
+
+def _copy(source: int, offset: int, target: int, size: int, target_offset: int = 0) -> None:
     copy = egl.function("glCopyBufferSubData", c_uint, c_uint, *[c_ssize_t] * 3)
-    copy(_bind(_SOURCE, source), _bind(_DESTINATION, target), offset, 0, size)
+    copy(_bind(_SOURCE, source), _bind(_DESTINATION, target), offset, target_offset, size)
 
 
 class Staging:
@@ -52,20 +57,36 @@ class Staging:
 
     def __init__(self, context: moderngl.Context) -> None:
         self.context = context
-        self.name = _storage(_DESTINATION, _STAGING_BYTES, None, _READABLE | _CLIENT_STORAGE)
+        self._count = np.zeros(1, np.uint32)  # of waits; its copy follows the data's bytes
+        self._counter = _storage(_SOURCE, self._count.nbytes, self._count, _DYNAMIC_STORAGE)
+        size = _STAGING_BYTES + self._count.nbytes
+        self.name = _storage(_DESTINATION, size, None, _READABLE | _CLIENT_STORAGE)
         mapper = egl.function(
             "glMapBufferRange", c_uint, c_ssize_t, c_ssize_t, c_uint, result=c_void_p
         )
-        self.address = mapper(_DESTINATION, 0, _STAGING_BYTES, _READABLE)
+        self.address = mapper(_DESTINATION, 0, size, _READABLE)
         check(context, "map a buffer")
 
     def read_into(self, source: int, data: HostArray) -> None:
         for offset in range(0, data.nbytes, _STAGING_BYTES):
             size = min(_STAGING_BYTES, data.nbytes - offset)
             _copy(source, offset, self.name, size)
-            self.context.finish()
-            check(self.context, "read a buffer")
+            self.finish("read a buffer")
             ctypes.memmove(data.ctypes.data + offset, self.address, size)
+
+    def finish(self, action: str) -> None:
+        """Waits for all work, and sees that the GPU still does any.
+
+        Only a robust context is told of a GPU reset, and moderngl makes none. Any other may
+        drop its commands with no error, which a number that is sent through the GPU shows.
+        """
+        self._count += 1
+        _write(self._counter, self._count)
+        _copy(self._counter, 0, self.name, self._count.nbytes, _STAGING_BYTES)
+        self.context.finish()
+        check(self.context, action)
+        if c_uint.from_address(self.address + _STAGING_BYTES).value != self._count[0]:
+            raise lost_device(action, "it no longer runs commands")
 
 
 class Buffer:
@@ -85,8 +106,7 @@ class Buffer:
         return partial(self.buffer.mglo.bind_to_storage_buffer, binding.slot, 0, -1)
 
     def write(self, data: HostArray) -> None:
-        write = egl.function("glBufferSubData", c_uint, c_ssize_t, c_ssize_t, c_void_p)
-        write(_bind(_SOURCE, self.name), 0, data.nbytes, data.ctypes.data)
+        _write(self.name, data)
         check(self.context, "write a buffer")
 
     def read_into(self, data: HostArray) -> None:
@@ -127,13 +147,14 @@ def samplers_by_wrap(context: moderngl.Context) -> Samplers:
 class Texture:
     def __init__(
         self,
-        context: moderngl.Context,
+        staging: Staging,
         samplers: Samplers,
         filler: Filler | None,
         format_: Format,
         data: HostArray | None,
     ) -> None:
-        self.context, self.samplers, self.filler = context, samplers, filler
+        self.staging, self.samplers, self.filler = staging, samplers, filler
+        self.context = context = staging.context
         self.element = element = format_.element
         dtype = "f1" if element.channel == UNORM8 else format_.dtype.str[1:]
         size = (*format_.size, 1)[: max(2, len(format_.size))]
@@ -158,7 +179,7 @@ class Texture:
 
     def read_into(self, data: HostArray) -> None:
         self.texture.read_into(data)
-        check(self.context, "read a texture")
+        self.staging.finish("read a texture")
 
     def fill(self, word: int) -> None:
         if self.filler:

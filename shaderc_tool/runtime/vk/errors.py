@@ -9,6 +9,7 @@ from contextlib import contextmanager
 import vulkan as vk
 
 from shaderc_tool.diagnostics.errors import DeviceError
+from shaderc_tool.runtime.driver import lost_device
 
 INSTALL = "install your GPU's driver, or on Debian or Ubuntu `sudo apt install mesa-vulkan-drivers`"
 _OUT_OF_MEMORY = vk.VkErrorOutOfDeviceMemory, vk.VkErrorOutOfHostMemory, vk.VkErrorTooManyObjects
@@ -17,10 +18,7 @@ _OUT_OF_MEMORY = vk.VkErrorOutOfDeviceMemory, vk.VkErrorOutOfHostMemory, vk.VkEr
 def explained(error: Exception, action: str) -> DeviceError:
     code = re.sub(r"(?<=.)(?=[A-Z])", "_", type(error).__name__).upper()
     if isinstance(error, vk.VkErrorDeviceLost):
-        return DeviceError(
-            f"the device was lost, with all its arrays, so it could not {action}: {code}",
-            fix="open it again; a kernel may have run too long, or out of bounds, as --check shows",
-        )
+        return lost_device(action, code)
     if isinstance(error, _OUT_OF_MEMORY):
         message = f"the device has too little memory to {action}: {code}"
         return DeviceError(message, fix="use smaller objects, or --half")
