@@ -1,6 +1,7 @@
 """What the optimiser does with a Vulkan device's optional features."""
 
 import os
+import re
 import subprocess
 import sys
 from pathlib import Path
@@ -345,12 +346,50 @@ def test_an_app_needs_only_what_is_stated(with_dots, tmp_path, rng):
     np.testing.assert_array_equal(np.frombuffer(printed, np.float16), a.sum(1))
 
 
-def test_nvidia_is_treated_as_under_gl_but_for_its_dispatches():
+def test_nvidia_is_treated_as_under_gl_but_for_what_was_measured():
     under_gl, under_vulkan = (gs.Profile.named(H100, target) for target in ("gl", "vulkan"))
     assert under_vulkan.quirks == under_gl.quirks
     machine = machine_of(under_vulkan)
     assert machine.dispatch_share < 1
-    assert machine._replace(dispatch_share=1) == machine_of(under_gl)
+    plain = machine._replace(dispatch_share=1, snakes_products=False, hints_unrolling=False)
+    assert plain == machine_of(under_gl)
+
+
+def as_nvidia(vk):
+    return vk.profile._replace(identity=gs.Profile.named(H100).identity)
+
+
+@pytest.mark.parametrize("inline", [True, False])
+def test_only_nvidia_is_asked_to_unroll_a_walk_down_lines(vk, rng, inline):
+    text = """param int W = 37; param int H = 21; in float a[W, H]; out float dst[W, H];
+    kernel k[W, H] {
+      float s = 0.0;
+      for (int j = -1; j < 2; ++j) for (int i = -1; i < 2; ++i)
+        s += $a[clamp(gid.x + i, 0, W - 1), clamp(gid.y + j, 0, H - 1)]$;
+      $dst[gid.xy] = s$;
+    }"""
+    a = rng.integers(0, 9, (21, 37)).astype(np.float32)
+    expected = np.lib.stride_tricks.sliding_window_view(np.pad(a, 1, "edge"), (3, 3)).sum((2, 3))
+    lines = gs.KernelSchedule(gs.Tile((1, 8, 1)), (16, 1, 1), 1, gs.Sharing.LINES, 2)
+    for profile, hints in (as_nvidia(vk), 1), (vk.profile, 0):
+        outputs, plan = run_for(vk, profile, text, {"a": a}, lines, inline=inline)
+        np.testing.assert_array_equal(outputs["dst"], expected)
+        assert plan[0].source.count("[[unroll]] for") == hints
+
+
+def test_only_nvidia_takes_the_sums_of_a_product_in_a_snake(vk, rng):
+    text = """in float a[32, 32]; in float b[32, 32]; out float dst[32, 32];
+    kernel k[32, 32] {
+      float s = 0.0;
+      for (int i = 0; i < 32; ++i) s += $a[i, gid.y]$ * $b[gid.x, i]$;
+      $dst[gid.xy] = s$;
+    }"""
+    a, b = rng.integers(-3, 4, (2, 32, 32)).astype(np.float32)
+    blocks = gs.KernelSchedule(gs.Tile((2, 2, 1)), (8, 8, 1), 1, gs.Sharing.BLOCKS, 8)
+    for profile, rows in (as_nvidia(vk), "0110"), (vk.profile, "0101"):
+        outputs, plan = run_for(vk, profile, text, {"a": a, "b": b}, blocks)
+        np.testing.assert_array_equal(outputs["dst"], a @ b)
+        assert re.findall(r"s_x\d_y(\d) \+=", plan[0].source) == list(rows)
 
 
 def test_a_named_device_keeps_to_vulkan_1_0():

@@ -20,7 +20,6 @@ _LEAST_GAIN = 1.2  # a prediction is rough, so a smaller one leaves the kernel a
 _CELL_PENALTY = 0.1
 _FEW_WORDS, _SLIGHT_PENALTY = 6, 1.7
 _FEW_ROUNDS = 32
-_DISPATCH_SHARES = {("nvidia", "vulkan"): 2.4 / 4.5}  # measured in µs, on an H100
 _SHORT_AXIS = 3
 _ATOMIC_STORE_COST = 200  # of a narrow cell, in multiply-adds; on llvmpipe, about ten loads
 
@@ -71,6 +70,8 @@ class Machine(NamedTuple):
     # What straight-line code pays where a tile's columns, rows and layers each need a guard.
     ragged_penalties: tuple[float, float, float] = 1, 1, 1
     scalar_tile_penalty: float = 1  # and where its scalars are not accessed four at a time
+    snakes_products: bool = False  # whether every other column of a tile's sums had best go upwards
+    hints_unrolling: bool = False  # whether the driver must be asked to unroll a window's walk
 
 
 _MEASURED = {
@@ -107,6 +108,11 @@ _MEASURED = {
         lanes=8,
     ),
 }
+_NVIDIA_UNDER_VULKAN = _MEASURED["nvidia"]._replace(
+    dispatch_share=2.4 / 4.5,  # measured in µs, on an H100
+    snakes_products=True,
+    hints_unrolling=True,
+)
 # From the counts of Mesa's compilers, and no timing. A Mali core makes about one access in the
 # time of 16 to 32 multiply-adds. It has 64 registers, and runs half the invocations above 32.
 # Its shared memory is the cache that buffers pass through, so staging would gain nothing.
@@ -151,8 +157,9 @@ def machine_of(profile: Profile) -> Machine:
         )
     if profile.identity.family == "Tegra":
         return _DESKTOP
-    machine = (_MEASURED | _UNMEASURED).get(profile.vendor, _MALI)
-    return machine._replace(dispatch_share=_DISPATCH_SHARES.get((profile.vendor, profile.api), 1))
+    if (profile.vendor, profile.api) == ("nvidia", "vulkan"):
+        return _NVIDIA_UNDER_VULKAN
+    return (_MEASURED | _UNMEASURED).get(profile.vendor, _MALI)
 
 
 def atomics_cost(packing: Packing | None, tile: Tile) -> float:

@@ -70,6 +70,8 @@ class Workload:
             splits_interior=self.machine.splits_interior,
             saves_registers=bool(self.machine.register_file),
             most_tiled_nodes=self.machine.most_tiled_nodes,
+            snakes_products=self.machine.snakes_products,
+            hints_unrolling=self.machine.hints_unrolling,
             values={**values, **nominal},
         )
         if kernel.quad_sizes:

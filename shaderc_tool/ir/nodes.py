@@ -506,6 +506,7 @@ class Kernel(Statement):
     recomputed: dict[Symbol, tuple[Expr, ...]] = field(default_factory=dict)
     sizes: frozenset[Symbol] = frozenset()  # parameters that are sizes, and so never negative
     cell_number: Symbol | None = None  # the local that a schedule has in place of `gid`
+    counter_to_unroll: Symbol | None = None  # of a loop that the driver is asked to unroll
     launched_as: Triple | None = None  # the group that the host asks for, if not `workgroup`
     device_grid: DeviceGrid | None = None
     only_if: Expr | None = None  # a test of the parameters, without which it has no groups

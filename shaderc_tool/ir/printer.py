@@ -306,8 +306,12 @@ class Printer:
             condition, step = self.expr(node.condition), self._joined(node.step)
             head = f"while ({condition})"
             if start or step:
-                head = f"for ({start}; {condition}; {step})"
+                head = f"{self.loop_hint(declared)}for ({start}; {condition}; {step})"
             self.braced(self.mark(node.span) + head, node.body, lines, indent)
+
+    def loop_hint(self, counters: list[n.Declare]) -> str:
+        """What stands before the `for` that declares them."""
+        return ""
 
     def _joined(self, body: n.Body) -> str:
         """As in the head of a `for`. Once a kernel is legal, these are all assignments."""

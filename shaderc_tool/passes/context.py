@@ -30,6 +30,8 @@ class Context(NamedTuple):
     saves_registers: bool = False  # whether they are scarcer than loads in flight
     splits_interior: bool = False  # whether a loop with guards pays for a twin without them
     most_tiled_nodes: int = 6000  # in an unrolled loop, over all the cells of a tile
+    snakes_products: bool = False  # as the cost model says
+    hints_unrolling: bool = False  # likewise
     contested: Set[n.Object] = frozenset()  # those of which invocations may share a cell's fields
     observer: Callable[[str, n.Kernel], None] | None = None  # sees the result of each pass
 

@@ -83,6 +83,7 @@ def stage_lines(kernel: n.Kernel, context: Context) -> n.Kernel:
     trace = Trace(kernel, context.sizes, (width, step, depth), walks_down=True)
     stores = [store for stores in trace.stores_by_cell() for store in stores]
     row = trace.coordinates[1]
+    assert isinstance(row, n.Name)
     carry = Carry(trace.graph, [v for store in stores for v in operands_of(store)], row, step)
     if not (lines := lines_of(trace, carry.computed)):
         raise DeclinedError("it loads no row at several columns")
@@ -106,6 +107,7 @@ def stage_lines(kernel: n.Kernel, context: Context) -> n.Kernel:
             fixes_group=True,
             whole_groups=True,
             shares_objects=False,
+            counter_to_unroll=row.symbol if context.hints_unrolling else None,
         )
     )
 

@@ -195,13 +195,18 @@ class Staging:
             assert isinstance(variable, n.Symbol)
             cells = self.totals[variable].items()
             # In this order, NVIDIA's driver gives scalars the fewest clashes of register banks.
-            ordered = dict(sorted(cells) if target.type == FLOAT else cells)
+            ordered = dict(sorted(cells, key=self._turn) if target.type == FLOAT else cells)
             for total, cell in {total: cell for cell, total in ordered.items()}.items():
                 operands = {operand: values[operand][cell[axis]] for operand, axis in used.items()}
                 term = groups.at_cell(value, self.block.coordinates(cell), counters | operands)
                 place = substitute(target, {variable: build.expr(total)})
                 output.append(build.store(place, term, op, span=value.span))
         return tuple(output)
+
+    def _turn(self, entry: tuple[Cell, n.Symbol]) -> Cell:
+        """Column by column. In a snake, each product shares an operand with the one before."""
+        (x, y, z), _ = entry
+        return x, -y if x % 2 and self.context.snakes_products else y, z
 
     def _read(self, operand: Operand, step: n.Expr, output: Output) -> dict[n.Symbol, list[n.Expr]]:
         """Its values along its side of the tile, at each tap."""

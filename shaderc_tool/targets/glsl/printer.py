@@ -148,6 +148,10 @@ class GLSLPrinter(Printer):
     def outer_names(self, function: n.Statement) -> set[str]:
         return super().outer_names(function) | _TEXTURE_FUNCTIONS | set(self.twins.values())
 
+    def loop_hint(self, counters: list[n.Declare]) -> str:
+        is_meant = any(each.symbol is self.unit.kernel.counter_to_unroll for each in counters)
+        return "[[unroll]] " if is_meant else ""
+
     def field(self, node: n.Field) -> tuple[str, int]:
         if isinstance(struct := node.base.type, Struct):
             node = replace(node, name=self.namer.member(node.name, struct.members))
