@@ -14,6 +14,7 @@ from typing import NamedTuple
 from shaderc_tool.ir import nodes as n
 from shaderc_tool.passes.context import Context, Pass
 from shaderc_tool.passes.legalise.addresses import compute_addresses
+from shaderc_tool.passes.legalise.booleans import hold_booleans_as_words
 from shaderc_tool.passes.legalise.captures import capture_globals, capture_group_variables
 from shaderc_tool.passes.legalise.choices import spell_out_choices
 from shaderc_tool.passes.legalise.constant_errors import avoid_constant_errors, evaluate_constants
@@ -47,7 +48,11 @@ from shaderc_tool.passes.legalise.precision import (
     return_through_precise_variables,
     widen_narrow_results,
 )
-from shaderc_tool.passes.legalise.scalar_memory import access_by_scalars
+from shaderc_tool.passes.legalise.scalar_memory import (
+    access_by_scalars,
+    copy_parameters_by_parts,
+    copy_shared_by_parts,
+)
 from shaderc_tool.passes.legalise.steps import simplify_steps
 from shaderc_tool.passes.legalise.subgroup_ids import number_by_subgroups
 from shaderc_tool.passes.legalise.switches import separate_cases
@@ -294,6 +299,9 @@ LEGALISE = (
     _if_target_needs(pin_precise_results),
     _if_target_needs(match_operands),
     _if_target_needs(access_by_scalars),
+    _if_target_needs(copy_parameters_by_parts),
+    _if_target_needs(copy_shared_by_parts),
+    _if_target_needs(hold_booleans_as_words),
     _if_target_needs(restore_precisions),
     _if_target_needs(return_through_precise_variables),
     # Structure

@@ -120,6 +120,12 @@ def test_a_declared_group_over_the_limit_is_not_halved():
     assert gs.compile(program, device="Adreno (TM) 640")[0].workgroup == (16, 16, 1)
 
 
+def test_atomics_on_cells_of_three_components(run):
+    text = """out ivec3 v[2] = 0;
+    kernel k[6] { atomicAdd($v[0].z$, 1); atomicAdd($v[1]$[gid.x % 3], gid.x); }"""
+    assert run(text, {})["v"].tolist() == [[0, 0, 6], [3, 5, 7]]
+
+
 def test_atomics(run, rng):
     values = rng.integers(0, 16, 1001)
     text = """param int N; in int a[N]; out uint counts[4, 4] = 0; out int most[1] = -5;

@@ -128,6 +128,17 @@ def test_random_repeats_swaps_state_and_grids(assert_gives, tmp_path, seed):
 
 
 @in_chromium
+def test_numbers_past_fp16_become_no_nans(assert_gives, tmp_path):
+    text = """in vec4 a[2]; out f16vec4 packed[2]; out texture f16vec4 texel[1];
+    kernel k[2] { $packed[gid.x] = $a[gid.x]$$; if (gid.x == 0) $texel[0] = $a[0]$$; }"""
+    write_module(tmp_path, gs.loads(text))
+    a = np.array([7e4, -1e30, 65519, 1.5, np.inf, -np.inf, 65520, np.nan], "f")
+    packed = [np.inf, -np.inf, 65504, 1.5, np.inf, -np.inf, np.inf, np.nan]
+    expected = {"packed": np.array(packed, "e"), "texel": a[:4].clip(-65504, 65504).astype("e")}
+    assert_gives(expected, {"a": a})
+
+
+@in_chromium
 def test_clears_and_transfers_of_every_element(assert_gives, tmp_path, rng):
     text, inputs, expected = "kernel k[1] {}", {}, {}
     for number, element in enumerate(ELEMENTS.values()):

@@ -86,6 +86,25 @@ def test_parameters_and_textures_are_where_the_manifest_says(vk):
     assert (block["binding"], block["bytes"] % 16) == (0, 0)
 
 
+def test_whole_arrays_and_booleans_in_shared_memory_and_parameters(vk):
+    text = """struct Row { int cells[2]; bvec2 is_set; bool more[1]; };
+    const Row FIRST = Row(int[](0, 0), bvec2(true), bool[](true));
+    param float taps[2] = float[](0.5, 2.5); in int a[4]; out ivec4 o[4];
+    shared Row row; shared int square[2][2]; shared bool odd[4]; shared bvec3 signs[4];
+    Row flipped(Row r) { r.is_set.y = !r.more[0]; return r; }
+    int gl(int pair[2]) { return pair[gid.x & 1]; }
+    kernel k[4] workgroup(4) {
+      int given[2][2] = int[2][2](int[](1, $a[0]$), int[](3, 4));
+      if (gid.x == 0) { square = given; row = flipped(Row(square[1], FIRST.is_set, FIRST.more)); }
+      odd[gid.x] = gid.x % 2 == 1; signs[gid.x] = bvec3(false); signs[gid.x].y = true;
+      barrier();
+      bool copy[4] = odd;
+      float tap = (gid.x > 0 ? taps : float[](0.0, 0.0))[gid.x & 1];
+      $o[gid.x] = ivec4(gl(row.cells) + gl(square[0]), copy[3 - gid.x] && row.is_set.x && row != FIRST, signs[0][gid.x % 3], round(tap))$;
+    }"""
+    compare(vk, text, optimize=0)
+
+
 def test_names_that_metal_has_too(vk):
     text = """param int device = 3; param int M_PI_F = 1; out float select[2]; out int params[2];
     struct array { float new; int float3; };
@@ -97,6 +116,12 @@ def test_names_that_metal_has_too(vk):
       $params[gid.x] = operator.float3$;
     }"""
     compare(vk, text, optimize=0)
+
+
+def test_kernels_with_like_names_have_different_functions():
+    text = "out int o[2]; kernel k[1] { $o[0] = 1$; } kernel k_[1] { $o[1] = 2$; }"
+    plan = gs.compile(gs.loads(text), target="metal", optimize=0)
+    assert [shader.entry for shader in plan] == ["kernel_k", "kernel_k_2"]
 
 
 def test_a_metal_file_implies_the_target_and_names_its_function(cli, folder):

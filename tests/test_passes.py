@@ -2165,6 +2165,54 @@ def test_access_by_scalars():
     )
 
 
+def test_copy_parameters_by_parts():
+    assert_gives(
+        "copy_parameters_by_parts",
+        "param float taps[2]; kernel k[64] { float t[2] = taps; $o[0] = t[P] + taps[P]$; }",
+        """
+        kernel k[64] {
+          float t[2] = float[2](taps[0], taps[1]);
+          $o[0]$ = t[P] + taps[P];
+        }
+        """,
+    )
+
+
+def test_copy_shared_by_parts():
+    assert_gives(
+        "copy_shared_by_parts",
+        """
+        shared ivec2 s[2];
+        kernel k[64] workgroup(64) { ivec2 t[2] = s; s = t; }
+        """,
+        """
+        shared ivec2 s[2];
+        kernel k[64] workgroup(64, 1, 1) {
+          ivec2 t[2] = ivec2[2](s[0], s[1]);
+          ivec2 value[2] = t;
+          s[0] = value[0];
+          s[1] = value[1];
+        }
+        """,
+    )
+
+
+def test_hold_booleans_as_words():
+    assert_gives(
+        "hold_booleans_as_words",
+        """
+        shared bvec2 s[2];
+        kernel k[64] workgroup(64) { s[0].y = all(s[1]); }
+        """,
+        """
+        shared uvec2 s[2];
+        kernel k[64] workgroup(64, 1, 1) {
+          s[0].y = uint(all(bvec2(s[1])));
+        }
+        """,
+    )
+
+
 def test_separate_cases():
     assert_gives(
         "separate_cases",

@@ -53,6 +53,11 @@ CASES = {
         ),
         7 + 8 * (np.arange(N) & 1),
     ),
+    "a NaN differs from all": (
+        each("float n = intBitsToFloat(A | 0x7FC00000); O = int(n != n) + 2 * int(bool(n)) + 4 * int(all(notEqual(vec2(n), vec2(1.0)))) + 8 * int(n != 1.0 == true);"),
+        15,
+    ),
+    "angles on an axis": (each("float zero = intBitsToFloat(A << 31); O = int(atan(zero, 2.0) + abs(atan(vec2(zero), vec2(1.0, -1.0))).y);"), 3),
     "precise": (each("precise float big = 1e8, x = (float(A & 1) + big) - big; O = 1 + int(x);"), 1),
     "the largest float": (each("O = BITS(max(float(A), 3.402823466e38));"), 0x7F7FFFFF),
     "constants that overflow": (

@@ -14,6 +14,7 @@ from shaderc_tool.ir.intrinsics import GID
 from shaderc_tool.ir.namer import IsReserved, Namer
 from shaderc_tool.ir.places import Place
 from shaderc_tool.ir.printer import Printer
+from shaderc_tool.ir.records import structs_in
 from shaderc_tool.ir.types import Struct, dimensions
 from shaderc_tool.ir.walk import walk
 from shaderc_tool.plan.parameters import Block, Parameter
@@ -88,11 +89,9 @@ class Unit:
             return []
         types = [variable.type for variable in variables_of(self.kernel)]
         types += [node.type for node in walk(self.kernel) if isinstance(node, n.Construct)]
-        used = {dimensions(type_)[0] for type_ in types}
-        for struct in reversed(declared):
-            if struct in used:
-                used.update(dimensions(member.type)[0] for member in struct.members.values())
-        return [struct for struct in declared if struct in used]
+        used = dict.fromkeys(structs_in(*dict.fromkeys(dimensions(each)[0] for each in types)))
+        # Those that passes made come after the user's.
+        return [struct for struct in dict.fromkeys((*declared, *used)) if struct in used]
 
     def namer(self, is_reserved: IsReserved, *, has_overloads: bool, entry: str) -> Namer:
         """A namer that knows every global. Uniforms come first, as the host has their names."""

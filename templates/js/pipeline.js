@@ -100,7 +100,11 @@ class Pipeline {
     if (!/float|unorm/.test(object.format) || object.dimension !== "2d") {
       throw problem(TypeError, `an image needs a 2D texture of floats or unorm8, which '${name}' is not`);
     }
-    const width = source.videoWidth ?? source.displayWidth ?? source.naturalWidth ?? source.width;
+    const width = source?.videoWidth ?? source?.displayWidth ?? source?.naturalWidth ?? source?.width;
+    if (width === undefined) {
+      const fix = "decode a file with createImageBitmap";
+      throw problem(TypeError, `uploadImage takes an image, a canvas or a video, not ${kindOf(source)}; ${fix}`);
+    }
     const height = source.videoHeight ?? source.displayHeight ?? source.naturalHeight ?? source.height;
     if (width !== size[0] || height !== size[1]) {
       throw problem(RangeError, `the image is ${width}x${height}, but '${name}' is ${size[0]}x${size[1]}; resize first`);
@@ -146,6 +150,9 @@ class Pipeline {
 
   record(encoder, params) {
     this.#checkAlive();
+    if (typeof encoder?.beginComputePass !== "function") {
+      throw problem(TypeError, `record takes a GPUCommandEncoder, not ${kindOf(encoder)}`);
+    }
     this.#record(encoder, params);
   }
 

@@ -80,16 +80,19 @@ class Settings {
   block = new Uint8Array(PARAMETER_BYTES); // as shaders read them
   integers = Object.create(null); // as formulas do
 
-  constructor(earlier, given = {}) {
+  constructor(earlier, given) {
+    given ??= {};
+    if (kindOf(given) !== "Object") throw problem(TypeError, `parameters come as { name: value }, not as ${kindOf(given)}`);
     for (const name of Object.keys(given)) {
       if (!PARAMETERS.has(name)) {
         const known = [...PARAMETERS.keys()].join(", ") || "none";
         throw problem(TypeError, `there is no parameter "${name}"; those not baked in are: ${known}`);
       }
     }
-    const own = (values, name) => (Object.hasOwn(values, name) ? values[name] : undefined);
+    // A class's getters count, but not what all objects inherit, such as `constructor`.
+    const valueIn = (values, name) => (name in {} && !Object.hasOwn(values, name) ? undefined : values[name]);
     const values = [...PARAMETERS].map(([name, { type, offset, rows, stride, inFormulas }]) => {
-      const value = own(given, name) ?? own(earlier, name);
+      const value = [given, earlier].map((each) => valueIn(each, name)).find((each) => each !== undefined);
       if (value === undefined) throw problem(TypeError, `the parameter ${name} needs a value`);
       const words = appendWords([], type, value, name);
       writeWords(this.block, words, (i) => offset + Math.floor(i / rows) * stride + (i % rows) * 4);

@@ -24,12 +24,17 @@ export async function parameters_of_every_shape(pipeline) {
   equal(await pipeline.download("seen"), [3, 9, 8, 2 ** 31, 0.5, 500500]);
   pipeline.run({ turn: [[1, 2], [5, 4]], rounds: 0 });
   equal(await pipeline.download("seen"), [5, 3, -1, 1, 0.5, 0]);
+  pipeline.run(new (class { get rounds() { return 4; } })());
+  equal(await pipeline.download("seen"), [-1, 3, -1, 1, 0.5, 10]);
   equal(pipeline.params, kernels.defaults);
 }
 
 export async function wrong_parameters_change_nothing(pipeline) {
   await refused(() => pipeline.run({ gian: 1 }), 'there is no parameter "gian"');
   await refused(() => pipeline.run({ gain: "2" }), 'gain must be a number, not the string "2"');
+  await refused(() => pipeline.run({ gain: null }), "gain must be a number, not null");
+  await refused(() => pipeline.run(new Map([["gain", 1]])), "{ name: value }, not as Map");
+  await refused(() => pipeline.record({ gain: 1 }), "record takes a GPUCommandEncoder");
   await refused(() => pipeline.run({ rounds: 1.5 }), "rounds must be a 32-bit integer");
   await refused(() => pipeline.run({ constructor: -1 }), "not negative");
   await refused(() => pipeline.run({ taps: [1, 2] }), "taps takes 3 values, not 2");
@@ -65,6 +70,7 @@ export async function an_image_is_filtered(pipeline) {
   const reds = (await pipeline.download("filtered")).filter((_, i) => i % 4 === 0);
   equal(reds.map((red) => Math.round(red * 255)), [16, 48, 80, 96, 144, 176, 208, 224]);
   await refused(() => pipeline.uploadImage("image", new ImageData(3, 3)), "the image is 3x3");
+  await refused(() => pipeline.uploadImage("image", new Blob()), "not Blob; decode a file with createImageBitmap");
   await refused(() => pipeline.uploadImage("src", new ImageData(5, 1)), "needs a 2D texture");
 }
 

@@ -11,6 +11,7 @@ from collections.abc import Collection
 from dataclasses import replace
 from typing import Any
 
+from shaderc_tool.analysis.effects import own_effects
 from shaderc_tool.ir import build
 from shaderc_tool.ir import nodes as n
 from shaderc_tool.ir.places import place_of, without_operator
@@ -19,7 +20,15 @@ from shaderc_tool.passes.context import Context
 
 
 def store_fields_apart(kernel: n.Kernel, context: Context) -> n.Kernel:
-    """Accesses the contested buffers as if they were arrays of scalars."""
+    """Accesses the contested buffers as if they were arrays of scalars.
+
+    So too three-component cells with atomics, which are no vectors in memory.
+    """
+    packed = {
+        place
+        for place in own_effects(kernel).atomics
+        if isinstance(place, n.Object) and place.element.components == 3
+    }
     views = {
         object_: replace(
             object_,
@@ -27,7 +36,7 @@ def store_fields_apart(kernel: n.Kernel, context: Context) -> n.Kernel:
             size=(build.chain("*", (*context.sizes[object_], object_.element.components)),),
             view_of=object_,
         )
-        for object_ in context.contested - context.textures
+        for object_ in {*context.contested, *packed} - context.textures
     }
 
     def change(node: Any) -> Any:

@@ -1,4 +1,4 @@
-"""Touches some memory one scalar at a time, in a language that holds it as arrays of scalars.
+"""Touches some memory a part at a time, in a language that holds it in other types than values.
 
     shared uvec2 s;  atomicAdd(s.x, 1u);  v = s;   →   atomicAdd(s[0], 1u);  v = uvec2(s[0], s[1]);
 
@@ -8,7 +8,7 @@ its whole vector, so undoing what other invocations wrote to the rest.
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import Any
 
 from shaderc_tool.analysis.effects import own_effects
@@ -16,7 +16,7 @@ from shaderc_tool.ir import build
 from shaderc_tool.ir import nodes as n
 from shaderc_tool.ir.constants import length_of
 from shaderc_tool.ir.places import Place, place_of, subscripts, with_subscripts, without_operator
-from shaderc_tool.ir.types import Numeric, Struct, is_vector
+from shaderc_tool.ir.types import Array, Numeric, Struct, Type, is_vector
 from shaderc_tool.ir.walk import map_children, statements
 from shaderc_tool.passes.context import Context
 
@@ -33,23 +33,56 @@ def held_as_scalars(kernel: n.Kernel) -> set[Place]:
 
 
 def access_by_scalars(kernel: n.Kernel, _: Context) -> n.Kernel:
-    places = held_as_scalars(kernel)
+    def has_parts(type_: Type) -> bool:
+        return not (isinstance(type_, Numeric) and type_.is_scalar)
+
+    return _access_by_parts(kernel, held_as_scalars(kernel), has_parts)
+
+
+def copy_parameters_by_parts(kernel: n.Kernel, _: Context) -> n.Kernel:
+    """An array in a block has a padded type, which glslang and SPIRV-Cross take for a local's."""
+    return _copy_by_parts(kernel, n.Kind.PARAM)
+
+
+def copy_shared_by_parts(kernel: n.Kernel, _: Context) -> n.Kernel:
+    """SPIRV-Cross cannot copy nested arrays, or those in structs, to or from shared memory."""
+    return _copy_by_parts(kernel, n.Kind.SHARED)
+
+
+def _copy_by_parts(kernel: n.Kernel, kind: n.Kind) -> n.Kernel:
+    def is_aggregate(type_: Type) -> bool:
+        return isinstance(type_, Array | Struct)
+
+    symbols = (place for place in own_effects(kernel).touches if isinstance(place, n.Symbol))
+    places: set[Place] = {each for each in symbols if each.kind is kind and is_aggregate(each.type)}
+    return _access_by_parts(kernel, places, is_aggregate)
+
+
+def _access_by_parts(
+    kernel: n.Kernel, places: set[Place], has_parts: Callable[[Type], bool]
+) -> n.Kernel:
+    """Afterwards nothing of a type that `has_parts` is loaded from these places or stored there."""
 
     def parts(whole: n.Expr) -> list[n.Expr]:
+        if not has_parts(whole.type):
+            return []
         if isinstance(whole.type, Struct):
             return [build.field(whole, name) for name in whole.type.members]
         count = length_of(whole.type, kernel.workgroup) or 0
         return [build.index(whole, position) for position in range(count)]
 
+    def is_split_vector(type_: Type) -> bool:
+        return is_vector(type_) and has_parts(type_)
+
     def components(part: n.Expr) -> list[n.Expr]:
         """Those that a swizzle or a vector's subscript picks; none for any other part."""
-        if isinstance(part, n.Field | n.Index) and is_vector(part.base.type):
+        if isinstance(part, n.Field | n.Index) and is_split_vector(part.base.type):
             return [build.index(vector, at, part.span) for vector, at in build.components(part)]
         return []
 
     def loaded(part: n.Expr) -> n.Expr:
         values = components(part) or list(map(loaded, parts(part)))
-        if isinstance(part.type, Numeric) and part.type.is_scalar:
+        if not has_parts(part.type):
             return values[0] if values else part
         return build.construct(part.type, *values, span=part.span)
 

@@ -41,9 +41,7 @@ def write_metal(unit: Unit) -> Shader:
     needed = {operands[0] for op, operands in instructions(spirv) if op == Op.CAPABILITY}
     if lacking := needed - _CAPABILITIES:
         raise _lack_of_doubles(unit) if _FLOAT64 in lacking else _refusal(unit, "this extension")
-    # An app links all its shaders into one library, so each needs a name of its own.
-    wish = re.sub(r"\W", "_", f"{unit.file.name}_{unit.kernel.name}", flags=re.ASCII)
-    entry = Namer((), in_msl).global_(unit, wish, is_users=False)
+    entry = _entry_name(unit)
     try:
         code = spirv_cross.to_msl(spirv, entry)
     except spirv_cross.RefusalError as reason:
@@ -57,6 +55,15 @@ def write_metal(unit: Unit) -> Shader:
         code=code.replace("\nkernel void ", f"\n{attribute}\nkernel void ").strip(),
     )
     return replace(shader, source=source, entry=entry)
+
+
+def _entry_name(unit: Unit) -> str:
+    """An app links all its shaders into one library, so `blur.rows` and `blur_rows` must differ."""
+    namer = Namer((), in_msl)
+    for kernel in (*unit.file.module.kernels, unit.kernel):
+        wish = re.sub(r"\W", "_", f"{unit.file.name}_{kernel.name}", flags=re.ASCII)
+        namer.global_(kernel.name, wish, is_users=False)
+    return namer[unit.kernel.name]
 
 
 def _expressions(unit: Unit) -> Iterator[n.Expr]:
@@ -94,6 +101,11 @@ class _Printer(GLSLPrinter):
     def name(self, symbol: n.Symbol) -> str:
         name = super().name(symbol)
         return f"{self.block_instance}.{name}" if symbol in self._uniforms else name
+
+    def call(self, node: n.Call) -> str:
+        """Metal's `round` takes halves away from zero, unlike other drivers' and our folding."""
+        is_round = node.name == "round" and not node.callees
+        return super().call(replace(node, name="roundEven") if is_round else node)
 
     def outer_names(self, function: n.Statement) -> set[str]:
         return super().outer_names(function) | {self.block_instance}

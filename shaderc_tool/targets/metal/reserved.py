@@ -18,7 +18,7 @@ _WORDS = frozenset(f"{_KEYWORDS} {_CALLED}".split())
 _FAMILIES = re.compile(
     r"(packed_)?(bool|u?char|u?short|u?int|u?long|half|bfloat|float|double)(\d+(x\d)?)?|\w+_t"
     r"|(atomic|memory_order|simd|simdgroup|quad|threadgroup|pack|unpack)_[a-z]\w*|threadgroup"
-    r"|texture\dd(_array)?|\w+Smplr|spv\w*|_\w*"
+    r"|texture\dd(_array)?|\w+Smplr|spv\w*|gl_|_\w*"
     r"|(METAL|FLT|HALF|BFLOAT|DBL|FP|HUGE|M)_[A-Z]\w*|[A-Z]+_(MIN|MAX|BIT)|MAX(FLOAT|HALF)|NAN"
     r"|INFINITY"
 )

@@ -3,8 +3,13 @@
 from __future__ import annotations
 
 from shaderc_tool.devices import filtering
+from shaderc_tool.passes.legalise.booleans import hold_booleans_as_words
 from shaderc_tool.passes.legalise.fences import drop_fences
 from shaderc_tool.passes.legalise.matrices import spell_out_variable_matrices
+from shaderc_tool.passes.legalise.scalar_memory import (
+    copy_parameters_by_parts,
+    copy_shared_by_parts,
+)
 from shaderc_tool.passes.legalise.wrapping import wrap_signed_arithmetic
 from shaderc_tool.targets.glsl.target import GLSL_LEGALISATIONS
 from shaderc_tool.targets.metal.arguments import argument_demands, parameter_blocks
@@ -21,6 +26,9 @@ METAL = Target(
     | {
         drop_fences,  # SPIRV-Cross makes each a barrier, in place of the one that follows
         wrap_signed_arithmetic,
+        copy_parameters_by_parts,
+        copy_shared_by_parts,
+        hold_booleans_as_words,
         spell_out_variable_matrices,  # SPIRV-Cross's `precise` product takes only square ones
     },
     write=write_metal,

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from shaderc_tool.devices import filtering
+from shaderc_tool.passes.legalise.scalar_memory import copy_parameters_by_parts
 from shaderc_tool.targets.blocks import block_demands
 from shaderc_tool.targets.glsl import glslang
 from shaderc_tool.targets.glsl.extensions import glsl_extensions
@@ -17,7 +18,7 @@ VULKAN = Target(
     title="Vulkan",
     macros={"__VERSION__": "450", "VULKAN": "100"},
     extension_macros=glsl_extensions,
-    legalisations=GLSL_LEGALISATIONS,
+    legalisations=GLSL_LEGALISATIONS | {copy_parameters_by_parts},
     write=write_glsl,
     parameter_demands=block_demands,
     parameter_blocks=parameter_blocks,

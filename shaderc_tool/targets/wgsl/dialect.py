@@ -26,11 +26,11 @@ OPERATORS = {
     "equal": "==",
     "notEqual": "!=",
 }
-_SAME = """radians degrees sin cos tan asin acos atan sinh cosh tanh asinh acosh atanh pow exp log
+_SAME = """radians degrees sin cos tan asin acos sinh cosh tanh asinh acosh atanh pow exp log
 exp2 log2 sqrt abs sign floor trunc round ceil fract min max clamp mix step smoothstep fma ldexp
 length distance dot cross normalize reflect refract transpose determinant any all atomicAdd
 atomicMin atomicMax atomicAnd atomicOr atomicXor atomicExchange workgroupUniformLoad"""
-_PACKED = {"Unorm2x16": "2x16unorm", "Snorm2x16": "2x16snorm", "Half2x16": "2x16float"}
+_PACKED = {"Unorm2x16": "2x16unorm", "Snorm2x16": "2x16snorm"}
 _PACKED |= {"Unorm4x8": "4x8unorm", "Snorm4x8": "4x8snorm"}
 # By name, or by name and the count of arguments, or the base type of the last. {T} is the result's
 # type. The functions that are not here are in templates/wgsl/helpers.wgsl.j2.
@@ -39,7 +39,8 @@ _FUNCTIONS = {
     **{verb + name: verb + own for name, own in _PACKED.items() for verb in ("pack", "unpack")},
     **dict.fromkeys(("floatBitsToInt", "floatBitsToUint"), "bitcast<{T}>"),
     **dict.fromkeys(("intBitsToFloat", "uintBitsToFloat"), "bitcast<{T}>"),
-    "atan/2": "atan2",
+    "unpackHalf2x16": "unpack2x16float",
+    "atan/1": "atan",
     "mix/bool": "select",
     "inversesqrt": "inverseSqrt",
     "roundEven": "round",
@@ -74,7 +75,7 @@ writeonly yield _"""
 # WGSL lets a declaration hide these, and the printed code needs them.
 _PREDECLARED = re.compile(
     r"bool|[fiu]32|f16|(vec|mat[234]x)[234][fhiu]?|array|atomic|ptr|sampler|texture_\w+|bitcast"
-    r"|function|private|workgroup|uniform|storage|read|write|read_write|frexp|modf"
+    r"|function|private|workgroup|uniform|storage|read|write|read_write|frexp|modf|atan2|pack2x16float"
     r"|(r|rg|rgba)(8|16|32)(unorm|float|[su]int)|(texture|atomic)[A-Z]\w*"
 )
 _OF_HELPERS = re.compile(r"a\d+")  # their parameters must hide no memory that they work on

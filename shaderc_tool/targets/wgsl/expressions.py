@@ -10,16 +10,18 @@ from shaderc_tool.ir import nodes as n
 from shaderc_tool.ir.intrinsics import calls_extension
 from shaderc_tool.ir.places import place_of, subscripts, with_subscripts
 from shaderc_tool.ir.printer import POSTFIX, PREFIX, Printer
-from shaderc_tool.ir.types import FLOAT, INT, UINT, VOID, Numeric, Struct
+from shaderc_tool.ir.types import FLOAT, INT, UINT, VOID, Numeric, Struct, base_of
 from shaderc_tool.passes.legalise.uniform_barriers import UNIFORM_LOAD
 from shaderc_tool.plan.resource import Access
 from shaderc_tool.targets.library import Language, UntranslatableError, expressible
 from shaderc_tool.targets.unit import Unit
 from shaderc_tool.targets.wgsl import dialect
+from shaderc_tool.targets.wgsl.formats import webgpu_format
 from shaderc_tool.targets.wgsl.library import WGSLLibrary
 
 LANGUAGE = Language("WGSL", macro="WGSL")
 _LARGEST_FLOAT = 3.4028234663852886e38
+_VEC4 = Numeric("float", 4)
 _ARITHMETIC = ("+", "-", "*", "/", "%")
 
 
@@ -39,6 +41,11 @@ class ExpressionPrinter(Printer):
         match node:
             case n.Name(symbol) if symbol in self.pointers:
                 return f"{self.mark(node.span)}*{self.namer[symbol]}", PREFIX
+            # wgpu's and Chromium's own `!=` is false for a NaN, so `x != x` would not find one.
+            case n.Binary("!=", left, right) if base_of(left.type) == "float":
+                return super().spelled(build.negation(build.binary("==", left, right, node.span)))
+            case n.Call("notEqual", [left, right], callees=()) if base_of(left.type) == "float":
+                return self.spelled(build.builtin("not", build.builtin("equal", left, right)))
             case n.Call("not", [operand], callees=()):
                 return super().spelled(build.unary("!", operand, node.span))
             case n.Call(name, [left, right], callees=()) if name in dialect.OPERATORS:
@@ -119,8 +126,11 @@ class ExpressionPrinter(Printer):
 
     def texel(self, cell: n.Access, *value: n.Expr) -> str:
         """Loads it, or stores the value."""
-        is_sampled = self.resources[cell.object.declared].access is Access.SAMPLER
+        resource = self.resources[cell.object.declared]
+        is_sampled = resource.access is Access.SAMPLER
         verb, last = ("Store", "{}") if value else ("Load", "0" if is_sampled else "")
+        if value and webgpu_format(resource.element).endswith("16float"):
+            last = self.library.helper("within_fp16", _VEC4, [_VEC4], ["in"]) + "({})"
         return self._on_texture(verb, cell, [self.namer[cell.object.declared]], last, *value)
 
     def sample(self, node: n.Sample) -> str:
