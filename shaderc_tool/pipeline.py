@@ -32,6 +32,7 @@ from shaderc_tool.passes.legalise.functions import (
 )
 from shaderc_tool.passes.legalise.halves import compute_in_halves
 from shaderc_tool.passes.legalise.integer_dots import spell_out_integer_dots
+from shaderc_tool.passes.legalise.integer_mixes import spell_out_integer_mixes
 from shaderc_tool.passes.legalise.matrices import (
     keep_to_linear_algebra,
     spell_out_matrices,
@@ -285,6 +286,7 @@ LEGALISE = (
     _if_target_needs(read_padded_parameters),
     # Arithmetic
     Step(spell_out_integer_dots),
+    _if_target_needs(spell_out_integer_mixes),
     Step(multiply_out_powers),
     Step(saturate_tanh),
     _if_target_needs(truncate_remainders),

@@ -2534,6 +2534,19 @@ def test_spell_out_integer_dots():
     )
 
 
+def test_spell_out_integer_mixes():
+    assert_gives(
+        "spell_out_integer_mixes",
+        "kernel k[8, 8] { $ints[gid.x] = mix(gid.x, 3, gid.y > 2) + mix(4, 5, true)$; }",
+        """
+        int chosen(int a, int b, bool c) { return c ? b : a; }
+        kernel k[8, 8] {
+          $ints[gid.x]$ = chosen(gid.x, 3, gid.y > 2) + 5;
+        }
+        """,
+    )
+
+
 def test_compute_in_halves():
     assert_gives(
         "compute_in_halves",

@@ -604,3 +604,12 @@ def test_insertion_sort_in_a_local_array(run, rng, inner, optimize):
     }}"""
     a = rng.random((16, 7), np.float32)
     np.testing.assert_array_equal(run(text, {"a": a}, optimize=optimize)["o"], np.sort(a))
+
+
+def test_mix_chooses_among_integers_in_glsl_430(gl):
+    text = """out ivec2 o[4];
+    kernel k[4] {
+      bool is_odd = mix(false, true, gid.x % 2 == 1);
+      $o[gid.x] = mix(ivec2(gid.x), ivec2(mix(7u, 9u, is_odd)), bvec2(gid.x > 1, true))$;
+    }"""
+    assert gl.run(gs.loads(text), target="gl")["o"].tolist() == [[0, 7], [1, 9], [7, 7], [9, 9]]

@@ -8,6 +8,7 @@ from shaderc_tool.devices import filtering
 from shaderc_tool.devices.profile import Profile
 from shaderc_tool.diagnostics.errors import Diagnostic
 from shaderc_tool.passes.legalise.fences import fence_objects
+from shaderc_tool.passes.legalise.integer_mixes import spell_out_integer_mixes
 from shaderc_tool.passes.legalise.packed_cells import unpack_cells
 from shaderc_tool.passes.legalise.precision import (
     restore_precisions,
@@ -77,7 +78,7 @@ GL = GLES._replace(
     title="OpenGL 4.3",
     macros={"__VERSION__": "430", "GL_core_profile": "1"},
     extension_macros=glsl_extensions,
-    legalisations=GLSL_LEGALISATIONS,
+    legalisations=GLSL_LEGALISATIONS | {spell_out_integer_mixes},
     ignoring_precision=None,
     has_all_formats=True,
     has_twin_images=False,
