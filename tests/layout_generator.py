@@ -43,6 +43,9 @@ MOVES = [
     "STORE = a > 0 ? $x[a - 1, b, c]$ : -CELL;",
     "if (b % 3 == 1) STORE = -CELL; else if (c + 1 < C) STORE = $x[a, b, c + 1]$;",
     "if (b > 0) STORE = $x[a, b / b, c]$;",
+    "int t = c; if (a < 2) t += 1; else if (b > 1) --t; if (t >= 0 && t < C) STORE = $x[a, b, t]$;",
+    "int t = b; if (c > 0) { if (a > 1) t = B - 1 - t; STORE = $x[a, t, c]$; } t /= 2; STORE += $x[a, t, c]$;",
+    "int t = c; if (dot(CELL, CELL) > 4.0) t = 0; STORE = $x[a, b, t]$ - CELL;",
 ]
 TESTS = ["a < {0}", "a >= {0}", "a <= {0}", "a > {0}", "{0} > a", "{0} <= a", "{0} < a", "a == {0}"]
 TESTS += ["uint(a - 4) < {0}u", "a - 8 < b * 4", "b != 1", "a % 2 == 0", "CELL > 0.0"]

@@ -144,3 +144,57 @@ def test_permutations_are_turned(run_as_h100, rng, element, sizes, stored, grid,
     result, account, _ = run_as_h100(text, {"x": x}, inline)
     np.testing.assert_array_equal(result, 2 * np.einsum(f"cba...->{stored[::-1]}...", x))
     assert f"turned 'x' in shared memory, in {shape}" in account
+
+
+@inlining
+def test_an_index_that_branches_change_is_turned(run_as_h100, rng, inline):
+    text = """param int C = 70; param int P = 801; param int T = 5;
+    in float x[P, C, T]; out float o[C, P, T];
+    kernel k[C, P, T] {
+      int t = gid.z;
+      if (gid.x < C / 8) t += 1; else if (gid.x < C / 4) t -= 1;
+      float value = 0.0;
+      if (t >= 0 && t < T) value = $x[gid.y, gid.x, t]$;
+      $o[gid] = value$;
+    }"""
+    x = rng.integers(1, 999, (5, 70, 801))
+    result, account, _ = run_as_h100(text, {"x": x}, inline)
+    padded = np.pad(x, [(1, 1), (0, 0), (0, 0)])
+    shifted = np.concatenate([padded[2:, :8], padded[:-2, 8:17], x[:, 17:]], 1)
+    np.testing.assert_array_equal(result, shifted.swapaxes(1, 2))
+    assert "turned 'x' in shared memory" in account
+
+
+@inlining
+def test_a_clipped_window_loads_all_its_rounds_at_once(run_as_h100, rng, inline):
+    text = """param int HOP = 6; param int N = 9;
+    in float x[4 * HOP, N]; in float w[4 * HOP]; out float o[(N + 3) * HOP];
+    kernel k[(N + 3) * HOP] {
+      int last = min(gid.x / HOP, N - 1);
+      float sum = 0.0;
+      for (int f = max(gid.x / HOP - 3, 0); f <= last; f++) {
+        int at = gid.x - f * HOP;
+        float sample_ = $x[at, f]$;
+        sum += $w[at]$ * sample_ + 1.0;
+      }
+      $o[gid.x] = sum$;
+    }"""
+    x, w = rng.integers(-9, 9, (9, 24)), rng.integers(-9, 9, 24)
+    result, account, code = run_as_h100(text, {"x": x, "w": w}, inline)
+    expected = sum(np.pad(row * w + 1, (6 * f, 6 * (8 - f))) for f, row in enumerate(x))
+    np.testing.assert_array_equal(result, expected)
+    assert "moved its loads ahead" in account
+    assert "for (" not in code
+
+
+def test_tanh_puts_no_branch_between_the_loads_of_a_column(run_as_h100, rng):
+    text = """in float x[64, 512]; out float o[64];
+    kernel k[64] {
+      float sum = 0.0;
+      for (int i = 0; i < 512; ++i) sum += tanh($x[gid.x, i]$);
+      $o[gid.x] = sum$;
+    }"""
+    x = rng.normal(0, 40, (512, 64))
+    result, _, code = run_as_h100(text, {"x": x})
+    np.testing.assert_allclose(result, np.tanh(x).sum(0), atol=1e-3)
+    assert "?" not in code

@@ -1825,7 +1825,7 @@ def test_saturate_tanh():
         "saturate_tanh",
         "kernel k[64] { $o[gid.x] = tanh($a[gid.x]$)$; }",
         """
-        float finite_tanh(float x) { return abs(x) > 10.0 ? sign(x) : tanh(x); }
+        float finite_tanh(float x) { return mix(tanh(x), sign(x), abs(x) > 10.0); }
         kernel k[64] {
           $o[gid.x]$ = finite_tanh($a[gid.x]$);
         }

@@ -250,8 +250,8 @@ def test_tanh_is_finite(run):
     d = run(text, {"a": a})["d"]
     np.testing.assert_allclose(d, np.tanh(a[:, [0, 1, 0]]), 1e-5)
     assert d[:2].tolist() == [[-1, 1, -1], [1, -1, 1]]
-    assert "> 10.0 ? sign(" in str(gs.compile(gs.loads(text), device="Mali-G76"))
-    assert "> 5.0 ? sign(" in str(gs.compile(gs.loads(text), half=True, mediump=True))
+    assert "abs(x) > 10.0)" in str(gs.compile(gs.loads(text), device="Mali-G76"))
+    assert "abs(x) > 5.0)" in str(gs.compile(gs.loads(text), half=True, mediump=True))
 
 
 def test_harmless_operands_cost_nothing():

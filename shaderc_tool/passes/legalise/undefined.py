@@ -77,10 +77,12 @@ def saturate_tanh(kernel: n.Kernel, _: Context) -> n.Kernel:
 
 
 def _tanh(x: n.Expr, end: float) -> n.Expr:
+    """`?:` could become a branch, which later loads would have to wait for."""
     size, sign, plain = (build.builtin(name, x) for name in ("abs", "sign", "tanh"))
     if x.type == FLOAT:
-        return build.select(build.binary(">", size, end), sign, plain)
-    is_large = build.builtin("greaterThan", size, build.construct(x.type, end))
+        is_large = build.binary(">", size, end)
+    else:
+        is_large = build.builtin("greaterThan", size, build.construct(x.type, end))
     return build.builtin("mix", plain, sign, is_large)
 
 

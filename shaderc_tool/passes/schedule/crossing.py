@@ -18,7 +18,8 @@ from shaderc_tool.analysis.strides import probed_stride
 from shaderc_tool.ir import build
 from shaderc_tool.ir import nodes as n
 from shaderc_tool.ir.constants import evaluate
-from shaderc_tool.ir.walk import declared_by, statements, substitute, walk
+from shaderc_tool.ir.types import INT
+from shaderc_tool.ir.walk import declared_by, is_same, statements, substitute, walk
 from shaderc_tool.passes.context import Context
 from shaderc_tool.passes.digits import Digit, Digits
 
@@ -27,13 +28,15 @@ _LEAST_STRIDE = 8  # below it, neighbours share lines of the cache anyway
 _SHORT, _NARROW = 64, 32  # cells: a side that wastes part of a square, and one that fills none
 
 Strides = dict[Digit, int]
+Known = dict[n.Symbol, n.Expr]
+Guards = tuple[n.Expr, ...]
 
 
 class Formula(NamedTuple):
     """An access in terms of the digits and the parameters alone."""
 
     access: n.Access
-    guards: tuple[n.Expr, ...]  # under which a cell makes it
+    guards: Guards  # under which a cell makes it
 
 
 class Side(NamedTuple):
@@ -51,41 +54,79 @@ class Crossing(NamedTuple):
     loads: dict[n.Access, Formula]  # those in `grid.kernel` that run along that side
 
 
-def _formulas(kernel: n.Kernel) -> dict[n.Access, Formula]:
-    written = effects_of(kernel).writes
-    unknown = written | set(map(declared_by, statements(*kernel.body)))
-    known: dict[n.Symbol, n.Expr] = {}
+class _Speller:
+    """Follows code without loops, and knows the variables that hold a formula at each point."""
 
-    def is_formula(*nodes: n.Expr) -> bool:
-        reads = own_effects(*nodes).reads
-        return not any(isinstance(place, n.Object) or place in unknown for place in reads)
+    def __init__(self, kernel: n.Kernel) -> None:
+        self.unknown = effects_of(kernel).writes | set(map(declared_by, statements(*kernel.body)))
+        self.known: Known = {}
 
-    def found_in(node: n.Node, guards: tuple[n.Expr, ...]) -> Iterator[tuple[n.Access, Formula]]:
+    def accesses_in(self, node: n.Node, guards: Guards) -> Iterator[tuple[n.Access, Formula]]:
         if isinstance(node, n.Access):
-            if is_formula(*(spelled_out := substitute(node, known)).indices):
+            if self._is_formula(*(spelled_out := substitute(node, self.known)).indices):
                 yield node, Formula(spelled_out, guards)
         elif isinstance(node, n.If | n.Select):
-            yield from found_in(node.children[0], guards)
-            if is_formula(test := substitute(node.condition, known)):
-                for branch, holds in (node.then, test), (node.otherwise, build.negation(test)):
-                    for part in branch if isinstance(branch, tuple) else [branch]:
-                        yield from found_in(part, (*guards, holds))
+            yield from self.accesses_in(node.children[0], guards)
+            if self._is_formula(test := substitute(node.condition, self.known)):
+                yield from self._in_branches(node, test, guards)
+            else:
+                self._forget_writes(node)
         elif isinstance(node, n.Binary) and node.op in ("&&", "||"):
-            yield from found_in(node.left, guards)
+            yield from self.accesses_in(node.left, guards)
         elif isinstance(node, n.Expr | n.Block | n.Declare | n.Assign):
             for child in node.children:
-                yield from found_in(child, guards)
-        if isinstance(node, n.Declare) and node.value and node.symbol not in written:
-            value = substitute(node.value, known)
-            if own_effects(value).size <= _MOST_NODES and not build.may_round(value, node.symbol):
-                known[node.symbol] = value
+                yield from self.accesses_in(child, guards)
+        match node:
+            case n.Declare(symbol, n.Expr() as value):
+                self._define(symbol, substitute(value, self.known))
+            case n.Assign(n.Name(symbol)) if symbol.type == INT:
+                self._define(symbol, substitute(build.new_value(node), self.known))
+            case n.Statement() if not isinstance(node, n.If | n.Block):
+                self._forget_writes(node)
 
-    # A node that stands in several places may have other guards in each.
-    places = Counter(walk(*kernel.body))
+    def _in_branches(
+        self, node: n.If | n.Select, test: n.Expr, guards: Guards
+    ) -> Iterator[tuple[n.Access, Formula]]:
+        """After `if (c) t += 1;`, the formula of `t` is `c ? t + 1 : t`."""
+        before, outcomes = self.known, []
+        for branch, holds in (node.then, test), (node.otherwise, build.negation(test)):
+            self.known = dict(before)
+            for part in branch if isinstance(branch, tuple) else [branch]:
+                yield from self.accesses_in(part, (*guards, holds))
+            outcomes.append(self.known)
+        (then, otherwise), self.known = outcomes, {}
+        for symbol, value in then.items():
+            if other := otherwise.get(symbol):
+                self._define(symbol, value if value is other else build.select(test, value, other))
+
+    def _define(self, symbol: n.Symbol, value: n.Expr) -> None:
+        self.known.pop(symbol, None)
+        if own_effects(value).size <= _MOST_NODES and not build.may_round(value, symbol):
+            self.known[symbol] = value
+
+    def _forget_writes(self, node: n.Node) -> None:
+        written = own_effects(node).writes
+        self.known = {name: value for name, value in self.known.items() if name not in written}
+
+    def _is_formula(self, *nodes: n.Expr) -> bool:
+        reads = own_effects(*nodes).reads
+        return not any(isinstance(place, n.Object) or place in self.unknown for place in reads)
+
+
+def _formulas(kernel: n.Kernel) -> dict[n.Access, Formula]:
+    found = list(_Speller(kernel).accesses_in(n.Block(kernel.body), ()))
+    formulas, places = dict(found), Counter(walk(*kernel.body))
+    # A node that stands in several places may have other guards, or other indices, in each.
+    alike = Counter(
+        access
+        for access, formula in found
+        if not formula.guards
+        and all(map(is_same, formula.access.indices, formulas[access].access.indices))
+    )
     return {
         access: formula
-        for access, formula in found_in(n.Block(kernel.body), ())
-        if places[access] == 1 or not formula.guards
+        for access, formula in formulas.items()
+        if places[access] in (1, alike[access])
     }
 
 

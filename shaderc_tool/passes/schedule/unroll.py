@@ -7,15 +7,16 @@ from dataclasses import replace
 from math import prod
 from typing import Any
 
-from shaderc_tool.analysis.effects import effects_in, effects_of, own_effects
+from shaderc_tool.analysis.clipped_loops import longest_reach
+from shaderc_tool.analysis.effects import effects_in, effects_of, is_speculable, own_effects
 from shaderc_tool.analysis.loops import counter_values, round_count
 from shaderc_tool.analysis.ranges import Ranges, ranges_in
 from shaderc_tool.diagnostics.errors import counted
 from shaderc_tool.ir import build
 from shaderc_tool.ir import nodes as n
-from shaderc_tool.ir.constants import evaluate, to_expr
+from shaderc_tool.ir.constants import evaluate, to_expr, zero
 from shaderc_tool.ir.places import place_of
-from shaderc_tool.ir.types import INT
+from shaderc_tool.ir.types import INT, Numeric
 from shaderc_tool.ir.walk import fresh_copy, map_children, scoped, walk
 from shaderc_tool.passes import jumps
 from shaderc_tool.passes.context import Context
@@ -81,6 +82,11 @@ def unroll_long_loops(kernel: n.Kernel, context: Context) -> n.Kernel:
             most = min(most, rounds)
         if most < 2:
             return None
+        # A clipped window may never fill a block. A flattened kernel's loads later leave `?:`.
+        if rounds is None and step == 1 and context.is_flattened and _only_sets_variables(loop):
+            reach = longest_reach(loop, kernel)
+            if reach and reach <= most:
+                return _as_choices(loop, reach)
         power_of_two = 2 ** (most.bit_length() - 1)
         return _in_blocks(loop, step, power_of_two, ranges_in(kernel))
 
@@ -124,6 +130,36 @@ def _indexes_local_array(loop: AnyLoop, counter: n.Symbol) -> bool:
         and not derived.isdisjoint(own_effects(node.index).reads)
         for node in walk(*loop.body)
     )
+
+
+def _only_sets_variables(loop: n.For) -> bool:
+    def sets_variable(node: n.Statement) -> bool:
+        match node:
+            case n.Declare(symbol, n.Expr()) | n.Assign(n.Name(symbol)):
+                return symbol.kind is n.Kind.LOCAL and isinstance(symbol.type, Numeric)
+        return False
+
+    return all(map(sets_variable, loop.body))
+
+
+def _as_choices(loop: n.For, rounds: int) -> n.Body:
+    """Each round that a short loop may have, as `sum = runs ? sum + $a[i]$ : sum;`."""
+    first = build.local("first", INT)
+    body: list[n.Statement] = [n.Declare(first, loop.start)]
+    earlier: list[n.Expr] = []  # the test of the round before, since a spare counter may wrap
+    for offset in range(rounds):
+        counter = build.plus(build.expr(first), offset)
+        test = build.chain("&&", [*earlier, build.binary("<", counter, loop.end)])
+        earlier = [runs := build.saved("runs", test, body)]
+        for node in fresh_copy(loop.body, {loop.counter: counter}):
+            match node:
+                case n.Assign(target):
+                    value = build.select(runs, build.new_value(node), target)
+                    node = n.Assign(target, value, span=node.span)
+                case n.Declare(symbol, n.Expr() as value) if not is_speculable(value):
+                    node = replace(node, value=build.select(runs, value, zero(symbol.type)))
+            body.append(node)
+    return scoped(tuple(body))
 
 
 def _in_blocks(loop: n.For, step: int, factor: int, ranges: Ranges) -> n.Body:
