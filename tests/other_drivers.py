@@ -20,7 +20,12 @@ OCLGRIND += ["--build-options", "-cl-opt-disable"]
 def angle_environment():
     """ANGLE on the system's Vulkan. SwiftShader takes minutes to compile a shader with many branches."""
     assert (ANGLE / "libEGL.so.1").exists(), "ANGLE is missing: run `make test-phones`"
-    return os.environ | {"LD_LIBRARY_PATH": str(ANGLE), "ANGLE_DEFAULT_PLATFORM": "vulkan"}
+    return os.environ | {
+        "LD_LIBRARY_PATH": str(ANGLE),
+        "ANGLE_DEFAULT_PLATFORM": "vulkan",
+        # The validation layers would print ANGLE's own mistakes among the app's results.
+        "VK_INSTANCE_LAYERS": "",
+    }
 
 
 def run_in_app(folder, plan, inputs, sizes, blank_outputs):
