@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from itertools import product, takewhile
-from math import prod
+from math import inf, prod
 from typing import NamedTuple
 
 from shaderc_tool.analysis.pressure import pressure_of
@@ -55,6 +55,7 @@ class Machine(NamedTuple):
     untiled_group: int = 128
     splits_interior: bool = True
     most_tiled_nodes: int = 6000  # in an unrolled loop, over all the cells of a tile
+    most_loaded_words: float = inf  # in a short loop, which a driver unrolls and loads ahead for
     bin_group: int = 256  # the largest that counts in shared memory
     bin_cells: int = 16_384  # that such a group takes, where the bins are few
     cache_bytes: int | None = None  # that the next kernel can count on
@@ -129,7 +130,9 @@ _MALI = Machine(
     is_measured=False,
 )
 # It spills only past 128 words, but runs ever fewer invocations from 24 on, and half at 48.
-_ADRENO = _MALI._replace(register_file=RegisterFile(most=96, crowding=48, per_load=1))
+_ADRENO = _MALI._replace(
+    register_file=RegisterFile(most=96, crowding=48, per_load=1), most_loaded_words=128
+)
 # Other desktop GPUs have more registers. What is not listed is taken to be as tight as a Mali.
 _DESKTOP = _MALI._replace(
     register_file=RegisterFile(most=192, crowding=64, per_load=1), largest_group=1024

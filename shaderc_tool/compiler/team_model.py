@@ -15,6 +15,7 @@ from shaderc_tool.analysis.strides import probed_stride
 from shaderc_tool.analysis.variance import has_outside_effects, variance_in
 from shaderc_tool.compiler.cost_model import SECTOR, power_above, power_below
 from shaderc_tool.compiler.cpu_split_model import cpu_split
+from shaderc_tool.compiler.reuse import words_per_round
 from shaderc_tool.compiler.workload import Workload
 from shaderc_tool.devices.workgroups import ceil_div
 from shaderc_tool.ir import build
@@ -118,7 +119,7 @@ class TeamModel:
         wanted, unroll = 4 * self.machine.invocations, self.machine.unroll
         gains_little = stream.is_reused or self._is_ragged()
         is_few = self.cells <= wanted // 8 if gains_little else self.cells < wanted // 2
-        lanes = power_above(ceil_div(stream.rounds, _ROUNDS_PER_LANE))
+        lanes = power_above(ceil_div(stream.rounds, self._rounds_per_lane()))
         needs_more = self.cells < self.machine.cores or self._fits_a_double_team(stream)
         most = min(_LARGEST_TEAM_GROUP * (2 if needs_more else 1), self.machine.largest_group)
         largest = power_below(min(most, self.context.profile.limit("max_invocations")))
@@ -139,6 +140,10 @@ class TeamModel:
             if len(self.loops) == 1 or stream.rounds % (lanes * unroll):
                 unroll = min(unroll, power_below(max(stream.rounds / lanes / 4, 4)))
             yield KernelSchedule(Tile(), (lanes, cells, 1), unroll, Sharing.ROWS)
+
+    def _rounds_per_lane(self) -> int:
+        fitting = self.machine.most_loaded_words / max(words_per_round(self.kernel), 1)
+        return power_below(min(_ROUNDS_PER_LANE, fitting))
 
     def _scatters(self) -> bool:
         """Whether each cell walks along a long row of its own, which no tile would share.
