@@ -109,11 +109,14 @@ _MEASURED = {
         lanes=8,
     ),
 }
-_NVIDIA_UNDER_VULKAN = _MEASURED["nvidia"]._replace(
-    dispatch_share=2.4 / 4.5,  # measured in µs, on an H100
-    snakes_products=True,
-    hints_unrolling=True,
-)
+# Where a vendor's driver for one API differs from its others.
+_BY_API = {
+    ("nvidia", "vulkan"): _MEASURED["nvidia"]._replace(
+        dispatch_share=2.4 / 4.5,  # measured in µs, on an H100
+        snakes_products=True,
+        hints_unrolling=True,
+    )
+}
 # From the counts of Mesa's compilers, and no timing. A Mali core makes about one access in the
 # time of 16 to 32 multiply-adds. It has 64 registers, and runs half the invocations above 32.
 # Its shared memory is the cache that buffers pass through, so staging would gain nothing.
@@ -160,9 +163,8 @@ def machine_of(profile: Profile) -> Machine:
         )
     if profile.identity.family == "Tegra":
         return _DESKTOP
-    if (profile.vendor, profile.api) == ("nvidia", "vulkan"):
-        return _NVIDIA_UNDER_VULKAN
-    return (_MEASURED | _UNMEASURED).get(profile.vendor, _MALI)
+    usual = (_MEASURED | _UNMEASURED).get(profile.vendor, _MALI)
+    return _BY_API.get((profile.vendor, profile.api), usual)
 
 
 def atomics_cost(packing: Packing | None, tile: Tile) -> float:
