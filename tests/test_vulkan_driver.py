@@ -20,6 +20,7 @@ pytestmark = pytest.mark.vk
 
 COUNT = gs.loads("""param int step = 1; inout int a[64]; temp int b[64];
 repeat (50) { kernel k[64] { $b[gid.x] = $a[63 - gid.x]$ + step$; } swap(a, b); }""")
+ADD = gs.loads("param int step = 1; inout int a[64]; kernel k[64] { $a[gid.x] += step$; }")
 ALL_KINDS = gs.loads("""param vec4 table[9]; in texture vec4 a[4, 2]; out vec4 o[4, 2];
 kernel k[4, 2] { $o[gid.xy] = $a[gid.xy]$ + table[gid.x]$; }""")
 ZEROS = np.zeros(64, np.int32)
@@ -60,13 +61,41 @@ def test_a_job_is_recorded_once_and_costs_one_submission(vk, intercept):
     intercept("vkQueueSubmit", lambda *_: submissions.append(1))
     intercept("vkCmdDispatch", lambda *_: dispatches.append(1))
     job, queue = vk.prepare(COUNT).bind({"a": ZEROS}), vk.queue()
+    queue.wait()
     submissions.clear()
     for _ in range(4):
         queue.dispatch(job)
+        queue.wait()
     assert (len(submissions), len(dispatches)) == (4, 50)
     for step in (10, 100):
         queue.dispatch(job, params={"step": step})
     assert (job["a"].read() == 50 * 114).all()
+
+
+def test_jobs_share_submissions_while_the_device_is_busy(fresh, intercept):
+    job, queue, batches = fresh.prepare(ADD).bind({"a": ZEROS}), fresh.queue(), []
+    queue.wait()
+    intercept("vkQueueSubmit", lambda _, __, info, ___: batches.append(info.commandBufferCount))
+    vulkan.lib.vkGetFenceStatus = lambda *_: vulkan.VK_NOT_READY
+    for _ in range(2 + 64 * 9 + 5):
+        queue.dispatch(job)
+    queue.flush()
+    assert batches == [1, 1, *[64] * 9, 5]
+    queue.dispatch(job, params={"step": 1000})
+    assert (job["a"].read() == sum(batches[:12]) + 1000).all()
+
+
+def test_a_gpu_is_polled_before_the_host_sleeps(intercept, monkeypatch):
+    monkeypatch.setattr(vulkan, "VK_PHYSICAL_DEVICE_TYPE_CPU", None)
+    with gs.open_device("vk") as device:
+        job, calls = device.prepare(COUNT).bind({"a": ZEROS}), []
+        device.queue().wait()
+        for name in "vkGetFenceStatus", "vkWaitForFences":
+            intercept(name, lambda *_, name=name: calls.append(name))
+        device.queue().dispatch(job)
+        device.queue().wait()
+        assert (calls[0], calls[-1]) == ("vkGetFenceStatus", "vkWaitForFences")
+        assert (job["a"].read() == 50).all()
 
 
 def test_the_layers_would_report_a_missing_barrier(fresh, monkeypatch):
@@ -78,7 +107,7 @@ def test_the_layers_would_report_a_missing_barrier(fresh, monkeypatch):
 
 def test_a_lost_device_says_so_from_then_on(fresh, intercept, monkeypatch):
     array = fresh.array(ZEROS)
-    intercept("vkQueueWaitIdle", failing(vulkan.VkErrorDeviceLost))
+    intercept("vkWaitForFences", failing(vulkan.VkErrorDeviceLost))
     with pytest.raises(gs.DeviceError, match=r"device was lost.*VK_ERROR_DEVICE_LOST"):
         fresh.run(COUNT, {"a": ZEROS})
     monkeypatch.undo()

@@ -91,14 +91,14 @@ class VKDriver:
         return barrier
 
     def calls(self, recording: Recording, after_dispatch: Call | None) -> list[Call]:
-        """Each execution is submitted at once, so no dispatch needs a flush after it."""
+        """An execution is one command buffer, so no flush can come between its dispatches."""
         tape = Tape(self.queue, Replay(self, recording, None).calls())
         for executable in recording.executables.values():
             executable.tapes.add(tape)
         return [tape.play]
 
     def flush(self) -> None:
-        self.queue.submit()
+        self.queue.flush()
 
     def finish(self) -> None:
         self.queue.finish()

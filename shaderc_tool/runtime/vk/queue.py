@@ -1,4 +1,4 @@
-"""The device's queue: where commands go, when they are submitted, and what is freed after them."""
+"""The device's queue: where commands go, and what is freed after them."""
 
 from __future__ import annotations
 
@@ -15,7 +15,8 @@ from shaderc_tool.runtime.driver import Call
 from shaderc_tool.runtime.vk.commands import Commands
 from shaderc_tool.runtime.vk.context import Context
 from shaderc_tool.runtime.vk.errors import attempting, explained
-from shaderc_tool.runtime.vk.instance import check, first_process
+from shaderc_tool.runtime.vk.instance import first_process
+from shaderc_tool.runtime.vk.submissions import Submissions
 
 _MOST_CLEANUPS = 256  # then the queue is waited for, so that they can be done
 
@@ -26,7 +27,7 @@ class Queue:
         self.loss: DeviceError | None = None  # why the device cannot be used any more
         self.cleanups: list[Call] = []  # to do when the work so far is done; any thread may add one
         self.is_timing = False
-        self._handle = vk.vkGetDeviceQueue(context.device, context.family, 0)
+        self._submissions = Submissions(context)
         self._pool = context.create(
             "CommandPool", vk.VkCommandPoolCreateInfo(queueFamilyIndex=context.family)
         )
@@ -35,10 +36,6 @@ class Queue:
             vk.VkQueryPoolCreateInfo(queryType=vk.VK_QUERY_TYPE_TIMESTAMP, queryCount=2),
         )
         self._open: Commands | None = None
-        self._may_be_busy = False
-        self._batch = vk.ffi.new("VkCommandBuffer[2]")
-        self._submission = vk.ffi.new("VkSubmitInfo *", vk.VkSubmitInfo())
-        self._submission.pCommandBuffers = self._batch
 
     @property
     def commands(self) -> Commands:
@@ -78,36 +75,44 @@ class Queue:
         free = partial(vk.vkFreeCommandBuffers, self.context.device, self._pool, 1, [buffer])
         self.cleanups.append(free)
 
-    def submit(self, recorded: Any = None) -> None:
-        """One submission, of the commands so far and then a recorded buffer."""
-        count = 0
+    def play(self, recorded: Any) -> None:
+        """Queues a recorded buffer, after the commands so far."""
         try:
-            if commands := self._open:
-                self._open = None
-                self.discard(commands.handle)
-                vk.vkEndCommandBuffer(commands.handle)
-                self._batch[0], count = commands.handle, 1
-            if recorded:
-                self._batch[count] = recorded
-                count += 1
-            if count:
-                self._submission.commandBufferCount = count
-                self._may_be_busy = True
-                check(vk.lib.vkQueueSubmit(self._handle, 1, self._submission, vk.ffi.NULL))
+            self._end_commands()
+            self._submissions.batch.append(recorded)
+            self._submissions.send_if_due()
         except vk.VkError as error:
             raise self._lose(error, "start its work") from None
         if len(self.cleanups) > _MOST_CLEANUPS:
-            self._wait()
+            self.finish()
+
+    def _end_commands(self) -> None:
+        if commands := self._open:
+            self._open = None
+            self.discard(commands.handle)
+            vk.vkEndCommandBuffer(commands.handle)
+            self._submissions.batch.append(commands.handle)
+
+    def flush(self) -> None:
+        if len(self.cleanups) > _MOST_CLEANUPS:
+            self.finish()
+        else:
+            self._submit()
 
     def finish(self) -> None:
-        self.submit()
+        self._submit()
         self._wait()
+
+    def _submit(self) -> None:
+        try:
+            self._end_commands()
+            self._submissions.send()
+        except vk.VkError as error:
+            raise self._lose(error, "start its work") from None
 
     def _wait(self) -> None:
         try:
-            if self._may_be_busy:
-                vk.vkQueueWaitIdle(self._handle)
-                self._may_be_busy = False
+            self._submissions.wait()
         except vk.VkError as error:
             raise self._lose(error, "finish its work") from None
         while self.cleanups:

@@ -26,7 +26,7 @@ class Tape:
         if not self._buffer:
             self._buffer = queue.record(self._calls)
             self._discard = weakref.finalize(self, queue.discard, self._buffer)
-        queue.submit(self._buffer)
+        queue.play(self._buffer)
 
     def erase(self) -> None:
         """It is recorded again when it is next played, since a pushed parameter has changed."""
