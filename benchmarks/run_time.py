@@ -45,9 +45,12 @@ if __name__ == "__main__":
         for shape in (4096, 4096, 4), (2160, 3840, 4), (48, 64, 4):
             # In other processes, since a child's peak memory starts from its parent's.
             subprocess.run([sys.executable, "-c", MAKE_INPUT.format(shape), src], check=True)
+            run = [*GPUSHADE, "run", kernel, "-i", f"src={src}", "-o", f"dst={ours}"]
             commands = {
                 "moderngl by hand": [sys.executable, "-c", BY_HAND, src, theirs],
-                "gpushade run": [*GPUSHADE, "run", kernel, "-i", f"src={src}", "-o", f"dst={ours}"],
+                "gpushade run": run,
+                "the same kernel again": run,
+                "again, with --device gl": [*run, "--device", "gl"],
             }
             compare(f"{shape} float32, {src.stat().st_size >> 20} MiB an array", commands, rounds=5)
             assert filecmp.cmp(ours, theirs, shallow=False)

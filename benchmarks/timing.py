@@ -7,6 +7,8 @@ import sys
 import time
 from pathlib import Path
 
+from shaderc_tool.resources import cache_folder
+
 GPUSHADE = [sys.executable, "-m", "shaderc_tool"]
 EXAMPLES = Path(__file__).parent.parent / "examples"
 
@@ -22,10 +24,17 @@ def once(command, expected_status=0):
     return time.perf_counter() - start, usage.ru_maxrss / 1024
 
 
+def forget_verdicts():
+    """So that glslang checks each shader again, as it does after an edit."""
+    for path in cache_folder().glob("answer-*"):
+        path.unlink()
+
+
 def compare(title, commands, rounds):
     """Prints each command's median beside that of the first, and returns the medians."""
     samples = {name: [] for name in commands}
     for _ in range(rounds + 1):
+        forget_verdicts()
         for name, command in commands.items():
             samples[name].append(once(command))
     print(title)

@@ -39,3 +39,14 @@ def test_a_later_run_needs_no_glslang_for_the_same_spirv(monkeypatch):
     first, second = spirv_of(1.5), spirv_of(2.5)
     monkeypatch.setattr(glslang, "_run", lambda *_: pytest.fail("glslang ran"))
     assert spirv_of(2.5) == second != first
+
+
+def test_a_later_run_needs_no_glslang_for_the_same_verdict(monkeypatch):
+    def is_valid(size, device):
+        source = f"#version 310 es\nlayout(local_size_x = {size}) in;\nvoid main() {{}}\n"
+        return glslang.logs_of([glslang.Text.of(source, gs.profile(device))]) == [""]
+
+    cases = (64, None), (512, None), (512, "Mali-G710")
+    assert [is_valid(*case) for case in cases] == [True, False, True]
+    monkeypatch.setattr(glslang, "_run", lambda *_: pytest.fail("glslang ran"))
+    assert [is_valid(*case) for case in cases] == [True, False, True]

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import gc
 import io
+import os
 import signal
 import sys
 
@@ -14,6 +15,8 @@ def main() -> None:
     # Starting is most of a small compile, and nothing that is imported becomes garbage.
     # Nor do the tokens of a long file, which the next generation would take 0.5 s to go through.
     gc.set_threshold(200_000, 30)
+    # NumPy would start a thread for each core, which doubles the time of its import.
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     # A build that is killed still removes its temporary files.
     signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
     # On Windows, a pipe would get CRLF, and a code page that lacks most characters.

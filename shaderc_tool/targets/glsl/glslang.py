@@ -138,6 +138,10 @@ def _configuration(limits: str) -> dict[str, str]:
     return {"device.conf": f"{_default_limits()}\n{limits}"}
 
 
+def _log_of_all(files: Mapping[str, str]) -> str:
+    return _remembered(repr(files), lambda: _run(files)[0].encode()).decode()
+
+
 def logs_of(texts: Sequence[Text]) -> list[str]:
     """Each text's log, empty if it is valid. Starting is slow, so a device's all go in one call."""
     names = {text: f"{number}.comp" for number, text in enumerate(dict.fromkeys(texts))}
@@ -146,7 +150,7 @@ def logs_of(texts: Sequence[Text]) -> list[str]:
         files = {name: text.source for text, name in names.items() if text.limits == limits}
         pending = iter(files.items())
         while batch := dict(islice(pending, _MOST_FILES)):
-            output, _ = _run(_configuration(limits) | batch)
+            output = _log_of_all(_configuration(limits) | batch)
             _, *sections = re.split(r"^(\d+\.comp)$", output, flags=re.MULTILINE)
             logs |= zip(sections[::2], sections[1::2], strict=True)
     faulty = {name: log for name, log in logs.items() if "ERROR" in log}
