@@ -1,3 +1,4 @@
+import gc
 import os
 from pathlib import Path
 
@@ -19,6 +20,7 @@ hypothesis.settings.load_profile("seeded")
 
 os.environ["GPUSHADE_VERIFY"] = "1"  # the IR is checked after every pass, in subprocesses too
 vulkan_layers.turn_on()
+gc.set_threshold(200_000, 30)  # as the command does; a collection walks all that pytest holds
 
 ROOT = Path(__file__).parent.parent
 

@@ -6,8 +6,10 @@ a child build each shader. This file imports nothing of the package, so that the
 
 from __future__ import annotations
 
+import copy
 import json
 import os
+import re
 import signal
 import sys
 from contextlib import suppress
@@ -25,9 +27,17 @@ FEATURES = "float32-filterable", "timestamp-query"  # those that a device is ope
 BOUNDS_CHECKS: int = lib.WGPUShaderRuntimeChecks_BoundsChecks
 
 
+def _parse_with_few_typedefs(source: str) -> Any:
+    """cffi would parse all 450 of wgpu's again for each type, which takes most of a short run."""
+    parser, words = copy.copy(ffi._parser), set(re.findall(r"\w+", source))
+    parser._declarations = [name for name in parser._declarations if name.split()[-1] in words]
+    return type(parser)._parse(parser, source)
+
+
 @cache
 def adapters() -> list[Any]:
     """Without those on OpenGL, whose contexts would displace that of a `gl` device."""
+    ffi._parser._parse = _parse_with_few_typedefs
     # With no desktop, the layer that Mesa orders GPUs with prints an error for each.
     quiet = {} if "XDG_RUNTIME_DIR" in os.environ else {"NODEVICE_SELECT": "1"}
     added = {name: value for name, value in quiet.items() if name not in os.environ}

@@ -15,6 +15,9 @@ from functools import cache
 from pathlib import Path
 from typing import IO, Any
 
+import wgpu
+
+from shaderc_tool import resources
 from shaderc_tool.runtime.wgpu import pipelines
 
 
@@ -78,16 +81,21 @@ class Taster:
 
     def taste(self, source: str, entries: list[Any], checks: int) -> None:
         """Takes the arguments of `create_pipeline`, and returns only if that is safe to call."""
+        question = json.dumps([source, entries, checks])
+        judge = wgpu.__version__, dict(pipelines.adapters()[self._adapter].info)
+        # With the answer of an earlier run, nothing waits for the child to start.
+        if complaint := resources.cached_bytes(f"{judge}\n{question}", lambda: self._ask(question)):
+            raise RefusalError(complaint.decode())
+
+    def _ask(self, question: str) -> bytes:
         with self._lock:
             child = self.start()
             try:
-                complaint = child.ask(json.dumps([source, entries, checks]))
+                return child.ask(question).encode()
             except BaseException:  # also after Ctrl-C, when its answer would come out of turn
                 child.stop()
                 self._child = None
                 raise
-        if complaint:
-            raise RefusalError(complaint)
 
 
 @cache
