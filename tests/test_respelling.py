@@ -1,9 +1,13 @@
 """Plain spellings that once missed their schedule: that they get it, and results stay right."""
 
+import numpy as np
 import pytest
 import respelling_generator
 import seeds
 from test_fission import explained
+
+import shaderc_tool as gs
+from shaderc_tool.compiler import respelling
 
 OBJECTS = """in float a[2048, 2048]; in float b[2048, 2048]; out float o[2048, 2048] = 0;
 out uint counts[256, 2048] = 0; out uint few[256] = 0;
@@ -114,6 +118,62 @@ def test_rounds_become_cells_only_if_an_int_counts_them_for_any_uniforms():
     kernel k[N] { FOR(j = 0; j < N; ++j) atomicAdd($bins[int($p[j]$ - $p[gid.x]$) & 63]$, 1u); }"""
     assert "became a cell" in explained(text)
     assert "became a cell" not in explained(text, inline=False)
+
+
+A = np.random.default_rng(0).integers(-4, 5, (12, 40)).astype(np.float32)
+ONLINE = "k[12] { float s = 0.0, m = -9.0; FOR(i = 0; i < 40; ++i) { float v = $a[i, gid.x]$;"
+RISES = "if (v > m) { s = s * exp(m - v) + 1.0; m = v; }"
+FOUND = np.maximum.accumulate(np.where(A > 3, np.arange(40), -1), axis=1)
+TOPS = np.maximum.accumulate(A, axis=1)
+UNTIED = np.exp(A - TOPS[:, -1:]) * (np.insert(TOPS[:, :-1], 0, -9, axis=1) != A)
+# Each with its input, what `o` then holds where it began as `A`, and whether it is respelled.
+EDGES = {
+    "a prefix in which no round sets a variable": (
+        "k[40, 12] { int at = -1; FOR(i = 0; i <= gid.x; ++i) if ($a[i, gid.y]$ > 3.0) at = i;"
+        " $o[gid.xy] = float(at)$; }",
+        A,
+        FOUND,
+        True,
+    ),
+    "the same, where each cell starts from its own value": (
+        "k[40, 12] { int at = gid.x; FOR(i = 0; i <= gid.x; ++i) if ($a[i, gid.y]$ > 3.0) at = i;"
+        " $o[gid.xy] = float(at)$; }",
+        A,
+        np.where(FOUND < 0, np.arange(40), FOUND),
+        False,
+    ),
+    "a guard on a cell that the loop overwrites": (
+        "k[12] { if ($o[0, gid.x]$ <= 0.0) return;"
+        " FOR(i = 0; i < 40; ++i) $o[i, gid.x] = -$a[i, gid.x]$$; }",
+        A,
+        np.where(A[:, :1] > 0, -A, A),
+        False,
+    ),
+    "a rescaled sum that skips ties": (
+        f"{ONLINE} {RISES} else if (v < m) s += exp(v - m); }} $o[0, gid.x] = s$; }}",
+        A,
+        np.c_[UNTIED.sum(axis=1), A[:, 1:]],
+        False,
+    ),
+    "a rescaled sum that skips NaNs": (
+        f"{ONLINE} {RISES} else if (v <= m) s += exp(v - m); }} $o[0, gid.x] = s * exp(m)$; }}",
+        np.where(A == 0, np.nan, A),
+        np.c_[(np.exp(A) * (A != 0)).sum(axis=1), A[:, 1:]],
+        False,
+    ),
+}
+
+
+@pytest.mark.parametrize("name", EDGES)
+def test_a_respelling_keeps_to_its_conditions(gl, name):
+    kernel, given, expected, is_respelled = EDGES[name]
+    text = f"in float a[40, 12]; inout float o[40, 12]; kernel {kernel}"
+    with respelling_generator.forced():
+        prepared = gl.prepare(gs.loads(text.replace("FOR(", "for (int ")), validate=False)
+    with prepared:
+        np.testing.assert_allclose(prepared.run({"a": given, "o": A})["o"], expected, 1e-5)
+    notes = (f"kernel k: {each.note}" for each in respelling.RESPELLINGS)
+    assert any(note in prepared.plan.explanation for note in notes) == is_respelled
 
 
 @pytest.mark.parametrize("seed", range(24))

@@ -335,7 +335,9 @@ class LeadUp:
                 if loop not in statements(*then):
                     test, then = build.negation(test), otherwise
                 code = self._up_to(then, loop, code)
-                code = code if self._may_ignore(test, code) else (n.If(test, code),)
+                if not self._may_ignore(test, code):
+                    _require_repeatable(self.kernel, test)
+                    code = (n.If(test, code),)
             case n.For() if has_rising_step(holder):
                 code = self._round(holder, self._up_to(holder.body, loop, code))
             case _:
@@ -406,16 +408,20 @@ def with_needs(kernel: n.Kernel, before: n.Body, code: n.Body) -> n.Body:
     live, named = _live_at(code), set(own_effects(*code).touches)
     for node in reversed(before):
         if not live.isdisjoint(variables_set_by(node)):
-            effects = effects_in(kernel).of(node)
-            is_stale = not effects.reads.isdisjoint(objects_written_by(kernel))
-            if has_outside_effects(effects) or is_stale:
-                raise DeclinedError("the code before it touches what the kernel writes")
+            _require_repeatable(kernel, node)
             code = node, *code
             step_back(live, node, set())
-            named |= effects.touches
+            named |= effects_in(kernel).of(node).touches
         elif isinstance(node, n.Declare) and node.symbol in named:
             code = n.Declare(node.symbol, groups.blank(node.symbol)), *code
     return code
+
+
+def _require_repeatable(kernel: n.Kernel, node: n.Node) -> None:
+    """It will run more often than it did, and at other times."""
+    effects = effects_in(kernel).of(node)
+    if has_outside_effects(effects) or not effects.reads.isdisjoint(objects_written_by(kernel)):
+        raise DeclinedError("the code before it touches what the kernel writes")
 
 
 def _live_at(code: n.Body) -> set[Place]:

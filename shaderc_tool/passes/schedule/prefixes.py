@@ -43,7 +43,9 @@ def with_prefixes_shared(kernel: n.Kernel) -> n.Kernel:
     tests = [] if is_inclusive else [build.binary(">", turn, 0)]
     one_round = n.Block(groups.only_if(tests, (n.Declare(loop.counter, counter), *bounded.body)))
     running = groups.counted_loop(turn, 0, kernel.grid[axis], 1, [one_round])
-    *start, _ = LeadUp(kernel, loop, (running,)).body
+    # What no round has set yet, a cell finds as it was before the loop.
+    uses = tuple(build.temporary("used", build.expr(variable)) for variable in carried)
+    *start, _ = LeadUp(kernel, loop, (n.Block((running, *uses)),)).body
     effects = effects_in(kernel).of(*start, running)
     if has_outside_effects(effects) or not effects.reads.isdisjoint(objects_written_by(kernel)):
         raise DeclinedError("its loop touches what the kernel writes")

@@ -10,6 +10,7 @@ maximum rises in it or not.
 from __future__ import annotations
 
 from dataclasses import replace
+from itertools import starmap
 from typing import Any
 
 from shaderc_tool.analysis.effects import effects_in, own_effects
@@ -17,6 +18,7 @@ from shaderc_tool.analysis.nests import carried_by, is_storable
 from shaderc_tool.analysis.variance import has_outside_effects, variables_set_by
 from shaderc_tool.ir import build
 from shaderc_tool.ir import nodes as n
+from shaderc_tool.ir.arithmetic import MIRRORED
 from shaderc_tool.ir.constants import zero
 from shaderc_tool.ir.types import FLOAT, base_of
 from shaderc_tool.ir.walk import fresh_copy, is_same, map_children, substitute, walk
@@ -28,6 +30,8 @@ from shaderc_tool.passes.schedule.formulas import is_zero
 from shaderc_tool.passes.schedule.shareable import team_loops, unshareable_in
 
 _MOST_NODES = 400  # in a variable's formula
+# How a value may compare with the maximum so far: greater, less, equal, or as a NaN does.
+_ORDERS: tuple[set[str], ...] = {">", ">="}, {"<", "<="}, {"<=", ">="}, set()
 
 Formulas = dict[n.Symbol, n.Expr]
 
@@ -54,18 +58,8 @@ def _two_passes(loop: n.For, state: set[n.Symbol], kernel: n.Kernel) -> n.Body:
     update = _update_in(loop.body, state)
     results = _results_of(update, {variable: build.expr(variable) for variable in state})
     top, value = _maximum_in(results, state)
-    rising, steady = (
-        {v: _decided(results[v], top, value, rises=rises) for v in state} for rises in (True, False)
-    )
-    sums, algebra = sorted(state - {top}, key=lambda v: v.name), Algebra()
-    terms = {v: substitute(steady[v], {v: zero(v.type)}) for v in sums}
-    for total in sums:
-        added = algebra.scaled(terms[total], build.expr(top))
-        whole = algebra.scaled(build.binary("+", total, terms[total]), build.expr(top))
-        is_free = not any(algebra.mentions(added, variable) for variable in state)
-        cases = algebra.scaled(rising[total], value), algebra.scaled(steady[total], build.expr(top))
-        if not is_free or any(case != whole for case in cases):
-            raise DeclinedError("a sum is not simply rescaled")
+    sums = sorted(state - {top}, key=lambda v: v.name)
+    terms = {v: _term_of(v, results[v], top, value, state) for v in sums}
 
     def with_update(new: n.Body) -> n.For:
         body = groups.with_replaced(loop.body, update[-1], new)
@@ -83,6 +77,26 @@ def _two_passes(loop: n.For, state: set[n.Symbol], kernel: n.Kernel) -> n.Body:
         *(build.store(total, factor, "*") for total in sums),
         with_update(tuple(n.Reduce(build.expr(v), _tidied(terms[v]), "+") for v in sums)),
     )
+
+
+def _term_of(
+    total: n.Symbol, result: n.Expr, top: n.Symbol, value: n.Expr, state: set[n.Symbol]
+) -> n.Expr:
+    """What a round adds to the sum if the maximum stays. It declines unless that is all it does."""
+    algebra, old = Algebra(), build.expr(top)
+    rising, steady, tied, unordered = (_decided(result, top, value, order) for order in _ORDERS)
+    term = substitute(steady, {total: zero(total.type)})
+    grown = build.binary("+", total, term)
+    whole, added = algebra.scaled(grown, old), algebra.scaled(term, old)
+    at_tie = [algebra.scaled(substitute(each, {top: value}), value) for each in (tied, grown)]
+    if (
+        any(algebra.mentions(added, variable) for variable in state)
+        or not algebra.scaled(rising, value) == algebra.scaled(steady, old) == whole
+        or at_tie[0] != at_tie[1]
+        or whole not in (algebra.scaled(unordered, value), algebra.scaled(unordered, old))
+    ):
+        raise DeclinedError("a sum is not simply rescaled")
+    return term
 
 
 def _update_in(body: n.Body, state: set[n.Symbol]) -> list[n.Statement]:
@@ -133,29 +147,30 @@ def _maximum_in(results: Formulas, state: set[n.Symbol]) -> tuple[n.Symbol, n.Ex
         for value in walk(results[top]):
             assert isinstance(value, n.Expr)
             if value.type == top.type == FLOAT and state.isdisjoint(own_effects(value).reads):
-                rising, steady = (
-                    _decided(results[top], top, value, rises=r) for r in (True, False)
-                )
-                if is_same(rising, value) and is_same(steady, build.expr(top)):
+                rising, steady, tied, _ = (_decided(results[top], top, value, o) for o in _ORDERS)
+                ends = (rising, value), (steady, build.expr(top))
+                if all(starmap(is_same, ends)) and is_same(substitute(tied, {top: value}), value):
                     return top, value
     raise DeclinedError("it has no running maximum")
 
 
-def _decided(root: n.Expr, top: n.Symbol, value: n.Expr, *, rises: bool) -> n.Expr:
-    """The formula, given which of the two is the greater. If they are equal, both cases hold."""
-    greater, lesser = (value, build.expr(top))[:: 1 if rises else -1]
+def _decided(root: n.Expr, top: n.Symbol, value: n.Expr, order: set[str]) -> n.Expr:
+    """The formula, given the comparisons that hold between the value and the maximum so far."""
+    old = build.expr(top)
 
-    def order(first: n.Expr, second: n.Expr) -> int:
-        is_falling = is_same(first, greater) and is_same(second, lesser)
-        return is_falling - (is_same(first, lesser) and is_same(second, greater))
+    def are_in_order(first: n.Expr, second: n.Expr) -> bool:
+        return is_same(first, value) and is_same(second, old)
 
     def change(node: Any) -> Any:
         match node := map_children(node, change):
-            case n.Call("max", [first, second], callees=()) if order(first, second):
-                return greater
-            case n.Select(n.Binary("<" | "<=" | ">" | ">=" as op, first, second), then, otherwise):
-                if sign := order(first, second):
-                    return then if (sign > 0) == (">" in op) else otherwise
+            case n.Call("max", [first, second], callees=()):
+                if are_in_order(first, second) or are_in_order(second, first):
+                    return value if ">" in order else old
+            case n.Select(n.Binary(op, first, second), then, otherwise) if op in MIRRORED:
+                if are_in_order(first, second):
+                    return then if op in order else otherwise
+                if are_in_order(second, first):
+                    return then if MIRRORED[op] in order else otherwise
         return node
 
     result: n.Expr = change(root)
