@@ -1,6 +1,8 @@
 import json
+import os
 import subprocess
 import sys
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -216,3 +218,17 @@ from shaderc_tool.cli import main; main()"""
     )
     assert ran.returncode == 1
     assert b"pip install moderngl" in ran.stderr
+
+
+def test_a_folder_is_not_taken_for_the_package_of_its_name(cli, folder, monkeypatch):
+    packages = {"gl": "moderngl", "vk": "vulkan", "cl": "pyopencl", "wgpu": "wgpu"}
+    cli("init")
+    cli("run", "--help")  # imports what the command needs while it can be found
+    for selector, package in packages.items():
+        (folder / package).mkdir()
+        with monkeypatch.context() as patch:
+            patch.delitem(sys.modules, package, raising=False)
+            patch.setattr(sys, "path", [str(folder), str(Path(os.__file__).parent)])
+            said = cli("run", "--device", selector, status=1).stderr
+        assert f"No module named '{package}'" in said
+        assert "pip install" in said

@@ -5,6 +5,7 @@ from __future__ import annotations
 import sys
 from collections.abc import Callable, Iterator
 from functools import partial
+from importlib.util import find_spec
 from typing import Any
 
 from shaderc_tool.devices.selectors import LIVE
@@ -14,8 +15,15 @@ from shaderc_tool.runtime.driver import Driver
 Openers = dict[str, Callable[[], Driver]]
 
 
+def _require(package: str) -> None:
+    """Where it is not installed, Python would import any folder of its name, such as `vulkan/`."""
+    if not ((spec := find_spec(package)) and spec.origin):
+        raise ModuleNotFoundError(f"No module named '{package}'")
+
+
 def _gl_devices() -> Openers:
     try:
+        _require("moderngl")
         from shaderc_tool.runtime.gl import driver, egl
     except ImportError as error:
         fix = "on Linux, install it with `pip install moderngl`; compiling works without it"
@@ -28,6 +36,7 @@ def _gl_devices() -> Openers:
 def vulkan_devices() -> dict[str, Any]:
     """Vulkan's handles, by the names that select them, the best first."""
     try:
+        _require("vulkan")
         from shaderc_tool.runtime.vk import instance
     except ImportError as error:
         fix = "install it with `pip install vulkan`"
@@ -47,6 +56,7 @@ def _vk_devices() -> Openers:
 
 def _cl_devices() -> Openers:
     try:
+        _require("pyopencl")
         from shaderc_tool.runtime.cl import driver
     except ImportError as error:
         fix = "install it with `pip install pyopencl`"
@@ -58,6 +68,7 @@ def _cl_devices() -> Openers:
 
 def _wgpu_devices() -> Openers:
     try:
+        _require("wgpu")
         from shaderc_tool.runtime.wgpu import driver
     except (ImportError, OSError) as error:  # it loads its native library as it is imported
         fix = "install it with `pip install 'wgpu==0.33.*'`, which needs Python 3.11"
