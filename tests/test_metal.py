@@ -124,16 +124,25 @@ def test_kernels_with_like_names_have_different_functions():
     assert [shader.entry for shader in plan] == ["kernel_k", "kernel_k_2"]
 
 
+def test_files_with_like_names_have_different_functions():
+    text, names = (
+        "out int o[1]; kernel k[1] { $o[0] = 1$; }",
+        ["模糊", "锐化", "a-b", "a_b", "a__b"],
+    )
+    plans = [gs.compile(gs.loads(text, f"{name}.tmpl"), target="metal") for name in names]
+    assert len({plan[0].entry for plan in plans}) == len(names)
+
+
 def test_a_metal_file_implies_the_target_and_names_its_function(cli, folder):
     (folder / "3 é.tmpl").write_text(
         "out int o[70]; kernel k[70] workgroup(8, 2) { $o[gid.x] = 1$; }"
     )
     cli("compile", "3 é.tmpl", "-o", "k.metal")
     source = (folder / "k.metal").read_text()
-    assert "[[max_total_threads_per_threadgroup(16)]]\nkernel void v3_k(" in source
+    assert "[[max_total_threads_per_threadgroup(16)]]\nkernel void k_3_45aa_k(" in source
     assert "// Threads per threadgroup: 8, 2, 1" in source
     cli("compile", "3 é.tmpl", "-o", "k.h", "--target", "metal")
-    assert "kernel void v3_k(" in (folder / "k.h").read_text()
+    assert "kernel void k_3_45aa_k(" in (folder / "k.h").read_text()
     assert "no device runs it" in cli("run", "--target", "metal", status=1).stderr
 
 

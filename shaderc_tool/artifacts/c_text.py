@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import hashlib
 import math
 import re
 from collections.abc import Mapping, Sequence
@@ -58,15 +57,6 @@ def _path_to(type_: Type, word: int) -> str:
         return ""
     item = build.part_type(type_)
     return f"[{word // words_of(item)}]{_path_to(item, word % words_of(item))}"
-
-
-def identifier(name: str) -> str:
-    """A name that has to be changed gets a hash, so that `a-b` and `a_b` can be used together."""
-    if re.fullmatch(r"[A-Za-z][A-Za-z0-9]*(_[A-Za-z0-9]+)*", name) and name != "gpushade":
-        return name
-    stem = "_".join(re.findall(r"[A-Za-z0-9]+", name))
-    digest = hashlib.sha256(name.encode("utf-8", "surrogateescape")).hexdigest()[:4]
-    return "_".join(filter(None, ["" if stem[:1].isalpha() else "k", stem, digest]))
 
 
 def string(text: str) -> str:

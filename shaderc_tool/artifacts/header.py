@@ -16,6 +16,7 @@ from shaderc_tool.ir.types import base_of
 from shaderc_tool.passes.workarounds.loop_budget import BUDGET
 from shaderc_tool.plan.plan import Plan
 from shaderc_tool.render import render
+from shaderc_tool.targets.identifiers import identifier
 from shaderc_tool.targets.registry import TARGETS
 from shaderc_tool.targets.target import HostCode, Target
 from shaderc_tool.targets.vulkan.features import STRUCT_OF_FEATURE
@@ -33,7 +34,7 @@ def _dispatch_names(kernels: Sequence[str]) -> list[str]:
     plain = [name.replace(".", "_") for name in names]
     counts = Counter(plain)
     return [
-        c_text.identifier(wish if counts[wish] == 1 else name)
+        identifier(wish if counts[wish] == 1 else name)
         for name, wish in zip(names, plain, strict=True)
     ]
 
@@ -45,7 +46,7 @@ def header(plan: Plan, name: str | None = None) -> str:
 
 def header_of_variants(variants: Sequence[Variant], name: str) -> str:
     """The first variant is the one that an app gets unless it chooses."""
-    prefix, plans = c_text.identifier(name), [variant.plan for variant in variants]
+    prefix, plans = identifier(name), [variant.plan for variant in variants]
     target, sources = TARGETS[plans[0].target], Sources(prefix)
     c_variants.check_one_interface(plans)
     common = c_variants.common_objects(plans)
@@ -79,5 +80,6 @@ def header_of_variants(variants: Sequence[Variant], name: str) -> str:
         loop_budget=BUDGET,
         counters=COUNTERS,
         feature_structs=len({each.name for each in STRUCT_OF_FEATURE.values()}),
+        identifier=identifier,
         c=c_text,
     )

@@ -20,6 +20,7 @@ from shaderc_tool.render import render
 from shaderc_tool.targets.glsl import glslang
 from shaderc_tool.targets.glsl.printer import GLSLPrinter, write_glsl
 from shaderc_tool.targets.glsl.spirv import Op, instructions
+from shaderc_tool.targets.identifiers import identifier
 from shaderc_tool.targets.metal import spirv_cross
 from shaderc_tool.targets.metal.reserved import in_msl
 from shaderc_tool.targets.unit import Unit
@@ -59,10 +60,9 @@ def write_metal(unit: Unit) -> Shader:
 
 def _entry_name(unit: Unit) -> str:
     """An app links all its shaders into one library, so `blur.rows` and `blur_rows` must differ."""
-    namer = Namer((), in_msl)
+    namer, prefix = Namer((), in_msl), identifier(unit.file.name)
     for kernel in (*unit.file.module.kernels, unit.kernel):
-        wish = re.sub(r"\W", "_", f"{unit.file.name}_{kernel.name}", flags=re.ASCII)
-        namer.global_(kernel.name, wish, is_users=False)
+        namer.global_(kernel.name, f"{prefix}_{kernel.name}", is_users=False)
     return namer[unit.kernel.name]
 
 
