@@ -2,6 +2,7 @@
 
 import os
 import re
+import shlex
 import shutil
 import subprocess
 import sys
@@ -13,6 +14,7 @@ import pytest
 from other_drivers import angle_environment
 
 import shaderc_tool as gs
+from shaderc_tool import resources
 
 STRICT = ["-Wall", "-Wextra", "-pedantic", "-Wconversion", "-Wshadow", "-Werror"]
 
@@ -112,6 +114,15 @@ def test_make_rebuilds_when_the_flags_change(project):
     assert [rebuilt(), rebuilt()] == [[".h"], []]
 
 
+@pytest.mark.parametrize("name", ["new user", "v[1] #2 $é"])
+def test_make_finds_its_fragment_in_any_folder(project, cli, monkeypatch, name):
+    shutil.copytree(resources.INTEGRATION, project / name)
+    monkeypatch.setattr(resources, "INTEGRATION", project / name)
+    (project / "printed").write_text(cli("paths", "make").stdout)
+    (project / "Makefile").write_text("include $(shell cat printed)\n")
+    assert b"gpushade compile" in call("make", "-n", "build/enhance.h").stdout
+
+
 def test_parallel_builds_with_a_cold_cache_or_no_home(project, monkeypatch):
     for number in range(4):
         shutil.copy("enhance.tmpl", f"k{number}.tmpl")
@@ -159,4 +170,6 @@ def test_headers_of_any_name_share_a_translation_unit(cli, folder, examples, com
 def test_init_writes_a_kernel_that_runs(cli, folder):
     cli("init")
     assert "dst (480, 640, 4)" in cli("run").stderr
+    for advised in re.findall("`gpushade (.*?)`", cli("init", "my kernel").stderr):
+        cli(*shlex.split(advised))
     assert "exists already" in cli("init", status=1).stderr

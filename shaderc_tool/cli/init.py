@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import shlex
 from pathlib import Path
 
 import click
@@ -19,7 +20,6 @@ def command(file: str) -> None:
     if path.exists():
         raise Error(f"'{path}' exists already", fix="name another file")
     outputs.write_all([(path, (resources.TEMPLATES / "kernels" / "starter.tmpl").read_bytes())])
-    click.echo(
-        f"Wrote {path}. Try it with `gpushade run`, or see its shader with `gpushade compile`.",
-        err=True,
-    )
+    name = shlex.quote(path.as_posix())
+    advice = f"Try it with `gpushade run {name}`, or see its shader with `gpushade compile {name}`."
+    click.echo(f"Wrote {path}. {advice}", err=True)

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import re
+
 import click
 
 from shaderc_tool import resources
@@ -21,6 +23,8 @@ def command(tool: str | None, as_json: bool) -> None:
         for name, file in _FILES.items()
         if tool in (None, name)
     }
+    if tool == "make" and not as_json:  # for `include`, which splits words and expands patterns
+        paths[tool] = re.sub(r"[ *?\[]", r"\\\g<0>", paths[tool])
     click.echo(
         to_text(paths) if as_json else "".join(f"{path}\n" for path in paths.values()), nl=False
     )

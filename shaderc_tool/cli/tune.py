@@ -51,7 +51,13 @@ def command(
         plain = loaded.compilation.with_options(optimize=0).plan()
         chosen.warn(plain.warnings)
         arrays = loaded.take(plain)
-        with click.progressbar(length=100, label="Tuning", show_eta=False, file=sys.stderr) as bar:
+        with click.progressbar(
+            length=100,
+            label="Tuning",
+            hidden=not sys.stderr.isatty(),
+            show_eta=False,
+            file=sys.stderr,
+        ) as bar:
 
             def advance() -> None:
                 bar.update(min(100, int(100 * (time.monotonic() - start) / budget)) - bar.pos)
