@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 
 import shaderc_tool as gs
+from shaderc_tool.runtime.accuracy import loss
 
 pytestmark = pytest.mark.filterwarnings("ignore::RuntimeWarning")  # NumPy's, of overflow
 
@@ -103,3 +104,15 @@ def test_a_loop_too_long_for_the_driver_is_emulated_as_scheduled(cli, folder):
     np.save(folder / "a.npy", np.full(200000, 2.0**-8, np.float32))  # its square is subnormal
     report = json.loads(cli("run", "-i", "a=a.npy", "--against-fp32", "--json").stdout)
     assert report["against_fp32"]["o"]["largest"] == 200000 * 2.0**-16
+
+
+def test_the_loss_of_a_large_result_is_that_of_all_its_parts(rng):
+    exact = rng.normal(size=(700, 800)).astype(np.float32)
+    exact[600, 7], exact[5, 5], exact[6, 6] = 3001, 1e5, np.nan
+    with np.errstate(over="ignore"):
+        rounded = exact.astype(np.float16)
+    kept = np.isfinite(rounded)
+    relative = np.linalg.norm(rounded[kept] - exact[kept].astype(float)) / np.linalg.norm(
+        exact[kept]
+    )
+    assert loss(rounded, exact) == (1, [600, 7], pytest.approx(relative, rel=1e-3), 1)

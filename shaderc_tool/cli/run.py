@@ -238,7 +238,7 @@ def _accuracy_text(report: dict[str, Any]) -> str:
         if report["lowers_mediump"]
         else "does not lower precision: mediump is 32 bits here"
     )
-    if report["against_fp32"] == report["on_this_device"]:
+    if lines("against_fp32", "") == lines("on_this_device", ""):
         return "\n".join([*lines("against_fp32", ""), f"This device {verdict}."])
     explanation = f"That is with all of mediump in 16 bits. This device {verdict}. It gives:"
     return "\n".join([*lines("against_fp32", ""), explanation, *lines("on_this_device", "  ")])

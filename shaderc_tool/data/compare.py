@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
@@ -30,12 +31,18 @@ def _shown(number: float) -> str:
     return str(number) if isinstance(number, int) else f"{number:.9g}"
 
 
+def in_chunks(first: HostArray, second: HostArray) -> Iterator[tuple[int, HostArray, HostArray]]:
+    """Flat copies of both, part by part and as doubles, each with its offset."""
+    first, second = first.reshape(-1), second.reshape(-1)
+    for start in range(0, first.size, _CHUNK):
+        part = slice(start, start + _CHUNK)
+        yield start, first[part].astype(float), second[part].astype(float)
+
+
 def compare(actual: HostArray, expected: HostArray, rtol: float, atol: float) -> Mismatch | None:
     """By `numpy.isclose`'s rule, with NaN equal to NaN."""
     differing, worst, worst_error = 0, 0, -1.0
-    flat_actual, flat_expected = actual.reshape(-1), expected.reshape(-1)
-    for start in range(0, actual.size, _CHUNK):
-        got, due = (x[start : start + _CHUNK].astype(float) for x in (flat_actual, flat_expected))
+    for start, got, due in in_chunks(actual, expected):
         wrong = np.flatnonzero(~np.isclose(got, due, rtol, atol, equal_nan=True))
         if wrong.size:
             differing += wrong.size

@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Mapping
+from math import sqrt
 from typing import NamedTuple
 
 import numpy as np
 
 from shaderc_tool.compiler.compilation import Compilation
-from shaderc_tool.data.compare import compare
+from shaderc_tool.data.compare import compare, in_chunks
 from shaderc_tool.data.format import HostArray
 from shaderc_tool.data.records import matched
 from shaderc_tool.diagnostics.errors import DeviceError, Diagnostic
@@ -32,17 +33,18 @@ class Loss(NamedTuple):
 
 
 def loss(actual: HostArray, exact: HostArray) -> Loss:
-    exact = exact.astype(float)
-    is_comparable = np.isfinite(actual) & np.isfinite(exact)
-    errors = np.abs(np.subtract(actual, exact, out=np.zeros_like(exact), where=is_comparable))
-    relative = np.linalg.norm(errors) / (np.linalg.norm(exact[is_comparable]) or 1)
-    index = list(map(int, np.unravel_index(errors.argmax(), errors.shape)))
-    return Loss(
-        float(errors.max()),
-        index,
-        float(relative),
-        int((np.isfinite(exact) & ~is_comparable).sum()),
-    )
+    largest, at, squared_errors, squares, not_finite = 0.0, 0, 0.0, 0.0, 0
+    for start, got, due in in_chunks(actual, exact):
+        is_comparable = np.isfinite(got) & np.isfinite(due)
+        not_finite += int((np.isfinite(due) & ~is_comparable).sum())
+        got[~is_comparable] = due[~is_comparable] = 0
+        errors = np.abs(got - due)
+        if errors.max() > largest:
+            largest, at = float(errors.max()), start + int(errors.argmax())
+        squared_errors += float(np.square(errors).sum())
+        squares += float(np.square(due).sum())
+    index = list(map(int, np.unravel_index(at, exact.shape)))
+    return Loss(largest, index, sqrt(squared_errors / (squares or 1)), not_finite)
 
 
 def worse(first: Loss, second: Loss) -> Loss:
