@@ -14,7 +14,7 @@ from shaderc_tool.compiler.validation import validate
 from shaderc_tool.devices.profile import Profile
 from shaderc_tool.devices.selectors import DeviceLike
 from shaderc_tool.diagnostics.errors import CompileError, DataError, Diagnostic, UsageError
-from shaderc_tool.front.program import Program
+from shaderc_tool.front.program import Program, expect_program
 from shaderc_tool.targets.registry import TARGETS
 
 
@@ -31,6 +31,7 @@ def check(
 
     `target_env` and `spec`, the specialisation constants by name or id, are for plain shaders.
     """
+    expect_program(program)
     found: list[Diagnostic] = []
     try:
         if program.is_plain_shader:

@@ -131,3 +131,10 @@ def test_an_include_may_be_named_by_a_macro(folder):
     (folder / "lib/a.glsl").write_text("#pragma once\n__LINE__\n#line 50")
     text = "#define S(a) #a\n#define IN(d, f) S(d/f.glsl)\n#include IN( lib, a)\n"
     assert ours(text + '#include "lib/../lib/a.glsl"\n__LINE__') == ["2", "5"]
+
+
+def test_one_include_folder_needs_no_list(folder):
+    (folder / "lib").mkdir()
+    (folder / "lib/k.glsl").write_text("out int o[1]; kernel k[1] { $o[0] = 1$; }")
+    for given in ("lib", folder / "lib"):
+        assert gs.loads('#include "k.glsl"', include_dirs=given).inputs[0].name == "k.glsl"

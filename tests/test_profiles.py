@@ -159,11 +159,19 @@ def test_a_saved_profile_is_a_device(cli, folder):
         ('{"format": 1, "limits": {"max_invocation": 4}}', "did you mean 'max_invocations'?"),
         ('{"format": 1, "limits": {"max_invocations": 0}}', "a whole number from 1"),
         ('{"format": 1, "limits": {}, "quirks": []}', '"quirks" cannot be []'),
+        ('{"format": 1, "limits": {}, "target": "vulkan"}', "did you mean 'targets'?"),
+        ('{"format": 1, "limits": {}, "capabilities": {"feature": []}}', "mean 'features'?"),
     ],
 )
 def test_damaged_profiles(cli, folder, text, message):
     (folder / "p.json").write_text(text)
     assert message in cli("profile", "p.json", status=1).stderr
+
+
+def test_a_profile_may_have_notes_and_whole_numbers_with_a_point(folder):
+    edited = {"api": "vulkan", "note": "my phone", "capabilities": {"subgroup_sizes": [8.0, 16.0]}}
+    (folder / "p.json").write_text(json.dumps({"format": 1, "limits": {}, **edited}))
+    assert gs.profile("p.json").capabilities.subgroup_sizes == (8, 16)
 
 
 @pytest.mark.parametrize(

@@ -14,7 +14,7 @@ from shaderc_tool.devices.renderers import PATTERNS
 from shaderc_tool.ir.intrinsics import COUNTERS
 from shaderc_tool.ir.types import base_of
 from shaderc_tool.passes.workarounds.loop_budget import BUDGET
-from shaderc_tool.plan.plan import Plan
+from shaderc_tool.plan.plan import Plan, expect_plan
 from shaderc_tool.render import render
 from shaderc_tool.targets.identifiers import identifier
 from shaderc_tool.targets.registry import TARGETS
@@ -41,6 +41,7 @@ def _dispatch_names(kernels: Sequence[str]) -> list[str]:
 
 def header(plan: Plan, name: str | None = None) -> str:
     """Its identifiers start with `name`, which defaults to the kernel file's."""
+    expect_plan(plan)
     return header_of_variants([Variant(plan)], name or plan.name)
 
 

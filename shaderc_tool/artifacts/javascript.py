@@ -11,7 +11,7 @@ from shaderc_tool.artifacts.manifest import requirements
 from shaderc_tool.diagnostics.errors import UsageError
 from shaderc_tool.ir.records import shape_of
 from shaderc_tool.ir.types import Numeric, Type, base_of, dimensions
-from shaderc_tool.plan.plan import Plan
+from shaderc_tool.plan.plan import Plan, expect_plan
 from shaderc_tool.plan.resource import Resource
 from shaderc_tool.render import render
 
@@ -25,6 +25,7 @@ class JavaScript(NamedTuple):
 
 def javascript(plan: Plan, name: str | None = None) -> JavaScript:
     """Its errors and labels start with `name`, which defaults to the kernel file's."""
+    expect_plan(plan)
     if plan.target != TARGET:
         raise UsageError(f"a JavaScript module needs target='{TARGET}', not '{plan.target}'")
     tables, needs = Tables(plan), requirements(plan)

@@ -20,7 +20,7 @@ from shaderc_tool.ir.walk import symbols, walk
 from shaderc_tool.plan.commands import Command, Dispatch, Repeat, Restore, Swap
 from shaderc_tool.plan.limit_check import Demand, largest_value
 from shaderc_tool.plan.parameters import Block, BlockMember, Parameter, json_value
-from shaderc_tool.plan.plan import Plan
+from shaderc_tool.plan.plan import Plan, expect_plan
 from shaderc_tool.plan.resource import Resource
 from shaderc_tool.plan.shader import Shader
 from shaderc_tool.targets.glsl.barriers import barrier_names
@@ -31,6 +31,7 @@ Json = dict[str, Any]
 
 def manifest(plan: Plan, files: Mapping[Shader, str] | None = None) -> Json:
     """`files` names the shaders' files, where they are not their own names."""
+    expect_plan(plan)
     values = plan.values | FIRST_ROUND
     stages, before, after = listing(plan)
     shaders, flag = plan.shaders, plan.loop_flag

@@ -49,7 +49,7 @@ def pack(
 ) -> bytes:
     """The weights file for a header that is compiled with the same options."""
     module = api.compilation(program, device, params, **options).module
-    arrays = {name: host.as_array(name, data) for name, data in inputs.items()}
+    arrays = {name: host.as_array(name, data) for name, data in host.by_name(inputs).items()}
     sizes = host.sizes_from_shapes(module, {name: array.shape for name, array in arrays.items()})
     sized = api.compilation(program, device, {**sizes, **(params or {})}, **options)
     return b"".join(weights.pieces(module.objects, input_formats(sized, arrays), arrays))

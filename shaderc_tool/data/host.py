@@ -84,6 +84,14 @@ def wrong_shape(
     return DataError(f"'{name}' needs an array of shape {due}, not {shape}", span, fix)
 
 
+def by_name(arrays: Mapping[str, Any] | None) -> Mapping[str, Any]:
+    """What the API is given for its objects."""
+    if arrays is not None and not isinstance(arrays, Mapping):
+        message = f"expected arrays by name, not a {type(arrays).__name__}"
+        raise DataError(message, fix='give a dict, as in {"src": array}')
+    return arrays or {}
+
+
 def as_array(name: str, data: Any) -> HostArray:
     try:
         array = np.asarray(data)

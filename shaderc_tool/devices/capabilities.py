@@ -6,7 +6,7 @@ import json
 import re
 from typing import Any, NamedTuple
 
-from shaderc_tool.devices.saved import field
+from shaderc_tool.devices.saved import field, refuse_misspelled
 
 
 class MatrixShape(NamedTuple):
@@ -62,6 +62,7 @@ class Capabilities(NamedTuple):
         def names(key: str) -> frozenset[str]:
             return frozenset(map(str, field(document, key, list, [])))
 
+        refuse_misspelled(document, cls._fields)
         return cls(
             _version(field(document, "api_version", str, "1.0")),
             names("features"),

@@ -12,7 +12,7 @@ from shaderc_tool.devices.capabilities import Capabilities
 from shaderc_tool.devices.limits import ALL_TARGETS, API_OF_TARGET, Limit
 from shaderc_tool.devices.quirks import Quirk
 from shaderc_tool.devices.renderers import Identity, identify, respelled
-from shaderc_tool.devices.saved import count, field, saved_limits, saved_targets
+from shaderc_tool.devices.saved import count, field, refuse_misspelled, saved_limits, saved_targets
 from shaderc_tool.diagnostics.errors import DeviceError, Diagnostic
 from shaderc_tool.documents import read_document
 from shaderc_tool.ir.nodes import Triple
@@ -160,6 +160,7 @@ def _from_json(document: dict[str, Any], source: str) -> Profile:
         raise ValueError('it has no "limits"')
     target = saved_targets(document)[0]
     named = Profile.named(field(document, "renderer", str, ""), target)
+    refuse_misspelled(document, [*named.to_json(), "capabilities"])
     parts = [field(document, k, str | None, v) for k, v in named.identity._asdict().items()]
     identity = respelled(Identity(*parts))
     formats = field(document, "image_formats", list | None, None)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+from collections.abc import Collection
 from typing import Any
 
 from shaderc_tool.devices import limits
@@ -10,12 +11,24 @@ from shaderc_tool.devices.limits import ALL_TARGETS, Limit
 from shaderc_tool.devices.renderers import Identity
 from shaderc_tool.diagnostics.errors import suggestion
 
+_SLIP = 0.85  # how alike a misspelled key is
+
 
 def field(document: dict[str, Any], key: str, type_: Any, default: Any) -> Any:
     value = document.get(key, default)
     if not isinstance(value, type_):
         raise ValueError(f'"{key}" cannot be {json.dumps(value)[:40]}')
     return value
+
+
+def refuse_misspelled(document: dict[str, Any], known: Collection[str]) -> None:
+    """A key that is left out has a default, so a slip would pass unseen. Others may be notes."""
+    from difflib import get_close_matches
+
+    absent = [key for key in known if key not in document]
+    for key in (key for key in document if key not in known):
+        if get_close_matches(key.lower(), absent, cutoff=_SLIP):
+            raise ValueError(f'"{key}" is unknown', suggestion(key, absent))
 
 
 def count(name: str, value: object, known: Any, least: int) -> int:

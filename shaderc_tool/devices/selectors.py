@@ -9,10 +9,11 @@ from typing import Protocol
 
 from shaderc_tool.devices.limits import API_OF_TARGET
 from shaderc_tool.devices.profile import Profile
-from shaderc_tool.diagnostics.errors import DeviceError
+from shaderc_tool.diagnostics.errors import DeviceError, UsageError
 
 LIVE = re.compile(r"auto|(gl|vk|cl|wgpu)(:.*)?")
 _SELECTOR_OF_API = {"gl": "gl", "vulkan": "vk", "cl": "cl", "webgpu": "wgpu"}
+_TARGET_OF_API = {"opengl": "gl", "webgpu": "wgsl"}  # where the names differ
 
 
 class OpenDevice(Protocol):
@@ -32,6 +33,15 @@ def narrowed(selector: str, target: str | None) -> str:
     return _SELECTOR_OF_API[API_OF_TARGET[target]] if selector == "auto" else selector
 
 
+def refuse_name_of_target(selector: str) -> None:
+    """`--device vulkan` would otherwise be an unknown GPU, and get shaders for OpenGL ES."""
+    target = _TARGET_OF_API.get(selector.lower(), selector.lower())
+    if target in API_OF_TARGET:
+        live = _SELECTOR_OF_API.get(API_OF_TARGET[target])
+        fix = f"write --target {target}" + (f", or --device {live} for a live one" if live else "")
+        raise UsageError(f"'{selector}' is an API, not a device", fix=fix)
+
+
 def is_profile_path(selector: str | os.PathLike[str]) -> bool:
     """Renderer strings may hold slashes, so a path is told by its ending, or by existing."""
     if not isinstance(selector, str):
@@ -49,4 +59,5 @@ def find_profile(device: DeviceLike, query_live: Callable[[str], Profile]) -> Pr
         return query_live(device)
     if device and is_profile_path(device):
         return Profile.load(device)
-    return Profile.named(str(device or ""))
+    refuse_name_of_target(renderer := str(device or ""))
+    return Profile.named(renderer)

@@ -16,6 +16,14 @@ def example(object_: n.Object) -> str:
     return f"${object_.name}[{indices}]$"
 
 
+def in_place_of_c_subscripts(node: n.Expr) -> str | None:
+    """The fix for `$a[y][x]$`, which is a component of the cell at the linear index y."""
+    match node:
+        case n.Index(n.Access(object_, (linear,))) if len(object_.size) > 1 and linear.type == INT:
+            return f"give all indices in one [ ], with x first, as in {example(object_)}"
+    return None
+
+
 def access(scope: Scope, object_: n.Object, indices: list[n.Expr], span: Span) -> n.Expr:
     rank = len(object_.size)
     given = len(indices)

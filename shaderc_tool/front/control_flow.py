@@ -78,7 +78,7 @@ def checked_return(scope: Scope, node: n.Jump, function: n.Symbol | None) -> n.J
         return n.Jump("return", conversions.converted(scope, value, due), span=node.span)
     else:
         message = f"'{name}' returns the type {due}, but this value has the type {value.type}"
-        scope.error(message, node.span, conversions.how_to_convert(value.type, due))
+        scope.error(message, node.span, conversions.how_to_convert(value, due))
     return node
 
 

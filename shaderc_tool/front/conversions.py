@@ -6,6 +6,7 @@ float x = 2 * n;   →   float x = float(2 * n);
 from __future__ import annotations
 
 from shaderc_tool.diagnostics.source import Span
+from shaderc_tool.front.accesses import in_place_of_c_subscripts
 from shaderc_tool.front.effectful import Assignment
 from shaderc_tool.front.scope import Scope
 from shaderc_tool.ir import build
@@ -57,8 +58,11 @@ def refuse_in_es(scope: Scope, given: Type, due: Type, span: Span | None, fix: s
     scope.es_errors.add(lack, span, fix, unless="shader_implicit_conversions")
 
 
-def how_to_convert(given: Type, due: Type) -> str:
+def how_to_convert(value: n.Expr, due: Type) -> str:
     """The fix for a value that does not fit."""
+    given = value.type
+    if fix := in_place_of_c_subscripts(value):
+        return fix
     if isinstance(given, Numeric) and isinstance(due, Numeric):
         is_enough = given.components > due.components and given.base != due.base
         if given.is_scalar or given.components == due.components or is_enough:

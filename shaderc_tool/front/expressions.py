@@ -14,6 +14,7 @@ from shaderc_tool.front import (
     constancy,
     constructors,
     effectful,
+    foreign_names,
     interpolation,
     literals,
     messages,
@@ -127,6 +128,7 @@ class Expressions:
         else:
             structs = [struct.name for struct in self.scope.structs]
             hint = suggestion(word, [*BUILTIN_TYPES, *structs, "return", "const"])
+            hint = foreign_names.in_place_of(word) or hint
             self.scope.error(f"unknown type '{word}'", word.span, hint)
         return UNKNOWN
 
@@ -284,7 +286,7 @@ class Expressions:
                 self.scope, build.builtin(str(word), *arguments, span=span), overloads
             )
         functions = [name for name, m in self.scope.names.items() if isinstance(m, list)]
-        hint = suggestion(
+        hint = foreign_names.in_place_of(word) or suggestion(
             word,
             [*functions, *FUNCTIONS, *messages.NAMES, "texture", *BUILTIN_TYPES],
             "define it first",

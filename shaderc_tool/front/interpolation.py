@@ -15,10 +15,11 @@ from shaderc_tool.ir.elements import Element
 from shaderc_tool.ir.types import UNKNOWN, Numeric
 
 WRAPS = ("clamp", "repeat", "mirror", "zero")  # the default first
+_IMAGE_FUNCTIONS = ("imageLoad", "imageStore", "imageSize")
 
 
 def is_texture_function(name: str) -> bool:
-    return name.startswith(("texture", "texelFetch"))
+    return name.startswith(("texture", "texelFetch")) or name in _IMAGE_FUNCTIONS
 
 
 def interpolated(scope: Scope, word: Word, object_: n.Object, others: Sequence[n.Expr]) -> n.Expr:

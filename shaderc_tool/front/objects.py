@@ -6,7 +6,7 @@ from dataclasses import replace
 from typing import NamedTuple
 
 from shaderc_tool.diagnostics.errors import suggestion
-from shaderc_tool.front import constancy, interpolation, records
+from shaderc_tool.front import constancy, foreign_names, interpolation, records
 from shaderc_tool.front.expressions import Expressions
 from shaderc_tool.front.options import FrontOptions
 from shaderc_tool.front.parse import Tree, Word
@@ -61,7 +61,8 @@ def _element(scope: Scope, word: Word) -> Element:
         return element
     known = [*ELEMENTS, *(struct.name for struct in scope.structs)]
     kinds = "use float, int, uint, a vector of them, a matrix, or a struct that is declared above"
-    fix = interpolation.in_place_of_type(word) or suggestion(word, known, kinds)
+    fix = interpolation.in_place_of_type(word) or foreign_names.in_place_of_element(word)
+    fix = fix or suggestion(word, known, kinds)
     scope.error(f"'{word}' is not an element type", word.span, fix)
     return ELEMENTS["vec4"]
 

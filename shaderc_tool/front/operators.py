@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from shaderc_tool.front import conversions
+from shaderc_tool.front.accesses import in_place_of_c_subscripts
 from shaderc_tool.front.effectful import Assignment, assignment
 from shaderc_tool.front.parse import Word
 from shaderc_tool.front.scope import Scope
@@ -85,7 +86,8 @@ def _assignment(scope: Scope, node: Assignment) -> n.Expr:
         message = (
             f"cannot store a {value.type} in '{cell.object.name}', where a {target.type} is due"
         )
-    return scope.error(message, node.span, conversions.how_to_convert(value.type, target.type))
+    fix = in_place_of_c_subscripts(target) or conversions.how_to_convert(value, target.type)
+    return scope.error(message, node.span, fix)
 
 
 def _compound(scope: Scope, node: Assignment) -> n.Expr:

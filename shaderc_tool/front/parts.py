@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from shaderc_tool.diagnostics.errors import suggestion
+from shaderc_tool.front.accesses import in_place_of_c_subscripts
 from shaderc_tool.front.scope import Scope
 from shaderc_tool.ir import build
 from shaderc_tool.ir import nodes as n
@@ -28,7 +29,7 @@ def checked(scope: Scope, node: n.Expr) -> n.Expr:
 def _subscript(scope: Scope, node: n.Index) -> n.Expr:
     whole, index = node.base.type, node.index
     if not isinstance(whole, Array) and node.type == UNKNOWN:
-        fix = "only arrays, vectors and matrices do"
+        fix = in_place_of_c_subscripts(node) or "only arrays, vectors and matrices do"
         return scope.error(f"the type {whole} takes no index", node.span, fix)
     if index.type not in (INT, UINT) and not is_foreign(index.type):
         message = f"an index must be an int or a uint, not a {index.type}"

@@ -46,7 +46,7 @@ class Program:
     def __init__(
         self,
         file: SourceFile,
-        include_dirs: Iterable[StrPath] = (),
+        include_dirs: StrPath | Iterable[StrPath] = (),
         defines: Mapping[str, object] | None = None,
         *,
         is_file: bool = True,
@@ -56,6 +56,8 @@ class Program:
         self.is_plain_shader = _is_plain_shader(self.path, file.text)  # which only `check` takes
         # Text that came from no file has no tuning file.
         self.tuning_path = self.path.with_name(f"{self.name}.tune.json") if is_file else None
+        if isinstance(include_dirs, str | os.PathLike):  # not a folder for each letter
+            include_dirs = [include_dirs]
         self.sources = sources.Sources(file, [Path(folder) for folder in include_dirs])
         self.defines = {
             name: str(int(value) if isinstance(value, bool) else value)
@@ -163,7 +165,7 @@ def expect_program(given: object) -> None:
 def load(
     path: StrPath,
     *,
-    include_dirs: Iterable[StrPath] = (),
+    include_dirs: StrPath | Iterable[StrPath] = (),
     defines: Mapping[str, object] | None = None,
 ) -> Program:
     """Reads and checks a kernel file."""
@@ -174,7 +176,7 @@ def loads(
     text: str,
     name: str = "kernel.tmpl",
     *,
-    include_dirs: Iterable[StrPath] = (),
+    include_dirs: StrPath | Iterable[StrPath] = (),
     defines: Mapping[str, object] | None = None,
 ) -> Program:
     """Checks a kernel given as text, as if it were the file `name`."""

@@ -18,12 +18,20 @@ _AT_THE_TOP = {
     r"(temp )?\w+ = \w+ \(": (
         "a call has no value: give what it writes as an argument, as in `blur(src = a, dst = b);`"
     ),
-    rf"({'|'.join(_ROLES)}) .*([;,=(]|wrap)": (
+    r"kernel .*": "write `kernel name[X, Y] { … }`, with the sizes of its grid",
+    r"param .* ,": "declare one parameter at a time, as in `param int W = 640; param int H = 480;`",
+    rf"({'|'.join(_ROLES)}) .*([;,=(]|wrap|\] \[|\[ \])": (
         "declare one object, with its sizes, as in `temp vec4 t[W, H] wrap(repeat) = 0.0;`"
     ),
     r"\w+ \( (.* , )?\w+ :": "write an argument as `name = value`",
     r"\w+ \( .* = \{": "write an array or a struct with its type, as in `float[](1.0, 2.0)`",
 }
+_NOT_IN_GLSL = {
+    "static": "GLSL has no `static`: leave it out",
+    "typedef": "GLSL has no `typedef`: write `#define Color vec4`",
+    "enum": "GLSL has no `enum`: write `const int A = 0, B = 1;`",
+}
+_CAST = re.compile(r"\( (float|u?int|bool|[iub]?vec[234]) \)")
 _LONGEST = 200  # words of a statement that are worth matching
 
 
@@ -38,6 +46,10 @@ def hint_for(statement: Sequence[str], following: Sequence[str], *, is_top: bool
         return f"`{first}` stands outside kernels and functions; inside one, loop with `for`"
     if not is_top and first == "let":
         return "`let` stands outside kernels and functions; inside one, leave the word out"
+    if first in _NOT_IN_GLSL:
+        return _NOT_IN_GLSL[first]
+    if len(statement) > 3 and _CAST.fullmatch(" ".join(statement[-4:-1])):
+        return f"GLSL converts with a call, as in `{statement[-3]}(x)`"
     if is_top and len(statement) <= _LONGEST:
         is_assigned_a_call = last == "=" and following[1:] == ["("]
         text = " ".join([*statement, *following] if is_assigned_a_call else statement)

@@ -74,7 +74,7 @@ def initial_value(scope: Scope, name: Word, type_: Type, value: n.Expr) -> n.Exp
     if conversions.fits(value.type, type_):
         return conversions.converted(scope, value, type_)
     message = f"'{name}' has the type {type_}, but its value has the type {value.type}"
-    return scope.error(message, name.span, conversions.how_to_convert(value.type, type_))
+    return scope.error(message, name.span, conversions.how_to_convert(value, type_))
 
 
 def constant_value(scope: Scope, place: str, name: Word, value: n.Expr | None) -> n.Expr | None:

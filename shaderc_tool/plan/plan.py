@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 
 from shaderc_tool.devices.profile import Profile
-from shaderc_tool.diagnostics.errors import Diagnostic
+from shaderc_tool.diagnostics.errors import Diagnostic, UsageError
 from shaderc_tool.ir import nodes as n
 from shaderc_tool.ir.constants import Value, Values, evaluate
 from shaderc_tool.passes.instrument import Site
@@ -122,3 +122,9 @@ class Plan:
 
     def __repr__(self) -> str:
         return f"<Plan {self.name} for {self.target}: {self.shaders}>"
+
+
+def expect_plan(given: object) -> None:
+    if not isinstance(given, Plan):
+        message = f"expected a plan, not a {type(given).__name__}"
+        raise UsageError(message, fix="call compile(program) first")

@@ -82,13 +82,13 @@ class Device:
         )
 
     def compilation(
-        self, program: Program, inputs: Arrays, params: Arrays, options: Options
+        self, program: Program, inputs: Arrays | None, params: Arrays, options: Options
     ) -> Compilation:
         """With the objects' sizes taken from the inputs, and baked in."""
         module = self.module(program, options)
         shapes = {
             name: data.shape if isinstance(data, DeviceArray) else host.as_array(name, data).shape
-            for name, data in inputs.items()
+            for name, data in host.by_name(inputs).items()
         }
         sizing = symbols(*(size for object_ in module.objects for size in object_.size))
         self.driver.activate()
@@ -111,7 +111,7 @@ class Device:
     ) -> Prepared:
         """Compiles once, for many dispatches. Of `inputs`, only the shapes are used."""
         chosen = self.options(**options)
-        return self.build(self.compilation(program, inputs or {}, params or {}, chosen), schedule)
+        return self.build(self.compilation(program, inputs, params or {}, chosen), schedule)
 
     def checked_plan(self, compilation: Compilation, schedule: Schedule | None = None) -> Plan:
         """Where glslang is missing, the driver alone checks the shaders."""
@@ -144,7 +144,7 @@ class Device:
         **options: Any,
     ) -> dict[str, HostArray]:
         """Runs once, and gives the `out` and `inout` objects. Recent shaders are kept."""
-        inputs = inputs or {}
+        inputs = host.by_name(inputs)
         compilation = self.compilation(program, inputs, params or {}, self.options(**options))
         for name in inputs:
             host.find_object(compilation.module.objects, name, host.INPUT_ROLES)

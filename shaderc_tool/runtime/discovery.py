@@ -8,7 +8,7 @@ from functools import partial
 from importlib.util import find_spec
 from typing import Any
 
-from shaderc_tool.devices.selectors import LIVE
+from shaderc_tool.devices.selectors import LIVE, refuse_name_of_target
 from shaderc_tool.diagnostics.errors import DeviceError
 from shaderc_tool.runtime.driver import Driver
 
@@ -89,6 +89,7 @@ def each_driver(
     With `skips_known`, an API is not loaded if it could only find the same devices again.
     """
     if not LIVE.fullmatch(selector):
+        refuse_name_of_target(selector)
         fix = "use auto, or a name that `gpushade devices` lists; a profile is for `compile`"
         raise DeviceError(f"running needs a live device, and '{selector}' is not one", fix=fix)
     working: set[str] = set()

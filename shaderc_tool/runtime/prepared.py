@@ -52,7 +52,7 @@ class Prepared:
 
         State that is left out goes on in the array that it was last bound to.
         """
-        arrays = arrays or {}
+        arrays = host.by_name(arrays)
         if self._start_words:
             arrays = {**self._state_but_for(arrays), **arrays}
         job = self._job_for(arrays)

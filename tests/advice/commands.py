@@ -54,6 +54,8 @@ COLOUR = "in vec3 a[4, 4]; out float o[1]; kernel k[1] { $o[0] = $a[0]$.x$; }"
 DEEP_TEXT = "P3 4 4 65535 " + "300 " * 48
 
 OPTIONS = [
+    command("--device vk for a live one", "compile k.tmpl «--device vulkan→--target vulkan→--device vk»"),
+    command("write --target opencl", "run k.tmpl «--device OpenCL→--target opencl»"),
     code("with #ifndef __METAL_VERSION__", "«→#ifndef __METAL_VERSION__»\n$d[gid.x] += float(clockRealtime2x32EXT().x)$;\n«→#endif»", "#extension GL_EXT_shader_realtime_clock : enable", "--target metal"),
     command("compile a kernel file for it", "check k.tmpl --device 'Apple M2' «→--target metal»"),
     command("run without --target", "run k.tmpl «--target metal→»"),
@@ -188,6 +190,9 @@ API = [
     call("or pass --no-validate", without_glslang),
     on_a_device("open a device in each thread", in_a_thread),
     call("call load(path) first", lambda pick: gs.compile(pick(str, gs.loads)(COPY), validate=False)),
+    call("call load(path) first", lambda pick: gs.check(pick(str, gs.loads)(COPY), validate=False)),
+    call("call compile(program) first", lambda pick: gs.header(pick(lambda p, **_: p, gs.compile)(gs.loads(COPY), validate=False))),
+    call("give a dict", lambda pick: gs.pack(gs.loads(COPY), pick(np.ones(8), {"a": np.ones(8)}))),
     call("did you mean 'half'", lambda pick: gs.compile(gs.loads(COPY), validate=False, **{pick("halve", "half"): True})),
     call("use precise or enlarge", lambda pick: gs.workgroups((8, 8, 8), z_alignment=pick("near", "enlarge"))),
     call("inside its `with` block", closed),

@@ -48,6 +48,27 @@ SYNTAX = [
     top("use arrays", "struct S0 { int a; };«" + STRUCTS + "→struct S1 { S0 a[4]; };»"),
 ]  # fmt: skip
 
+PICTURE = "in %s m[4, 4]; out vec4 o[4, 4]; kernel k[4, 4] { %s }"
+HABITS = [  # from other languages
+    code("here it is called 'mix'", F + "x = «lerp→mix»(x, 1.0, 0.5);"),
+    code("here it is called 'vec4'", "«float4→vec4» v = «float4→vec4»(1.0);"),
+    code("write clamp(x, 0.0, 1.0)", F + "x = «saturate(x)→clamp(x, 0.0, 1.0)»;"),
+    file("here it is called 'unorm8vec4'", PICTURE % ("«rgba8→unorm8vec4»", "$o[gid.xy] = $m[gid.xy]$$;")),
+    file("here it is called 'f16vec4'", PICTURE % ("«half4→f16vec4»", "$o[gid.xy] = $m[gid.xy]$$;")),
+    file("$m[gid.x, gid.y]$ or $m_w$", PICTURE % ("vec4", "$o[gid.xy] = «imageLoad($m$, gid.xy)→$m[gid.x, gid.y]$»$;")),
+    file("with x first, as in $m", PICTURE % ("float", "$o[gid.xy] = vec4($m[«gid.y][gid.x→gid.x, gid.y»]$)$;")),
+    file("with x first, as in $m", PICTURE % ("vec4", "$o[gid.xy] = $m[«gid.y][gid.x→gid.x, gid.y»]$$;")),
+    file("with x first, as in $o", PICTURE % ("vec4", "$o[«gid.y][gid.x→gid.x, gid.y»] = $m[gid.xy]$$;")),
+    file("declare one object, with its sizes", "out float o[«2][2→2, 2→2, 2»]; kernel k[4] { $o[gid.x] = 1.0$; }"),
+    file("with the sizes of its grid", "out float o[4]; kernel k«(4)→[4]» { $o[gid.x] = 1.0$; }"),
+    file("remove this line", COPY + "«k();→»"),
+    code("one parameter at a time", "int i = W + H;", "param int W = 2«,→; param int» H = 3;"),
+    code("GLSL converts with a call", "float x = «(float)gid.x→float(gid.x)»;"),
+    top("has no `static`", "«static →»const float PI = 3.14;"),
+    top("has no `typedef`", "«typedef vec4 Color;→#define Color vec4»"),
+    top("has no `enum`", "«enum Mode { A, B };→const int A = 0, B = 1;»"),
+]  # fmt: skip
+
 DECLARATIONS = [
     file("add one, as in", N + "in float src[N]; out float dst[N]; «→kernel copy[N] { $dst[gid.x] = $src[gid.x]$$; }»"),
     file("write `kernel name[X] { … }`", "out float o[1]; «void main()→kernel name[1]» { $o[0] = 1.0$; }"),
@@ -176,4 +197,4 @@ CONTROL_FLOW = [
     top("write `return;`", "void f() { return« 1→»; }"),
 ]  # fmt: skip
 
-CASES = [*PREPROCESSOR, *SYNTAX, *DECLARATIONS, *ACCESSES, *TYPES, *CONTROL_FLOW]
+CASES = [*PREPROCESSOR, *SYNTAX, *HABITS, *DECLARATIONS, *ACCESSES, *TYPES, *CONTROL_FLOW]
