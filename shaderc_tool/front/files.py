@@ -159,8 +159,8 @@ class _KernelFile(TopLevel):
         elif name in messages.NAMES:
             self.scope.error(f"`{name}` stands only in code", name.span, "move it into a kernel")
         elif name in self.file.kernel_names:
-            fix = "remove this line; to run a kernel several times, use `repeat`"
-            self.scope.error(f"the kernel '{name}' runs where it is declared", name.span, fix)
+            hint = "remove this line; to run a kernel several times, use `repeat`"
+            self.scope.error(f"the kernel '{name}' runs where it is declared", name.span, hint)
         else:
             library = f"add `import <{name}>;`" if name in library_names() else None
             fix = library or suggestion(name, self.file.imports, f'add `import "{name}.tmpl";`')
