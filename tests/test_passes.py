@@ -1099,6 +1099,40 @@ def test_sink_loads():
     )
 
 
+def test_sink_loads_under_their_guards():
+    assert_gives(
+        "count_loops tile simplify sink_loads",
+        """kernel k[8, 8] {
+          float s = 0.0;
+          for (int i = 0; i < N; ++i) if (i > gid.y) s += $plane[i, gid.y]$;
+          $o[gid.x + 8 * gid.y] = s$;
+        }""",
+        """
+        kernel k[8, 4] {
+          int y0 = gid.y * 2;
+          int y1 = y0 + 1;
+          float s_y0 = 0.0;
+          float s_y1 = 0.0;
+          for i in 0 .. N {
+            bool taken = i > y0;
+            bool taken_2 = i > y1;
+            if (taken) {
+              float plane = $plane[i, y0]$;
+              s_y0 += plane;
+            }
+            if (taken_2) {
+              float plane = $plane[i, y1]$;
+              s_y1 += plane;
+            }
+          }
+          $o[gid.x + 8 * y0]$ = s_y0;
+          $o[gid.x + 8 * y1]$ = s_y1;
+        }
+        """,
+        schedule=KernelSchedule(Tile((1, 2, 1))),
+    )
+
+
 def test_name_repeated_indices():
     assert_gives(
         "name_repeated_indices",
