@@ -62,6 +62,17 @@ def test_the_first_of_equal_distances_wins(device, rng):
     np.testing.assert_array_equal(found, ((points[:, None] - centres) ** 2).sum(2).argmin(1))
 
 
+def test_an_array_stays_if_one_loop_uses_another_element(gl, rng):
+    text = """in float x[16, 64]; in float w[40, 16]; out float o[40, 64];
+    kernel k[64] { float q[40]; FOR(d = 0; d < 40; ++d) q[d] = 0.0;
+      FOR(j = 0; j < 16; ++j) FOR(d = 0; d < 40; ++d) q[d] += $x[j, gid.x]$ * $w[d, j]$;
+      FOR(d = 0; d < 40; ++d) $o[d, gid.x] = q[d]$;
+      FOR(d = 0; d < 40; ++d) $o[d, gid.x] -= q[0]$; }"""
+    x, w = rng.integers(-4, 5, (64, 16)), rng.integers(-4, 5, (16, 40))
+    actual = gl.run(gs.loads(text.replace("FOR(", "for (int ")), {"x": x, "w": w})["o"]
+    np.testing.assert_array_equal(actual, x @ w - x @ w[:, :1])
+
+
 @pytest.mark.parametrize(
     ("kernel", "words"),
     [

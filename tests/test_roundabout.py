@@ -77,6 +77,18 @@ def test_a_comparison_still_passes_over_nans(gl, cl, rng, start):
         np.testing.assert_array_equal(actual[..., 0], np.nanmax(given["a"], axis=-1))
 
 
+def test_a_count_that_picks_an_accumulator_is_no_mere_sum(gl, rng):
+    body = """int at = 0; vec2 v = vec2(0.0);
+    LOOP { float x = X; v += vec2(1.0); if (x > 0.0) { v[at & 1] += x; at++; } } r.xy = v;"""
+    with gs.open_device(gl.name, like=H100) as imitation:
+        given, actual = run_as_if_large(
+            imitation, "rows", body, lambda size: rng.integers(-4, 9, size), (3, 2, 44)
+        )
+    kept = np.maximum(given["a"], 0)
+    firsts = kept * (np.cumsum(kept > 0, axis=-1) % 2)
+    np.testing.assert_array_equal(actual[..., 0], 44 + firsts.sum(axis=-1))
+
+
 @pytest.mark.parametrize(
     ("body", "advice"),
     [

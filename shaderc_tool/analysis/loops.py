@@ -7,7 +7,7 @@ from shaderc_tool.analysis.effects import own_effects
 from shaderc_tool.ir import build
 from shaderc_tool.ir import nodes as n
 from shaderc_tool.ir.constants import Values, evaluate
-from shaderc_tool.ir.places import place_of
+from shaderc_tool.ir.places import place_of, subscripts
 from shaderc_tool.ir.types import INT, UINT
 from shaderc_tool.ir.walk import statements
 
@@ -56,7 +56,7 @@ def reductions_of(loop: n.For) -> dict[n.Symbol, str]:
     for node in statements(*loop.body):
         if isinstance(node, n.Reduce):
             operators.setdefault(place_of(node.target), set()).add(node.op.replace("-", "+"))
-            touched_otherwise |= own_effects(node.value).reads
+            touched_otherwise |= own_effects(node.value, *subscripts(node.target)).reads
         elif isinstance(node, n.Declare):
             touched_otherwise |= {node.symbol, *own_effects(node).reads}
         else:

@@ -82,6 +82,8 @@ def _closure(storing: list[n.For], alike: list[n.For]) -> tuple[list[n.For], set
         arrays |= own
         users = (other for other in alike if not own.isdisjoint(own_effects(other).touches))
         chosen += [other for other in users if other not in chosen and _arrays_of(other) & own]
+    if any(own_effects(loop).touches & arrays != _arrays_of(loop) for loop in chosen):
+        raise DeclinedError("one element depends on another")
     return chosen, arrays
 
 

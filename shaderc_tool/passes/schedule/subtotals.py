@@ -49,7 +49,8 @@ def _merged(body: n.Body, kernel: n.Kernel) -> n.Body | None:
     is_zero = starts and starts[0].value and set(flatten(evaluate(starts[0].value))) == {0}
     is_once = len(scales) == len(list(factors_of(value))) - 1
     is_alike = subtotal.type == total.type and subtotal.precision == total.precision == "highp"
-    if not (is_zero and is_once and is_alike) or subtotal in own_effects(*kept, *scales).touches:
+    is_used_otherwise = subtotal in own_effects(*kept, *scales, loop.start).touches
+    if not (is_zero and is_once and is_alike) or is_used_otherwise:
         return None
     if any(scale.type != FLOAT for scale in scales) or total.symbol in own_effects(loop).touches:
         return None
