@@ -14,7 +14,7 @@ from shaderc_tool.ir import nodes as n
 from shaderc_tool.ir.constants import evaluate
 from shaderc_tool.ir.places import Place
 from shaderc_tool.ir.types import REDUCED, words_of
-from shaderc_tool.ir.walk import declared_by, statements
+from shaderc_tool.ir.walk import declared_by, statements, walk
 
 _UNROLLED_ROUNDS = 4
 _HALF = 0.6  # two halves of a vector share a register, but are not always used as a pair
@@ -41,7 +41,12 @@ def pressure_of(kernel: n.Kernel) -> Pressure:
     walker.back(kernel.body, set())
     loops = (node for node in statements(kernel) if isinstance(node, n.For | n.Loop))
     loads = (_loads_once_unrolled(n.Block(loop.body)) for loop in loops)
-    return Pressure(walker.most, max(filter(None, loads), default=0))
+    return Pressure(walker.most, max(filter(None, loads), default=_guarded_loads(kernel)))
+
+
+def _guarded_loads(kernel: n.Kernel) -> int:
+    """Without loops, a compiler still starts these early, and keeps each one's test."""
+    return sum(isinstance(node, n.Access) and bool(node.only_if) for node in walk(kernel))
 
 
 def _loads_once_unrolled(node: n.Node) -> int | None:
