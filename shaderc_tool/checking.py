@@ -3,18 +3,26 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from typing import Any
 
 from shaderc_tool import api
 from shaderc_tool.compiler.options import Options
 from shaderc_tool.compiler.plain_check import ENVIRONMENTS, Request, check_plain_shader
-from shaderc_tool.compiler.validation import validate
+from shaderc_tool.compiler.validation import compile_binaries, to_check
 from shaderc_tool.devices.profile import Profile
 from shaderc_tool.devices.selectors import DeviceLike
-from shaderc_tool.diagnostics.errors import CompileError, DataError, Diagnostic, UsageError
+from shaderc_tool.diagnostics.errors import (
+    MAX_ERRORS,
+    CompileError,
+    DataError,
+    Diagnostic,
+    UsageError,
+)
 from shaderc_tool.front.program import Program, expect_program
+from shaderc_tool.plan.shader import Shader
+from shaderc_tool.targets.glsl import glslang
 from shaderc_tool.targets.registry import TARGETS
 
 
@@ -31,23 +39,51 @@ def check(
 
     `target_env` and `spec`, the specialisation constants by name or id, are for plain shaders.
     """
+    return check_each([(program, device)], params, target_env, spec, options)[0]
+
+
+def check_each(
+    subjects: Iterable[tuple[Program, DeviceLike]],
+    params: Mapping[str, Any] | None,
+    target_env: str | None,
+    spec: Mapping[Any, Any] | None,
+    options: dict[str, Any],
+) -> list[list[Diagnostic]]:
+    """`check` for each file and device. glslang is slow to start, so it gets all at once."""
+    results = [_checked(*subject, params, target_env, spec or {}, options) for subject in subjects]
+    errors = iter(glslang.validate([shader for _, shaders in results for shader in shaders]))
+    for found, shaders in results:
+        found += [error for _ in shaders for error in next(errors)][:MAX_ERRORS]
+    return [list(dict.fromkeys(found)) for found, _ in results]
+
+
+def _checked(
+    program: Program,
+    device: DeviceLike,
+    params: Mapping[str, Any] | None,
+    target_env: str | None,
+    spec: Mapping[Any, Any],
+    options: dict[str, Any],
+) -> tuple[list[Diagnostic], list[Shader]]:
+    """What was found, and the shaders that glslang has yet to see."""
     expect_program(program)
     found: list[Diagnostic] = []
     try:
         if program.is_plain_shader:
             profile = api.profile(device)
-            request, is_open = plain_request(program, profile, target_env, spec or {}, options)
-            return check_plain_shader(request, guesses_target=is_open)
+            request, is_open = plain_request(program, profile, target_env, spec, options)
+            return check_plain_shader(request, guesses_target=is_open), []
         compilation = api.compilation(program, device, params, **options)
         found += compilation.lints(compilation.pinned, thorough=True)
         plan = compilation.plan()
         # Compiling only warns of some of these errors.
         found += [each for each in plan.warnings if each._replace(severity="error") not in found]
         if compilation.options.validate:
-            validate(plan)
+            compile_binaries(plan)
+            return found, to_check(plan)
     except (CompileError, DataError) as error:
         found += error.diagnostics
-    return list(dict.fromkeys(found))
+    return found, []
 
 
 def plain_request(

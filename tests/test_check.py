@@ -3,6 +3,7 @@ import json
 import pytest
 
 import shaderc_tool as gs
+from shaderc_tool.targets.glsl import glslang
 
 TOP = """param int N = 1000; in float a[N]; out float o[N]; shared float s[64];
 #define L int(gl_LocalInvocationID.x)
@@ -200,3 +201,16 @@ def test_our_own_shaders_pass_as_plain_ones(cli, folder, examples):
             target,
         )
     assert cli("check", *folder.glob("*/*.comp")).stdout.count(" ok") == 10
+
+
+def test_many_files_share_a_start_of_glslang_and_keep_their_own_verdicts(cli, folder, monkeypatch):
+    text = "#extension GL_EXT_gpu_shader5 : enable\nout int o[1]; kernel k[1] { $o[0] = %s$; }"
+    for name, value in {"a": "1", "b": "no_such(1)", "c": "3", "d": "4"}.items():
+        (folder / f"{name}.tmpl").write_text(text % value)
+    batches, logs_of = [], glslang.logs_of
+    monkeypatch.setattr(
+        glslang, "logs_of", lambda texts: batches.append(len(texts)) or logs_of(texts)
+    )
+    report = cli("check", *(f"{name}.tmpl" for name in "abcd"), "--json", status=1).stdout
+    assert [row["ok"] for row in json.loads(report)["results"]] == [True, False, True, True]
+    assert batches == [4, 1]  # the faulty one goes again, for its positions

@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 from collections import Counter
+from itertools import product
 from typing import Any, Final
 
 import click
 
 from shaderc_tool import api
-from shaderc_tool.checking import check
+from shaderc_tool.checking import check_each
 from shaderc_tool.cli import flags
 from shaderc_tool.cli.plain_flags import plain_options
 from shaderc_tool.cli.tables import table
@@ -34,19 +35,24 @@ def _verdict(found: list[Diagnostic]) -> str:
 @flags.source_options
 @flags.lowering_options
 @flags.json_option
-def command(files: tuple[str, ...], devices: tuple[str, ...], as_json: bool, **given: Any) -> None:
+def command(
+    files: tuple[str, ...],
+    devices: tuple[str, ...],
+    target_env: str | None,
+    spec: dict[str, str],
+    as_json: bool,
+    **given: Any,
+) -> None:
     """Validate and lint .tmpl files and plain .comp shaders, for each device. Needs no GPU."""
     chosen = flags.Flags.of(given)
     resolved = {
         name: api.profile(name) if LIVE.fullmatch(name) else name or None
         for name in devices or [""]
     }
-    results: dict[tuple[str, str], list[Diagnostic]] = {}
-    for file in files:
-        program = chosen.load(file)
-        for name, device in resolved.items():
-            found = check(program, device=device, params=chosen.params, **chosen.options)
-            results[file, name or "(guaranteed minimum)"] = chosen.graded(found)
+    subjects = product(map(chosen.load, files), resolved.values())
+    findings = check_each(subjects, chosen.params, target_env, spec, chosen.options)
+    keys = product(files, (name or "(guaranteed minimum)" for name in resolved))
+    results = dict(zip(keys, map(chosen.graded, findings), strict=True))
     everything = dict.fromkeys(diagnostic for found in results.values() for diagnostic in found)
     for diagnostic in everything:
         click.echo(str(diagnostic), err=True)
