@@ -92,6 +92,8 @@ class Arguments:
         if not (word and isinstance(meaning, n.Object | Unsized)):
             known = [k for k, m in self.scope.names.items() if isinstance(m, n.Object | Unsized)]
             fix = suggestion(word or "", known, "name an object that is declared above")
+            if word and meaning is None and self.interface.objects[name].role == "out":
+                fix = suggestion(word, known, f"add `temp {word};` above, to keep the result")
             self.scope.error(f"'{name}' of '{self.callee}' takes an object", first_span(value), fix)
             return
         given, due = GivenObject(word, meaning), self.interface.objects[name]

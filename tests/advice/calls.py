@@ -45,6 +45,7 @@ CASES = [
     scaled("remove one", "src = a, dst = o, k = 2.0«, k = 3.0→»"),
     scaled("it has src, dst, N, k", "src = a, dst = o, «factor→k» = 2.0"),
     scaled("name an object that is declared above", "src = «1.0→a», dst = o, k = 2.0"),
+    calling("add `temp halfway;` above", f'import "scale.tmpl"; {OBJECTS} «→temp halfway;» scale(src = a, dst = halfway, k = 2.0); «→scale(src = halfway, dst = o, k = 2.0);»'),
     scaled("use two objects", "src = «o→a», dst = o, k = 2.0", "«→in float a[8];» inout float o[8];"),
     scaled("write it first, or declare its element and size", "src = t, dst = o, k = 2.0", "out float o[8]; temp «t→float t[8] = 1.0»;"),
     scaled("declare it `inout`, or give a `temp`", "src = a, dst = o, k = 2.0", "in float a[8]; «in→inout→out» float o[8];"),
