@@ -1,8 +1,10 @@
 """Each command and API call on a tiny input, and on ten times a camera frame's 640×480."""
 
+import gc
 import shutil
+import statistics
 import tempfile
-import time
+import timeit
 from functools import partial
 from pathlib import Path
 
@@ -37,10 +39,8 @@ def calls(kernel, pixels):
             "device.run(check=True)": partial(run, check=True),
         }
         for name, call in cases.items():
-            call()
-            start = time.perf_counter()
-            call()
-            print(f"  {name:<44}{(time.perf_counter() - start) * 1e3:9.1f} ms")
+            seconds = statistics.median(timeit.repeat(call, gc.enable, number=1, repeat=9))
+            print(f"  {name:<44}{seconds * 1e3:9.1f} ms")
 
 
 if __name__ == "__main__":
