@@ -41,7 +41,7 @@ def pressure_of(kernel: n.Kernel) -> Pressure:
     walker.back(kernel.body, set())
     loops = (node for node in statements(kernel) if isinstance(node, n.For | n.Loop))
     loads = (_loads_once_unrolled(n.Block(loop.body)) for loop in loops)
-    return Pressure(walker.most, max(filter(None, loads), default=_guarded_loads(kernel)))
+    return Pressure(walker.most, max(filter(None, loads), default=0) or _guarded_loads(kernel))
 
 
 def _guarded_loads(kernel: n.Kernel) -> int:

@@ -91,9 +91,10 @@ class Arguments:
         meaning = self.scope.names.get(word or "")
         if not (word and isinstance(meaning, n.Object | Unsized)):
             known = [k for k, m in self.scope.names.items() if isinstance(m, n.Object | Unsized)]
-            fix = suggestion(word or "", known, "name an object that is declared above")
+            advice = "name an object that is declared above"
             if word and meaning is None and self.interface.objects[name].role == "out":
-                fix = suggestion(word, known, f"add `temp {word};` above, to keep the result")
+                advice = f"add `temp {word};` above, to keep the result"
+            fix = suggestion(word or "", known, advice)
             self.scope.error(f"'{name}' of '{self.callee}' takes an object", first_span(value), fix)
             return
         given, due = GivenObject(word, meaning), self.interface.objects[name]
