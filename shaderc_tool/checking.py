@@ -13,13 +13,7 @@ from shaderc_tool.compiler.plain_check import ENVIRONMENTS, Request, check_plain
 from shaderc_tool.compiler.validation import compile_binaries, to_check
 from shaderc_tool.devices.profile import Profile
 from shaderc_tool.devices.selectors import DeviceLike
-from shaderc_tool.diagnostics.errors import (
-    MAX_ERRORS,
-    CompileError,
-    DataError,
-    Diagnostic,
-    UsageError,
-)
+from shaderc_tool.diagnostics.errors import CompileError, DataError, Diagnostic, UsageError
 from shaderc_tool.front.program import Program, expect_program
 from shaderc_tool.plan.shader import Shader
 from shaderc_tool.targets.glsl import glslang
@@ -53,7 +47,10 @@ def check_each(
     results = [_checked(*subject, params, target_env, spec or {}, options) for subject in subjects]
     errors = iter(glslang.validate([shader for _, shaders in results for shader in shaders]))
     for found, shaders in results:
-        found += [error for _ in shaders for error in next(errors)][:MAX_ERRORS]
+        try:
+            CompileError.raise_for([error for _ in shaders for error in next(errors)])
+        except CompileError as failure:
+            found += failure.diagnostics
     return [list(dict.fromkeys(found)) for found, _ in results]
 
 
